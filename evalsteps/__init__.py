@@ -1,0 +1,33 @@
+"""The validation step of a data pipeline: metrics, cost-matrix savings and gates for a model's predictions."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from evalsteps.errors import ConfigError, EvalstepsError, GateFailed, InvalidData, RunError
+from evalsteps.result import Result
+from evalsteps.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from evalsteps.config import Config
+    from evalsteps.pipeline import evaluate
+
+__all__ = [
+    "Config",
+    "ConfigError",
+    "EvalstepsError",
+    "GateFailed",
+    "InvalidData",
+    "Result",
+    "RunError",
+    "__version__",
+    "evaluate",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `evalsteps --help` and a wrong config answer at once.
+    if name in ("flows", "schemas"):
+        return import_module(f"evalsteps.{name}")
+    if name in ("Config", "evaluate"):
+        return getattr(import_module("evalsteps.config" if name == "Config" else "evalsteps.pipeline"), name)
+    raise AttributeError(f"module 'evalsteps' has no attribute {name!r}")

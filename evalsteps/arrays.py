@@ -1,0 +1,40 @@
+"""Names for arrays, and the few operations on them that several modules share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+Amount = Array | float  # per row, or the same for all
+
+
+def ratio(top: Amount, bottom: Amount) -> Array:
+    """NaN, never 0, where the denominator is 0."""
+    with np.errstate(all="ignore"):
+        return np.where(np.equal(bottom, 0), np.nan, np.divide(top, bottom))
+
+
+def pick(mask: Mask, chosen: Amount, other: Amount) -> Array:
+    """np.where for finite numbers. Multiplying is as exact, and much faster on a mask without pattern."""
+    if chosen is other:
+        return np.broadcast_to(chosen, mask.shape)
+    picked: Array = mask * chosen
+    if isinstance(other, np.ndarray) or other:
+        picked += ~mask * other
+    return picked
+
+
+def with_replicates(by_bucket: Array, axis: int = -1) -> Array:
+    """From a sum per bucket to the total, followed by the total without each bucket in turn."""
+    total = by_bucket.sum(axis, keepdims=True)
+    return np.concatenate([total, total - by_bucket], axis)
+
+
+def run_starts(ordered: NDArray[Any]) -> Mask:
+    """Marks the first of each run of equal values."""
+    starts = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=starts[1:])
+    return starts

@@ -1,0 +1,1 @@
+"""Prices, policies and budgets, and advice on them."""

@@ -1,0 +1,148 @@
+"""What must agree across the config's sections. Found before any data is read."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from evalsteps import metrics
+from evalsteps.config.roles import declared_roles
+from evalsteps.config.sections import Config, Gate, Model
+from evalsteps.formulas.syntax import FormulaError
+from evalsteps.words import figure, suggestion
+
+_WHAT_TO_ADD = {
+    "scores": "scores: set score (for multiclass, scores) under [{side}]",
+    "probabilities": 'probabilities: set score (for multiclass, scores) under [{side}], not with score_kind = "rank"',
+    "costs": "costs: add a [costs] or a [campaign] section",
+    "champion": "a [champion] section, and cannot be compared with it",
+    "campaign": "a [campaign] section",
+    "treated": "campaign.treated, the column that says who got the offer, and has no figure for the champion",
+    "reference": "a [reference] section, and has no figure for the champion",
+}
+
+
+def mistakes(config: Config) -> Iterator[str]:
+    for side, model in config.models.items():
+        yield from (f"{side}: {each}" for each in _model_mistakes(config, model))
+    if config.task != "binary" and config.data.positive is not None:
+        yield f"data.positive is for binary tasks, and this one is {config.task}"
+    yield from _cost_mistakes(config)
+    for role in declared_roles(config).values():
+        try:
+            role.recipe(config.derived)
+        except FormulaError as error:
+            yield f"{role.setting}: {error}"
+        except RecursionError:
+            yield f"{role.setting}: its formulas, taken together, nest too deeply"
+    for number, gate in enumerate(config.gates, 1):
+        yield from (f"gates[{number}]: {each}" for each in _gate_mistakes(config, gate))
+    names = Counter(gate.name for gate in config.gates if gate.name)
+    yield from (f"gates: the name {name!r} is used {count} times" for name, count in names.items() if count > 1)
+
+
+def inputs_of(config: Config, side: str) -> set[metrics.Need]:
+    """What metrics can draw on, for "model" or "champion"."""
+    model = config.models[side]
+    available: set[metrics.Need] = {"rows", "errors" if config.task == "regression" else "decisions"}
+    if model.score or model.scores:
+        available |= {"scores", "probabilities"} if model.score_kind == "probability" else {"scores"}
+    if config.priced:
+        available.add("costs")
+    if config.campaign:
+        available.add("campaign")
+    if side == "model":
+        sections: dict[metrics.Need, object] = {
+            "champion": config.champion,
+            "treated": config.campaign and config.campaign.treated,
+        }
+        available |= {need for need, section in sections.items() if section}
+    return available
+
+
+def _model_mistakes(config: Config, model: Model) -> Iterator[str]:
+    allowed, needed = {
+        "binary": (set(Model.model_fields) - {"scores"}, ("score", "prediction")),
+        "multiclass": ({"prediction", "scores"}, ("prediction", "scores")),
+        "regression": ({"prediction"}, ("prediction",)),
+    }[config.task]
+    for key in model.model_dump(exclude_defaults=True).keys() - allowed:
+        yield f"{key} does not apply to task = {config.task!r}"
+    if not any(getattr(model, key) for key in needed):
+        yield f"needs {' or '.join(needed)}"
+    if config.data.label in (model.score, model.prediction, *(model.scores or {}).values()):
+        yield f"{config.data.label!r} is the label; judged against itself, it would be perfect"
+    if model.policy and not config.priced:
+        yield "expected_cost needs a [costs] or a [campaign] section"
+    if model.scores and config.model.scores and model.scores.keys() != config.model.scores.keys():
+        yield "scores must name the same classes as model.scores"
+
+
+def _cost_mistakes(config: Config) -> Iterator[str]:
+    costs = config.costs
+    if config.baselines and not config.priced and any(each.rule is None for each in config.baselines):
+        yield "baselines: cost_per_row needs a [costs] or a [campaign] section to compare with"
+    if config.task != "binary" and any(each.rule for each in config.baselines):
+        yield "baselines: a rule says whom to treat, so it needs a binary task"
+    taken = {"treat_all", "treat_none"}
+    for baseline in config.baselines:
+        if baseline.name in taken or (config.task == "multiclass" and baseline.name.startswith("always_")):
+            yield f"baselines: the name {baseline.name!r} is taken"
+        taken.add(baseline.name)
+    if costs and config.campaign:
+        yield "[costs] and [campaign] both give the cost matrix; keep one"
+    if config.campaign and config.task != "binary":
+        yield f"campaign: a customer is treated or not, so it needs a binary task, and this one is {config.task}"
+    if costs is None:
+        return
+    if config.task == "regression":
+        yield "costs: a cost matrix needs classes, and this task is regression"
+    elif config.task == "binary" and costs.matrix:
+        yield 'costs: matrix is for task = "multiclass"; give tp, fp, fn and tn'
+    elif config.task == "multiclass" and costs.cells:
+        yield "costs: a multiclass task takes matrix = { ACTUAL = { PREDICTED = cost } }, not tp, fp, fn or tn"
+    elif costs.matrix and (classes := config.model.scores):
+        for name in sorted({*costs.matrix, *(key for row in costs.matrix.values() for key in row)} - set(classes)):
+            yield f"costs.matrix: {name!r} is not a class of model.scores. {suggestion(name, classes)}"
+
+
+def _gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
+    try:
+        metric = metrics.find(gate.metric, config.task)
+    except LookupError as error:
+        yield str(error.args[0])
+        return
+    for side in ("model", "champion") if gate.versus == "champion" else ("model",):
+        if side not in config.models:
+            yield 'versus = "champion" needs a [champion] section'
+        elif metric.needs not in inputs_of(config, side):
+            yield f"{metric.name} needs {_WHAT_TO_ADD[metric.needs].format(side=side)}"
+    if metric.of_class and (classes := config.model.scores) and metric.of_class not in classes:
+        yield f"{metric.of_class!r} is not a class of model.scores. {suggestion(metric.of_class, classes)}"
+    yield from _limit_mistakes(gate, metric)
+    if gate.baseline is not None:
+        known = [each.name for each in config.baselines]
+        if config.task == "binary":
+            known += ["treat_all", "treat_none"]
+        else:
+            known += [f"always_{name}" for name in config.model.scores or ()]
+        from_data = config.task == "multiclass" and not config.model.scores and gate.baseline.startswith("always_")
+        if metric.name not in ("savings", "savings_amount"):
+            yield "baseline applies only to savings and savings_amount"
+        elif gate.baseline not in known and not from_data:
+            yield f"there is no baseline {gate.baseline!r}. {suggestion(gate.baseline, known)}"
+
+
+def _limit_mistakes(gate: Gate, metric: metrics.Metric) -> Iterator[str]:
+    limits = {key: limit for key in ("min", "max") if (limit := getattr(gate, key)) is not None}
+    if gate.versus is None:
+        low, high = metric.range
+        for key, limit in limits.items():
+            if limit > high or (limit < low and key == "max"):
+                hint = f"; write {limit:g}% as {limit / 100:g}" if high == 1 and 1 < limit <= 100 else ""
+                edge = f"above {figure(high)}" if limit > high else f"below {figure(low)}"
+                yield f"{key} is {limit:g}, but {metric.name} is never {edge}{hint}"
+    elif metric.direction and limits:
+        yield "min and max could invert a comparison; use worse_by_at_most or better_by_at_least"
+    elif not metric.direction and (gate.worse_by_at_most is not None or gate.better_by_at_least is not None):
+        yield f"{metric.name} has no better or worse; limit its difference with min or max"
+    if gate.versus == "naive" and not metric.has_naive:
+        yield f"{metric.name} has no naive figure to compare with"

@@ -1,0 +1,88 @@
+"""The kinds of value that settings take. Nothing is coerced: `true` is not a number, nor "0.5"."""
+
+import codecs
+import math
+import os
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, StrictBool
+
+from evalsteps.formulas.syntax import parse
+
+
+class Section(BaseModel):
+    # Inputs are kept out of errors: a URL with a password may have been pasted in the wrong place.
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True)
+
+
+def _amount(value: Any) -> float | str:
+    if isinstance(value, str):
+        parse(value)
+        return value
+    if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e308:
+        raise ValueError("must be a finite number, or a formula in quotes")
+    return float(value)
+
+
+def _formula(value: str) -> str:
+    parse(value)
+    return value
+
+
+def _cell(value: Any) -> str | int | float | bool:
+    if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    raise ValueError("must be text, a number, true or false")
+
+
+def _names(value: Any) -> Any:
+    return (value,) if isinstance(value, str) else value
+
+
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    if len(set(names)) < len(names):
+        raise ValueError("names a column twice")
+    return names
+
+
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError("must be the name of an environment variable, not its value")
+    return name
+
+
+def _location(value: Any) -> Any:
+    path = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if isinstance(path, str) and (url := re.match(r"([A-Za-z][\w+.-]+)://([^/]*)", path)):
+        if url[1] != "s3" or "@" in path.partition("://")[2].partition("/")[0] or ":" in url[2]:
+            raise ValueError("must be a path, or an s3:// URL without credentials; a database goes in url_env")
+    if isinstance(path, str) and "\0" in path:
+        raise ValueError("must not hold a NUL character")
+    return path
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except (LookupError, UnicodeError):
+        raise ValueError(f"{name!r} is not an encoding; try utf-8, utf-16 or windows-1252") from None
+    return codecs.lookup(name).name
+
+
+Text = Annotated[str, Field(strict=True, min_length=1)]
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Share = Annotated[Number, Field(ge=0, le=1)]
+Flag = StrictBool
+Amount = Annotated[float | str, PlainValidator(_amount)]
+Formula = Annotated[Text, AfterValidator(_formula)]
+Cell = Annotated[str | int | float | bool, PlainValidator(_cell)]
+Names = Annotated[tuple[Text, ...], BeforeValidator(_names), AfterValidator(_distinct)]
+Variable = Annotated[Text, AfterValidator(_variable)]
+Location = Annotated[Text, BeforeValidator(_location)]
+Encoding = Annotated[Text, AfterValidator(_encoding)]
+
+
+def cell_text(value: str | int | float | bool) -> str:
+    """A config value as it would stand in a file."""
+    return str(value).lower() if isinstance(value, bool) else str(value)

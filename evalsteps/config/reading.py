@@ -1,0 +1,114 @@
+"""From a file, a dict or a `Config` to a checked `Config`, or to one error that lists every mistake."""
+
+import os
+import tomllib
+import typing
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from evalsteps.config.checks import mistakes
+from evalsteps.config.sections import Config
+from evalsteps.errors import ConfigError
+from evalsteps.words import suggestion
+
+MAX_BYTES = 1 << 20
+ConfigLike = str | os.PathLike[str] | Mapping[str, Any] | Config
+
+_PLAIN_WORDS = {
+    "tuple_type": "must be a list",
+    "dict_type": "must be a table",
+    "model_type": "must be a table",
+    "string_type": "must be text in quotes",
+    "float_type": "must be a number, without quotes",
+}
+_FORMS = {
+    "separator": "one character, and not a quote",
+    "schema": '"module:Name", such as "checks:Predictions"',
+    "dask": '"local", or the address of a scheduler such as "tcp://scheduler:8786"',
+}
+
+
+def read_config(source: ConfigLike) -> Config:
+    if isinstance(source, Config):
+        config, origin = source, "the config"
+    elif isinstance(source, Mapping):
+        config, origin = _validate(source, "the config"), "the config"
+    elif isinstance(source, str | os.PathLike):
+        path = Path(source)
+        settings, origin = read_toml(path), str(path)
+        config = _validate({"name": path.stem, **settings}, origin)
+        config._folder = path.absolute().parent
+    else:
+        raise ConfigError(f"a config is a path, a dict or a Config, not {type(source).__name__}")
+    if found := list(mistakes(config)):
+        raise _error(origin, found)
+    return config
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"cannot read the config {path}: {error.strerror}") from None
+    if len(content) > MAX_BYTES:
+        raise ConfigError(f"{path} is larger than 1 MiB, the limit for a config. Is it the data file?")
+    try:
+        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path} is not UTF-8 (line {line}); save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{path} is not valid TOML: {error}") from None
+
+
+def _validate(settings: Mapping[str, Any], origin: str) -> Config:
+    try:
+        return Config.model_validate(dict(settings))
+    except ValidationError as error:
+        raise _error(origin, [_describe(each) for each in error.errors()]) from None
+
+
+def _error(origin: str, found: Sequence[str]) -> ConfigError:
+    distinct = list(dict.fromkeys(found))
+    if len(distinct) == 1:
+        return ConfigError(f"{origin}: {distinct[0]}")
+    return ConfigError(f"{origin} has {len(distinct)} mistakes:" + "".join(f"\n  {each}" for each in distinct[:30]))
+
+
+def _describe(error: ErrorDetails) -> str:
+    location, kind = error["loc"], error["type"]
+    place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
+    if kind == "extra_forbidden":
+        return f"{place}: unknown key. {_where_it_belongs(str(location[-1]), _section_at(location[:-1]))}"
+    if kind == "missing":
+        return f"{place} is missing"
+    if kind == "tuple_type" and len(location) == 1:
+        return f"{place} must be a list of tables; write [[{place}]], with double brackets"
+    message = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    if kind == "string_pattern_mismatch":
+        message = f"must be {_FORMS[str(location[-1])]}"
+    return f"{place}: {_PLAIN_WORDS.get(kind, message)}"
+
+
+def _where_it_belongs(key: str, section: type[BaseModel]) -> str:
+    nearest = suggestion(key, [field.alias or name for name, field in section.model_fields.items()])
+    if key in Config.model_fields:
+        return f"{key} belongs at the top level, above the first [section]. {nearest}"
+    homes = [name for name in Config.model_fields if key in _section_at((name,)).model_fields]
+    return f"It belongs under [{homes[0]}]. {nearest}" if homes else nearest
+
+
+def _section_at(location: Sequence[int | str]) -> type[BaseModel]:
+    pending: list[Any] = [Config.model_fields[str(location[0])].annotation] if location else []
+    while pending:
+        candidate = pending.pop()
+        if isinstance(candidate, type) and issubclass(candidate, BaseModel):
+            return candidate
+        pending.extend(typing.get_args(candidate))
+    return Config

@@ -1,0 +1,264 @@
+"""The config's sections, each with the checks that need nothing outside it."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PrivateAttr, model_validator
+
+from evalsteps.config.fields import (
+    Amount,
+    Cell,
+    Encoding,
+    Flag,
+    Formula,
+    Location,
+    Names,
+    Number,
+    Section,
+    Share,
+    Text,
+    Variable,
+    cell_text,
+)
+
+CELLS = ("tn", "fp", "fn", "tp")  # in the order of 2 * actual + predicted
+
+
+class Source(Section):
+    """Where a table is, and how to read it where that cannot be detected."""
+
+    path: Location | None = None
+    url_env: Variable | None = None
+    query: Text | None = None
+    separator: Annotated[Text, Field(pattern=r'^[\t -!#-~]$')] | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: Encoding | None = None
+    sheet: Text | Annotated[int, Field(strict=True, ge=1)] | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.path and (self.url_env or self.query):
+            raise ValueError("give either path, or url_env with query")
+        if bool(self.url_env) != bool(self.query):
+            raise ValueError("url_env and query go together")
+        return self
+
+
+class Data(Source):
+    label: Text
+    positive: Cell | None = None
+    id: Names = ()
+    weight: Text | None = None
+    cluster: Text | None = None
+    slices: tuple[Annotated[Names, Field(min_length=1)], ...] = ()
+    min_label_coverage: Share = 1.0
+    # `schema` is a method of pydantic's models.
+    own_schema: Annotated[Text, Field(pattern=r"^\w+(\.\w+)*:\w+$")] | None = Field(None, alias="schema")
+
+
+class Model(Section):
+    """A model's outputs, and how they become decisions."""
+
+    score: Text | None = None
+    score_kind: Literal["probability", "rank"] = "probability"
+    threshold: Number | None = None
+    top: Share | None = None
+    policy: Literal["expected_cost"] | None = None
+    prediction: Text | None = None
+    scores: dict[Text, Text] | None = None
+
+    @model_validator(mode="after")
+    def _one_way_to_decide(self) -> Self:
+        chosen = [key for key in ("threshold", "top", "policy", "prediction") if getattr(self, key) is not None]
+        if len(chosen) > 1:
+            raise ValueError(f"{' and '.join(chosen)} both say how to decide; keep one")
+        if self.score is None and (self.score_kind == "rank" or set(chosen) - {"prediction"}):
+            raise ValueError(f"{'score_kind' if self.score_kind == 'rank' else chosen[0]} needs a score")
+        if self.score_kind == "probability" and not 0 <= (self.threshold or 0) <= 1:
+            raise ValueError(
+                f'threshold is {self.threshold:g}, but probabilities lie between 0 and 1; for other scores set '
+                'score_kind = "rank"'
+            )
+        if self.policy and self.score_kind == "rank":
+            raise ValueError('expected_cost needs probabilities, and score_kind is "rank"')
+        if self.scores is not None and len(set(self.scores.values())) < max(2, len(self.scores)):
+            raise ValueError("scores needs two or more classes, each with a column of its own")
+        return self
+
+    @property
+    def cut(self) -> float | None:
+        """The threshold that decides, if one does."""
+        if self.score is None or (self.prediction, self.top, self.policy) != (None, None, None):
+            return None
+        return 0.5 if self.threshold is None else self.threshold
+
+
+class Costs(Section):
+    currency: Text | None = None
+    tp: Amount | None = None
+    fp: Amount | None = None
+    fn: Amount | None = None
+    tn: Amount | None = None
+    matrix: dict[Text, dict[Text, Amount]] | None = None
+
+    @model_validator(mode="after")
+    def _has_a_cost(self) -> Self:
+        if not self.cells and not any((self.matrix or {}).values()):
+            raise ValueError("names no cost; give tp, fp, fn or tn (for multiclass, matrix)")
+        return self
+
+    @property
+    def cells(self) -> dict[str, float | str]:
+        return {cell: getattr(self, cell) for cell in CELLS if getattr(self, cell) is not None}
+
+
+class Campaign(Section):
+    """A retention offer, from which the cost matrix follows."""
+
+    currency: Text | None = None
+    value: Amount
+    offer: Amount
+    contact: Amount = 0.0
+    acceptance: Amount = 1.0
+    redemption: Amount = 1.0
+    budget: Annotated[Number, Field(ge=0)] | None = None
+    treated: Text | None = None
+    redeemed: Text | None = None
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        for key, amount in self.amounts.items():
+            if key != "value" and isinstance(amount, float) and amount < 0:
+                raise ValueError(f"{key} is {amount:g}, and cannot be negative")
+            if key in ("acceptance", "redemption") and isinstance(amount, float) and amount > 1:
+                raise ValueError(f"{key} is {amount:g}, but it is a share; write 30% as 0.3")
+        if self.redeemed and not self.treated:
+            raise ValueError("redeemed needs treated")
+        return self
+
+    @property
+    def amounts(self) -> dict[str, float | str]:
+        return {key: getattr(self, key) for key in ("value", "offer", "contact", "acceptance", "redemption")}
+
+
+class Baseline(Section):
+    name: Text
+    rule: Formula | None = None
+    cost_per_row: Amount | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.rule is None) == (self.cost_per_row is None):
+            raise ValueError("needs either rule or cost_per_row")
+        return self
+
+
+class Gate(Section):
+    metric: Text
+    name: Text | None = None
+    min: Number | None = None
+    max: Number | None = None
+    severity: Literal["fail", "warn"] = "fail"
+    by: Names = ()
+    where: dict[Text, Cell] = Field(default_factory=dict)
+    min_rows: Annotated[int, Field(strict=True, ge=0)] = 30
+    baseline: Text | None = None
+    judge: Literal["estimate", "pessimistic", "optimistic"] = "estimate"
+    confidence: Annotated[Number, Field(gt=0, lt=1)] = 0.95
+    versus: Literal["champion", "naive", "previous", "reference"] | None = None
+    worse_by_at_most: Annotated[Number, Field(ge=0)] | None = None
+    better_by_at_least: Annotated[Number, Field(ge=0)] | None = None
+    relative: Flag = False
+
+    @model_validator(mode="after")
+    def _has_a_limit(self) -> Self:
+        margins = [key for key in ("worse_by_at_most", "better_by_at_least") if getattr(self, key) is not None]
+        if self.versus is None and (margins or self.relative):
+            raise ValueError(f"{(margins or ['relative'])[0]} needs versus, to say what to compare with")
+        if len(margins) > 1:
+            raise ValueError("give worse_by_at_most or better_by_at_least, not both")
+        if not margins and self.min is None and self.max is None:
+            raise ValueError("has no limit; give min or max (with versus: worse_by_at_most or better_by_at_least)")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min ({self.min:g}) is above max ({self.max:g})")
+        if shared := set(self.by) & set(self.where):
+            raise ValueError(f"{shared.pop()!r} is in both by and where")
+        return self
+
+    @property
+    def title(self) -> str:
+        """The gate's identity: its name, or else its settings in words."""
+        if self.name:
+            return self.name
+        limits = {">=": self.min, "<=": self.max}
+        limits |= {"worse by at most": self.worse_by_at_most, "better by at least": self.better_by_at_least}
+        parts = [
+            self.metric,
+            f"vs {self.baseline}" if self.baseline else "",
+            f"vs {self.versus}" if self.versus else "",
+            " and ".join(f"{words} {limit:.12g}" for words, limit in limits.items() if limit is not None),
+            f"by {', '.join(self.by)}" if self.by else "",
+            f"where {', '.join(f'{k} = {cell_text(v)}' for k, v in self.where.items())}" if self.where else "",
+        ]
+        settings = [
+            "relative" if self.relative else "",
+            self.judge if self.judge != "estimate" else "",
+            f"confidence {self.confidence:g}" if self.confidence != 0.95 else "",
+            f"min_rows {self.min_rows}" if self.min_rows > 30 else "",
+            "warn" if self.severity == "warn" else "",
+        ]
+        aside = ", ".join(filter(None, settings))
+        return " ".join(filter(None, [*parts, f"({aside})" if aside else ""]))
+
+
+class Compute(Section):
+    exact: Flag = False
+    dask: Annotated[Text, Field(pattern=r"^(local|(tcp|tls)://[^@/\s]+)$")] | None = None
+
+
+class Config(Section):
+    """A whole config, with the keys of the TOML file. Paths in one built in Python start at the working directory."""
+
+    name: Text = "evaluation"
+    task: Literal["binary", "multiclass", "regression"] = "binary"
+    data: Data
+    columns: dict[Text, Amount] = Field(default_factory=dict)
+    model: Model
+    champion: Model | None = None
+    costs: Costs | None = None
+    campaign: Campaign | None = None
+    baselines: tuple[Baseline, ...] = ()
+    gates: tuple[Gate, ...] = ()
+    compute: Compute = Field(default_factory=Compute)
+
+    _folder: Path = PrivateAttr(default_factory=Path)
+
+    @property
+    def folder(self) -> Path:
+        """Where relative paths start."""
+        return self._folder
+
+    @property
+    def models(self) -> dict[str, Model]:
+        return {"model": self.model} | ({"champion": self.champion} if self.champion else {})
+
+    @property
+    def derived(self) -> dict[str, str]:
+        return {name: str(formula) for name, formula in self.columns.items()}
+
+    @property
+    def priced(self) -> bool:
+        return self.costs is not None or self.campaign is not None
+
+    @property
+    def budget(self) -> float | None:
+        return self.campaign.budget if self.campaign else None
+
+    @property
+    def currency(self) -> str:
+        priced = self.costs or self.campaign
+        return (priced.currency if priced else None) or ""
+
+    def resolved(self) -> dict[str, Any]:
+        """Every setting in force, defaults included, as JSON."""
+        return self.model_dump(mode="json", exclude_none=True, by_alias=True)

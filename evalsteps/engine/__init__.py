@@ -1,0 +1,1 @@
+"""Batches become summaries, summaries merge, and every figure is a function of the merged summary."""

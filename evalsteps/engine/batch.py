@@ -1,0 +1,92 @@
+"""A chunk of validated rows as numpy arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from evalsteps.arrays import Amount, Ints
+from evalsteps.campaign.prices import prices_of
+from evalsteps.config import Config
+from evalsteps.config.roles import amounts
+from evalsteps.metrics.rows import Rows
+from evalsteps.validate import Table
+from evalsteps.validate.columns import Chunk, Frame
+from evalsteps.validate.hashing import hash_key
+from evalsteps.validate.repeats import Tags
+from evalsteps.validate.survey import Reader
+
+_OUTCOMES = ("label", "campaign.treated", "campaign.redeemed")
+
+
+@dataclass(frozen=True)
+class Batch:
+    reader: Reader
+    frame: Frame
+    tags: Tags
+    rows: Rows
+    sides: Mapping[str, Rows]  # the rows with each model's outputs
+
+    def __len__(self) -> int:
+        return len(self.tags)
+
+    def buckets(self) -> Ints:
+        """0 to 255. Rows that are not independent share a bucket."""
+        return (hash_key(self.frame["cluster"]) if "cluster" in self.frame else self.tags).astype(np.uint8)
+
+    def tie_breaks(self, rows: Ints) -> pl.Series:
+        """The id as text. Without one, the contents, leaving the label the least possible say."""
+        if ids := self.reader.ids:
+            table = pl.DataFrame({str(at): self.frame[key].gather(rows) for at, key in enumerate(ids)})
+            return table.select(pl.concat_str(pl.all(), separator="\0")).to_series()
+        keys = self.reader.keys(*_OUTCOMES)
+        contents = self.reader.hash_contents({key: self.frame[key].gather(rows) for key in keys}, keys)
+        return pl.Series(contents << np.uint64(32) | self.tags[rows])
+
+
+def read_batch(config: Config, reader: Reader, chunk: Chunk, with_ids: bool = False) -> Batch:
+    assert chunk.tags is not None
+    frame = reader.read(chunk, reader.keys() if with_ids else reader.keys("id:"))
+    return make_batch(config, reader, frame, chunk.tags.read())
+
+
+def sample_batch(config: Config, table: Table) -> Batch:
+    return make_batch(config, table.reader, table.sample.frame, table.sample.tags)
+
+
+def make_batch(config: Config, reader: Reader, frame: Frame, tags: Tags) -> Batch:
+    classes = len(reader.classes.names)
+    index_type = pl.Int8 if config.task == "binary" else pl.Int16
+    labelled = frame["label"].is_not_null().to_numpy() if frame["label"].null_count() else None
+    label = frame["label"].fill_null(0).cast(index_type if classes else pl.Float64).to_numpy()
+    size = frame["weight"].to_numpy() if "weight" in frame else None
+    weight = size if labelled is None else labelled * (1.0 if size is None else size)
+    given = _amounts(config, reader, frame)
+    prices = prices_of(config, reader.classes, label, given) if config.priced else None
+    rows = Rows(label, classes, labelled, size, weight, prices, given)
+    sides = {}
+    for side, model in config.models.items():
+        names = [f"{side}.scores.{name}" for name in reader.classes.names] if model.scores else [f"{side}.score"]
+        seen = replace(rows, scores=[frame[name].to_numpy() for name in names if name in frame])
+        if model.prediction and classes:
+            seen = replace(seen, decision=frame[f"{side}.prediction"].cast(index_type).to_numpy())
+        elif model.prediction:
+            seen = replace(seen, error=label - frame[f"{side}.prediction"].to_numpy())
+        elif model.scores:
+            declared = np.array([reader.classes.index(name) for name in model.scores], np.int16)
+            seen = replace(seen, decision=declared[np.argmax([seen.scores[index] for index in declared], axis=0)])
+        sides[side] = seen
+    return Batch(reader, frame, tags, rows, sides)
+
+
+def _amounts(config: Config, reader: Reader, frame: Frame) -> dict[str, Amount]:
+    given: dict[str, Amount] = {key: amount for key, amount in amounts(config).items() if isinstance(amount, float)}
+    arrays: dict[str, Amount] = {}  # one formula in two cells is one array, which saves work later
+    for key, column in frame.items():
+        purpose, output = reader.columns.roles[key].purpose, reader.columns.recipes[key].output
+        if purpose in ("amount", "outlay", "share", "flag"):
+            if output not in arrays:
+                arrays[output] = (column.fill_null(False).cast(pl.Int8) if purpose == "flag" else column).to_numpy()
+            given[key] = arrays[output]
+    return given

@@ -1,0 +1,1 @@
+"""Formulas: Python expressions over one row's columns, parsed and never executed."""

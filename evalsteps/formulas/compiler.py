@@ -1,0 +1,202 @@
+"""Formulas as polars expressions.
+
+A CSV column has no type, so its use decides how it is read: `fee * 2` reads a number, `tier == 'pro'` text. A
+missing or non-finite value anywhere in a calculation makes the result null; polars alone would let NaN win a
+comparison and skip a null in `min`.
+"""
+
+import ast
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import polars as pl
+
+from evalsteps.formulas.syntax import FormulaError, column_of, literal_of, parse
+
+Kind = Literal["number", "text", "flag", "raw"]
+MAX_CHAIN = 50
+
+_KIND_OF_LITERAL: dict[type, Kind] = {str: "text", float: "number", bool: "flag"}
+_KIND_NAMES = {"number": "a number", "text": "text", "flag": "true or false"}
+_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
+    ast.Pow: operator.pow, ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le,
+    ast.Gt: operator.gt, ast.GtE: operator.ge,
+}  # fmt: skip
+
+
+class Read(NamedTuple):
+    """A column of the source, read as a kind. "raw" is whatever type it has."""
+
+    name: str
+    kind: Kind
+
+    @property
+    def alias(self) -> str:
+        # The prefix also keeps polars from taking a name such as ^a$ for a pattern.
+        return f"{self.kind}:{self.name}"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to compute one column: take `reads`, add each of `steps` in order, and keep `output`."""
+
+    output: str
+    reads: tuple[Read, ...]
+    steps: Mapping[str, pl.Expr]
+
+
+def recipe_for_column(name: str, kind: Kind, derived: Mapping[str, str]) -> Recipe:
+    compiler = _Compiler(derived)
+    return Recipe(compiler.column(name, kind), tuple(compiler.reads), compiler.steps)
+
+
+def recipe_for_formula(formula: str, kind: Kind, derived: Mapping[str, str]) -> Recipe:
+    compiler = _Compiler(derived)
+    output = f"formula {kind}:{formula}"
+    compiler.steps[output] = compiler.emit(parse(formula), kind)
+    return Recipe(output, tuple(compiler.reads), compiler.steps)
+
+
+@dataclass
+class _Compiler:
+    derived: Mapping[str, str]
+    reads: dict[Read, None] = field(default_factory=dict)
+    steps: dict[str, pl.Expr] = field(default_factory=dict)
+    kinds: dict[str, Kind | None] = field(default_factory=dict)
+    inside: list[str] = field(default_factory=list)
+
+    def column(self, name: str, kind: Kind) -> str:
+        if not self._is_derived(name):
+            self.reads[Read(name, kind)] = None
+            return Read(name, kind).alias
+        alias = f"derived {kind}:{name}"
+        if alias not in self.steps:
+            self.steps[alias] = self._within(name, lambda node: self.emit(node, kind))
+        return alias
+
+    def emit(self, node: ast.expr, wanted: Kind) -> pl.Expr:
+        own = self._kind(node)
+        if own is None or own == wanted:
+            return self._build(node, wanted)
+        if wanted == "raw":
+            return self._build(node, own)
+        if (own, wanted) == ("flag", "number"):
+            return self._build(node, own).cast(pl.Float64)
+        if (own, wanted) == ("number", "flag"):
+            return self._build(node, own).replace_strict([0.0, 1.0], [False, True], default=None)
+        raise FormulaError(f"{ast.unparse(node)[:80]} is {_KIND_NAMES[own]}, where {_KIND_NAMES[wanted]} is needed")
+
+    def _is_derived(self, name: str) -> bool:
+        # In its own formula a name means the source's column, so `fee = "12 * fee"` works.
+        return name in self.derived and self.inside[-1:] != [name]
+
+    def _within(self, name: str, work: Callable[[ast.expr], Any]) -> Any:
+        if name in self.inside:
+            raise FormulaError(f"columns depend on each other in a circle: {' -> '.join([*self.inside, name])}")
+        if len(self.inside) >= MAX_CHAIN:
+            raise FormulaError(f"derived columns build on each other more than {MAX_CHAIN} deep")
+        self.inside.append(name)
+        try:
+            return work(parse(self.derived[name]))
+        finally:
+            self.inside.pop()
+
+    def _kind(self, node: ast.expr) -> Kind | None:
+        """What the node yields, or None if that is up to its use."""
+        if (value := literal_of(node)) is not None:
+            return _KIND_OF_LITERAL[type(value)]
+        if (name := column_of(node)) is not None:
+            if not self._is_derived(name):
+                return None
+            if name not in self.kinds:
+                self.kinds[name] = self._within(name, self._kind)
+            return self.kinds[name]
+        match node:
+            case ast.Compare() | ast.BoolOp() | ast.UnaryOp(op=ast.Not()):
+                return "flag"
+            case ast.IfExp(body=body, orelse=other):
+                return self._common_kind([body, other])
+            case ast.Subscript(value=ast.Dict(values=values)):
+                return self._common_kind(values)
+        return "number"
+
+    def _common_kind(self, nodes: list[ast.expr]) -> Kind | None:
+        kinds = {self._kind(node) for node in nodes}
+        order: tuple[Kind, ...] = ("text", "number", "flag")
+        return next((kind for kind in order if kind in kinds), None)
+
+    def _step(self, node: ast.expr, kind: Kind) -> pl.Expr:
+        """A value that is used twice. Named, so that nesting does not double the expression at each level."""
+        return self._named(self.emit(node, kind), f"{kind}:{ast.unparse(node)}")
+
+    def _named(self, value: pl.Expr, what: str) -> pl.Expr:
+        alias = f"part of {self.inside[-1:]} {what}"
+        self.steps.setdefault(alias, value)
+        return pl.col(alias)
+
+    def _finite(self, value: pl.Expr, node: ast.expr) -> pl.Expr:
+        named = self._named(value, f"unchecked:{ast.unparse(node)}")
+        return pl.when(named.is_finite()).then(named)
+
+    def _build(self, node: ast.expr, kind: Kind) -> pl.Expr:
+        if (value := literal_of(node)) is not None:
+            return pl.lit(value, dtype=pl.Float64 if isinstance(value, float) else None)
+        if (name := column_of(node)) is not None:
+            column = pl.col(self.column(name, kind))
+            return pl.when(column.is_finite()).then(column) if kind == "number" else column
+        match node:
+            case ast.BinOp(left=left, op=op, right=right):
+                return self._finite(_OPERATORS[type(op)](self.emit(left, "number"), self.emit(right, "number")), node)
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                return ~self.emit(operand, "flag")
+            case ast.UnaryOp(op=sign, operand=operand):
+                return self.emit(operand, "number") * (-1.0 if isinstance(sign, ast.USub) else 1.0)
+            case ast.BoolOp(op=joint, values=values):
+                join = pl.all_horizontal if isinstance(joint, ast.And) else pl.any_horizontal
+                return join([self.emit(each, "flag") for each in values])
+            case ast.IfExp(test=test, body=body, orelse=other):
+                kind = "text" if kind == "raw" else kind
+                holds = self._step(test, "flag")
+                return pl.when(holds).then(self.emit(body, kind)).when(~holds).then(self.emit(other, kind))
+            case ast.Compare():
+                return self._compare(node)
+            case ast.Subscript(value=ast.Dict() as table, slice=key):
+                return self._look_up(table, key, "text" if kind == "raw" else kind)
+            case ast.Call(func=ast.Name(id="abs"), args=[argument]):
+                return self.emit(argument, "number").abs()
+            case ast.Call(func=ast.Name(id=function), args=arguments):
+                parts = [self._step(each, "number") for each in arguments]
+                extreme = pl.min_horizontal if function == "min" else pl.max_horizontal
+                return pl.when(pl.all_horizontal([part.is_not_null() for part in parts])).then(extreme(parts))
+        raise AssertionError(f"parse() let {ast.dump(node)} through")
+
+    def _compare(self, node: ast.Compare) -> pl.Expr:
+        if isinstance(options := node.comparators[0], ast.List | ast.Tuple | ast.Set):
+            values = [literal_of(each) for each in options.elts]
+            found = self.emit(node.left, _KIND_OF_LITERAL[type(values[0])]).is_in(values)
+            return found if isinstance(node.ops[0], ast.In) else ~found
+        sides = [node.left, *node.comparators]
+        return pl.all_horizontal(map(self._compare_pair, node.ops, sides, sides[1:]))
+
+    def _compare_pair(self, op: ast.cmpop, left: ast.expr, right: ast.expr) -> pl.Expr:
+        compare = _OPERATORS[type(op)]
+        kind = self._common_kind([left, right])
+        if kind is None and isinstance(op, ast.Eq | ast.NotEq):
+            # Two columns of unknown type: 1 equals 1.0, and text equals text.
+            texts = [self._step(side, "text") for side in (left, right)]
+            numbers = [text.cast(pl.Float64, strict=False).fill_nan(None) for text in texts]
+            return pl.coalesce(compare(*numbers), compare(*texts))
+        compared: pl.Expr = compare(self._step(left, kind or "number"), self._step(right, kind or "number"))
+        return compared
+
+    def _look_up(self, table: ast.Dict, key: ast.expr, kind: Kind) -> pl.Expr:
+        keys = [literal_of(each) for each in table.keys]
+        wanted = self._step(key, _KIND_OF_LITERAL[type(keys[0])])
+        values = [literal_of(each) for each in table.values]
+        if all(_KIND_OF_LITERAL.get(type(value)) == kind for value in values):
+            return wanted.replace_strict(keys, values, default=None)
+        branches = zip(keys, table.values, strict=True)
+        return pl.coalesce([pl.when(wanted == pl.lit(each)).then(self.emit(value, kind)) for each, value in branches])

@@ -1,0 +1,62 @@
+"""Comparisons with another run, whose rows are other rows: the intervals are unpaired."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from evalsteps.config import Gate
+from evalsteps.engine.intervals import z_for
+from evalsteps.gates.evidence import Evidence
+from evalsteps.metrics import Metric
+from evalsteps.result import Result, Row
+
+
+def against_earlier(
+    gate: Gate, metric: Metric, found: Sequence[Evidence], confidence: float, earlier: Result | None
+) -> list[Evidence]:
+    stored = {} if earlier is None else {_key(row["slice"]): row for row in figures_in(earlier, gate, metric.name)}
+    name = "the reference"
+    if gate.versus == "previous":
+        name = "an earlier run" if earlier is None else f"the run of {earlier.document['as_of']}"
+    stretch = z_for(confidence) / z_for(0.95)
+    return [_minus(gate, metric, replace(each, other_name=name), stored.get(_key(each.slice)), stretch) for each in found]
+
+
+def figures_in(result: Result, gate: Gate, metric: str) -> list[Row]:
+    """The model's rows for the gate's metric, against the gate's baseline if it names one."""
+    rows = [row for row in result.document["metrics"] if row["metric"] == metric and row["model"] == "model"]
+    if gate.baseline is None:
+        return rows
+    against = {_key(row["slice"]): row for row in result.document["baselines"] if row["name"] == gate.baseline}
+    return [
+        row | {"value": saved[metric]} | dict(zip(("low", "high"), saved[f"{metric}_interval"], strict=True))
+        for row in rows
+        if (saved := against.get(_key(row["slice"])))
+    ]
+
+
+def _key(values: dict[str, str | None]) -> frozenset[tuple[str, str | None]]:
+    return frozenset(values.items())
+
+
+def _minus(gate: Gate, metric: Metric, own: Evidence, other: Row | None, stretch: float) -> Evidence:
+    """Each side's own interval gives its arm of the difference's, so skew carries over (Newcombe)."""
+    nothing = replace(own, value=None, low=None, high=None)
+    if own.value is None:
+        return own
+    if other is None or other["value"] is None:
+        return replace(nothing, reason=f"there is no figure of {own.other_name} to compare with")
+    if metric.needs_labels and other["rows"] < gate.min_rows:
+        return replace(nothing, reason=f"{own.other_name} has only {other['rows']:,} labelled rows here")
+    size = abs(other["value"]) if gate.relative else 1.0
+    if size == 0:
+        return replace(nothing, other=0.0, reason=f"{own.other_name} is 0, and a relative difference cannot be taken from 0")
+    value = (own.value - other["value"]) / size
+    slack = (own.slack + other.get("approximate_within", 0.0)) / size
+    compared = replace(nothing, value=value, other=other["value"], slack=slack, rounding=own.rounding / size)
+    if own.low is None or own.high is None or other["low"] is None:
+        return compared
+    reach = stretch * (abs(own.value) / size if gate.relative else 1.0)
+    down = math.hypot(own.value - own.low, reach * (other["high"] - other["value"]))
+    up = math.hypot(own.high - own.value, reach * (other["value"] - other["low"]))
+    return replace(compared, low=value - down / size, high=value + up / size)

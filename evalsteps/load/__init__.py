@@ -1,0 +1,7 @@
+"""From a file, a folder, a query or a frame to a `Dataset`. What cannot be read for certain raises `BadData`."""
+
+from evalsteps.load.pieces import Dataset
+from evalsteps.load.request import Request, wanted_by
+from evalsteps.load.sources import load, refuse_changed_files
+
+__all__ = ["Dataset", "Request", "load", "refuse_changed_files", "wanted_by"]

@@ -1,0 +1,159 @@
+"""The fast route: polars parses blocks of a UTF-8 file side by side, once each block is proven regular.
+
+The proof is ours because polars fills short rows with nulls and, when only some columns are read, accepts long ones.
+"""
+
+import io
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import BinaryIO
+
+import numpy as np
+import polars as pl
+
+from evalsteps.load.layout import Layout
+from evalsteps.load.pieces import Piece, keep, text_columns
+from evalsteps.load.request import Request
+from evalsteps.spill import Spill
+from evalsteps.workers import Threads
+
+BLOCK_BYTES = 24 << 20
+_QUOTE, _LF, _CR = b'"\n\r'
+
+
+class _Irregular(Exception):
+    pass
+
+
+class _NotPlainNumbers(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class _Block:
+    fetch: Callable[[int, int], bytes]
+    start: int
+    stop: int
+    separator: str
+    width: int
+    numbers: frozenset[str]
+
+    @property
+    def schema(self) -> dict[str, pl.DataType]:
+        return {str(at): pl.Float64() if str(at) in self.numbers else pl.String() for at in range(self.width)}
+
+    def read(self, columns: Sequence[str], content: bytes | None = None) -> pl.DataFrame:
+        content = self.fetch(self.start, self.stop) if content is None else content
+        scan = pl.scan_csv(content, has_header=False, separator=self.separator, schema=self.schema)
+        return scan.select(columns).collect()
+
+
+def read_clean(file: BinaryIO, path: str | None, layout: Layout, request: Request) -> list[Piece] | None:
+    """The file's pieces, or None if it needs the careful route."""
+    positions = request.positions(layout.header)
+    file.seek(0)
+    first = file.readline(BLOCK_BYTES)
+    width = len(layout.header)
+    if layout.rows_above or width < 2 or not positions or layout.separator == " " or request.most_rows:
+        return None
+    # After a semicolon 1.234 may be a thousand, so the text is kept for the whole column to decide.
+    plain = layout.separator != ";" and request.source.decimal != ","
+    kinds = {name: request.wanted.get(name) for name in positions}
+    numbers = {str(at) for name, at in positions.items() if plain and kinds[name] == {"number"}}
+    numbers -= {str(at) for name, at in positions.items() if kinds[name] != {"number"}}
+    fetch = partial(_from_path, path) if path else partial(_from_file, file, threading.Lock())
+    blocks = [_Block(fetch, *span, layout.separator, width, frozenset(numbers)) for span in _spans(file, len(first))]
+    columns = {name: str(at) for name, at in positions.items()}
+    in_place = request.workers.remote and path is not None
+    workers = request.workers if in_place else Threads()
+    work = partial(_parse, columns=columns, spill=None if in_place else request.spill)
+    try:
+        _regular_rows(first.removeprefix(b"\xef\xbb\xbf"), layout.separator, width)
+        try:
+            return list(workers.map(work, blocks, "Reading"))
+        except _NotPlainNumbers:
+            return list(workers.map(work, [replace(block, numbers=frozenset()) for block in blocks], "Reading"))
+    except _Irregular:
+        return None
+
+
+def _spans(file: BinaryIO, start: int) -> list[tuple[int, int]]:
+    size = file.seek(0, io.SEEK_END)
+    file.seek(max(start, size - 4096))
+    tail = file.read()
+    size -= len(tail) - len(tail.rstrip(b"\r\n"))
+    spans = []
+    while start < size:
+        file.seek(min(start + BLOCK_BYTES, size))
+        file.readline(BLOCK_BYTES)
+        spans.append((start, min(file.tell(), size)))
+        start = spans[-1][1]
+    return spans
+
+
+def _from_path(path: str, start: int, stop: int) -> bytes:
+    with open(path, "rb") as file:
+        file.seek(start)
+        return file.read(stop - start)
+
+
+def _from_file(file: BinaryIO, lock: threading.Lock, start: int, stop: int) -> bytes:
+    with lock:
+        file.seek(start)
+        return file.read(stop - start)
+
+
+def _parse(block: _Block, columns: Mapping[str, str], spill: Spill | None) -> Piece:
+    content = block.fetch(block.start, block.stop)
+    rows = _regular_rows(content, block.separator, block.width)
+    try:
+        frame = block.read(list(dict.fromkeys(columns.values())), content)
+    except pl.exceptions.PolarsError:
+        raise (_NotPlainNumbers if block.numbers else _Irregular) from None
+    last_line = content[content.rfind(b"\n", 0, -1) + 1 :][:16].lower()
+    if frame.height != rows or _has_empty_rows(frame) or any(w in last_line for w in (b"total", b"sum", b"gesamt")):
+        raise _Irregular
+    return keep(frame, columns, spill) if spill else Piece(block, rows, columns, text_columns(block.schema, columns))
+
+
+def _has_empty_rows(frame: pl.DataFrame) -> bool:
+    if any(column.dtype != pl.String and not column.null_count() for column in frame):
+        return False
+    blank = pl.all().cast(pl.String).str.strip_chars().fill_null("") == ""
+    return bool(frame.select(pl.all_horizontal(blank).any()).item())
+
+
+def _regular_rows(content: bytes, separator: str, width: int) -> int:
+    """The number of rows, if each has `width` fields and every quote is where RFC 4180 puts it."""
+    if not content.isascii():
+        try:
+            content.decode("utf-8")
+        except UnicodeDecodeError:
+            raise _Irregular from None
+    mark = separator.encode()
+    skeleton = content.translate(None, bytes(set(range(256)) - set(mark + b'"\n\r\0')))
+    if _QUOTE in skeleton:
+        _check_quotes(np.frombuffer(content, np.uint8), mark[0])
+        marks = np.frombuffer(skeleton, np.uint8)
+        quotes = marks == _QUOTE
+        skeleton = marks[~(np.logical_xor.accumulate(quotes) | quotes)].tobytes()
+    ending = b"\r\n" if _CR in skeleton else b"\n"
+    if ending == b"\r\n" and content.count(b"\r\n") != skeleton.count(b"\r"):
+        raise _Irregular
+    if not content.endswith(b"\n"):
+        skeleton += ending
+    row = mark * (width - 1) + ending
+    rows = len(skeleton) // len(row)
+    if skeleton != row * rows:
+        raise _Irregular
+    return rows
+
+
+def _check_quotes(content: np.ndarray, separator: int) -> None:
+    quotes = np.flatnonzero(content == _QUOTE)
+    opening, closing = quotes[0::2], quotes[1::2]
+    neighbours = np.concatenate([content[opening[opening > 0] - 1], content[closing[closing < len(content) - 1] + 1]])
+    if len(quotes) % 2 or not np.isin(neighbours, [separator, _QUOTE, _LF, _CR]).all():
+        raise _Irregular

@@ -1,0 +1,118 @@
+"""Sources that know their types: Parquet, Arrow IPC and data frames."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, BinaryIO, Literal
+
+import polars as pl
+
+from evalsteps.errors import ConfigError, PassingFault
+from evalsteps.findings import bad_data
+from evalsteps.load.pieces import BATCH_ROWS, Held, Part, Piece, keep, text_columns
+from evalsteps.load.request import Request
+from evalsteps.load.rows import as_text
+
+Format = Literal["Parquet", "Arrow"]
+
+
+@dataclass(frozen=True)
+class _Rows:
+    scan: pl.LazyFrame
+    places: Mapping[str, int]
+    start: int
+    rows: int
+    name: str
+    format: Format
+
+    def read(self, columns: Sequence[str]) -> pl.DataFrame:
+        with _reading(self.name, self.format):
+            return self.scan.slice(self.start, self.rows).select(pl.nth([self.places[c] for c in columns])).collect()
+
+
+def read_columnar(file: BinaryIO | None, path: str | None, format: Format, request: Request) -> Part:
+    """With a `path` the pieces point into the file; without one, the rows are copied out of `file`."""
+    source: Any = path or file
+    with _reading(path or "", format):
+        if format == "Parquet":
+            scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+        elif file is not None and _is_stream(file):
+            return read_frame(pl.read_ipc_stream(file), request)
+        else:
+            scan = pl.scan_ipc(source, glob=False, hive_partitioning=False)
+        schema = scan.collect_schema()
+        height = min(scan.select(pl.len()).collect().item(), request.most_rows or 1 << 62)
+    header = schema.names()
+    columns = _usable(schema, request)
+    places = {name: at for at, name in enumerate(header) if name in columns.values()}
+    readers = [_Rows(scan, places, at, min(BATCH_ROWS, height - at), path or "", format) for at in _starts(height)]
+    if path is None:
+        pieces = [keep(each.read(list(places)), columns, request.spill, each.rows) for each in readers]
+    else:
+        pieces = [Piece(each, each.rows, columns, text_columns(schema, columns)) for each in readers]
+    return Part(pieces, header, typed=True)
+
+
+def read_frame(data: Any, request: Request) -> Part:
+    if isinstance(data, pl.LazyFrame):
+        header = data.collect_schema().names()
+        frame = data.select(pl.nth(sorted(set(request.positions(header).values())) or [0])).collect()
+    elif isinstance(data, pl.DataFrame):
+        frame, header = data, data.columns
+    elif hasattr(data, "iloc") and hasattr(data, "columns"):
+        frame, header = _from_pandas(data, request)
+    else:
+        raise ConfigError(f"data must be a polars or pandas frame, or a path, not {type(data).__name__}")
+    columns = _usable(frame.schema, request)
+    text = text_columns(frame.schema, columns)
+    slices = [frame.slice(at, BATCH_ROWS) for at in _starts(frame.height)]
+    pieces = [Piece(Held(each), each.height, columns, text) for each in slices]
+    return Part(pieces, header, typed=isinstance(data, pl.DataFrame | pl.LazyFrame))
+
+
+def _starts(height: int) -> range:
+    return range(0, height, BATCH_ROWS)
+
+
+def _is_stream(file: BinaryIO) -> bool:
+    file.seek(0)
+    start = file.read(6)
+    file.seek(0)
+    return start != b"ARROW1"
+
+
+def _usable(schema: pl.Schema, request: Request) -> dict[str, str]:
+    header = schema.names()
+    columns = {name: header[at] for name, at in request.positions(header).items()}
+    for name, stored in columns.items():
+        dtype = schema[stored]
+        if name in request.wanted and (dtype.is_nested() or dtype in (pl.Binary, pl.Object, pl.Duration)):
+            raise bad_data(f"{name}: the column holds {dtype} values; it needs one number or text in each row", name)
+    return columns
+
+
+def _from_pandas(data: Any, request: Request) -> tuple[pl.DataFrame, list[str]]:
+    """Column by column, so that neither pyarrow nor a column that we do not use can stand in the way."""
+    levels = [at for at, name in enumerate(data.index.names) if name is not None and name not in data.columns]
+    header = [*map(str, data.columns), *(str(data.index.names[at]) for at in levels)]
+    columns = []
+    for at in sorted(set(request.positions(header).values()) or {0} & set(range(len(header)))):
+        width = len(data.columns)
+        column = data.iloc[:, at] if at < width else data.index.get_level_values(levels[at - width])
+        values = column.to_numpy()
+        if values.dtype.kind not in "iufb" or (values.dtype.kind == "f" and column.dtype.kind != "f"):
+            cells = zip(column.tolist(), column.isna(), strict=True)
+            values = pl.Series([None if missing else as_text(cell) for cell, missing in cells], dtype=pl.String)
+        columns.append(pl.Series(header[at], values))
+    return pl.DataFrame(columns), header
+
+
+@contextmanager
+def _reading(name: str, format: Format) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        cause = (str(error).splitlines() or ["no cause given"])[0]
+        if name.startswith("s3://") and isinstance(error, OSError):
+            raise PassingFault(f"cannot read {name}: {cause}") from None
+        raise bad_data(f"{f'{name}: ' if name else ''}the {format} file is cut off or damaged ({cause})") from None

@@ -1,0 +1,117 @@
+"""PostgreSQL and SQLite, read-only. The URL stays in this module: messages name its variable instead."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from evalsteps.errors import ConfigError, PassingFault, RunError, missing_extra
+from evalsteps.findings import bad_data
+from evalsteps.load.pieces import Part
+from evalsteps.load.request import Request
+from evalsteps.load.rows import as_text, keep_rows
+from evalsteps.load.text import read_text
+from evalsteps.spill import scratch_file
+
+_BOOLEAN, _MONEY = 16, 790  # PostgreSQL type ids
+
+
+def read_query(request: Request, folder: Path) -> Part:
+    variable, query = str(request.source.url_env), re.sub(r";\s*(--.*\s*)*$", "", str(request.source.query).strip())
+    url = os.environ.get(variable, "").strip()
+    if not url:
+        raise ConfigError(f"{request.section}.url_env: the environment variable {variable} is not set")
+    if found := re.match(r"sqlite(?:\+\w+)?:///(.+)", url):
+        return _read_sqlite(folder / unquote(found[1].partition("?")[0]), query, request)
+    if found := re.match(r"postgres(?:ql)?(?:\+\w+)?://(.*)", url):
+        return _read_postgres(f"postgresql://{found[1]}", variable, query, request)
+    raise ConfigError(f"{request.section}.url_env: {variable} must start with postgresql:// or sqlite:///")
+
+
+def _read_sqlite(path: Path, query: str, request: Request) -> Part:
+    if not path.is_file():
+        raise bad_data(f"there is no SQLite file {path}")
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, timeout=30)) as connection:
+            cursor = connection.execute(query)
+            header = [column[0] for column in cursor.description or ()]
+            rows = ([as_text(cell) for cell in row] for row in cursor)
+            return Part(keep_rows(rows, request.positions(header), request), header)
+    except sqlite3.Error as error:
+        kind = getattr(error, "sqlite_errorname", "")
+        if kind.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            raise PassingFault(f"{path}: {error}") from None
+        if kind.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or str(error).startswith("no such"):
+            raise bad_data(f"{path}: {error}") from None
+        raise ConfigError(f"{request.section}.query: {error}") from None
+
+
+def _read_postgres(url: str, variable: str, query: str, request: Request) -> Part:
+    try:
+        import psycopg
+    except ImportError:
+        raise missing_extra("PostgreSQL", "postgres") from None
+    try:
+        settings: dict[str, Any] = psycopg.conninfo.conninfo_to_dict(url)
+    except psycopg.Error:
+        settings = {}
+    # libpq's errors quote the host and the port, which is where parts of a badly escaped password end up.
+    address = "".join(settings.get(key, "") for key in ("host", "port", "dbname"))
+    if not settings or "@" in address or not re.fullmatch(r"[\d,]*", settings.get("port", "")):
+        raise ConfigError(f"{variable} is not a valid PostgreSQL URL; percent-encode any @ : / ? # % in its password")
+    try:
+        with psycopg.connect(**{"connect_timeout": 15, **settings, "client_encoding": "utf8"}) as connection:
+            connection.read_only = True
+            return _copy_out(connection, query, request)
+    except psycopg.Error as error:
+        cause = str(error).splitlines()[0]
+        cause = cause.replace(settings["password"], "***") if settings.get("password") else cause
+        state = error.sqlstate or ""
+    if state in ("42P01", "42703"):
+        raise bad_data(f"the database in {variable}: {cause}")
+    if state.startswith(("42", "25", "0A")) and state != "42501":
+        raise ConfigError(f"{request.section}.query: {cause}")
+    lasting = "authentication" in cause or "does not exist" in cause or state.startswith(("22", "28", "42"))
+    raise (RunError if lasting else PassingFault)(f"cannot read from the database in {variable}: {cause}")
+
+
+def _copy_out(connection: Any, query: str, request: Request) -> Part:
+    """COPY streams the rows as text, so NUMERIC loses nothing and memory stays flat."""
+    connection.execute("SET LOCAL extra_float_digits = 3; SET LOCAL DateStyle = 'ISO'; SET LOCAL TimeZone = 'UTC'")
+    described = connection.execute(f"SELECT * FROM (\n{query}\n) AS q LIMIT 0", prepare=True).description
+    header = [column.name for column in described]
+    positions = request.positions(header)
+    casts = {_BOOLEAN: "::text", _MONEY: "::numeric"}
+    # The constant keeps a row of nulls from being taken for an empty line.
+    fields = ["1 AS present", *(f"c{at}{casts.get(described[at].type_code, '')}" for at in set(positions.values()))]
+    aliases = ", ".join(f"c{at}" for at in range(len(header)))
+    statement = f"COPY (SELECT {', '.join(fields)} FROM (\n{query}\n) AS q({aliases})) TO STDOUT (FORMAT csv, HEADER)"
+
+    def blocks() -> Iterator[bytes]:
+        with connection.cursor().copy(statement) as copy:
+            block = bytearray()
+            for row in copy:
+                block += row
+                if len(block) > 1 << 20:
+                    yield bytes(block)
+                    block.clear()
+            yield bytes(block)
+
+    wanted = {f"c{at}": request.wanted.get(name, frozenset({"raw"})) for name, at in positions.items()}
+    source = request.source.model_copy(update={"separator": ",", "encoding": "utf-8", "decimal": None})
+    with scratch_file(blocks()) as file:
+        part = read_text(file, None, replace(request, wanted=wanted, source=source, everything=False))
+    pieces = [
+        replace(
+            piece,
+            columns={name: piece.columns[f"c{at}"] for name, at in positions.items()},
+            text=frozenset(name for name, at in positions.items() if f"c{at}" in piece.text),
+        )
+        for piece in part.pieces
+    ]
+    return Part(pieces, header)

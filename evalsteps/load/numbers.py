@@ -1,0 +1,151 @@
+"""Numbers as people and spreadsheets write them. The whole column decides what a comma means, never one cell."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from evalsteps.findings import Note, bad_data
+from evalsteps.words import listing
+
+# Missing in a number or label column only: NA is a fine region.
+MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "\\n")
+_NO_NUMBER = (*MISSING_WORDS, "none")
+
+_CURRENCY = r"(?:US|R|A|C|CA|AU|NZ|HK)?\p{Sc}|\b(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|kr|zł)\b"
+_GAP = "[ '’\u00a0\u2009\u202f]"
+
+
+def _form(decimal: str, thousands: str) -> str:
+    groups = rf"[1-9][0-9]{{0,2}}(?:(?:{thousands}[0-9]{{2}})*(?:{thousands}[0-9]{{3}})+|(?:{_GAP}[0-9]{{3}})+)"
+    return rf"^[+-]?(?:(?:{groups}|[0-9]+)(?:{decimal}[0-9]*)?|{decimal}[0-9]+)(?:[eE][+-]?[0-9]+)?$"
+
+
+_FORMS = {".": _form(r"\.", ","), ",": _form(",", r"\.")}
+
+
+@dataclass(frozen=True)
+class Clues:
+    """The first cell of each telling kind, as (row, text). "." and "," prove that mark to be the decimal one."""
+
+    cells: dict[str, tuple[int, str]] = field(default_factory=dict)
+    currencies: frozenset[str] = frozenset()
+
+    def merge(self, later: "Clues") -> "Clues":
+        return Clues(later.cells | self.cells, self.currencies | later.currencies)
+
+
+def gather_clues(column: pl.Series, first_row: int) -> Clues:
+    text = column.cast(pl.String).str.strip_chars()
+    plain = text.cast(pl.Float64, strict=False).null_count() == text.null_count()
+    body = text if plain else _bare(text)
+    with_dot, with_comma = body.str.contains(_FORMS["."]), body.str.contains(_FORMS[","])
+    kinds = {
+        ".": with_dot & ~with_comma,
+        ",": with_comma & ~with_dot,
+        "either .": with_dot & with_comma & body.str.contains(".", literal=True),
+        "either ,": with_dot & with_comma & body.str.contains(",", literal=True),
+        "thousands": with_dot & body.str.contains(f",|{_GAP}") | with_comma & body.str.contains(rf"\..*,|{_GAP}"),
+        "percent": text.str.ends_with("%") & (with_dot | with_comma),
+        "above one": ~text.str.ends_with("%") & body.str.contains(r"^(?:[2-9]|1[0-9])"),
+    }
+    cells = {kind: (first_row + at, text[at]) for kind, mask in kinds.items() for at in mask.arg_true().head(1)}
+    if plain:
+        return Clues(cells)
+    signs = text.filter(with_dot | with_comma).str.extract(f"({_CURRENCY})").drop_nulls().unique()
+    return Clues(cells, frozenset(signs))
+
+
+def settle_mark(
+    name: str, clues: Clues, stated: str | None, dot_is_doubtful: bool, section: str
+) -> tuple[str, list[Note]]:
+    """The column's decimal mark and what was noticed, or BadData where the column cannot tell."""
+    cells = {kind: f"{text!r} in row {row + 1}" for kind, (row, text) in clues.cells.items()}
+    setting = f'set decimal = "." or decimal = "," under [{section}]'
+    if len(clues.currencies) > 1:
+        raise bad_data(f"{name}: amounts are in several currencies ({listing(sorted(clues.currencies))})", name)
+    if "percent" in cells and "above one" in cells:
+        raise bad_data(f"{name}: {cells['percent']} has a % sign and {cells['above one']} has none; use one form", name)
+    proven = [mark for mark in ".," if mark in cells]
+    if stated is None and len(proven) > 1:
+        raise bad_data(
+            f"{name}: {cells['.']} has a decimal point and {cells[',']} a decimal comma; "
+            f"correct the file, or {setting} to list the cells that differ",
+            name,
+        )
+    doubt = cells.get("either ,") or (cells.get("either .") if dot_is_doubtful else None)
+    if stated is None and not proven and doubt:
+        raise bad_data(f"{name}: {doubt} may hold a decimal mark or a thousands mark; {setting}", name)
+    mark = stated or (proven[0] if proven else ".")
+    noticed = {
+        "decimal commas": mark == "," and stated is None,
+        "thousands marks": "either ." in cells if mark == "," else "thousands" in cells,
+        "percentages (50% is 0.5)": "percent" in cells,
+        f"the currency sign {''.join(clues.currencies)}": bool(clues.currencies),
+    }
+    forms = ", ".join(form for form, seen in noticed.items() if seen)
+    return mark, [Note("number_format", f"{name} was read with {forms}.")] if forms else []
+
+
+def dots_are_doubtful(columns: Iterable[Clues], by_layout: bool) -> bool:
+    """Whether 1.234 could be a thousand, going by the table's other columns and then by its separator."""
+    kinds = {kind for clues in columns for kind in clues.cells}
+    return "," in kinds or (by_layout and "." not in kinds)
+
+
+def parse_numbers(column: pl.Series, mark: str = ".") -> tuple[pl.Series, pl.Series | None]:
+    """The column as floats, NaN made null, and a mask of the cells that hold something else, if any do."""
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+        numbers = column.cast(pl.Float64)
+        return numbers.fill_nan(None) if column.dtype.is_float() and numbers.is_nan().any() else numbers, None
+    text = column.cast(pl.String).str.strip_chars()
+    if mark == ".":
+        numbers = text.cast(pl.Float64, strict=False)
+        if numbers.null_count() == text.null_count():
+            return numbers.fill_nan(None), None
+    body, lower = _bare(text), text.str.to_lowercase()
+    digits = body.str.replace_all(f"{_GAP}|[{',' if mark == '.' else '.'}]", "").str.replace(",", ".", literal=True)
+    cells = pl.DataFrame({"digits": digits, "lower": lower, "valid": body.str.contains(_FORMS[mark])})
+    # Through the exponent, 7% is exactly the float 0.07, which 7 / 100 need not be.
+    percent = (pl.col("digits") + "e-2").cast(pl.Float64, strict=False)
+    numbers = cells.select(
+        pl.when(pl.col("valid") & pl.col("lower").str.ends_with("%"))
+        .then(percent)
+        .when("valid")
+        .then(pl.col("digits").cast(pl.Float64, strict=False))
+        .otherwise(pl.col("lower").replace_strict({"true": 1.0, "false": 0.0}, default=None))
+    ).to_series()
+    return numbers, _unreadable(numbers, lower)
+
+
+def parse_flags(column: pl.Series) -> tuple[pl.Series, pl.Series | None]:
+    if column.dtype == pl.Boolean:
+        return column, None
+    lower = column.cast(pl.String).str.strip_chars().str.to_lowercase().str.replace(r"^([01])[.,]0+$", "$1")
+    words = dict.fromkeys(["1", "true", "t", "yes", "y"], True) | dict.fromkeys(["0", "false", "f", "no", "n"], False)
+    flags = lower.replace_strict(words, default=None, return_dtype=pl.Boolean)
+    return flags, _unreadable(flags, lower)
+
+
+def parse_text(column: pl.Series) -> pl.Series:
+    """Without padding; an empty cell is null."""
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return column.cast(pl.String)
+    text = column.cast(pl.String).str.strip_chars()
+    return text.replace("", None) if (text == "").any() else text
+
+
+def _unreadable(values: pl.Series, lower: pl.Series) -> pl.Series | None:
+    mask = (values.is_null() & ~lower.is_in(_NO_NUMBER)).fill_null(False)
+    return mask if mask.any() else None
+
+
+def _bare(text: pl.Series) -> pl.Series:
+    """Digits, marks and a leading sign: no currency, no %, and an accountant's (5) or 5- as -5."""
+    return (
+        text.str.replace("−", "-", literal=True)
+        .str.replace(rf"\s*(?:%$)|^([-(]?)\s*(?:{_CURRENCY})\s*|\s*(?:{_CURRENCY})(\)?)$", "${1}${2}")
+        .str.replace(r"^\((.*)\)$|^([^-]*[0-9])-$", "-${1}${2}")
+    )

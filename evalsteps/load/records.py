@@ -1,0 +1,112 @@
+"""JSON Lines, JSON arrays and Excel sheets."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any, BinaryIO
+
+from evalsteps.findings import Note, bad_data
+from evalsteps.load.layout import HEADER_WITHIN, header_row, matches, wide_encoding
+from evalsteps.load.pieces import Part, Piece
+from evalsteps.load.request import Request
+from evalsteps.load.rows import ROWS_AT_ONCE, as_text, keep_rows, read_table
+from evalsteps.load.text import decoded_lines
+from evalsteps.words import listing, suggestion
+
+
+class _Record(list[tuple[str, Any]]):
+    """A JSON object as its pairs, so that a key that appears twice is seen."""
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_Record, parse_int=str)
+
+
+def read_json(file: BinaryIO, request: Request) -> Part:
+    file.seek(0)
+    encoding = request.source.encoding or wide_encoding(file.read(200)) or "utf-8"
+    records = enumerate(islice(_records(decoded_lines(file, encoding, request.section)), request.most_rows), 1)
+    keys: dict[str, None] = {}
+    pieces: list[Piece] = []
+    while block := list(islice(records, ROWS_AT_ONCE)):
+        objects = [_as_object(number, record, request) for number, record in block]
+        # Writers leave out the keys of null values, so any record may bring a new one.
+        keys |= dict.fromkeys(key for each in objects for key in each)
+        header = list(keys)
+        positions = request.positions(header)
+        used = {name: header[at] for name, at in positions.items()}
+        for name, key in used.items():
+            if name in request.wanted and any(isinstance(each.get(key), list) for each in objects):
+                hint = 'one value in each record (from pandas: to_json(orient="records"))'
+                raise bad_data(f"{name}: holds lists or objects, and needs {hint}", name)
+        rows = ([as_text(each.get(key)) for key in used.values()] for each in objects)
+        pieces += keep_rows(rows, {name: at for at, name in enumerate(used)}, request)
+    return Part(pieces, list(keys))
+
+
+def _records(lines: Iterable[str]) -> Iterator[Any]:
+    numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+    first = next(numbered, None)
+    if first is None:
+        return
+    number = first[0]
+    try:
+        if first[1].lstrip().startswith("["):
+            yield from _DECODER.decode(first[1] + "".join(line for _, line in numbered))
+            return
+        for number, line in chain([first], numbered):  # noqa: B007
+            yield _DECODER.decode(line.rstrip())
+    except json.JSONDecodeError as error:
+        raise bad_data(
+            f"line {number + error.lineno - 1} is cut off or is not JSON ({error.msg}); "
+            "expected an array of objects, or one object on each line"
+        ) from None
+    except RecursionError:
+        raise bad_data(f"line {number} nests too deeply to be a row") from None
+
+
+def _as_object(number: int, record: Any, request: Request) -> dict[str, Any]:
+    if not isinstance(record, _Record):
+        raise bad_data(f"row {number} is not a JSON object, such as {{\"label\": 1, \"score\": 0.9}}")
+    found = dict(record)
+    if len(found) < len(record):
+        request.positions([key for key, _ in record])
+    return found
+
+
+def read_excel(file: BinaryIO, request: Request) -> Part:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    file.seek(0)
+    try:
+        book = CalamineWorkbook.from_filelike(file)
+        names = _sheets_to_try(book.sheet_names, request)
+        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+    except CalamineError as error:
+        raise bad_data(f"the workbook is cut off, damaged or locked with a password ({error})") from None
+    tables = {}
+    for name, cells in sheets.items():
+        head = [[as_text(cell) for cell in row] for row in cells[: 4 * HEADER_WITHIN]]
+        if (at := header_row(head, request.wanted)) is not None:
+            tables[name] = (matches(head[at], request.wanted), at)
+    if not tables:
+        return Part([], [])
+    best = max(score for score, _ in tables.values())
+    fitting = [name for name, (score, _) in tables.items() if score == best]
+    if len(fitting) > 1 and best:
+        raise bad_data(f"the sheets {listing(fitting)} all have the columns; set sheet under [{request.section}]")
+    rows = ([as_text(cell) for cell in row] for row in sheets[fitting[0]])
+    part = read_table(rows, tables[fitting[0]][1], request)
+    chosen = [Note("sheet", f"Read the sheet {fitting[0]!r}.")] if len(sheets) > 1 else []
+    return replace(part, notes=[*part.notes, *chosen])
+
+
+def _sheets_to_try(names: list[str], request: Request) -> list[str]:
+    sheet = request.source.sheet
+    if sheet is None:
+        return names
+    if isinstance(sheet, int) and sheet <= len(names):
+        return [names[sheet - 1]]
+    if sheet not in names:
+        raise bad_data(f"there is no sheet {sheet!r}. {suggestion(str(sheet), names)}")
+    return [str(sheet)]

@@ -1,0 +1,50 @@
+"""What the readers are asked for, and how a header is matched to it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from evalsteps.config.sections import Source
+from evalsteps.findings import bad_data
+from evalsteps.formulas.compiler import Kind, Read
+from evalsteps.spill import Spill
+from evalsteps.words import listing
+from evalsteps.workers import Workers
+
+
+@dataclass(frozen=True)
+class Request:
+    source: Source
+    section: str  # the config section that messages point to
+    wanted: Mapping[str, frozenset[Kind]]
+    spill: Spill
+    workers: Workers
+    optional: frozenset[str] = frozenset()
+    everything: bool = False  # also the columns that `wanted` does not name
+    most_rows: int | None = None  # a look at the start is enough
+
+    def positions(self, header: Sequence[str]) -> dict[str, int]:
+        """Where each wanted column is. An exact name wins over one in another letter case."""
+        found = {}
+        for name in self.wanted:
+            places = [place for place, cell in enumerate(header) if cell.strip() == name.strip()]
+            places = places or [place for place, cell in enumerate(header) if folded(cell) == folded(name)]
+            if len(places) > 1:
+                where = listing(place + 1 for place in places)
+                raise bad_data(f"the column {name!r} appears {len(places)} times (fields {where}); rename one", name)
+            if places:
+                found[name] = places[0]
+        if self.everything:
+            used = set(found.values())
+            found = {cell.strip(): at for at, cell in enumerate(header) if cell.strip() and at not in used} | found
+        return found
+
+
+def folded(name: str) -> str:
+    return " ".join(name.lstrip("\ufeff").split()).casefold()
+
+
+def wanted_by(reads: Iterable[Read]) -> dict[str, frozenset[Kind]]:
+    wanted: dict[str, frozenset[Kind]] = {}
+    for read in reads:
+        wanted[read.name] = wanted.get(read.name, frozenset()) | {read.kind}
+    return wanted

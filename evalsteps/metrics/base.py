@@ -1,0 +1,109 @@
+"""How a metric is declared, and what its formula is given."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import numpy as np
+
+from evalsteps.arrays import Array
+from evalsteps.metrics.ranking import Ranking, Steps
+from evalsteps.metrics.rows import CLASS_WEIGHT, WEIGHT, Sum
+
+Kept = TypeVar("Kept")
+Need = Literal[
+    "rows", "errors", "decisions", "scores", "probabilities", "costs", "champion", "campaign", "treated", "reference"
+]
+Shape = Literal["none", "proportion", "count", "logit", "log", "linear"]
+Unit = Literal["number", "count", "share", "money"]
+
+UNIT_RANGE = (0.0, 1.0)
+NOT_NEGATIVE = (0.0, math.inf)
+ANY_NUMBER = (-math.inf, math.inf)
+
+
+class Ranked(NamedTuple):
+    """Values whose order a metric needs. `balanced` gives each class the same total weight."""
+
+    of: Literal["score", "error", "label"]
+    of_class: int = 0
+    balanced: bool = False
+
+
+@dataclass(frozen=True)
+class View:
+    """One model's sums over the slices of one grouping.
+
+    Each array ends in two axes: the slice, and the replicate. Replicate 0 is all rows and each other one leaves a
+    bucket out, so a formula yields the value and its jackknife in one go.
+    """
+
+    sums: Callable[[Sum], Array]
+    ranking: Callable[[Ranked], Ranking]
+    classes: Sequence[str]
+    baseline_costs: Mapping[str, Array] = field(default_factory=dict)
+    # The ways to do without a model. Given a class's index, always choosing that class is among them.
+    naive: Callable[[int | None], Sequence["View"]] = lambda index: ()
+    lean: int = 0
+    _kept: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __getitem__(self, wanted: Sum) -> Array:
+        return self.once(wanted, lambda: self.sums(wanted))
+
+    def over_ranks(self, formula: Callable[[Steps], Array], ranked: Ranked) -> Array:
+        return self.once((formula, ranked), lambda: self.ranking(ranked).measure(formula, self.lean))
+
+    def once(self, key: Any, work: Callable[[], Kept]) -> Kept:
+        if key not in self._kept:
+            self._kept[key] = work()
+        kept: Kept = self._kept[key]
+        return kept
+
+
+Formula = Callable[[View], Array]
+
+
+def all_weight(view: View) -> Array:
+    return view[WEIGHT]
+
+
+def rarest_class(view: View) -> Array:
+    """The weight of the rarest class that occurs."""
+    weights = view[CLASS_WEIGHT]
+    rarest = np.where(weights[..., :1] > 0, weights[..., :1], np.inf).argmin(axis=0)
+    return np.take_along_axis(weights, rarest[None], axis=0)[0]
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    meaning: str
+    needs: Need
+    direction: Literal[1, -1, 0]  # whether more is better, worse or neither
+    range: tuple[float, float]
+    sums: tuple[Sum, ...]
+    # NaN where there is no value. With a third axis in front, the metric is the lowest along it.
+    formula: Formula
+    shape: Shape  # of the interval
+    evidence: Formula = all_weight  # the weight that the value rests on; for a proportion, its denominator
+    # What doing without a model reaches. "baselines": the best of this formula on the view's naive ways.
+    naive: Formula | Literal["baselines"] | None = None
+    undefined: str = "the sums are too large for 64-bit numbers"  # why there may be no value
+    unit: Unit = "number"
+    ranks: Callable[[int], Sequence[Ranked]] = lambda classes: ()
+    grows_with_rows: bool = False
+    needs_labels: bool = True
+    of_class: str | None = None
+    bounds: Callable[[View, float], tuple[Array, Array]] | None = None  # its own interval, given z
+    scale: Formula | None = None  # how far it could move if every row changed, where its range does not say
+    no_skill: float | None = None  # a naive figure to add to the baselines', where those can have none
+
+    @property
+    def has_naive(self) -> bool:
+        return self.naive is not None
+
+
+def constant(value: float) -> Formula:
+    """A naive figure that needs no rows but for being defined."""
+    return lambda view: np.where(view[WEIGHT] > 0, value, np.nan)

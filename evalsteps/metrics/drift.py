@@ -1,0 +1,27 @@
+"""How far a column has moved from the reference data."""
+
+import numpy as np
+
+from evalsteps.arrays import Array, ratio
+from evalsteps.metrics.base import NOT_NEGATIVE, Metric, View
+from evalsteps.metrics.rows import Sum
+
+EMPTY_SHARE = 0.0001
+
+
+def histogram(column: str, of: str = "current") -> Sum:
+    """The weight in each of the column's bins. The drift step takes it, since its rows need be neither labelled nor
+    mature."""
+    return Sum(f"{of} histogram of {column}", shared=True)
+
+
+def psi(name: str, column: str) -> Metric:
+    def formula(view: View) -> Array:
+        """Σ (p - q) ln(p / q)."""
+        shares = [ratio(each, each.sum(0)) for each in (view[histogram(column)], view[histogram(column, "reference")])]
+        now, then = (np.where(each == 0, EMPTY_SHARE, each) for each in shares)
+        return np.asarray(((now - then) * np.log(now / then)).sum(0))
+
+    meaning = f"How far the distribution of {column} is from the reference's. Below 0.1 is usually taken as stable."
+    undefined = "the data or the reference has no rows here"
+    return Metric(name, meaning, "reference", -1, NOT_NEGATIVE, (), formula, "none", undefined=undefined, needs_labels=False)

@@ -1,0 +1,107 @@
+"""From the source's cells to one column per role: parsed, with formulas worked out."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from evalsteps.arrays import Ints
+from evalsteps.config import Config
+from evalsteps.config.roles import Role, declared_roles
+from evalsteps.formulas.compiler import Kind, Read, Recipe
+from evalsteps.load import Dataset, pieces, wanted_by
+from evalsteps.load.numbers import parse_flags, parse_numbers, parse_text
+from evalsteps.load.pieces import Piece
+from evalsteps.spill import StoredArray
+
+Frame = dict[str, pl.Series]  # by role
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Pieces that together make one batch. Validation adds `tags`: 32 random bits that depend on each row alone."""
+
+    pieces: tuple[Piece, ...]
+    tags: StoredArray | None = None
+
+    @property
+    def rows(self) -> int:
+        return sum(piece.rows for piece in self.pieces)
+
+    def row_numbers(self) -> Ints:
+        return np.concatenate([piece.row_numbers() for piece in self.pieces])
+
+    def read(self, names: Collection[str]) -> dict[str, pl.Series]:
+        parts = [piece.read(names) for piece in self.pieces]
+        return {name: stacked([part[name] for part in parts]) for name in names}
+
+
+def chunks_of(dataset: Dataset) -> Iterator[Chunk]:
+    together: list[Piece] = []
+    rows = 0
+    for piece in dataset.pieces:
+        if together and rows + piece.rows > pieces.BATCH_ROWS:
+            yield Chunk(tuple(together))
+            together, rows = [], 0
+        together.append(piece)
+        rows += piece.rows
+    yield Chunk(tuple(together))
+
+
+def stacked(parts: Sequence[pl.Series]) -> pl.Series:
+    """Parts that differ in type become text, which loses nothing."""
+    if len({part.dtype for part in parts}) > 1:
+        parts = [part if part.dtype == pl.String else parse_text(part) for part in parts]
+    return pl.concat(parts) if len(parts) > 1 else parts[0]
+
+
+@dataclass(frozen=True)
+class Reading:
+    frame: Frame
+    cells: Mapping[str, pl.Series]  # by the source's column, as they were stored
+    unreadable: Mapping[Read, pl.Series]
+
+
+def wanted_columns(config: Config) -> dict[str, frozenset[Kind]]:
+    return wanted_by(read for role in declared_roles(config).values() for read in role.recipe(config.derived).reads)
+
+
+@dataclass(frozen=True)
+class Columns:
+    roles: Mapping[str, Role]
+    recipes: Mapping[str, Recipe]
+    decimal_marks: Mapping[str, str]
+
+    @classmethod
+    def of(cls, config: Config, dataset: Dataset) -> Self:
+        roles = declared_roles(config)
+        return cls(roles, {key: role.recipe(config.derived) for key, role in roles.items()}, dataset.decimal_marks)
+
+    def read(self, chunk: Chunk, keys: Collection[str]) -> Reading:
+        recipes = {key: self.recipes[key] for key in keys}
+        reads = list(dict.fromkeys(read for recipe in recipes.values() for read in recipe.reads))
+        names = list(dict.fromkeys(read.name for read in reads))
+        # Piece by piece, since one file may hold as text what another holds as numbers.
+        parts = [piece.read(names) for piece in chunk.pieces]
+        columns, unreadable = {"": pl.repeat(None, chunk.rows, eager=True)}, {}
+        for read in reads:
+            parsed = [self._parse(read, part[read.name]) for part in parts]
+            columns[read.alias] = stacked([values for values, _ in parsed])
+            if any(mask is not None for _, mask in parsed):
+                masks = [pl.repeat(False, len(values), eager=True) if m is None else m for values, m in parsed]
+                unreadable[read] = pl.concat(masks)
+        steps = {alias: step for recipe in recipes.values() for alias, step in recipe.steps.items()}
+        table = pl.DataFrame(columns)
+        for alias, step in steps.items():
+            table = table.with_columns(step.alias(alias))
+        cells = {name: stacked([part[name] for part in parts]) for name in names}
+        return Reading({key: table[recipe.output] for key, recipe in recipes.items()}, cells, unreadable)
+
+    def _parse(self, read: Read, cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:
+        if read.kind == "number":
+            return parse_numbers(cells, self.decimal_marks.get(read.name, "."))
+        if read.kind == "flag":
+            return parse_flags(cells)
+        return (parse_text(cells) if read.kind == "text" else cells), None

@@ -1,0 +1,81 @@
+"""A hash of our own, since polars' changes between versions and intervals must not.
+
+A whole number hashes the same as its text, so a CSV and a Parquet file of the same rows give the same result.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from evalsteps.load.numbers import parse_text
+
+Hashes = NDArray[np.uint64]
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def mix(values: Hashes) -> Hashes:
+    """The finaliser of SplitMix64: one-to-one, and every input bit reaches every output bit."""
+    mixed = values + GOLDEN
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed
+
+
+def as_key(column: pl.Series) -> pl.Series:
+    """An id as it is compared: an integer stays one, all else is text. pandas keeps integers with gaps as floats."""
+    if column.dtype.is_integer() and column.dtype not in (pl.UInt64, pl.Int128, pl.UInt128):
+        return column
+    text = parse_text(column)
+    return text.str.strip_suffix(".0") if column.dtype.is_float() else text
+
+
+def hash_keys(columns: Iterable[pl.Series]) -> Hashes:
+    return combine(hash_key(as_key(column)) for column in columns)
+
+
+def combine(parts: Iterable[Hashes]) -> Hashes:
+    remaining = iter(parts)
+    combined = next(remaining)
+    for part in remaining:
+        combined = mix(combined * GOLDEN + part)
+    return combined
+
+
+def hash_numbers(column: pl.Series) -> Hashes:
+    # Adding 0 turns -0 into 0.
+    return mix((column.cast(pl.Float64).fill_null(np.inf).to_numpy() + 0.0).view(np.uint64))
+
+
+def hash_key(key: pl.Series) -> Hashes:
+    if key.dtype != pl.String:
+        hashes = mix(key.cast(pl.Int64).fill_null(0).to_numpy().view(np.uint64))
+        return np.where(key.is_null().to_numpy(), np.uint64(0), hashes) if key.null_count() else hashes
+    whole = key.cast(pl.Int64, strict=False)
+    if whole.null_count() == len(key):
+        return _hash_text(key)
+    # 007 and +7 are other ids than 7.
+    is_number = (whole.cast(pl.String) == key).fill_null(False)
+    return hash_key(whole) if is_number.all() else np.where(is_number.to_numpy(), hash_key(whole), _hash_text(key))
+
+
+def _hash_text(text: pl.Series) -> Hashes:
+    """Eight bytes at a time, for all rows at once. No value hashes to 0."""
+    left = text.str.len_bytes().fill_null(0).to_numpy().astype(np.int64)
+    content = text.str.join("").cast(pl.Binary).item() + bytes(8)
+    words = np.ndarray((len(content) - 7,), "<u8", content, strides=(1,))
+    hashes = left.view(np.uint64) * GOLDEN
+    rows, places, state = np.arange(len(left)), left.cumsum() - left, hashes
+    while len(rows):
+        if not (unfinished := left > 0).all():
+            hashes[rows] = state
+            rows, places, left, state = rows[unfinished], places[unfinished], left[unfinished], state[unfinished]
+            continue
+        word = words[places]
+        if left.min() < 8:
+            word <<= (8 * np.maximum(8 - left, 0)).view(np.uint64)
+        state, places, left = mix(state ^ word), places + 8, left - 8
+    return hashes

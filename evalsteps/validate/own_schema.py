@@ -1,0 +1,113 @@
+"""A pandera schema of the user's own, applied beside ours."""
+
+import copy
+import importlib
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandera.polars as pa
+import polars as pl
+
+from evalsteps.errors import ConfigError
+from evalsteps.load import Dataset
+from evalsteps.load.numbers import parse_flags, parse_numbers, parse_text
+from evalsteps.schemas import Problem
+from evalsteps.schemas.problems import failures
+from evalsteps.validate.columns import Chunk
+from evalsteps.validate.faults import Fault, as_problems, fault_at
+
+
+def import_schema(setting: str, folder: Path) -> pa.DataFrameSchema:
+    """Looks for the module beside the config first, then on Python's path."""
+    module, _, name = setting.partition(":")
+    package = module.partition(".")[0]
+    beside = (folder / f"{package}.py").is_file() or (folder / package).is_dir()
+    # Two configs may each have a checks.py, so a module from beside a config is not left among the imported ones.
+    earlier = _take_modules(package) if beside else {}
+    sys.path.insert(0, str(folder))
+    try:
+        importlib.invalidate_caches()
+        found = getattr(importlib.import_module(module), name)
+        schema = found.to_schema() if isinstance(found, type) and issubclass(found, pa.DataFrameModel) else found
+    except (Exception, SystemExit) as error:
+        raise ConfigError(f"data.schema: cannot load {setting}: {type(error).__name__}: {error}") from None
+    finally:
+        sys.path.remove(str(folder))
+        if beside:
+            _take_modules(package)
+            sys.modules.update(earlier)
+    if not isinstance(schema, pa.DataFrameSchema):
+        raise ConfigError(f"data.schema: {setting} must be a DataFrameSchema or a DataFrameModel of pandera.polars")
+    schema = copy.deepcopy(schema)
+    schema.drop_invalid_rows = False
+    for column in schema.columns.values():
+        column.drop_invalid_rows = False
+    return schema
+
+
+def _take_modules(package: str) -> dict[str, Any]:
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] == package}
+
+
+def own_problems(schema: pa.DataFrameSchema, dataset: Dataset, chunks: Sequence[Chunk]) -> list[Problem]:
+    """Batch by batch where every check looks at one cell at a time. Any other needs the table whole."""
+    checks = [check for column in schema.columns.values() for check in column.checks]
+    by_cell = all(check.element_wise or check.is_builtin_check(check.name) for check in checks)
+    by_cell &= not any(check.name == "unique_values_eq" for check in checks)
+    whole = not by_cell or schema.checks or schema.unique or any(column.unique for column in schema.columns.values())
+    faults: list[Fault] = []
+    others: dict[Problem, None] = {}
+    for chunk in [Chunk(dataset.pieces)] if whole else chunks:
+        for found in _findings(schema, dataset, chunk):
+            if isinstance(found, Fault):
+                faults.append(found)
+            else:
+                others[found] = None
+    return [*others, *as_problems(faults, dataset.inputs)]
+
+
+def _findings(schema: pa.DataFrameSchema, dataset: Dataset, chunk: Chunk) -> Iterator[Fault | Problem]:
+    # The config may name a column in another letter case than the header, and the schema in either.
+    stored = dict.fromkeys(name for piece in chunk.pieces for name in (*piece.columns, *piece.constants))
+    named = {name.casefold(): name for name in [*dataset.header, *schema.columns]}
+    cells = {
+        name if name in schema.columns else named.get(name.casefold(), name): column
+        for name, column in chunk.read(stored).items()
+    }
+    typed = {}
+    for name, column in cells.items():
+        dtype = getattr(getattr(schema.columns.get(name), "dtype", None), "type", None)
+        typed[name] = _as_type(column, dtype, dataset.decimal_marks.get(name)) if dataset.untyped else column
+        lost = typed[name].is_null() & column.is_not_null()
+        if dtype is not None and lost.any() and (unfit := lost & ~_is_missing(column)).any():
+            yield fault_at(name, f"with a value that is not of the type {dtype}", unfit, [column], chunk)
+    for failure in failures(pl.DataFrame(typed), schema):
+        column_name = ", ".join(failure.columns) or None
+        if failure.rows is None:
+            yield Problem(column_name, 1, (), failure.what)
+        else:
+            yield fault_at(column_name, failure.what, failure.rows, [cells[n] for n in failure.columns if n in cells], chunk)
+
+
+def _is_missing(column: pl.Series) -> pl.Series:
+    numbers, unreadable = parse_numbers(column)
+    return numbers.is_null() if unreadable is None else numbers.is_null() & ~unreadable
+
+
+def _as_type(column: pl.Series, dtype: Any, mark: str | None) -> pl.Series:
+    """A text file has no types, so its columns take the schema's, or are numbers if all their cells are."""
+    if dtype is None:
+        numbers, unreadable = parse_numbers(column, mark or ".")
+        return numbers if unreadable is None and numbers.count() else parse_text(column)
+    if dtype == pl.Boolean:
+        return parse_flags(column)[0]
+    if not dtype.is_numeric():
+        text = parse_text(column)
+        return (text.str.strptime(dtype, strict=False) if dtype.is_temporal() else text).cast(dtype, strict=False)
+    numbers = parse_numbers(column, mark or ".")[0]
+    if not dtype.is_integer():
+        return numbers.cast(dtype, strict=False)
+    whole = numbers.set((numbers != numbers.floor()).fill_null(False), None).cast(dtype, strict=False)
+    return whole if column.dtype != pl.String else parse_text(column).cast(dtype, strict=False).fill_null(whole)

@@ -1,0 +1,53 @@
+"""A sample that does not depend on row order, and holds as much of a rare class as of a common one.
+
+It only guides: where to put bins, and where to look for a cut-off.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from evalsteps.arrays import Array
+from evalsteps.validate.columns import Frame, stacked
+from evalsteps.validate.repeats import Tags
+
+SAMPLE_ROWS = 200_000
+_DRAWS = 1 << 24  # a tag's other 8 bits are the bucket
+
+
+@dataclass(frozen=True)
+class Sample:
+    frame: Frame
+    tags: Tags
+    stands_for: Array  # how many rows each one represents
+
+
+def sampling_rates(class_rows: Sequence[int], rows: int) -> Array:
+    """Per class, and last for the rows without one."""
+    counts = np.array([*class_rows, rows - sum(class_rows)], float)
+    if rows <= SAMPLE_ROWS:
+        return np.ones(len(counts))
+    return np.minimum(1.0, SAMPLE_ROWS / np.count_nonzero(counts) / np.maximum(counts, 1))
+
+
+def draw(frame: Frame, tags: Tags, rates: Array) -> Sample:
+    strata = frame["label"].fill_null(-1).to_numpy() if len(rates) > 1 else np.zeros(len(tags), np.int8)
+    limits = np.ceil(rates * _DRAWS).astype(np.uint32)
+    draws = tags >> np.uint32(8)
+    rows = np.flatnonzero(draws < limits.max())
+    rows = rows[draws[rows] < limits[strata[rows]]]
+    taken = {key: _unshared(column.gather(rows)) for key, column in frame.items()}
+    return Sample(taken, tags[rows], _DRAWS / limits[strata[rows]])
+
+
+def _unshared(column: pl.Series) -> pl.Series:
+    # Gathered text points into the batch's buffers, and would keep them all alive.
+    return column + "" if column.dtype == pl.String else column
+
+
+def merge_samples(parts: Sequence[Sample]) -> Sample:
+    frame = {key: stacked([part.frame[key] for part in parts]) for key in parts[0].frame}
+    tags, stands_for = (np.concatenate([getattr(part, name) for part in parts]) for name in ("tags", "stands_for"))
+    return Sample(frame, tags, stands_for)

@@ -1,0 +1,135 @@
+"""The slices that a config asks for and the data holds, and which one each row is in."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from evalsteps.arrays import Ints
+from evalsteps.config import Config, Gate
+from evalsteps.config.fields import cell_text
+from evalsteps.errors import ConfigError
+from evalsteps.load.numbers import parse_text
+from evalsteps.validate.classes import natural, plain
+from evalsteps.validate.columns import Frame
+
+MAX_SLICES = 10_000
+Cells = tuple[str | None, ...]
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A way to slice: by these columns, keeping only the slices that match `where`."""
+
+    columns: tuple[str, ...]
+    where: tuple[tuple[str, str], ...] = ()
+
+    def matches(self, values: Mapping[str, str | None]) -> bool:
+        return all(plain(values[column] or "") == plain(wanted) for column, wanted in self.where)
+
+    def serves(self, other: "Cut") -> bool:
+        return set(self.columns) == set(other.columns) and set(self.where) <= set(other.where)
+
+
+def cut_of(gate: Gate) -> Cut:
+    return Cut((*gate.by, *gate.where), tuple((column, cell_text(value)) for column, value in gate.where.items()))
+
+
+def cuts_of(config: Config) -> list[Cut]:
+    wanted = [*map(Cut, config.data.slices), *map(cut_of, config.gates)]
+    cuts: list[Cut] = []
+    for cut in sorted(wanted, key=lambda cut: len(cut.where)):
+        if cut.columns and not any(each.serves(cut) for each in cuts):
+            cuts.append(cut)
+    return cuts
+
+
+def cells_in(frame: Frame, cut: Cut) -> set[Cells]:
+    """The distinct combinations of cells, as text and still untrimmed."""
+    table = pl.DataFrame({str(at): frame[f"slice:{name}"] for at, name in enumerate(cut.columns)})
+    distinct = table.unique() if table.width > 1 else table.to_series().unique().to_frame()
+    texts = distinct.select(pl.all().cast(pl.String)) if not cut.where else _matching(distinct, cut)
+    refuse_too_many([cut], [texts.height // 2])  # padding could account for a few
+    return set(texts.rows())
+
+
+def _matching(distinct: pl.DataFrame, cut: Cut) -> pl.DataFrame:
+    texts = distinct.select(pl.all().cast(pl.String))
+    for column, wanted in cut.where:
+        cells = texts[str(cut.columns.index(column))]
+        texts = texts.filter(pl.Series([plain(cell or "") == plain(wanted) for cell in cells], dtype=pl.Boolean))
+    return texts
+
+
+def refuse_too_many(cuts: Sequence[Cut], counts: Sequence[int]) -> None:
+    if sum(counts) > MAX_SLICES:
+        largest = cuts[counts.index(max(counts))]
+        raise ConfigError(
+            f"there are more than {MAX_SLICES:,} slices, the limit, most of them by {' and '.join(largest.columns)}. "
+            "Is that an id or a number? Slice by a column with fewer values, or derive one under [columns]"
+        )
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The slices of one cut. With a `where`, the rows that match none go to one more, which is never reported."""
+
+    cut: Cut
+    slices: tuple[Cells, ...]
+    spellings: tuple[pl.Enum, ...] = ()  # per column
+    known: tuple[Ints, ...] = ()  # per column: the combinations of codes up to it, sorted
+    slice_of: Ints | None = None  # for each of the last column's combinations
+
+    @property
+    def size(self) -> int:
+        return len(self.slices) + bool(self.cut.where)
+
+    def values(self, index: int) -> dict[str, str | None]:
+        return dict(zip(self.cut.columns, self.slices[index], strict=True))
+
+    def codes(self, frame: Frame, rows: int) -> Ints:
+        if self.slice_of is None:
+            return np.zeros(rows, np.int32)
+        code: Ints = np.zeros((), np.int64)
+        for name, spellings, known in zip(self.cut.columns, self.spellings, self.known, strict=True):
+            own, width = _spelling_codes(frame[f"slice:{name}"], spellings), len(spellings.categories) + 2
+            if code.ndim == 0:
+                code = _places(known, np.arange(width))[own]
+            else:
+                code = _places(known, code * width + own)
+        return self.slice_of[code]
+
+
+ALL_ROWS = Grouping(Cut(()), ((),))
+
+
+def grouping_of(cut: Cut, found: Iterable[Cells]) -> Grouping:
+    table = pl.DataFrame(list(found), {str(at): pl.String for at in range(len(cut.columns))}, orient="row")
+    trimmed = [tuple(row) for row in zip(*(parse_text(column.replace("NaN", None)) for column in table), strict=True)]
+    slices = sorted(set(trimmed), key=lambda cells: [natural(cell) for cell in cells])
+    spellings, known, code = [], [], np.zeros(table.height, np.int64)
+    for column in table:
+        spellings.append(pl.Enum(column.drop_nulls().unique().sort()))
+        combined = code * (len(spellings[-1].categories) + 2) + _spelling_codes(column, spellings[-1])
+        distinct, code = np.unique(combined, return_inverse=True)
+        known.append(distinct)
+    places = {cells: index for index, cells in enumerate(slices)}
+    slice_of = np.full(table.height + 1, len(slices), np.int32)
+    slice_of[code] = [places[cells] for cells in trimmed]
+    return Grouping(cut, tuple(slices), tuple(spellings), tuple(known), slice_of)
+
+
+def _spelling_codes(column: pl.Series, spellings: pl.Enum) -> Ints:
+    """The place among `spellings`. The two codes after those are an unknown value, and null."""
+    count = len(spellings.categories)
+    codes = column.cast(pl.String).cast(spellings, strict=False).to_physical()
+    if not codes.null_count():
+        return codes.to_numpy()
+    return codes.cast(pl.Int32).fill_null(count).to_numpy() + column.is_null().to_numpy()
+
+
+def _places(known: Ints, wanted: Ints) -> Ints:
+    """The place in `known`, or its length for what is not there."""
+    places = known.searchsorted(wanted)
+    return np.where(np.append(known, -1)[places] == wanted, places, len(known))

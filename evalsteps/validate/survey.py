@@ -1,0 +1,209 @@
+"""The validation step: every row is checked, and what later steps must know in advance is gathered on the way."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandera.polars as pa
+import polars as pl
+
+from evalsteps.arrays import Array, Ints
+from evalsteps.config import Config
+from evalsteps.findings import BadData, Note
+from evalsteps.load import Dataset
+from evalsteps.load.pieces import Input
+from evalsteps.schemas import Problem
+from evalsteps.schemas.problems import EXAMPLES, MISSING, cell_text
+from evalsteps.spill import Spill
+from evalsteps.validate.classes import MAX_SPELLINGS, Classes, Spellings, count_spellings, settle_classes
+from evalsteps.validate.columns import Chunk, Columns, Frame, chunks_of
+from evalsteps.validate.faults import Fault, as_problems, fault_at, faults_in, schema_for
+from evalsteps.validate.hashing import Hashes, as_key, combine, hash_key, hash_numbers
+from evalsteps.validate.own_schema import import_schema, own_problems
+from evalsteps.validate.repeats import Run, Tags, repeated, store_run, tag_occurrences, tags_of
+from evalsteps.validate.sample import Sample, draw, merge_samples, sampling_rates
+from evalsteps.validate.slices import ALL_ROWS, Cells, Cut, Grouping, cells_in, cuts_of, grouping_of, refuse_too_many
+from evalsteps.words import figures_apart
+from evalsteps.workers import Workers
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads a chunk's roles, with classes as their indexes and ids as they are compared."""
+
+    columns: Columns
+    classes: Classes
+
+    @property
+    def ids(self) -> list[str]:
+        return [key for key in self.columns.roles if key.startswith("id:")]
+
+    def keys(self, *left_out: str) -> list[str]:
+        roles = self.columns.roles
+        return [key for key in roles if roles[key].purpose != "unused" and not key.startswith(left_out)]
+
+    def read(self, chunk: Chunk, keys: Sequence[str]) -> Frame:
+        return self.settle(self.columns.read(chunk, keys).frame)
+
+    def settle(self, frame: Frame) -> Frame:
+        settled = dict(frame)
+        for key, column in frame.items():
+            role = self.columns.roles[key]
+            if role.purpose == "key":
+                settled[key] = as_key(column)
+            elif role.kind == "raw" and role.purpose in ("label", "output"):
+                settled[key] = self.classes.encode(column, predicted=role.purpose == "output")
+        return settled
+
+    def hash_contents(self, frame: Frame, keys: Sequence[str]) -> Hashes:
+        is_text = {key: self.columns.roles[key].purpose in ("key", "slice") for key in keys}
+        return combine(hash_key(as_key(frame[key])) if is_text[key] else hash_numbers(frame[key]) for key in keys)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows that passed validation."""
+
+    reader: Reader
+    chunks: tuple[Chunk, ...]
+    groupings: tuple[Grouping, ...]  # all rows first
+    sample: Sample
+    inputs: tuple[Input, ...]
+    notes: tuple[Note, ...]
+
+    @property
+    def rows(self) -> int:
+        return sum(chunk.rows for chunk in self.chunks)
+
+
+@dataclass(frozen=True)
+class _Seen:
+    faults: list[Fault]
+    unlabelled: Fault | None
+    cells: list[set[Cells]]
+    ordered_hashes: Hashes
+    order: Ints | None = None
+    tags: Tags | None = None
+    sample: Sample | None = None
+
+
+def validate(config: Config, dataset: Dataset, spill: Spill, workers: Workers) -> Table:
+    """Raises BadData with every problem."""
+    columns, chunks, cuts = Columns.of(config, dataset), list(chunks_of(dataset)), cuts_of(config)
+    classes, class_rows, problems, notes = _find_classes(config, columns, chunks, workers)
+    reader, rates = Reader(columns, classes), sampling_rates(class_rows, dataset.rows)
+    schema = schema_for(config, columns, classes, dataset.absent)
+    faults, unlabelled, runs, stored, samples = [], [], [], [], []
+    cells: list[set[Cells]] = [set() for _ in cuts]
+    for seen in workers.map(partial(_look_at, reader, schema, cuts, rates), chunks, "Validating"):
+        faults += seen.faults
+        unlabelled += [seen.unlabelled] if seen.unlabelled else []
+        cells = [known | new for known, new in zip(cells, seen.cells, strict=True)]
+        refuse_too_many(cuts, [len(each) // 2 for each in cells])
+        runs.append(store_run(seen.ordered_hashes, dataset.rows, spill))
+        stored.append(spill.store(np.asarray(seen.order if seen.tags is None else seen.tags)))
+        samples += [seen.sample] if seen.sample else []
+    groupings = [grouping_of(cut, found) for cut, found in zip(cuts, cells, strict=True)]
+    refuse_too_many(cuts, [len(each.slices) for each in groupings])
+
+    if reader.ids:
+        faults += _repeated_ids(reader, runs, chunks, workers)
+    problems = [*dataset.problems, *problems, *as_problems(faults, dataset.inputs)]
+    if "label" in schema.columns:
+        problems += _too_few_labels(config, unlabelled, dataset)
+    if config.data.own_schema:
+        problems += own_problems(import_schema(config.data.own_schema, config.folder), dataset, chunks)
+    if problems:
+        raise BadData(*problems)
+
+    if not reader.ids:
+        stored = [spill.store(tags) for tags in tag_occurrences(runs, stored, spill)]
+    chunks = [replace(chunk, tags=tags) for chunk, tags in zip(chunks, stored, strict=True)]
+    samples = samples or list(workers.map(partial(_draw_from, reader, rates), chunks, "Sampling"))
+    everything = (ALL_ROWS, *groupings)
+    return Table(reader, tuple(chunks), everything, merge_samples(samples), dataset.inputs, (*dataset.notes, *notes))
+
+
+def _find_classes(
+    config: Config, columns: Columns, chunks: Sequence[Chunk], workers: Workers
+) -> tuple[Classes, list[int], list[Problem], list[Note]]:
+    if config.task == "regression":
+        return Classes(), [], [], []
+    labels: Spellings = Counter()
+    predictions: Spellings = Counter()
+    for found in workers.map(partial(_spellings_in, columns), chunks, "Finding the classes"):
+        for key, spellings in found.items():
+            known = labels if key == "label" else predictions
+            known.update({text: n for text, n in spellings.items() if text in known or len(known) < MAX_SPELLINGS})
+    classes, problems, notes = settle_classes(config, labels, predictions)
+    rows: Counter[int | None] = Counter()
+    for text, count in labels.items():
+        rows[classes.code_of(text)] += count
+    return classes, [rows[index] for index in range(len(classes.names))], problems, notes
+
+
+def _spellings_in(columns: Columns, chunk: Chunk) -> dict[str, Spellings]:
+    keys = [key for key, role in columns.roles.items() if role.kind == "raw" and role.purpose in ("label", "output")]
+    return {key: count_spellings(column) for key, column in columns.read(chunk, keys).frame.items()}
+
+
+def _look_at(reader: Reader, schema: pa.DataFrameSchema, cuts: Sequence[Cut], rates: Array, chunk: Chunk) -> _Seen:
+    columns, keys = reader.columns, reader.keys()
+    reading = columns.read(chunk, keys)
+    frame = reader.settle(reading.frame)
+    faults = list(faults_in(frame, reading, schema, columns, chunk))
+    missing = frame["label"].is_null()
+    for read in reading.unreadable.keys() & set(columns.recipes["label"].reads):
+        missing &= ~reading.unreadable[read]
+    unlabelled = fault_at(columns.roles["label"].shown, MISSING, missing, [], chunk) if missing.any() else None
+    cells = [cells_in(frame, cut) for cut in cuts]
+    if not reader.ids:
+        hashes = reader.hash_contents(frame, keys)
+        order = hashes.argsort()
+        return _Seen(faults, unlabelled, cells, hashes[order], order.astype(np.uint32))
+    hashes = combine(hash_key(frame[key]) for key in reader.ids)
+    tags = tags_of(hashes)
+    if any(frame[key].null_count() for key in reader.ids):
+        hashes = hashes[np.logical_and.reduce([frame[key].is_not_null().to_numpy() for key in reader.ids])]
+    hashes.sort()
+    return _Seen(faults, unlabelled, cells, hashes, None, tags, draw(frame, tags, rates))
+
+
+def _draw_from(reader: Reader, rates: Array, chunk: Chunk) -> Sample:
+    assert chunk.tags is not None
+    return draw(reader.read(chunk, reader.keys()), chunk.tags.read(), rates)
+
+
+def _too_few_labels(config: Config, unlabelled: Sequence[Fault], dataset: Dataset) -> list[Problem]:
+    coverage = (dataset.rows - sum(fault.count for fault in unlabelled)) / dataset.rows
+    if coverage >= config.data.min_label_coverage:
+        return []
+    have, need = figures_apart(coverage, config.data.min_label_coverage, "share")
+    advice = f". {have} of the rows have a label, and data.min_label_coverage asks for {need}"
+    return [replace(each, message=each.message + advice) for each in as_problems(unlabelled, dataset.inputs)]
+
+
+def _repeated_ids(reader: Reader, runs: Sequence[Run], chunks: Sequence[Chunk], workers: Workers) -> list[Fault]:
+    """Two ids can share a hash, so the suspects' ids are read and compared."""
+    suspects, others = repeated(runs)
+    if not len(suspects):
+        return []
+    found = pl.concat(workers.map(partial(_rows_with, reader, suspects), chunks, "Finding repeated ids"))
+    counts = found.group_by(pl.exclude("count", "row")).agg(pl.col("count").sum(), pl.col("row").list.explode(keep_nulls=False, empty_as_null=False))
+    counts = counts.filter(pl.col("count") > 1)
+    first = counts.explode("row", empty_as_null=False).sort("row").head(EXAMPLES)
+    ids = first.drop("count", "row").get_columns()
+    examples = tuple((row, cell_text(ids, at)) for at, row in enumerate(first["row"]))
+    column = ", ".join(reader.columns.roles[key].shown for key in reader.ids)
+    rows = int(counts["count"].sum()) + others
+    return [Fault(column, "with an id that is not unique", rows, examples)] if rows else []
+
+
+def _rows_with(reader: Reader, suspects: Hashes, chunk: Chunk) -> pl.DataFrame:
+    frame = reader.read(chunk, reader.ids)
+    ids = pl.DataFrame({str(at): frame[key].cast(pl.String) for at, key in enumerate(reader.ids)})
+    suspected = np.isin(combine(hash_key(frame[key]) for key in reader.ids), suspects)
+    rows = ids.with_columns(row=pl.Series(chunk.row_numbers())).filter(pl.Series(suspected)).drop_nulls()
+    return rows.group_by(ids.columns).agg(pl.len().cast(pl.Int64).alias("count"), pl.col("row").head(EXAMPLES))
