@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
-Ints = NDArray[np.integer[Any]]
+Array = NDArray[Any]  # of 64-bit floats, which numpy's own annotations often cannot tell
+Ints = NDArray[Any]  # of integers
 Mask = NDArray[np.bool_]
 Amount = Array | float  # per row, or the same for all
 

@@ -45,7 +45,11 @@ def conclude(measured: Measured, earlier: Earlier, origin: Row, notes: Iterable[
                 noticed += _notes_on_ways(config, estimator)
     if config.priced:
         tables["money"] |= {"currency": config.currency, "basis": "projected", "cells": _once_each(cells)}
-    tables |= {name: _once_each(tables[name], *keys) for name, keys in (("metrics", ("metric", "model")), ("baselines", ("name",))) if _overlap(measured)}
+    tables |= {
+        name: _once_each(tables[name], *keys)
+        for name, keys in (("metrics", ("metric", "model")), ("baselines", ("name",)))
+        if _overlap(measured)
+    }
     judged = [verdict for at in sorted(verdicts) for verdict in verdicts[at]]
     described = {
         metric.name: {"meaning": metric.meaning, "direction": metric.direction, "unit": metric.unit}
@@ -76,4 +80,6 @@ def _notes_on_ways(config: Config, estimator: Estimator) -> Iterator[Note]:
         )
     for baseline in config.baselines:
         if baseline.rule and weight and not counts(views.plain(f"rule:{baseline.name}"), 1).called[0, 0]:
-            yield Note("rule_matches_nothing", f"The rule of the baseline {baseline.name!r} is true in no row: {baseline.rule}")
+            yield Note(
+                "rule_matches_nothing", f"The rule of the baseline {baseline.name!r} is true in no row: {baseline.rule}"
+            )

@@ -27,6 +27,17 @@ class PassingFault(RunError):
     """A fault that may be gone on the next try."""
 
 
+class Unfinished(RunError):
+    """The verdict was reached, but a report, the history or an alert did not get it."""
+
+    def __init__(self, message: str, result: Result) -> None:
+        super().__init__(message, result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
 class Rejected(EvalstepsError):
     """The evaluation ended, and did not pass."""
 

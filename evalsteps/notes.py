@@ -43,7 +43,9 @@ def notes_on_figures(config: Config, result: Result) -> Iterator[Note]:
             advice = "Are the labels swapped, or is the score that of the other class?"
             yield Note("auc_below_half", f"The {side}'s AUC is {figure(auc)}, below the 0.5 of guessing. {advice}")
         if value.get("r2", 0) < 0:
-            yield Note("worse_than_mean", f"The {side} is worse than always predicting the mean: R² is {figure(value['r2'])}.")
+            yield Note(
+                "worse_than_mean", f"The {side} is worse than always predicting the mean: R² is {figure(value['r2'])}."
+            )
         if config.models[side].policy and "ece" in value:
             yield from _on_calibration(side, value["ece"], value["prevalence"], overall(result, side)["ece"]["rows"])
     for matrix in result.document["confusion"][:1]:
@@ -53,8 +55,8 @@ def notes_on_figures(config: Config, result: Result) -> Iterator[Note]:
         most = max((row.get("approximate_within", 0.0) for row in overall(result).values()), default=0.0)
         yield Note(
             "approximate",
-            f"{listing(names)} come from fine bins, and over all rows are off by {most:.2g} at most. Each figure's "
-            "bound is its approximate_within; exact = true under [compute] turns this off.",
+            f"{listing(names)} come from fine bins, and over all rows are off by {most:.2g} at most. Each "
+            "figure's bound is its approximate_within; exact = true under [compute] turns this off.",
         )
 
 

@@ -1,20 +1,23 @@
 """The steps of an evaluation, in order. The Prefect flow runs this same function with a task for each step."""
 
 import datetime
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, replace
 from typing import Any, Protocol, TypeVar
 
+from evalsteps.audits.drift import measure_drift
+from evalsteps.audits.history import History, require_history
+from evalsteps.audits.reference import blaming, config_for_reference
+from evalsteps.audits.window import today
 from evalsteps.conclude import conclude
-from evalsteps.config import Config, ConfigLike, read_config
-from evalsteps.engine.measure import measure
-from evalsteps.findings import BadData
-from evalsteps.load import Dataset, Request, load, refuse_changed_files
+from evalsteps.config import Config, ConfigLike, Gate, read_config
+from evalsteps.engine.measure import Measured, measure
+from evalsteps.findings import BadData, Note
+from evalsteps.gather import Gathered, gather
+from evalsteps.load import refuse_changed_files
 from evalsteps.result import Result, Row, blank
 from evalsteps.spill import Spill
-from evalsteps.validate import validate
-from evalsteps.validate.columns import wanted_columns
-from evalsteps.validate.own_schema import import_schema
+from evalsteps.validate import Table, validate
 from evalsteps.workers import Threads, Workers
 
 Output = TypeVar("Output")
@@ -24,47 +27,79 @@ class Step(Protocol):
     def __call__(self, name: str, work: Callable[[], Output]) -> Output: ...
 
 
-def _directly(name: str, work: Callable[[], Output]) -> Output:
+def directly(name: str, work: Callable[[], Output]) -> Output:
     return work()
 
 
-def evaluate(config: ConfigLike, data: Any = None) -> Result:
+def evaluate(config: ConfigLike, data: Any = None, *, as_of: datetime.date | None = None) -> Result:
     """Judges predictions against a config, given as a path, a dict or a `Config`.
 
-    `data` stands instead of the config's source: a polars or pandas frame, or a path. Bad data and breached gates
-    are results; a wrong config raises ConfigError, and a run that could not be done RunError.
+    `data` stands instead of the config's source: a polars or pandas frame, or a path. `as_of` is the day that windows
+    end with, by default today. Bad data and breached gates are results; a wrong config raises ConfigError, and a run
+    that could not be done RunError.
     """
-    return run_steps(read_config(config), data)
+    return run_steps(read_config(config), data, as_of)
 
 
-def run_steps(config: Config, data: Any = None, step: Step = _directly, workers: Workers | None = None) -> Result:
-    workers = workers or Threads()
-    origin: Row = {"config": config.resolved()}
-    dataset = None
+def run_steps(
+    config: Config,
+    data: Any = None,
+    as_of: datetime.date | None = None,
+    step: Step = directly,
+    workers: Workers | None = None,
+) -> Result:
+    day, pool = datetime.date.fromordinal((as_of or today(config)).toordinal()), workers or Threads()
+    require_history(config)
+    origin: Row = {"as_of": day.isoformat(), "config": config.resolved()}
+    found = None
     with Spill() as spill:
         try:
-            loaded = dataset = step("load", lambda: load_predictions(config, data, spill, workers))
-            origin["inputs"] = _inputs(loaded)
-            table = step("validate", lambda: validate(config, loaded, spill, workers))
-            measured = step("measure", lambda: measure(config, table, workers))
-            refuse_changed_files(loaded)
+            loaded = found = step("load", lambda: gather(config, data, day, spill, pool))
+            origin |= _origin(loaded)
+            table = step("validate", lambda: validate(config, loaded.judged, spill, pool))
+            measured, drift = step("measure", lambda: _measure(config, loaded, table, pool))
+            reference = None
+            if loaded.reference and config_for_reference(config):
+                reference = step("reference", lambda: _reference(config, loaded, spill, pool))
         except BadData as error:
-            if dataset:
-                refuse_changed_files(dataset)
-            problems = [asdict(each) | {"examples": [asdict(one) for one in each.examples]} for each in error.problems]
-            notes = [asdict(note) for note in dataset.notes] if dataset else []
-            return blank(config.name, "invalid", problems=problems, notes=notes, **origin)
-    return step("judge", lambda: conclude(measured, lambda gate: None, origin, table.notes))
+            return invalid(config, error, origin, found.judged.notes if found else ())
+        finally:
+            refuse_changed_files(each for inputs in (found.inputs.values() if found else ()) for each in inputs)
+    history = History.of(config)
+
+    def earlier(gate: Gate) -> Result | None:
+        return history.previous(gate, day.isoformat()) if gate.versus == "previous" else reference
+
+    result = step("judge", lambda: conclude(measured, earlier, origin | {"drift": drift}, table.notes))
+    result.document["notes"] += map(asdict, history.notes)
+    return result
 
 
-def load_predictions(
-    config: Config, data: Any, spill: Spill, workers: Workers, optional: frozenset[str] = frozenset()
-) -> Dataset:
-    if own := config.data.own_schema:
-        import_schema(own, config.folder)  # a mistake in it is the config's, so it comes before the data
-    request = Request(config.data, "data", wanted_columns(config), spill, workers, optional, everything=bool(own))
-    return load(request, config.folder, data)
+def invalid(config: Config, error: BadData, origin: Row, notes: Iterable[Note] = ()) -> Result:
+    problems = [asdict(each) | {"examples": [asdict(one) for one in each.examples]} for each in error.problems]
+    return blank(config.name, "invalid", problems=problems, notes=[asdict(note) for note in notes], **origin)
 
 
-def _inputs(dataset: Dataset) -> list[Row]:
-    return [{"source": each.source, "rows": each.rows, "bytes": each.bytes, "modified": each.modified} for each in dataset.inputs]
+def _origin(found: Gathered) -> Row:
+    inputs = [
+        {"section": section, "source": each.source, "rows": each.rows, "bytes": each.bytes, "modified": each.modified}
+        for section, sources in found.inputs.items()
+        for each in sources
+    ]
+    return {"inputs": inputs, "window": found.window}
+
+
+def _measure(config: Config, found: Gathered, table: Table, workers: Workers) -> tuple[Measured, list[Row]]:
+    measured = measure(config, table, workers)
+    if not (found.recent and found.reference):
+        return measured, []
+    sums, shown = measure_drift(config, found.recent, found.reference, table.groupings, workers)
+    return replace(measured, merged={**measured.merged, **sums}), shown
+
+
+def _reference(config: Config, found: Gathered, spill: Spill, workers: Workers) -> Result:
+    assert found.reference
+    own = config_for_reference(config, found.reference.absent)
+    assert own
+    with blaming("reference"):
+        return conclude(measure(own, validate(own, found.reference, spill, workers), workers), lambda _: None, {}, ())

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import datetime
 import json
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
-from evalsteps.errors import GateFailed, InvalidData, RunError
+from evalsteps.errors import EvalstepsError, GateFailed, InvalidData, RunError
+from evalsteps.version import VERSION
 from evalsteps.words import counted, one_line
 
 if TYPE_CHECKING:
@@ -66,7 +68,12 @@ class Result:
             held = len({gate["name"] for gate in gates if gate["status"] == "pass"})
             return f"{counted(held, 'gate')} passed." if held else "No gate was judged."
         more = f" And {len(causes) - _NAMED_IN_REASON:,} more." if len(causes) > _NAMED_IN_REASON else ""
-        return one_line(" ".join(cause.rstrip(".") + "." * (not cause.endswith("?")) for cause in causes[:_NAMED_IN_REASON])) + more
+        return (
+            one_line(
+                " ".join(cause.rstrip(".") + "." * (not cause.endswith("?")) for cause in causes[:_NAMED_IN_REASON])
+            )
+            + more
+        )
 
     @property
     def metrics(self) -> pl.DataFrame:
@@ -123,10 +130,23 @@ def to_json(result: Result) -> str:
 
 def blank(name: str, status: Status, **fields: Any) -> Result:
     """Every result has these keys, whatever became of the run."""
-    from datetime import UTC, datetime
-
-    from evalsteps.version import VERSION
-
     tables: dict[str, Any] = {key: [] for key in ("gates", "problems", "notes", "baselines", "metrics", "inputs")}
-    created = datetime.now(UTC).isoformat(timespec="microseconds")
-    return Result({"format": FORMAT, "name": name, "status": status, "version": VERSION, "created": created} | tables | fields)
+    created = datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds")
+    return Result(
+        {
+            "format": FORMAT,
+            "name": name,
+            "status": status,
+            "version": VERSION,
+            "created": created,
+            "as_of": created[:10],
+        }
+        | tables
+        | fields
+    )
+
+
+def error_result(name: str, error: BaseException, as_of: datetime.date | None = None) -> Result:
+    # Only our own messages are known to hold no secret.
+    cause = str(error) if isinstance(error, EvalstepsError) else f"an unexpected {type(error).__name__}; see the log"
+    return blank(name, "error", error=cause, **({"as_of": as_of.isoformat()} if as_of else {}))

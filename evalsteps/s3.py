@@ -1,8 +1,12 @@
 """Object storage, through boto3 and the usual AWS variables."""
 
+import errno
+import mimetypes
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from evalsteps.errors import PassingFault, RunError, missing_extra
@@ -30,14 +34,13 @@ def split(url: str) -> tuple[str, str]:
 def client(url: str) -> Iterator[Any]:
     """Faults come out as RunError, in our words: the service's own may quote the key id."""
     try:
-        import boto3
-        from botocore import config, exceptions
+        import boto3  # noqa: F401
+        from botocore import exceptions
         from urllib3.exceptions import HTTPError
     except ImportError:
         raise missing_extra("s3://", "s3") from None
     try:
-        settings = config.Config(connect_timeout=10, read_timeout=60, retries={"mode": "standard"})
-        yield boto3.Session().client("s3", config=settings)
+        yield _connect(frozenset(each for each in os.environ.items() if each[0].startswith("AWS_")))
     except exceptions.ClientError as error:
         code = error.response.get("Error", {}).get("Code")
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
@@ -67,3 +70,38 @@ def download(url: str) -> Iterator[bytes]:
     bucket, key = split(url)
     with client(url) as store:
         yield from store.get_object(Bucket=bucket, Key=key)["Body"].iter_chunks(1 << 20)
+
+
+def bucket_exists(url: str) -> bool:
+    bucket, key = split(url)
+    with client(url) as store:
+        try:
+            store.list_objects_v2(Bucket=bucket, Prefix=key, MaxKeys=1)
+        except store.exceptions.NoSuchBucket:
+            return False
+    return True
+
+
+def get(url: str) -> bytes:
+    bucket, key = split(url)
+    with client(url) as store:
+        try:
+            return bytes(store.get_object(Bucket=bucket, Key=key)["Body"].read())
+        except store.exceptions.NoSuchKey:
+            raise FileNotFoundError(errno.ENOENT, "no such object") from None
+
+
+def put(url: str, content: bytes) -> None:
+    bucket, key = split(url)
+    with client(url) as store:
+        store.put_object(Bucket=bucket, Key=key, Body=content, ContentType=mimetypes.guess_type(key)[0] or "text/plain")
+
+
+@lru_cache(maxsize=1)
+def _connect(variables: frozenset[tuple[str, str]]) -> Any:
+    """Making a client takes far longer than a request, so it is kept while the AWS variables stay the same."""
+    import boto3
+    from botocore.config import Config
+
+    settings = Config(connect_timeout=10, read_timeout=60, retries={"mode": "standard"}, max_pool_connections=16)
+    return boto3.Session().client("s3", config=settings)

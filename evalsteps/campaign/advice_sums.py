@@ -52,7 +52,10 @@ class Advisor:
             treated = decide(policy, batch)
             yield f"{name} gain", np.bincount(buckets, gain * treated, BUCKETS)
             spent = 0 if spend is None else (spend * treated).sum()
-            yield f"{name} use", np.array([np.count_nonzero(treated) if rows.size is None else (rows.size * treated).sum(), spent])
+            yield (
+                f"{name} use",
+                np.array([np.count_nonzero(treated) if rows.size is None else (rows.size * treated).sum(), spent]),
+            )
         if self.thresholds:
             level, count = self.thresholds.levels(rows.scores[0]), len(self.thresholds.edges) + 1
             yield "threshold gain", np.bincount(level * BUCKETS + buckets, gain, count * BUCKETS)
@@ -72,7 +75,7 @@ class Advisor:
         rows = sides["model"]
         kept, paid = (_weighted(each, rows.weight) for each in _kept_and_paid(rows, rows.label))
         ways = {side: each.decision for side, each in sides.items() if side == "model" or side.startswith("rule:")}
-        for side, treated in {**ways, "all": 1}.items():
+        for side, treated in {**ways, "all": np.ones(1)}.items():
             yield f"{side} line", np.array([(kept * treated).sum(), (paid * treated).sum()])
         if self.acceptances is None or self.least_worth is None:
             return
@@ -94,7 +97,9 @@ def advisor_of(plan: Plan, table: Table, sample: Batch, workers: Workers) -> Adv
     has_chances = model.score is not None and model.score_kind == "probability"
     if has_chances and not model.policy:
         wanted.append(Policy("model", "expected_cost", budget=config.budget))
-    alternatives: dict[str, Policy] = {each.kind: settle(each, config, table, sample, workers).policy for each in wanted}
+    alternatives: dict[str, Policy] = {
+        each.kind: settle(each, config, table, sample, workers).policy for each in wanted
+    }
     advisor = Advisor(alternatives, _thresholds(sample.sides["model"], table) if model.score else None)
     if config.campaign is None:
         return advisor
@@ -113,7 +118,9 @@ def _weighted(terms: Array, weight: Array | None) -> Array:
 
 
 def _kept_and_paid(rows: Rows, chance: Amount) -> tuple[Array, Array]:
-    value, offer, contact, redemption = (rows.amounts[f"campaign.{k}"] for k in ("value", "offer", "contact", "redemption"))
+    value, offer, contact, redemption = (
+        rows.amounts[f"campaign.{k}"] for k in ("value", "offer", "contact", "redemption")
+    )
     return np.asarray(chance * (value - offer), float), np.asarray(contact + (1 - chance) * (redemption * offer), float)
 
 
@@ -139,6 +146,7 @@ def _thresholds(rows: Rows, table: Table) -> Grid:
     score = rows.scores[0]
     marks = np.unique(np.concatenate([_quantiles(each, THRESHOLDS) for each in (score, score[rows.label == 1])]))
     gaps = np.diff(marks, prepend=marks[0] - (marks[1] - marks[0] if len(marks) > 1 else 0.01))
+    gaps = np.maximum(gaps, np.append(gaps[1:], 0))
     typed = [_round_down(float(mark), float(gap)) for mark, gap in zip(marks, gaps, strict=True)]
     edges = np.unique(typed)
     return grid_with_table(edges, np.empty(0), 1 << 16) if len(table.chunks) > 1 else Grid(edges)

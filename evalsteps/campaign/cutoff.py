@@ -58,7 +58,9 @@ def settle(policy: Policy, config: Config, table: Table, sample: Batch, workers:
         return Settled(replace(policy, cutoff=cutoff))
     band = max(3, round(min(place, len(sample) - place) ** 0.75))
     looser, tighter = _cutoff_at(guide, place + band), _cutoff_at(guide, max(0, place - band))
-    return Settled(*(replace(policy, cutoff=each) for each in (cutoff, looser, tighter)), by_budget)
+    return Settled(
+        replace(policy, cutoff=cutoff), replace(policy, cutoff=looser), replace(policy, cutoff=tighter), by_budget
+    )
 
 
 def _near(
@@ -82,7 +84,12 @@ def _listed(policy: Policy, batch: Batch, which: Mask, priority: Array, stands_f
     rows = np.flatnonzero(which)
     spend = spend_of(policy, batch)[rows] * stands_for[rows]
     return pl.DataFrame(
-        {"priority": priority[rows] + 0.0, "tie_break": batch.tie_breaks(rows), "rows": stands_for[rows], "spend": spend}
+        {
+            "priority": priority[rows] + 0.0,
+            "tie_break": batch.tie_breaks(rows),
+            "rows": stands_for[rows],
+            "spend": spend,
+        }
     )
 
 

@@ -59,7 +59,9 @@ class MatrixPrices:
         return self.of(decision)
 
 
-def prices_of(config: Config, classes: Classes, label: Ints, amounts: Mapping[str, Amount]) -> TwoWayPrices | MatrixPrices:
+def prices_of(
+    config: Config, classes: Classes, label: Ints, amounts: Mapping[str, Amount]
+) -> TwoWayPrices | MatrixPrices:
     if config.task == "binary":
         cells, positive = cells_of(amounts), label.view(bool)
         return TwoWayPrices(cells, pick(positive, cells.fn, cells.tn), pick(positive, cells.tp, cells.fp))

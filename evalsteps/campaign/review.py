@@ -42,7 +42,7 @@ def review(estimator: Estimator) -> Section:
     advisor, config = plan.extra, plan.config
     if not isinstance(advisor, Advisor) or not view[WEIGHT][0, 0] > 0:
         return {}
-    sums = {key[1]: each for key, each in estimator.views.merged.items() if key[0] == "advice"}
+    sums = {str(key[1]): each for key, each in estimator.views.merged.items() if key[0] == "advice"}
     nothing = view.baseline_costs["treat_none"][0, 0]
     naive = min(cost[0, 0] for cost in view.baseline_costs.values())
     policies = []
@@ -57,7 +57,7 @@ def review(estimator: Estimator) -> Section:
         recommended, curve = _tune(estimator, advisor.thresholds.edges, sums)
         policies.append(recommended)
         section |= {"recommended": recommended, "threshold_curve": curve}
-    by_name = {each["name"]: each for each in policies}
+    by_name: dict[str, Section] = {each["name"]: each for each in policies}
     reached, possible = (by_name[name]["savings_amount"] or 0.0 for name in ("model", "perfect"))
     section |= {"policies": policies, "share_of_perfect": number(reached / possible) if possible > 0 else None}
     if "budget" in sums:
@@ -119,7 +119,9 @@ def _tune(estimator: Estimator, thresholds: Array, sums: Section) -> tuple[Secti
         left = budget - (spend.cumsum() - spend)
         fits = np.where(spend > 0, ratio(left, spend).clip(0, 1), left >= 0)
     # Entry 0 treats no one, and each later one goes a threshold lower.
-    gains = np.vstack([np.zeros(BUCKETS), (sums["threshold gain"].reshape(-1, BUCKETS)[:0:-1] * fits[:, None]).cumsum(0)])
+    gains = np.vstack(
+        [np.zeros(BUCKETS), (sums["threshold gain"].reshape(-1, BUCKETS)[:0:-1] * fits[:, None]).cumsum(0)]
+    )
     treated, spent = (np.append(0, (each * fits).cumsum()) for each in (size, spend))
     fold, total = np.arange(BUCKETS) % FOLDS, gains.sum(1)
     chosen = np.array([gains[:, fold != each].sum(1).argmax() for each in range(FOLDS)])
@@ -136,9 +138,7 @@ def _tune(estimator: Estimator, thresholds: Array, sums: Section) -> tuple[Secti
     return row, _curve(shown, shown - baseline_gain, threshold=listed(thresholds), treated=listed(treated[:0:-1]))
 
 
-def _best_baseline(
-    estimator: Estimator, sums: Section, budget: float | None, acceptance: float | None = None
-) -> float:
+def _best_baseline(estimator: Estimator, sums: Section, budget: float | None, acceptance: float | None = None) -> float:
     """What the cheapest baseline gains against treating no one, at another budget or acceptance."""
     views, view = estimator.views, estimator.models["model"]
     nothing, gains = view.baseline_costs["treat_none"][0, 0], [0.0]

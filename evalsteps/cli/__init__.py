@@ -1,0 +1,65 @@
+"""The command line. Exit 1 means a breached gate and nothing else, so every other way out is caught here."""
+
+import io
+import os
+import signal
+import sys
+import traceback
+from contextlib import suppress
+
+from evalsteps.errors import EXIT_CODES, EXIT_USAGE, ConfigError, EvalstepsError
+from evalsteps.words import one_line
+
+
+def main() -> None:
+    # An exception unwinds the stack, which stops child processes and removes partial files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    sys.exit(run_command(sys.argv[1:]))
+
+
+def run_command(arguments: list[str]) -> int:
+    try:
+        code = _dispatch(arguments)
+        sys.stdout.flush()
+        return code
+    except EvalstepsError as error:
+        _say("\n".join(map(one_line, f"Error: {error}".split("\n"))))
+        return EXIT_USAGE if isinstance(error, ConfigError) else EXIT_CODES["error"]
+    except KeyboardInterrupt:
+        _say("Interrupted.")
+        return 128 + signal.SIGINT
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) and stop.code > 128 else EXIT_CODES["error"]
+    except OSError as error:
+        # Python flushes once more on the way out, and would change the exit code if that failed.
+        with suppress(OSError, ValueError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _say(f"Error: {error}")
+    except MemoryError:
+        _say("Error: out of memory. With exact = true under [compute], memory grows with the rows.")
+    except BaseException:
+        _say(f"{traceback.format_exc()}Error: this is a bug in evalsteps.")
+    return EXIT_CODES["error"]
+
+
+def _dispatch(arguments: list[str]) -> int:
+    import click
+
+    from evalsteps.cli.commands import commands
+
+    try:
+        with commands.make_context("evalsteps", arguments) as context:
+            return int(commands.invoke(context) or 0)
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.ClickException as error:
+        error.show()
+        return EXIT_USAGE
+
+
+def _say(text: str) -> None:
+    with suppress(OSError):
+        print(text, file=sys.stderr)

@@ -26,6 +26,7 @@ def mistakes(config: Config) -> Iterator[str]:
     if config.task != "binary" and config.data.positive is not None:
         yield f"data.positive is for binary tasks, and this one is {config.task}"
     yield from _cost_mistakes(config)
+    yield from _audit_mistakes(config)
     for role in declared_roles(config).values():
         try:
             role.recipe(config.derived)
@@ -52,6 +53,7 @@ def inputs_of(config: Config, side: str) -> set[metrics.Need]:
     if side == "model":
         sections: dict[metrics.Need, object] = {
             "champion": config.champion,
+            "reference": config.reference,
             "treated": config.campaign and config.campaign.treated,
         }
         available |= {need for need, section in sections.items() if section}
@@ -104,6 +106,16 @@ def _cost_mistakes(config: Config) -> Iterator[str]:
             yield f"costs.matrix: {name!r} is not a class of model.scores. {suggestion(name, classes)}"
 
 
+def _audit_mistakes(config: Config) -> Iterator[str]:
+    labels = config.labels
+    if labels and labels.apart and not (labels.on or config.data.id):
+        yield "labels: set data.id, or on, to say which prediction each label belongs to"
+    if labels and labels.mature_after and not config.data.time:
+        yield "labels.mature_after needs data.time, the column that says when each row was scored"
+    channels = Counter(alert.channel for alert in config.alerts)
+    yield from (f"alerts: {channel} is listed {count} times" for channel, count in channels.items() if count > 1)
+
+
 def _gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
     try:
         metric = metrics.find(gate.metric, config.task)
@@ -115,6 +127,14 @@ def _gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
             yield 'versus = "champion" needs a [champion] section'
         elif metric.needs not in inputs_of(config, side):
             yield f"{metric.name} needs {_WHAT_TO_ADD[metric.needs].format(side=side)}"
+    if gate.versus == "reference" and (not config.reference or metric.needs in ("reference", "champion")):
+        yield (
+            f"{metric.name} has no figure for the reference"
+            if config.reference
+            else 'versus = "reference" needs a [reference] section'
+        )
+    if gate.versus == "previous" and not config.history.path:
+        yield 'versus = "previous" needs history.path, a folder or an s3:// URL that outlives this machine'
     if metric.of_class and (classes := config.model.scores) and metric.of_class not in classes:
         yield f"{metric.of_class!r} is not a class of model.scores. {suggestion(metric.of_class, classes)}"
     yield from _limit_mistakes(gate, metric)

@@ -4,11 +4,14 @@ import codecs
 import math
 import os
 import re
+import zoneinfo
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, StrictBool
 
+from evalsteps.config.spans import CALENDAR_UNITS, span_in
 from evalsteps.formulas.syntax import parse
+from evalsteps.words import suggestion
 
 
 class Section(BaseModel):
@@ -52,11 +55,11 @@ def _variable(name: str) -> str:
     return name
 
 
-def _location(value: Any) -> Any:
+def check_location(value: Any) -> Any:
     path = os.fspath(value) if isinstance(value, os.PathLike) else value
-    if isinstance(path, str) and (url := re.match(r"([A-Za-z][\w+.-]+)://([^/]*)", path)):
-        if url[1] != "s3" or "@" in path.partition("://")[2].partition("/")[0] or ":" in url[2]:
-            raise ValueError("must be a path, or an s3:// URL without credentials; a database goes in url_env")
+    url = re.match(r"([A-Za-z][\w+.-]+)://([^/]*)", path) if isinstance(path, str) else None
+    if url and (url[1] != "s3" or "@" in url[2] or ":" in url[2]):
+        raise ValueError("must be a path, or an s3:// URL without credentials; a database goes in url_env")
     if isinstance(path, str) and "\0" in path:
         raise ValueError("must not hold a NUL character")
     return path
@@ -70,6 +73,16 @@ def _encoding(name: str) -> str:
     return codecs.lookup(name).name
 
 
+def _zone(name: str) -> str:
+    try:
+        zoneinfo.ZoneInfo(name)
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(
+            f"{name!r} is not a time zone. {suggestion(name, sorted(zoneinfo.available_timezones()))}"
+        ) from None
+    return name
+
+
 Text = Annotated[str, Field(strict=True, min_length=1)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Share = Annotated[Number, Field(ge=0, le=1)]
@@ -79,8 +92,11 @@ Formula = Annotated[Text, AfterValidator(_formula)]
 Cell = Annotated[str | int | float | bool, PlainValidator(_cell)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(_names), AfterValidator(_distinct)]
 Variable = Annotated[Text, AfterValidator(_variable)]
-Location = Annotated[Text, BeforeValidator(_location)]
+Location = Annotated[Text, BeforeValidator(check_location)]
 Encoding = Annotated[Text, AfterValidator(_encoding)]
+Zone = Annotated[Text, AfterValidator(_zone)]
+Span = Annotated[Text, AfterValidator(span_in(CALENDAR_UNITS, 1))]
+Delay = Annotated[Text, AfterValidator(span_in(CALENDAR_UNITS, 0))]
 
 
 def cell_text(value: str | int | float | bool) -> str:

@@ -28,23 +28,28 @@ _PLAIN_WORDS = {
 _FORMS = {
     "separator": "one character, and not a quote",
     "schema": '"module:Name", such as "checks:Predictions"',
+    "block": '"type/name", such as "slack-webhook/ops"',
     "dask": '"local", or the address of a scheduler such as "tcp://scheduler:8786"',
 }
 
 
 def read_config(source: ConfigLike) -> Config:
     if isinstance(source, Config):
-        config, origin = source, "the config"
+        config, origin, is_named = source, "the config", "name" in source.model_fields_set
     elif isinstance(source, Mapping):
-        config, origin = _validate(source, "the config"), "the config"
+        config, origin, is_named = _validate(source, "the config"), "the config", "name" in source
     elif isinstance(source, str | os.PathLike):
         path = Path(source)
         settings, origin = read_toml(path), str(path)
         config = _validate({"name": path.stem, **settings}, origin)
         config._folder = path.absolute().parent
+        is_named = "name" in settings
     else:
         raise ConfigError(f"a config is a path, a dict or a Config, not {type(source).__name__}")
-    if found := list(mistakes(config)):
+    found = list(mistakes(config))
+    if config.history.path and not is_named:
+        found.append("history.path needs a name at the top: runs are kept under it, and a file may be renamed")
+    if found:
         raise _error(origin, found)
     return config
 

@@ -6,7 +6,9 @@ from typing import Literal
 
 from evalsteps.config.sections import Config
 from evalsteps.formulas.compiler import Kind, Recipe, recipe_for_column, recipe_for_formula
+from evalsteps.metrics import drifting_column
 
+PERIOD = "period"
 Purpose = Literal["label", "output", "weight", "key", "slice", "amount", "outlay", "share", "flag", "unused"]
 _CAMPAIGN_PURPOSES: dict[str, Purpose] = {
     "campaign.offer": "outlay",
@@ -63,6 +65,12 @@ def declared_roles(config: Config) -> dict[str, Role]:
     for gate in config.gates:
         roles |= {f"slice:{name}": Role("a gate", name, "raw", "slice") for name in (*gate.by, *gate.where)}
     roles |= {f"slice:{name}": Role("data.slices", name, "raw", "slice") for names in data.slices for name in names}
+    if data.period:
+        roles[f"slice:{PERIOD}"] = Role("data.period", PERIOD, "raw", "slice")
+    if data.time:
+        roles["time"] = Role("data.time", data.time, "raw", "unused")
+    drifting = filter(None, (drifting_column(gate.metric) for gate in config.gates))
+    roles |= {f"drift:{name}": Role(f"psi[{name}]", name, "raw", "unused") for name in drifting}
     return roles | {f"columns.{name}": Role(f"columns.{name}", name, "raw", "unused") for name in config.columns}
 
 

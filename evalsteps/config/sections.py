@@ -5,9 +5,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
+from evalsteps.config.auditing import Alert, History, Schedule
 from evalsteps.config.fields import (
     Amount,
     Cell,
+    Delay,
     Encoding,
     Flag,
     Formula,
@@ -16,8 +18,10 @@ from evalsteps.config.fields import (
     Number,
     Section,
     Share,
+    Span,
     Text,
     Variable,
+    Zone,
     cell_text,
 )
 
@@ -30,7 +34,7 @@ class Source(Section):
     path: Location | None = None
     url_env: Variable | None = None
     query: Text | None = None
-    separator: Annotated[Text, Field(pattern=r'^[\t -!#-~]$')] | None = None
+    separator: Annotated[Text, Field(pattern=r"^[\t -!#-~]$")] | None = None
     decimal: Literal[".", ","] | None = None
     encoding: Encoding | None = None
     sheet: Text | Annotated[int, Field(strict=True, ge=1)] | None = None
@@ -54,6 +58,44 @@ class Data(Source):
     min_label_coverage: Share = 1.0
     # `schema` is a method of pydantic's models.
     own_schema: Annotated[Text, Field(pattern=r"^\w+(\.\w+)*:\w+$")] | None = Field(None, alias="schema")
+    time: Text | None = None
+    window: Span | None = None
+    period: Span | None = None
+    date_format: Text | None = None
+    timezone: Zone = "UTC"
+
+    @model_validator(mode="after")
+    def _has_a_time(self) -> Self:
+        for key in ("window", "period", "date_format"):
+            if getattr(self, key) and not self.time:
+                raise ValueError(f"{key} needs time, the column that says when each row was scored")
+        return self
+
+
+class Reference(Source):
+    """A source that cannot be given any other way than in the config."""
+
+    @model_validator(mode="after")
+    def _has_a_source(self) -> Self:
+        if not (self.path or self.url_env):
+            raise ValueError("give path, or url_env with query")
+        return self
+
+
+class Labels(Source):
+    on: Names = ()
+    mature_after: Delay | None = None
+
+    @property
+    def apart(self) -> bool:
+        """Without a source, the labels are among the predictions and only mature_after applies."""
+        return bool(self.path or self.url_env)
+
+    @model_validator(mode="after")
+    def _has_a_use(self) -> Self:
+        if not self.apart and (self.on or not self.mature_after):
+            raise ValueError("give path, or url_env with query")
+        return self
 
 
 class Model(Section):
@@ -76,7 +118,7 @@ class Model(Section):
             raise ValueError(f"{'score_kind' if self.score_kind == 'rank' else chosen[0]} needs a score")
         if self.score_kind == "probability" and not 0 <= (self.threshold or 0) <= 1:
             raise ValueError(
-                f'threshold is {self.threshold:g}, but probabilities lie between 0 and 1; for other scores set '
+                f"threshold is {self.threshold:g}, but probabilities lie between 0 and 1; for other scores set "
                 'score_kind = "rank"'
             )
         if self.policy and self.score_kind == "rank":
@@ -229,6 +271,11 @@ class Config(Section):
     campaign: Campaign | None = None
     baselines: tuple[Baseline, ...] = ()
     gates: tuple[Gate, ...] = ()
+    labels: Labels | None = None
+    reference: Reference | None = None
+    schedule: Schedule = Field(default_factory=Schedule)
+    alerts: tuple[Alert, ...] = ()
+    history: History = Field(default_factory=History)
     compute: Compute = Field(default_factory=Compute)
 
     _folder: Path = PrivateAttr(default_factory=Path)

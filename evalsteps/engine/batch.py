@@ -63,8 +63,9 @@ def make_batch(config: Config, reader: Reader, frame: Frame, tags: Tags) -> Batc
     size = frame["weight"].to_numpy() if "weight" in frame else None
     weight = size if labelled is None else labelled * (1.0 if size is None else size)
     given = _amounts(config, reader, frame)
-    prices = prices_of(config, reader.classes, label, given) if config.priced else None
-    rows = Rows(label, classes, labelled, size, weight, prices, given)
+    rows = Rows(label, classes, labelled, size, weight, amounts=given)
+    if config.priced:
+        rows = replace(rows, prices=prices_of(config, reader.classes, label, given))
     sides = {}
     for side, model in config.models.items():
         names = [f"{side}.scores.{name}" for name in reader.classes.names] if model.scores else [f"{side}.score"]

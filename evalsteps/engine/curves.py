@@ -84,7 +84,9 @@ def _error_curves(views: Mapping[str, View]) -> Iterator[Row]:
         outside = {"below": float(share[values < edges[0]].sum()), "above": float(share[values > edges[-1]].sum())}
         inside = np.histogram(values, edges, weights=share)[0]
         yield {"curve": "error_histogram", "model": side, "edges": edges.tolist(), "share": _rounded(inside), **outside}
-        at = _evenly_along((values.clip(edges[0], edges[-1]) - edges[0]) / (edges[-1] - edges[0]), share.cumsum(), POINTS)
+        at = _evenly_along(
+            (values.clip(edges[0], edges[-1]) - edges[0]) / (edges[-1] - edges[0]), share.cumsum(), POINTS
+        )
         yield {"curve": "error_cdf", "model": side, "error": values[at].tolist(), "share": _rounded(share.cumsum()[at])}
 
 

@@ -13,6 +13,7 @@ from evalsteps.engine.intervals import Bounds, jackknife, z_for
 from evalsteps.engine.views import Views, rescaled
 from evalsteps.metrics import Metric
 from evalsteps.metrics.base import View
+from evalsteps.metrics.drift import DRIFT_ROWS
 from evalsteps.metrics.money import ARM_ROWS
 from evalsteps.metrics.rows import EVIDENCE, ROWS, WEIGHT
 
@@ -62,7 +63,9 @@ class Estimator:
             low, high = intervals.on_line(value, spread, z, np.zeros(1), self._evidence(metric, "model"))
             # A figure such as an AUC of 0.5 is no estimate.
             low, high = (_extreme_bound(np.where(spread.error == 0, value, each), value, best) for each in (low, high))
-            return np.where(high - low > ROUNDING * abs(high), np.clip(low, *metric.range), np.nan), np.clip(high, *metric.range)
+            return np.where(high - low > ROUNDING * abs(high), np.clip(low, *metric.range), np.nan), np.clip(
+                high, *metric.range
+            )
 
         return self._estimate(metric, curve, best, slack, self._scale(metric, _extreme(curve, best)), bounds)
 
@@ -130,6 +133,8 @@ class Estimator:
     def _rows(self, metric: Metric) -> Array:
         if metric.needs == "treated":
             return np.asarray(self._arm_rows().sum(-1, keepdims=True))
+        if metric.needs == "reference":
+            return self.models["model"][DRIFT_ROWS]
         return self.models["model"][EVIDENCE if metric.needs_labels else ROWS]
 
     def _arm_rows(self) -> Array:
@@ -143,7 +148,9 @@ class Estimator:
 
     def _evidence(self, metric: Metric, side: str) -> Array:
         weight = metric.evidence(self.models[side])
-        return weight[:, 0] if self._equal_rows else np.minimum(intervals.effective_rows(weight), self._rows(metric)[:, 0])
+        return (
+            weight[:, 0] if self._equal_rows else np.minimum(intervals.effective_rows(weight), self._rows(metric)[:, 0])
+        )
 
     def _scale(self, metric: Metric, curve: Array) -> Array:
         if metric.scale:

@@ -26,7 +26,7 @@ class Grid:
             return self.edges.searchsorted(values, "right").astype(np.int32)
         cells = _ordered_bits(values) >> self.shift
         cells -= self.first
-        levels = self.table.take(cells, mode="clip")
+        levels: Ints = self.table.take(cells, mode="clip")
         unsure = np.flatnonzero(levels < 0)
         levels[unsure] = self.edges.searchsorted(values[unsure], "right")
         return levels

@@ -39,7 +39,9 @@ def summarize(plan: Plan, chunk: Chunk) -> Summary:
             summary.update(_rankings(plan, side, ranked, sides[side], levels, codes, buckets))
         for side in plan.config.models if plan.config.task == "multiclass" and plan.ranks else ():
             rows = sides[side]
-            summary["pairs", side] = tally(rows.label * np.int32(rows.classes) + rows.decision, rows.weight, rows.classes**2)
+            summary["pairs", side] = tally(
+                rows.label * np.int32(rows.classes) + rows.decision, rows.weight, rows.classes**2
+            )
         if plan.extra:
             summary.update(plan.extra(batch, sides, buckets))
     return summary

@@ -8,7 +8,7 @@ from evalsteps.arrays import Array
 from evalsteps.engine.estimate import Estimate, Estimator
 from evalsteps.metrics import Metric, money
 from evalsteps.metrics.rows import WEIGHT
-from evalsteps.result import Row
+from evalsteps.result import Row, number
 
 
 def why_undefined(metric: Metric, rows: float, estimator: Estimator, side: str = "model") -> str:
@@ -17,7 +17,9 @@ def why_undefined(metric: Metric, rows: float, estimator: Estimator, side: str =
         return metric.undefined if side != "naive" else "no naive way of deciding has a value here"
     if control is not None:
         return "there is no control row to stand for the treated ones, whose labels show the offer's effect"
-    return "no row has a label and a weight above 0" if estimator.views.plan.config.data.weight else "no row has a label"
+    return (
+        "no row has a label and a weight above 0" if estimator.views.plan.config.data.weight else "no row has a label"
+    )
 
 
 def basis_of(metric: Metric) -> Row:
@@ -31,7 +33,11 @@ def metric_rows(estimator: Estimator, declared: Mapping[str, Sequence[Metric]]) 
     rival = {metric.name for metric in declared.get("champion", ())}
     own = {metric.name for metric in declared["model"]}
     for metric in [*declared["model"], *(each for each in declared.get("champion", ()) if each.name not in own)]:
-        sides = {side: estimator.of(metric, side) for side, has in (("model", own), ("champion", rival)) if metric.name in has}
+        sides = {
+            side: estimator.of(metric, side)
+            for side, has in (("model", own), ("champion", rival))
+            if metric.name in has
+        }
         if len(sides) == 2:
             sides["difference"] = estimator.difference(metric, "champion")
         if metric.has_naive and "model" in sides:
@@ -39,9 +45,22 @@ def metric_rows(estimator: Estimator, declared: Mapping[str, Sequence[Metric]]) 
         for side, estimate in sides.items():
             slack = estimate.slack.tolist()
             for at, (value, low, high, rows) in enumerate(_figures(estimate, len(slices))):
-                row = {"metric": metric.name, "model": side, "slice": slices[at], "value": value, "low": low, "high": high}
+                row = {
+                    "metric": metric.name,
+                    "model": side,
+                    "slice": slices[at],
+                    "value": value,
+                    "low": low,
+                    "high": high,
+                }
                 row |= {"rows": rows, "reason": why_undefined(metric, rows, estimator, side) if value is None else None}
-                yield row | basis_of(metric) | ({"approximate_within": slack[at]} if slack[at] and value is not None else {})
+                if metric.noise:
+                    row["noise"] = number(metric.noise(estimator.models[side])[at, 0])
+                yield (
+                    row
+                    | basis_of(metric)
+                    | ({"approximate_within": slack[at]} if slack[at] and value is not None else {})
+                )
 
 
 def baseline_rows(estimator: Estimator) -> Iterator[Row]:
@@ -53,7 +72,13 @@ def baseline_rows(estimator: Estimator) -> Iterator[Row]:
     for index, name in enumerate(view.baseline_costs):
         share, amount = (_figures(estimator.of(metric, "model"), len(slices)) for metric in money.savings(name))
         for at, cost in enumerate(_plain(costs[index, : len(slices)])):
-            row = {"name": name, "slice": slices[at], "cost": cost, "savings": share[at][0], "savings_amount": amount[at][0]}
+            row: Row = {
+                "name": name,
+                "slice": slices[at],
+                "cost": cost,
+                "savings": share[at][0],
+                "savings_amount": amount[at][0],
+            }
             row |= {"naive": cost is not None and index == int(cheapest[at]), "basis": "projected"}
             row |= {"savings_interval": list(share[at][1:3]), "savings_amount_interval": list(amount[at][1:3])}
             yield row | ({"affordable_share": float(shares[name][0, 0])} if name in shares else {})

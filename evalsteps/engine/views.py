@@ -41,6 +41,8 @@ class Views:
         return with_replicates(sums.reshape(-1, self.plan.layer_of(self.grouping).buckets).sum(0, keepdims=True))
 
     def sums(self, side: str, wanted: Sum) -> Array:
+        if (self.grouping, wanted) in self.merged:  # taken by a step of its own, without buckets
+            return np.asarray(self.merged[self.grouping, wanted])
         if wanted.peak:
             largest = self.by_bucket(side, wanted).max(-1, keepdims=True)
             return np.where(np.isneginf(largest), np.nan, largest)
@@ -51,7 +53,7 @@ class Views:
         return sums
 
     def _cutoff_moves(self, side: str) -> Array:
-        """How far each replicate's cut-off moves, in widths of the band, to use the same top share or budget per row."""
+        """How far each replicate's cut-off moves, in widths of the band, to keep the share or budget per row."""
         used, rows = (SPEND, SIZE) if self.plan.policies[side].by_budget else (TAKEN, ROWS)
         spent, size = self.overall(side, used), self.overall("", rows)
         band = self.overall(f"{side}+", used)[:, :1] - self.overall(f"{side}-", used)[:, :1]

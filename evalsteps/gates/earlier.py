@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from evalsteps.config import Gate
+from evalsteps.config.roles import PERIOD
 from evalsteps.engine.intervals import z_for
 from evalsteps.gates.evidence import Evidence
 from evalsteps.metrics import Metric
@@ -12,14 +13,18 @@ from evalsteps.result import Result, Row
 
 
 def against_earlier(
-    gate: Gate, metric: Metric, found: Sequence[Evidence], confidence: float, earlier: Result | None
+    gate: Gate, metric: Metric, found: Sequence[Evidence], confidence: float, earlier: Result | None, by_period: bool
 ) -> list[Evidence]:
     stored = {} if earlier is None else {_key(row["slice"]): row for row in figures_in(earlier, gate, metric.name)}
     name = "the reference"
     if gate.versus == "previous":
         name = "an earlier run" if earlier is None else f"the run of {earlier.document['as_of']}"
     stretch = z_for(confidence) / z_for(0.95)
-    return [_minus(gate, metric, replace(each, other_name=name), stored.get(_key(each.slice)), stretch) for each in found]
+    # The reference is from another time, so each period is held against all of it.
+    timeless = gate.versus == "reference" and by_period
+    keys = [_key({k: v for k, v in each.slice.items() if not (timeless and k == PERIOD)}) for each in found]
+    named = [replace(each, other_name=name) for each in found]
+    return [_minus(gate, metric, each, stored.get(key), stretch) for each, key in zip(named, keys, strict=True)]
 
 
 def figures_in(result: Result, gate: Gate, metric: str) -> list[Row]:
@@ -50,7 +55,9 @@ def _minus(gate: Gate, metric: Metric, own: Evidence, other: Row | None, stretch
         return replace(nothing, reason=f"{own.other_name} has only {other['rows']:,} labelled rows here")
     size = abs(other["value"]) if gate.relative else 1.0
     if size == 0:
-        return replace(nothing, other=0.0, reason=f"{own.other_name} is 0, and a relative difference cannot be taken from 0")
+        return replace(
+            nothing, other=0.0, reason=f"{own.other_name} is 0, and a relative difference cannot be taken from 0"
+        )
     value = (own.value - other["value"]) / size
     slack = (own.slack + other.get("approximate_within", 0.0)) / size
     compared = replace(nothing, value=value, other=other["value"], slack=slack, rounding=own.rounding / size)

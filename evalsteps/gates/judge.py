@@ -31,7 +31,9 @@ def judge(gate: Gate, estimator: Estimator, declared: Sequence[Metric], earlier:
     metric = next((each for each in declared if plain_name(each) == plain_name(described)), None)
     if metric is None:
         absent = str(described.of_class)
-        return without_evidence("undefined", f"has no value: there is no class {absent!r}. {suggestion(absent, view.classes)}")
+        return without_evidence(
+            "undefined", f"has no value: there is no class {absent!r}. {suggestion(absent, view.classes)}"
+        )
     if gate.baseline is not None:
         if gate.baseline not in view.baseline_costs:
             hint = suggestion(gate.baseline, view.baseline_costs)
@@ -55,7 +57,9 @@ def judge(gate: Gate, estimator: Estimator, declared: Sequence[Metric], earlier:
         message = messages.sentence(gate, metric, found, status, needed, confidence, config.currency)
         verdicts.append(_verdict(gate, metric, found, status, message) | {"confidence": confidence})
     if gate.by and not tested:
-        verdicts += without_evidence("undefined", f"cannot be judged: no slice has the {needed:,} labelled rows it needs.")
+        verdicts += without_evidence(
+            "undefined", f"cannot be judged: no slice has the {needed:,} labelled rows it needs."
+        )
     return verdicts
 
 
@@ -85,23 +89,30 @@ def _evidence(
         evidence = Evidence(
             grouping.values(at),
             int(own.rows[at]),
-            *(number(each[at]) for each in (judged.value, low, high)),
+            number(judged.value[at]),
+            number(low[at]),
+            number(high[at]),
             slack=float(judged.slack[at]),
             rounding=float(np.nan_to_num(judged.rounding[at])),
             own=number(own.value[at]),
             other=None if other is None else number(other.value[at]),
+            noise=number(metric.noise(view)[at, 0]) if metric.noise else None,
             other_name={"champion": "the champion", "naive": "the naive figure"}.get(gate.versus or "", ""),
         )
         if metric.name in ("savings", "savings_amount") and not gate.versus:
-            cheapest = min(names, key=lambda name: view.baseline_costs[name][at, 0])  # noqa: B023
+            cheapest = min(names, key=lambda name: view.baseline_costs[name][at, 0])
             evidence = replace(evidence, other_name=gate.baseline or cheapest)
         if evidence.own is None:
             evidence = replace(evidence, reason=why_undefined(metric, evidence.rows, estimator))
         elif evidence.value is None:
-            flaw = "has no value" if evidence.other is None else "is 0, and a relative difference cannot be taken from 0"
+            flaw = (
+                "has no value" if evidence.other is None else "is 0, and a relative difference cannot be taken from 0"
+            )
             evidence = replace(evidence, reason=f"{evidence.other_name} {flaw}")
         found.append(evidence)
-    return against_earlier(gate, metric, found, confidence, earlier) if gate.versus in ("previous", "reference") else found
+    if gate.versus not in ("previous", "reference"):
+        return found
+    return against_earlier(gate, metric, found, confidence, earlier, bool(estimator.views.plan.config.data.period))
 
 
 def _status(gate: Gate, metric: Metric, found: Evidence, needed: int) -> str:
@@ -120,7 +131,13 @@ def _status(gate: Gate, metric: Metric, found: Evidence, needed: int) -> str:
 def _verdict(gate: Gate, metric: Metric, found: Evidence, status: str, message: str) -> Row:
     least, most = limits_of(gate, metric)
     row = {"name": gate.title, "metric": gate.metric, "slice": found.slice, "value": found.value, "status": status}
-    row |= {"severity": gate.severity, "message": message.rstrip(), "low": found.low, "high": found.high, "rows": found.rows}
+    row |= {
+        "severity": gate.severity,
+        "message": message.rstrip(),
+        "low": found.low,
+        "high": found.high,
+        "rows": found.rows,
+    }
     row |= {"min": number(least), "max": number(most), "judge": gate.judge, "confidence": gate.confidence}
     row |= {"unit": "share" if gate.relative else metric.unit, "versus": gate.versus} | basis_of(metric)
     return row | ({"model_value": found.own, "other_value": found.other} if gate.versus else {})

@@ -28,12 +28,19 @@ def sentence(
     else:
         value, bound = figures_apart(found.value, limit, unit, currency, found.rounding)
         side = ("below" if is_floor else "above") if not within else "which meets"
-        claim = f"{_amount(gate, metric, found, value, currency)}, {side} the {'minimum' if is_floor else 'maximum'} of {bound}"
+        end = "minimum" if is_floor else "maximum"
+        claim = f"{_amount(gate, metric, found, value, currency)}, {side} the {end} of {bound}"
     text = f"{subject} {claim}" + ("." if metric.name == "rows" else f", on {rows}.")
     if metric.name == "r2" and not gate.versus and found.value < 0:
         text += " That is worse than always predicting the mean."
+    if found.noise is not None and not gate.versus:
+        text += f" Noise alone gives up to {figure(found.noise, digits=2)} at this size."
     if found.low is None or found.high is None:
-        return text + ("" if gate.judge == "estimate" else f" It has no interval here, and judge = {gate.judge!r} needs one.") + _approximation(found, status, gate)
+        return (
+            text
+            + ("" if gate.judge == "estimate" else f" It has no interval here, and judge = {gate.judge!r} needs one.")
+            + _approximation(found, status, gate)
+        )
     ends = " to ".join(figure(each, unit, currency) for each in (found.low, found.high))
     interval = f"the {100 * confidence:.5g}% interval{' of the difference' if gate.versus else ''} is {ends}"
     if found.low < limit - found.rounding and limit + found.rounding < found.high:
@@ -46,7 +53,9 @@ def sentence(
 def _approximation(found: Evidence, status: str, gate: Gate) -> str:
     if status != "undefined" or not found.slack or (gate.judge != "estimate" and found.low is None):
         return ""
-    return f" It is approximate within {found.slack:.2g}, too near the limit to judge; set exact = true under [compute]."
+    return (
+        f" It is approximate within {found.slack:.2g}, too near the limit to judge; set exact = true under [compute]."
+    )
 
 
 def _amount(gate: Gate, metric: Metric, found: Evidence, value: str, currency: str) -> str:
@@ -61,8 +70,12 @@ def _comparison(gate: Gate, metric: Metric, found: Evidence, within: bool, unit:
     own, other = figures_apart(found.own, found.other, metric.unit, currency, found.rounding)
     allowed = gate.better_by_at_least if gate.worse_by_at_most is None else gate.worse_by_at_most
     gap, margin = figures_apart(abs(found.value), allowed or 0.0, unit, currency, found.rounding)
-    change = f"{'better' if found.value * metric.direction > 0 else 'worse'} by {gap}" if found.value else "no different"
-    rule = f"must be better by at least {margin}" if gate.worse_by_at_most is None else f"may be worse by at most {margin}"
+    change = (
+        f"{'better' if found.value * metric.direction > 0 else 'worse'} by {gap}" if found.value else "no different"
+    )
+    rule = (
+        f"must be better by at least {margin}" if gate.worse_by_at_most is None else f"may be worse by at most {margin}"
+    )
     return f"is {own} against {other} for {found.other_name}: {change}, {'and' if within else 'but'} it {rule}"
 
 

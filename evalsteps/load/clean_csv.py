@@ -60,9 +60,9 @@ def read_clean(file: BinaryIO, path: str | None, layout: Layout, request: Reques
         return None
     # After a semicolon 1.234 may be a thousand, so the text is kept for the whole column to decide.
     plain = layout.separator != ";" and request.source.decimal != ","
-    kinds = {name: request.wanted.get(name) for name in positions}
-    numbers = {str(at) for name, at in positions.items() if plain and kinds[name] == {"number"}}
-    numbers -= {str(at) for name, at in positions.items() if kinds[name] != {"number"}}
+    only_numbers = {name for name, kinds in request.wanted.items() if list(kinds) == ["number"]}
+    numbers = {str(at) for name, at in positions.items() if plain and name in only_numbers}
+    numbers -= {str(at) for name, at in positions.items() if name not in only_numbers}
     fetch = partial(_from_path, path) if path else partial(_from_file, file, threading.Lock())
     blocks = [_Block(fetch, *span, layout.separator, width, frozenset(numbers)) for span in _spans(file, len(first))]
     columns = {name: str(at) for name, at in positions.items()}

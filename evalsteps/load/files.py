@@ -101,7 +101,9 @@ def _walk(folder: Path) -> list[Path]:
     def fail(error: OSError) -> None:
         raise error
 
-    return [Path(parent, name) for parent, _, names in os.walk(folder, onerror=fail, followlinks=True) for name in names]
+    return [
+        Path(parent, name) for parent, _, names in os.walk(folder, onerror=fail, followlinks=True) for name in names
+    ]
 
 
 def _remote(url: str) -> tuple[list[File], bool]:

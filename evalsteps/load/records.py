@@ -67,7 +67,7 @@ def _records(lines: Iterable[str]) -> Iterator[Any]:
 
 def _as_object(number: int, record: Any, request: Request) -> dict[str, Any]:
     if not isinstance(record, _Record):
-        raise bad_data(f"row {number} is not a JSON object, such as {{\"label\": 1, \"score\": 0.9}}")
+        raise bad_data(f'row {number} is not a JSON object, such as {{"label": 1, "score": 0.9}}')
     found = dict(record)
     if len(found) < len(record):
         request.positions([key for key, _ in record])

@@ -1,7 +1,7 @@
 """Reads each part of a source, and joins the parts into one dataset."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -28,7 +28,9 @@ def load(request: Request, folder: Path, data: Any = None) -> Dataset:
     if data is not None and not isinstance(data, str | os.PathLike):
         parts = [(Input("a data frame", 0), read_frame(data, request))]
     elif data is not None or source.path:
-        files, notes = find_files(os.fspath(source.path if data is None else data), folder if data is None else Path())
+        files, notes = find_files(
+            os.fspath(str(source.path) if data is None else data), folder if data is None else Path()
+        )
         parts = list(_read_files(files, request))
     elif source.url_env:
         from evalsteps.load.database import read_query
@@ -39,9 +41,9 @@ def load(request: Request, folder: Path, data: Any = None) -> Dataset:
     return _assemble(parts, notes, request)
 
 
-def refuse_changed_files(dataset: Dataset) -> None:
+def refuse_changed_files(inputs: Iterable[Input]) -> None:
     """Files are read more than once, so one that changed meanwhile was validated in one state and judged in another."""
-    for each in dataset.inputs:
+    for each in inputs:
         if each.bytes and os.path.isabs(each.source):
             now = describe(each.source, "") if os.path.exists(each.source) else None
             if now is None or (now.size, now.modified) != (each.bytes, each.modified):
@@ -129,7 +131,7 @@ def _decimal_marks(pieces: Sequence[Piece], doubtful: bool, request: Request) ->
     for found in request.workers.map(partial(_clues_in, numbers), with_text, "Reading numbers"):
         clues |= {name: clues.get(name, Clues()).merge(each) for name, each in found.items()}
     doubtful = dots_are_doubtful(clues.values(), doubtful)
-    marks, notes, problems = {}, [], []
+    marks, notes, problems = {}, [], list[Problem]()
     for name, each in clues.items():
         try:
             marks[name], noticed = settle_mark(name, each, request.source.decimal, doubtful, request.section)

@@ -72,7 +72,7 @@ def rarest_class(view: View) -> Array:
     """The weight of the rarest class that occurs."""
     weights = view[CLASS_WEIGHT]
     rarest = np.where(weights[..., :1] > 0, weights[..., :1], np.inf).argmin(axis=0)
-    return np.take_along_axis(weights, rarest[None], axis=0)[0]
+    return np.asarray(np.take_along_axis(weights, rarest[None], axis=0)[0])
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,7 @@ class Metric:
     of_class: str | None = None
     bounds: Callable[[View, float], tuple[Array, Array]] | None = None  # its own interval, given z
     scale: Formula | None = None  # how far it could move if every row changed, where its range does not say
+    noise: Formula | None = None  # what chance alone gives, for a metric that it biases
     no_skill: float | None = None  # a naive figure to add to the baselines', where those can have none
 
     @property

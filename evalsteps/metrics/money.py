@@ -33,7 +33,7 @@ def _arms(rows: Rows) -> tuple[Ints, int]:
     return (known * (1 + rows.amounts[TREATED])).astype(np.int8), 3
 
 
-COST = Sum("cost", lambda rows: rows.prices and rows.prices.of(rows.decision), _cells)
+COST = Sum("cost", lambda rows: rows.prices.of(rows.decision), _cells)
 SPEND = Sum("spend", lambda rows: outlay(rows) * rows.decision, weighted_by="size")
 TARGETED = Sum("targeted", lambda rows: rows.decision, weighted_by="size")
 ARM_ROWS = Sum("arm rows", split=_arms, weighted_by="nothing")
@@ -42,7 +42,7 @@ ARM_COST = Sum("arm cost", _realised, _arms, weighted_by="size")
 
 
 def always_cost(index: int) -> Sum:
-    return Sum(f"cost of always {index}", lambda rows: rows.prices and rows.prices.always(index), shared=True)
+    return Sum(f"cost of always {index}", lambda rows: rows.prices.always(index), shared=True)
 
 
 def stated_cost(setting: str) -> Sum:

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from evalsteps.arrays import Amount, Array, Ints, Mask
 
+_ABSENT: Any = None  # what a config does not give, no metric of it asks for
+
 
 class Prices(Protocol):
     """What each row costs, given its label."""
@@ -26,11 +28,11 @@ class Rows:
     labelled: Mask | None
     size: Array | None  # the sampling weight
     weight: Array | None  # the weight as evidence: 0 without a label
-    prices: Prices | None = None
+    prices: Prices = _ABSENT
     amounts: Mapping[str, Amount] = field(default_factory=dict)  # by setting; true and false are 1 and 0
-    decision: Ints = field(default=None)  # type: ignore[assignment]
-    rival: Ints = field(default=None)  # type: ignore[assignment]
-    error: Array = field(default=None)  # type: ignore[assignment]
+    decision: Ints = _ABSENT
+    rival: Ints = _ABSENT
+    error: Array = _ABSENT
     scores: Sequence[Array] = ()  # by class; in a binary task, the positive class's alone
 
 

@@ -1,0 +1,1 @@
+"""Reports are drawn from a `Result` alone."""

@@ -63,7 +63,9 @@ class Classes:
                     coded += (column == values[at : at + 1]).cast(pl.Int16) * code
             return coded if codes else column.cast(pl.Int16, strict=False)
         default = pl.when(pl.lit(column).is_not_null()).then(UNKNOWN)
-        return pl.select(pl.lit(column).replace_strict(values, codes, default=default, return_dtype=pl.Int16)).to_series()
+        return pl.select(
+            pl.lit(column).replace_strict(values, codes, default=default, return_dtype=pl.Int16)
+        ).to_series()
 
 
 def count_spellings(column: pl.Series) -> Spellings:

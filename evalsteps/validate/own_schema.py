@@ -88,7 +88,9 @@ def _findings(schema: pa.DataFrameSchema, dataset: Dataset, chunk: Chunk) -> Ite
         if failure.rows is None:
             yield Problem(column_name, 1, (), failure.what)
         else:
-            yield fault_at(column_name, failure.what, failure.rows, [cells[n] for n in failure.columns if n in cells], chunk)
+            yield fault_at(
+                column_name, failure.what, failure.rows, [cells[n] for n in failure.columns if n in cells], chunk
+            )
 
 
 def _is_missing(column: pl.Series) -> pl.Series:

@@ -9,6 +9,7 @@ import polars as pl
 from evalsteps.arrays import Ints
 from evalsteps.config import Config, Gate
 from evalsteps.config.fields import cell_text
+from evalsteps.config.roles import PERIOD
 from evalsteps.errors import ConfigError
 from evalsteps.load.numbers import parse_text
 from evalsteps.validate.classes import natural, plain
@@ -37,7 +38,8 @@ def cut_of(gate: Gate) -> Cut:
 
 
 def cuts_of(config: Config) -> list[Cut]:
-    wanted = [*map(Cut, config.data.slices), *map(cut_of, config.gates)]
+    periods = [Cut((PERIOD,))] if config.data.period else []
+    wanted = [*map(Cut, config.data.slices), *periods, *map(cut_of, config.gates)]
     cuts: list[Cut] = []
     for cut in sorted(wanted, key=lambda cut: len(cut.where)):
         if cut.columns and not any(each.serves(cut) for each in cuts):
@@ -94,11 +96,9 @@ class Grouping:
         code: Ints = np.zeros((), np.int64)
         for name, spellings, known in zip(self.cut.columns, self.spellings, self.known, strict=True):
             own, width = _spelling_codes(frame[f"slice:{name}"], spellings), len(spellings.categories) + 2
-            if code.ndim == 0:
-                code = _places(known, np.arange(width))[own]
-            else:
-                code = _places(known, code * width + own)
-        return self.slice_of[code]
+            # The first column's few values are looked up once, not row by row.
+            code = _places(known, code * width + own) if code.ndim else _places(known, np.arange(width)).take(own)
+        return self.slice_of.take(code)
 
 
 ALL_ROWS = Grouping(Cut(()), ((),))

@@ -191,7 +191,9 @@ def _repeated_ids(reader: Reader, runs: Sequence[Run], chunks: Sequence[Chunk], 
     if not len(suspects):
         return []
     found = pl.concat(workers.map(partial(_rows_with, reader, suspects), chunks, "Finding repeated ids"))
-    counts = found.group_by(pl.exclude("count", "row")).agg(pl.col("count").sum(), pl.col("row").list.explode(keep_nulls=False, empty_as_null=False))
+    counts = found.group_by(pl.exclude("count", "row")).agg(
+        pl.col("count").sum(), pl.col("row").list.explode(keep_nulls=False, empty_as_null=False)
+    )
     counts = counts.filter(pl.col("count") > 1)
     first = counts.explode("row", empty_as_null=False).sort("row").head(EXAMPLES)
     ids = first.drop("count", "row").get_columns()

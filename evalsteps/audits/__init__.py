@@ -1,0 +1,1 @@
+"""What a recurring audit adds: time windows, late labels, drift, a history and alerts."""

@@ -1,0 +1,203 @@
+"""The histograms behind psi: of the window that ends with the as-of day, and of the reference."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from evalsteps.arrays import Array, Ints, ratio
+from evalsteps.config import Config
+from evalsteps.config.roles import PERIOD
+from evalsteps.engine.summary import Key, Merged, Summary, Tally, merge, tally
+from evalsteps.findings import BadData, bad_data
+from evalsteps.load import Dataset
+from evalsteps.load.numbers import parse_numbers, parse_text
+from evalsteps.metrics.drift import DRIFT_ROWS, REFERENCE_ROWS, histogram
+from evalsteps.metrics.quantiles import Distribution
+from evalsteps.metrics.rows import Sum
+from evalsteps.result import Row, listed
+from evalsteps.schemas.problems import MISSING
+from evalsteps.validate.columns import Chunk, Columns, chunks_of
+from evalsteps.validate.faults import Fault, as_problems, fault_at
+from evalsteps.validate.slices import Grouping
+from evalsteps.words import figure
+from evalsteps.workers import Workers
+
+MAX_CATEGORIES = 10_000
+FEW_NUMBERS = 10  # a column with no more distinct numbers than this is one of categories
+VALUES_FOR_DECILES = 5_000_000
+BINS_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Bins:
+    """A bin for each category, or for each range up to and with an edge. The last bin is for empty cells."""
+
+    column: str
+    edges: Array | None = None
+    categories: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        if self.edges is None:
+            return [*self.categories, "(empty)"]
+        return [*(f"up to {figure(edge)}" for edge in self.edges), f"above {figure(self.edges[-1])}", "(empty)"]
+
+
+@dataclass(frozen=True)
+class _Side:
+    name: str
+    dataset: Dataset
+    columns: Columns
+
+    def cells(self, column: str, chunk: Chunk) -> tuple[pl.Series, pl.Series, pl.Series | None]:
+        """As stored, as numbers, and a mask of what is not a number."""
+        cells = self.columns.read(chunk, [f"drift:{column}"]).frame[f"drift:{column}"]
+        if cells.dtype == pl.Boolean or cells.dtype.is_temporal():
+            return cells, cells.cast(pl.Float64).clear(len(cells)), cells.is_not_null()
+        numbers, unreadable = parse_numbers(cells, self.columns.decimal_marks.get(column, "."))
+        return cells, numbers, unreadable
+
+    def weights(self, chunk: Chunk) -> pl.Series | None:
+        return self.columns.read(chunk, ["weight"]).frame["weight"] if "weight" in self.columns.roles else None
+
+
+def measure_drift(
+    config: Config, current: Dataset, reference: Dataset, groupings: Sequence[Grouping], workers: Workers
+) -> tuple[dict[Key, Array], list[Row]]:
+    """The sums that psi reads, by grouping, and the overall histograms for reports."""
+    sides = [
+        _Side(name, each, Columns.of(config, each)) for name, each in (("current", current), ("reference", reference))
+    ]
+    if config.data.weight in reference.absent:
+        roles = {key: role for key, role in sides[1].columns.roles.items() if key != "weight"}
+        sides[1] = replace(sides[1], columns=replace(sides[1].columns, roles=roles))
+    scores = {name for model in config.models.values() for name in (model.score, *(model.scores or {}).values())}
+    drifting = [key.removeprefix("drift:") for key in sides[0].columns.roles if key.startswith("drift:")]
+    all_bins = [_bins(column, sides, column in scores, workers) for column in drifting]
+    sums: dict[Key, Array] = {}
+    for side in sides:
+        usable = [each if side.name == "current" or _reference_has(each, side) else None for each in groupings]
+        found = list(workers.map(partial(_count, side, all_bins, usable), list(chunks_of(side.dataset)), "Drift"))
+        if problems := as_problems([fault for _, faults in found for fault in faults], side.dataset.inputs):
+            prefix = "reference: " if side.name == "reference" else ""
+            raise BadData(*(replace(each, message=prefix + each.message) for each in problems))
+        sums |= _by_grouping(config, side, all_bins, groupings, merge(summary for summary, _ in found))
+    return sums, [_shown(bins, sums) for bins in all_bins]
+
+
+def _reference_has(grouping: Grouping, side: _Side) -> bool:
+    reads = [read.name for name in grouping.cut.columns for read in side.columns.recipes[f"slice:{name}"].reads]
+    return all(name in piece.columns or name in piece.constants for piece in side.dataset.pieces for name in reads)
+
+
+def _bins(column: str, sides: Sequence[_Side], is_score: bool, workers: Workers) -> Bins:
+    reference = sides[1]
+    stride = -(-reference.dataset.rows // VALUES_FOR_DECILES)
+    found = list(
+        workers.map(partial(_numbers_in, reference, column, stride), list(chunks_of(reference.dataset)), "Drift")
+    )
+    if all(each is not None for each in found) or is_score:
+        values, weights = np.concatenate([each for each in found if each is not None] or [np.empty((2, 0))], axis=1)
+        if len(values) and (is_score or len(np.unique(values)) > FEW_NUMBERS):
+            order = values.argsort()
+            parts = [(np.zeros(1, int), values[order][None], weights[order].cumsum()[None])]
+            spread = Distribution(parts, np.array([min(1.0, weights.min())]), np.empty(0))
+            deciles = np.array([spread.at(tenth / 10)[0] for tenth in range(1, 10)])
+            # A decile that falls on a value must be that value, or rounding decides which bin its ties are in.
+            nearest = values[order][values[order].searchsorted(deciles - 1e-9 * abs(deciles)).clip(0, len(values) - 1)]
+            return Bins(column, np.unique(np.where(np.isclose(nearest, deciles, 1e-9, 0), nearest, deciles)))
+    categories: set[str] = set()
+    for side in sides:
+        for texts in workers.map(partial(_categories_in, side, column), list(chunks_of(side.dataset)), "Drift"):
+            categories |= texts
+            if len(categories) > MAX_CATEGORIES:
+                raise bad_data(f"{column}: psi needs numbers, or at most {MAX_CATEGORIES:,} categories", column)
+    return Bins(column, categories=tuple(sorted(categories)))
+
+
+def _numbers_in(side: _Side, column: str, stride: int, chunk: Chunk) -> Array | None:
+    _, numbers, unreadable = side.cells(column, chunk)
+    if unreadable is not None:
+        return None
+    weights = side.weights(chunk)
+    pairs = np.stack([numbers.to_numpy(), np.ones(len(numbers)) if weights is None else weights.to_numpy()])
+    pairs = pairs[:, np.isfinite(pairs).all(0) & (pairs[1] > 0)]
+    return pairs if stride == 1 else pairs[:, pairs[0].argsort()[stride // 2 :: stride]]
+
+
+def _category(cells: pl.Series) -> pl.Series:
+    """One source may write 1 and true where the other writes 1.0 and TRUE."""
+    text = parse_text(cells)
+    distinct = text.unique().drop_nulls()
+    plain = (
+        distinct.str.replace(r"^(-?\d+)\.0$", "$1")
+        .str.replace("^(?i)true$", "true")
+        .str.replace("^(?i)false$", "false")
+    )
+    return text if plain.equals(distinct) else text.replace(distinct, plain)
+
+
+def _categories_in(side: _Side, column: str, chunk: Chunk) -> set[str]:
+    cells = side.columns.read(chunk, [f"drift:{column}"]).frame[f"drift:{column}"]
+    return set(_category(cells.unique()).drop_nulls().head(2 * MAX_CATEGORIES))
+
+
+def _count(
+    side: _Side, all_bins: Sequence[Bins], groupings: Sequence[Grouping | None], chunk: Chunk
+) -> tuple[Summary, list[Fault]]:
+    keys = {f"slice:{name}" for each in groupings if each for name in each.cut.columns}
+    frame, weights, faults = side.columns.read(chunk, keys).frame, side.weights(chunk), []
+    if weights is not None and (bad := ~(weights.is_finite() & (weights >= 0)).fill_null(False)).any():
+        what = f"with a weight that is negative or not finite, or {MISSING}"
+        faults.append(fault_at(side.columns.roles["weight"].shown, what, bad, [weights], chunk))
+    codes = {at: each.codes(frame, chunk.rows).astype(np.int64) for at, each in enumerate(groupings) if each}
+    sizes = {at: len(each.slices) + 1 for at, each in enumerate(groupings) if each}
+    summary: dict[Key, Tally] = {(at,): tally(codes[at], None, sizes[at]) for at in codes}
+    for bins in all_bins:
+        place, count = _places(side, bins, chunk, faults), len(bins.names)
+        terms = None if weights is None else weights.to_numpy()
+        summary |= {(at, bins.column): tally(codes[at] * count + place, terms, sizes[at] * count) for at in codes}
+    return summary, faults
+
+
+def _places(side: _Side, bins: Bins, chunk: Chunk, faults: list[Fault]) -> Ints:
+    if bins.edges is None:
+        cells = side.columns.read(chunk, [f"drift:{bins.column}"]).frame[f"drift:{bins.column}"]
+        codes = _category(cells).cast(pl.Enum(bins.categories)).to_physical().cast(pl.Int64)
+        return codes.fill_null(len(bins.categories)).to_numpy()
+    cells, numbers, unreadable = side.cells(bins.column, chunk)
+    if unreadable is not None:
+        faults.append(fault_at(bins.column, "with a value that is not a number", unreadable, [cells], chunk))
+    return np.where(numbers.is_null().to_numpy(), len(bins.edges) + 1, bins.edges.searchsorted(numbers.to_numpy()))
+
+
+def _by_grouping(
+    config: Config, side: _Side, all_bins: Sequence[Bins], groupings: Sequence[Grouping], merged: Merged
+) -> Iterator[tuple[Key, Array]]:
+    wanted: dict[Key, tuple[Sum, int]] = {(): (DRIFT_ROWS if side.name == "current" else REFERENCE_ROWS, 1)}
+    for tail, (name, count) in (
+        wanted | {(b.column,): (histogram(b.column, side.name), len(b.names)) for b in all_bins}
+    ).items():
+        for at, grouping in enumerate(groupings):
+            sums = np.zeros((grouping.size, count))
+            if (at, *tail) in merged:
+                sums += merged[at, *tail].reshape(-1, count)[: grouping.size]
+            elif config.data.period and grouping.cut.columns == (PERIOD,):
+                sums += merged[0, *tail].reshape(-1, count)[0]  # each period against all of the reference
+            yield (at, name), sums.T[..., None] if tail else sums
+
+
+def _shown(bins: Bins, sums: dict[Key, Array]) -> Row:
+    now, then = (sums[0, histogram(bins.column, of)][:, 0, 0] for of in ("current", "reference"))
+    now, then = ratio(now, now.sum()), ratio(then, then.sum())
+    shown = np.flatnonzero(now + then > 0)
+    shown = np.sort(shown[np.argsort(-abs(now - then)[shown], kind="stable")[:BINS_SHOWN]])
+    return {
+        "column": bins.column,
+        "bins": [bins.names[at] for at in shown],
+        "current": listed(now[shown]),
+        "reference": listed(then[shown]),
+    }

@@ -1,0 +1,139 @@
+"""The commands and their options. Each imports what it needs when it runs, so that --help is quick."""
+
+import datetime
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from evalsteps.version import VERSION
+
+_PATH = click.Path(path_type=Path)
+_CONFIG = click.argument("config", type=_PATH)
+_DATA = click.option(
+    "--data", metavar="PATH", help="Read this file, folder, glob or s3:// URL instead of the config's source."
+)
+_AS_OF = click.option(
+    "--as-of",
+    type=click.DateTime(["%Y-%m-%d"]),
+    metavar="DATE",
+    callback=lambda context, option, value: value and value.date(),
+    help="The day that windows end with, as YYYY-MM-DD. Default: today.",
+)
+
+
+def _verdict_options(command: Callable[..., int]) -> Any:
+    out = click.option(
+        "--out", type=_PATH, metavar="DIR", help="Write result.json, report.html, summary.md and junit.xml here."
+    )
+    as_json = click.option("--json", "as_json", is_flag=True, help="Print result.json, and nothing else.")
+    return _CONFIG(_DATA(out(_AS_OF(as_json(command)))))
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(VERSION, prog_name="evalsteps", message="%(prog)s %(version)s")
+def commands() -> None:
+    """Judge a model's predictions by what its decisions cost.
+
+    \b
+    Exit codes:
+      0  passed, perhaps with warnings
+      1  a gate is breached
+      2  the command or the config is wrong
+      3  the data is invalid
+      4  the run could not be done
+    """
+
+
+@commands.command()
+@_verdict_options
+def run(config: Path, data: str | None, out: Path | None, as_of: datetime.date | None, as_json: bool) -> int:
+    """Evaluate in a Prefect flow, record the run, and alert."""
+    from evalsteps.cli import verdicts
+
+    return verdicts.run(config, data, out, as_of, as_json)
+
+
+@commands.command()
+@_verdict_options
+def check(config: Path, data: str | None, out: Path | None, as_of: datetime.date | None, as_json: bool) -> int:
+    """The same verdict without Prefect, a history entry or alerts."""
+    from evalsteps.cli import verdicts
+
+    return verdicts.check(config, data, out, as_of, as_json)
+
+
+@commands.command()
+@click.argument("configs", type=_PATH, nargs=-1, required=True, metavar="CONFIG...")
+@click.option(
+    "--port", type=click.IntRange(1, 65535), help="For the local server. Default: 4200, or else any free one."
+)
+def serve(configs: tuple[Path, ...], port: int | None) -> None:
+    """Run each config on its schedule."""
+    from evalsteps.flows.serving import serve_configs
+
+    serve_configs(configs, port)
+
+
+@commands.command()
+@_CONFIG
+@_DATA
+@click.option("--out", type=_PATH, metavar="FILE", required=True, help="A .csv or a .parquet file.")
+@_AS_OF
+def targets(config: Path, data: str | None, out: Path, as_of: datetime.date | None) -> int:
+    """List the customers to treat, best first. Needs no labels."""
+    from evalsteps.cli.verdicts import list_targets
+
+    return list_targets(config, data, out, as_of)
+
+
+@commands.command()
+@_CONFIG
+@click.option("--json", "as_json", is_flag=True, help="Print a list, oldest first.")
+@click.option(
+    "--last", type=click.IntRange(1), metavar="N", help="Only the latest N runs. Default: 30, or with --json all."
+)
+def history(config: Path, as_json: bool, last: int | None) -> None:
+    """Show past runs."""
+    from evalsteps.cli.listings import show_history
+
+    show_history(config, as_json, last)
+
+
+@commands.command()
+@click.argument("data")
+def init(data: str) -> int:
+    """Print a commented config that runs on a file."""
+    from evalsteps.findings import BadData
+    from evalsteps.starter import starter_config
+    from evalsteps.words import one_line
+
+    try:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(starter_config(data).encode())
+    except BadData as error:
+        click.echo("\n".join(f"Error: {one_line(problem.message)}" for problem in error.problems), err=True)
+        return 3
+    return 0
+
+
+@commands.command()
+@click.argument("folder", type=_PATH, default="evalsteps-demo", metavar="[DIR]")
+def demo(folder: Path) -> int:
+    """Write a retention example, and run it."""
+    from evalsteps.cli import verdicts
+    from evalsteps.demo import write_demo
+
+    config = write_demo(folder)
+    click.echo(f"Wrote {config} and its data. Running: evalsteps run {config} --out {folder / 'out'}", err=True)
+    return verdicts.run(config, None, folder / "out", None, False)
+
+
+@commands.command()
+def metrics() -> None:
+    """List the metrics, their direction and their meaning."""
+    from evalsteps.cli.listings import show_metrics
+
+    show_metrics()

@@ -1,0 +1,90 @@
+"""The commands that end in a verdict: where results become output and exit codes."""
+
+import datetime
+import sys
+from contextlib import redirect_stdout, suppress
+from pathlib import Path
+
+from evalsteps.errors import EXIT_CODES, ConfigError, EvalstepsError, Rejected, Unfinished
+from evalsteps.reports.files import REPORT, clear, write_reports
+from evalsteps.result import Result, error_result, to_json
+from evalsteps.words import counted, figure, one_line
+
+
+def check(path: Path, data: str | None, out: Path | None, as_of: datetime.date | None, as_json: bool) -> int:
+    if out:
+        clear(out)
+    from evalsteps.config import read_config
+
+    config = read_config(path)
+    try:
+        from evalsteps.pipeline import run_steps
+
+        with redirect_stdout(sys.stderr):  # a user's schema may print
+            result = run_steps(config, data, as_of)
+    except Exception as error:
+        if not isinstance(error, ConfigError):
+            _report_error(error_result(config.name, error, as_of), out, as_json)
+        raise
+    if out:
+        from evalsteps.audits.history import History, with_trend
+
+        write_reports(with_trend(result, History.of(config)), out)
+    return _show(result, out, as_json)
+
+
+def run(path: Path, data: str | None, out: Path | None, as_of: datetime.date | None, as_json: bool) -> int:
+    from evalsteps.flows.launch import launch
+
+    try:
+        with redirect_stdout(sys.stderr):
+            result = launch(path, data, out, as_of)
+    except Rejected as rejected:
+        result = rejected.result
+    except Unfinished as error:
+        if error.result.status != "error" or as_json:
+            _show(error.result, None, as_json)
+        raise
+    return _show(result, out, as_json)
+
+
+def list_targets(path: Path, data: str | None, out: Path, as_of: datetime.date | None) -> int:
+    from evalsteps.campaign.targets import write_targets
+    from evalsteps.config import read_config
+    from evalsteps.findings import BadData
+    from evalsteps.pipeline import invalid
+    from evalsteps.reports.terminal import show
+
+    config = read_config(path)
+    try:
+        listed = write_targets(config, data, out, as_of)
+    except BadData as error:
+        show(invalid(config, error, {}), sys.stderr)
+        return EXIT_CODES["invalid"]
+    amounts = {"spend": listed.spend, "projected gain": listed.expected_gain}
+    totals = "".join(
+        f"; {name} {figure(each, 'money', config.currency)}" for name, each in amounts.items() if each is not None
+    )
+    print(one_line(f"Wrote {listed.treated:,} of {counted(listed.rows, 'customer')} to {out}{totals}."))
+    return 0
+
+
+def _report_error(result: Result, out: Path | None, as_json: bool) -> None:
+    with suppress(EvalstepsError):
+        if out:
+            write_reports(result, out)
+    if as_json:
+        sys.stdout.write(to_json(result))
+
+
+def _show(result: Result, out: Path | None, as_json: bool) -> int:
+    if as_json:
+        sys.stdout.write(to_json(result))
+        print(f"{result.status}: {result.reason}", file=sys.stderr)
+    else:
+        from evalsteps.reports.terminal import show
+
+        show(result, sys.stdout)
+        if out:
+            print(f"\nReport: {one_line(str(out / REPORT))}")
+    return EXIT_CODES[result.status]

@@ -1,0 +1,77 @@
+"""Starts the flow for the command line, and speaks up when it cannot even start."""
+
+import datetime
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from prefect.settings import get_current_settings
+
+from evalsteps.audits.aftermath import follow_up, is_back_dated, read_for_audit, tell_of_broken_config
+from evalsteps.audits.alert_text import Message
+from evalsteps.audits.history import require_history
+from evalsteps.audits.window import today
+from evalsteps.config import Config
+from evalsteps.config.fields import check_location
+from evalsteps.errors import ConfigError, RunError, Unfinished
+from evalsteps.flows.audit_flow import audit, outcomes, send_block
+from evalsteps.flows.server import some_server
+from evalsteps.flows.steps import slug
+from evalsteps.reports.files import clear
+from evalsteps.result import Result, error_result
+
+
+def launch(path: Path, data: str | None, out: Path | None, as_of: datetime.date | None) -> Result:
+    with suppress(RunError):  # the flow finds that again, and alerts
+        if out:
+            clear(out)
+    config = checked(path)
+    try:
+        check_location(data)  # Prefect stores a flow's parameters
+    except ValueError as error:
+        raise ConfigError(f"--data {error}") from None
+    found: list[Result | Exception] = []
+    outcomes.set(found)
+    try:
+        named = audit.with_options(flow_run_name=f"{slug(config.name)}-{as_of or today(config)}")
+        with some_server():
+            named(str(path.absolute()), data, str(out.absolute()) if out else None, as_of)
+    except Exception as error:
+        if not found:
+            result = error_result(config.name, unreachable(error), as_of or today(config))
+            follow_up(config, result, out, is_back_dated(config, as_of), lambda text: print(text, file=sys.stderr))
+            raise Unfinished(result.document["error"], result) from None
+        if isinstance(found[0], Result):
+            raise Unfinished(str(unreachable(error)), found[0]) from None
+    if isinstance(found[0], Exception):
+        raise found[0]
+    return found[0]
+
+
+def checked(path: Path) -> Config:
+    """The config, before any server is started for it."""
+    try:
+        config = read_for_audit(path)
+        with suppress(RunError):
+            require_history(config)
+    except ConfigError as error:
+        tell_of_broken_config(path, error, _send_block)
+        raise
+    return config
+
+
+def unreachable(error: Exception) -> RunError:
+    if isinstance(error, RunError):
+        return error
+    # Prefect's own message quotes the URL, which may hold a password.
+    url = re.sub(r"//.*@", "//", get_current_settings().api.url or "its temporary server")
+    status = getattr(getattr(error.__cause__ or error, "response", None), "status_code", None)
+    return RunError(
+        f"cannot use Prefect at {url} ({f'HTTP {status}' if status else type(error.__cause__ or error).__name__})"
+    )
+
+
+def _send_block(name: str, message: Message) -> None:
+    with some_server():
+        send_block(name, message)

@@ -1,0 +1,128 @@
+"""The Prefect server to talk to: the configured one, or else one of our own on loopback."""
+
+import atexit
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+import prefect
+from filelock import FileLock
+from prefect.context import FlowRunContext, TaskRunContext
+from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+
+from evalsteps.errors import RunError
+
+START_SECONDS = 300
+STOP_SECONDS = 8
+
+
+def wants_analytics() -> bool:
+    server = get_current_settings().server
+    return "analytics_enabled" in server.model_fields_set and server.analytics_enabled
+
+
+def is_configured() -> bool:
+    return bool(get_current_settings().api.url)
+
+
+@contextmanager
+def some_server() -> Iterator[None]:
+    """Starts the temporary server if there is no other. It stays for later calls, and ends with this process."""
+    if is_configured() or FlowRunContext.get() or TaskRunContext.get():
+        yield
+        return
+    with temporary_settings({PREFECT_API_URL: _temporary_server()}):
+        yield
+
+
+@cache
+def _temporary_server() -> str:
+    print(
+        "Starting Prefect's temporary server. Set PREFECT_API_URL to use a running one, which is quicker.",
+        file=sys.stderr,
+    )
+    stack = ExitStack()
+    url = stack.enter_context(local_server(free_port(), temporary=True))
+    atexit.register(stack.close)
+    return url
+
+
+def free_port(preferred: int = 0) -> int:
+    with socket.socket() as trial:
+        try:
+            trial.bind(("127.0.0.1", preferred))
+        except OSError:
+            trial.bind(("127.0.0.1", 0))
+        return int(trial.getsockname()[1])
+
+
+@contextmanager
+def local_server(port: int, temporary: bool) -> Iterator[str]:
+    """Yields the API's URL. A temporary server has no UI and fires no schedules."""
+    settings, url = get_current_settings(), f"http://127.0.0.1:{port}/api"
+    variables = {**os.environ, **settings.to_environment_variables(exclude_unset=True)}
+    variables |= {"PREFECT_UI_ENABLED": "0"} if temporary else {"PREFECT_API_URL": url, "PREFECT_UI_API_URL": url}
+    script = Path(__file__).with_name("server_process.py")
+    command = [sys.executable, "-P", str(script), str(port), "temporary" if temporary else "full"]
+    with tempfile.TemporaryFile() as log, ExitStack() as running:
+        with _first_start_alone(settings.home):
+            # In a session of its own, so that it outlives Ctrl-C long enough to hear that the flow crashed.
+            process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=variables, start_new_session=True
+            )
+            running.callback(_stop, process)
+            deadline = time.monotonic() + START_SECONDS
+            while not _is_healthy(url):
+                if process.poll() is not None or time.monotonic() > deadline:
+                    log.seek(0)
+                    cause = (log.read().decode(errors="replace").strip().splitlines() or ["it did not answer"])[-3:]
+                    raise RunError(f"Prefect's server did not start on port {port}: {' '.join(cause)}")
+                time.sleep(0.1)
+        yield url
+
+
+@contextmanager
+def _first_start_alone(home: Path) -> Iterator[None]:
+    """Servers that start together on a new home would race to create its database."""
+    ready = home / f".evalsteps-started-{prefect.__version__}"
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(home / ".evalsteps.lock")
+        lock.acquire()
+    except OSError as error:
+        raise RunError(
+            f"cannot use Prefect's home {home}: {error.strerror}. Set PREFECT_HOME to a writable folder"
+        ) from None
+    try:
+        if ready.exists() and (home / "prefect.db").exists():
+            lock.release()
+        yield
+        ready.touch()
+    finally:
+        lock.release()
+
+
+def _is_healthy(url: str) -> bool:
+    with (
+        suppress(OSError),
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/health", timeout=2),
+    ):
+        return True
+    return False
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    process.terminate()
+    try:
+        process.communicate(timeout=STOP_SECONDS)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()

@@ -1,0 +1,75 @@
+"""Each config on its schedule, as a Prefect deployment."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import prefect
+from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+from prefect.deployments.runner import RunnerDeployment
+from prefect.schedules import Cron
+from prefect.settings import PREFECT_API_URL, temporary_settings
+from prefect.types.entrypoint import EntrypointType
+
+from evalsteps.config import Config
+from evalsteps.errors import ConfigError, EvalstepsError, RunError
+from evalsteps.flows.audit_flow import audit
+from evalsteps.flows.launch import checked, unreachable
+from evalsteps.flows.server import free_port, is_configured, local_server
+from evalsteps.flows.steps import slug
+from evalsteps.words import one_line
+
+DEFAULT_PORT = 4200
+
+
+def serve_configs(paths: Sequence[Path], port: int | None) -> None:
+    configs = [checked(path) for path in paths]
+    for name, count in Counter(slug(config.name) for config in configs).items():
+        if count > 1:
+            raise ConfigError(f"{count} configs are named {name!r}; each needs a name of its own")
+    deployments = [_deployment(path, config) for path, config in zip(paths, configs, strict=True)]
+    with _server(port):
+        for config in configs:
+            print(one_line(f"Serving {config.name}: {config.schedule.cron} ({config.schedule.timezone})"), flush=True)
+        try:
+            prefect.serve(*deployments, print_starting_message=False)
+        except EvalstepsError:
+            raise
+        except Exception as error:
+            raise unreachable(error) from None
+
+
+def _deployment(path: Path, config: Config) -> RunnerDeployment:
+    if not config.schedule.cron:
+        raise ConfigError(f'{path}: serve needs a schedule, such as cron = "0 6 * * 1" under [schedule]')
+    try:
+        schedule = Cron(config.schedule.cron, timezone=config.schedule.timezone)
+    except ValueError:
+        raise ConfigError(f"{path}: schedule.cron: Prefect does not accept {config.schedule.cron!r}") from None
+    return RunnerDeployment.from_flow(
+        audit,
+        name=slug(config.name),
+        schedule=schedule,
+        parameters={"config_path": str(path.absolute())},
+        # A run that is due while another is still going waits for it.
+        concurrency_limit=ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.ENQUEUE),
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    )
+
+
+@contextmanager
+def _server(port: int | None) -> Iterator[None]:
+    if is_configured():
+        yield
+        return
+    chosen = free_port(port or DEFAULT_PORT)
+    if port and chosen != port:
+        raise RunError(
+            f"port {port} is taken; choose another with --port, or set PREFECT_API_URL to use a running server"
+        )
+    with local_server(chosen, temporary=False) as url, temporary_settings({PREFECT_API_URL: url}):
+        os.environ["PREFECT_API_URL"] = url  # each run is a process of its own
+        print(f"Prefect's UI: {url.removesuffix('/api')}", flush=True)
+        yield

@@ -1,0 +1,63 @@
+"""The pipeline's steps as Prefect tasks, and what a run leaves in Prefect."""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from prefect import Task, get_run_logger
+from prefect.artifacts import create_markdown_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
+from prefect.states import Failed
+
+from evalsteps.errors import EvalstepsError, PassingFault
+from evalsteps.findings import BadData
+from evalsteps.reports.markdown import markdown
+from evalsteps.result import Result
+from evalsteps.words import one_line
+
+Output = TypeVar("Output")
+RETRY_SECONDS = [2.0, 6.0]
+
+
+def as_task(name: str, work: Callable[[], Output]) -> Output:
+    """What steps pass on goes around Prefect, which would otherwise walk through it, hash it or store it."""
+    outcome: dict[str, Any] = {}
+
+    def step() -> State[Any] | None:
+        outcome.clear()
+        try:
+            outcome["value"] = work()
+        except (BadData, EvalstepsError) as error:
+            outcome["error"] = error
+            words = " ".join(each.message for each in error.problems[:3]) if isinstance(error, BadData) else str(error)
+            if isinstance(error, PassingFault):
+                raise PassingFault(one_line(words)) from None
+            return Failed(message=one_line(words))
+        return None
+
+    task = Task(
+        step,
+        name=name,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=len(RETRY_SECONDS) if name == "load" else 0,
+        retry_delay_seconds=RETRY_SECONDS,
+        retry_condition_fn=lambda task, task_run, state: isinstance(outcome.get("error"), PassingFault),
+    )
+    state = task(return_state=True)
+    if "error" in outcome:
+        raise outcome["error"]
+    state.result()
+    value: Output = outcome["value"]
+    return value
+
+
+def slug(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:100] or "evaluation"
+
+
+def leave_artifact(result: Result) -> None:
+    create_markdown_artifact(markdown(result), key=slug(result.name), description=f"evalsteps: {result.status}")
+    log = get_run_logger()
+    (log.info if result.status == "pass" else log.warning)("%s: %s", result.status, result.reason)
