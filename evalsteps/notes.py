@@ -65,8 +65,8 @@ def _on_calibration(side: str, ece: float, prevalence: float, rows: int) -> Iter
     if ece > noise + 0.15 * min(prevalence, 1 - prevalence):
         yield Note(
             "poorly_calibrated",
-            f"expected_cost takes the {side}'s scores as probabilities, but they are off by {figure(ece, digits=2)} on "
-            f"average, where {figure(prevalence, 'share')} are positive. Calibrate them, or use a threshold.",
+            f"expected_cost takes the {side}'s scores as probabilities, but they are off by {figure(ece, digits=2)} "
+            f"on average, where {figure(prevalence, 'share')} are positive. Calibrate them, or use a threshold.",
         )
 
 

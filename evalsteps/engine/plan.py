@@ -124,6 +124,7 @@ def scales_of(plan: Plan, sample: Batch) -> dict[tuple[str, Ranked], Scale]:
             levels, bins = grid.levels(values), []
             for index, grouping in enumerate(plan.groupings):
                 fine = max(64, _FINE_CELLS // (2 * len(wanted) * grouping.size * max(1, len(plan.groupings) // 3)))
+                fine = min(fine, _FINE_LEVELS // 4) if index else fine
                 cells = len(wanted) * grouping.size * plan.layer_of(index).buckets
                 coarse = 64 if cells <= 1 << 15 else 32 if cells <= 1 << 18 else 16
                 bins.append(make_bins(grid, levels, channel, codes[index][finite], grouping.size, fine, coarse))

@@ -72,6 +72,7 @@ def _cells(layer: Layer, codes: Sequence[Ints], buckets: Ints) -> Ints:
 
 
 def _sums(side: str, sums: Sequence[Sum], rows: Rows, cells: Mapping[Layer, Ints]) -> Iterator[tuple[Key, Tally]]:
+    plain_counts: dict[Layer, Tally] = {}  # rows, labelled rows and weight are often the same sum
     for wanted in sums:
         term = wanted.term(rows)
         weight = None if wanted.weighted_by == "nothing" or wanted.peak else getattr(rows, wanted.weighted_by)
@@ -81,6 +82,9 @@ def _sums(side: str, sums: Sequence[Sum], rows: Rows, cells: Mapping[Layer, Ints
             size = math.prod(layer.sizes) * layer.buckets
             if wanted.peak:
                 yield (layer, side, wanted), _peaks(own, np.asarray(terms), rows.weight, size)
+            elif terms is None and part is None:
+                plain_counts[layer] = plain_counts.get(layer) or tally(own, None, size)
+                yield (layer, side, wanted), plain_counts[layer]
             else:
                 yield (layer, side, wanted), tally(own if part is None else own * parts + part, terms, size * parts)
 

@@ -42,7 +42,7 @@ def sentence(
             + _approximation(found, status, gate)
         )
     ends = " to ".join(figure(each, unit, currency) for each in (found.low, found.high))
-    interval = f"the {100 * confidence:.5g}% interval{' of the difference' if gate.versus else ''} is {ends}"
+    interval = f"the {100 * confidence:.{3 if confidence < 0.995 else 6}g}% interval{' of the difference' if gate.versus else ''} is {ends}"
     if found.low < limit - found.rounding and limit + found.rounding < found.high:
         text += f" The data cannot tell which side of the limit is true: {interval}{_rows_needed(found, limit)}."
     elif gate.judge != "estimate":
@@ -76,6 +76,7 @@ def _comparison(gate: Gate, metric: Metric, found: Evidence, within: bool, unit:
     rule = (
         f"must be better by at least {margin}" if gate.worse_by_at_most is None else f"may be worse by at most {margin}"
     )
+    rule = rule if allowed else "must be no worse"
     return f"is {own} against {other} for {found.other_name}: {change}, {'and' if within else 'but'} it {rule}"
 
 

@@ -82,7 +82,7 @@ def lines(
         blank = [None] * len(each.x)
         columns = {"x": each.x, "y": each.y, "low": each.low or blank, "high": each.high or blank}
         rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        heights += [row[key] for row in rows for key in ("y", "low", "high") if row[key] is not None]  # type: ignore[misc]
+        heights += [row[key] for row in rows for key in ("y", "low", "high") if row[key] is not None]
         reach = {"y": _on("y", "low"), "y2": _on("y", "high"), "strokeWidth": 5, "opacity": 0.25}
         drawn.append(_mark("rule", _having(rows, "low"), "x", stroke=each.color, **reach))
         style = {"strokeDash": [5, 3] if each.dashed else [], "interpolate": "step-after" if each.steps else "linear"}
@@ -90,9 +90,10 @@ def lines(
         drawn.append(_mark("line", rows, "xy", stroke=each.color, **style, **gaps))
         drawn.append(_mark("symbol", _having(rows, "y") * each.points, "xy", fill=each.color, size=28))
     notes = [
-        {"x": at, "text": text, "rise": 6 + 12 * (n % 3)} for n, (at, text) in enumerate(sorted((marks or {}).items()))
+        {"x": at, "text": text, "rise": 6 + 12 * (n % 3), "is_first": n == 0} for n, (at, text) in enumerate(sorted((marks or {}).items()))
     ]
     late = "scale('x', datum.x) > width * 0.7"
+    late += " || datum.is_first && scale('x', datum.x) > 62"
     beside = {"align": _signal(f"{late} ? 'right' : 'left'"), "dx": _signal(f"{late} ? -4 : 4")}
     drawn += _rules(notes, y=_signal("height - datum.rise"), **beside)
     widths = [at for each in series for at in each.x if at is not None] + list(marks or ())

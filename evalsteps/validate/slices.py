@@ -98,7 +98,7 @@ class Grouping:
             own, width = _spelling_codes(frame[f"slice:{name}"], spellings), len(spellings.categories) + 2
             # The first column's few values are looked up once, not row by row.
             code = _places(known, code * width + own) if code.ndim else _places(known, np.arange(width)).take(own)
-        return self.slice_of.take(code)
+        return np.asarray(self.slice_of.take(code))
 
 
 ALL_ROWS = Grouping(Cut(()), ((),))
