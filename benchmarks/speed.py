@@ -49,7 +49,9 @@ def commands(folder, rows, small):
         return name, [sys.executable, "-c", code, folder]
 
     costs = WORKLOAD[WORKLOAD.index("[costs]") : WORKLOAD.index("[[baselines]]")]
-    review = WORKLOAD.replace(costs, CAMPAIGN.format(budget=5 * rows)).replace("threshold = 0.2", 'policy = "expected_cost"')
+    review = WORKLOAD.replace(costs, CAMPAIGN.format(budget=5 * rows)).replace(
+        "threshold = 0.2", 'policy = "expected_cost"'
+    )
     plain = [sys.executable, "-m", "evalsteps", "check", small or folder / "small" / "retention.toml"]
     return dict(
         [

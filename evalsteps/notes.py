@@ -76,7 +76,7 @@ def _on_decisions(config: Config, classes: list[str], counts: np.ndarray) -> Ite
         yield Note(
             "no_better_than_majority",
             f"Accuracy is {figure(counts.trace() / total, 'share')}, and always guessing {classes[actual.argmax()]!r} "
-            f"gives {figure(actual.max() / total, 'share')}. Judge this model by its costs, or by recall and precision.",
+            f"gives {figure(actual.max() / total, 'share')}. Judge the model by its costs, or by recall and precision.",
         )
     never = [name for name, rows, called in zip(classes, actual, counts.sum(0), strict=True) if rows and not called]
     if never and config.task == "multiclass":

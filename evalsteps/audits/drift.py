@@ -10,7 +10,7 @@ import polars as pl
 from evalsteps.arrays import Array, Ints, ratio
 from evalsteps.config import Config
 from evalsteps.config.roles import PERIOD
-from evalsteps.engine.summary import Key, Merged, Summary, Tally, merge, tally
+from evalsteps.engine.summary import Key, Merged, Summary, Tally, condense, merge, tally
 from evalsteps.findings import BadData, bad_data
 from evalsteps.load import Dataset
 from evalsteps.load.numbers import parse_numbers, parse_text
@@ -160,7 +160,7 @@ def _count(
         place, count = _places(side, bins, chunk, faults), len(bins.names)
         terms = None if weights is None else weights.to_numpy()
         summary |= {(at, bins.column): tally(codes[at] * count + place, terms, sizes[at] * count) for at in codes}
-    return summary, faults
+    return condense(summary.items(), chunk.rows), faults
 
 
 def _places(side: _Side, bins: Bins, chunk: Chunk, faults: list[Fault]) -> Ints:

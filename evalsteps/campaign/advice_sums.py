@@ -19,7 +19,7 @@ from evalsteps.campaign.prices import TwoWayPrices
 from evalsteps.engine.batch import Batch
 from evalsteps.engine.grid import Grid, grid_with_table
 from evalsteps.engine.plan import BUCKETS, Plan
-from evalsteps.engine.summary import Dense, Summary
+from evalsteps.engine.summary import Dense, Key, Tally, tally
 from evalsteps.metrics.money import outlay
 from evalsteps.metrics.rows import Rows
 from evalsteps.validate import Table
@@ -28,7 +28,7 @@ from evalsteps.workers import Workers
 THRESHOLDS = 150  # over all rows, and as many over the positive ones
 BUDGET_STEPS = 100
 
-Part = tuple[str, NDArray[Any]]
+Part = tuple[str, NDArray[Any] | Tally]
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,9 @@ class Advisor:
     acceptances: Array | None = None
     least_worth: Array | None = None  # per acceptance: the expected gain per unit spent at which the budget runs out
 
-    def __call__(self, batch: Batch, sides: Mapping[str, Rows], buckets: Ints) -> Summary:
-        return {("advice", name): Dense(sums) for name, sums in self._parts(batch, sides, buckets)}
+    def __call__(self, batch: Batch, sides: Mapping[str, Rows], buckets: Ints) -> Iterator[tuple[Key, Tally]]:
+        for name, sums in self._parts(batch, sides, buckets):
+            yield ("advice", name), Dense(sums) if isinstance(sums, np.ndarray) else sums
 
     def _parts(self, batch: Batch, sides: Mapping[str, Rows], buckets: Ints) -> Iterator[Part]:
         rows = sides["model"]
@@ -50,7 +51,7 @@ class Advisor:
         spend = _weighted(outlay(rows), rows.size) if "campaign.offer" in rows.amounts else None
         for name, policy in self.alternatives.items():
             treated = decide(policy, batch)
-            yield f"{name} gain", np.bincount(buckets, gain * treated, BUCKETS)
+            yield f"{name} gain", tally(buckets, gain * treated, BUCKETS)
             spent = 0 if spend is None else (spend * treated).sum()
             yield (
                 f"{name} use",
@@ -58,9 +59,9 @@ class Advisor:
             )
         if self.thresholds:
             level, count = self.thresholds.levels(rows.scores[0]), len(self.thresholds.edges) + 1
-            yield "threshold gain", np.bincount(level * BUCKETS + buckets, gain, count * BUCKETS)
-            yield "threshold size", np.bincount(level, rows.size, count)
-            yield "threshold spend", np.zeros(count) if spend is None else np.bincount(level, spend, count)
+            yield "threshold gain", tally(level * BUCKETS + buckets, gain, count * BUCKETS)
+            yield "threshold size", tally(level, rows.size, count)
+            yield "threshold spend", np.zeros(count) if spend is None else tally(level, spend, count)
         if spend is None:
             return
         if self.unlimited and self.priorities is not None:

@@ -45,10 +45,12 @@ def expected_gain(rows: Rows, chance: Array) -> Array:
     """What treating a row saves, if it is positive with that chance. What is 0 but for rounding is 0."""
     assert isinstance(rows.prices, TwoWayPrices)
     tn, fp, fn, tp = rows.prices.cells
-    upside = chance * (fn - tp)
-    gain: Array = upside + (1 - chance) * (tn - fp)
-    gain *= np.abs(gain) > 1e-12 * np.abs(upside)
-    return gain
+    upside, gain = np.multiply(chance, np.subtract(fn, tp)), np.subtract(1, chance)
+    gain *= np.subtract(tn, fp)
+    gain += upside
+    upside *= 1e-12
+    gain[np.abs(gain) <= np.abs(upside, out=upside)] = 0
+    return np.asarray(gain)
 
 
 def per_unit_spent(gain: Array, spend: Array) -> Array:
@@ -69,7 +71,7 @@ def queue(policy: Policy, batch: Batch) -> tuple[Mask, Array]:
             return np.ones(len(batch), bool), score
         case "prediction":
             return rows.decision == 1, score
-    gain = expected_gain(rows, rows.label.astype(float) if policy.kind == "perfect" else score)
+    gain = rows.prices.always(0) - rows.prices.always(1) if policy.kind == "perfect" else expected_gain(rows, score)
     return gain > 0, gain if policy.budget is None else per_unit_spent(gain, outlay(rows))
 
 

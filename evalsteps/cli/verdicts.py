@@ -1,8 +1,10 @@
 """The commands that end in a verdict: where results become output and exit codes."""
 
 import datetime
+import gc
 import sys
-from contextlib import redirect_stdout, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 
 from evalsteps.errors import EXIT_CODES, ConfigError, EvalstepsError, Rejected, Unfinished
@@ -18,8 +20,8 @@ def check(path: Path, data: str | None, out: Path | None, as_of: datetime.date |
 
     config = read_config(path)
     try:
-        from evalsteps.pipeline import run_steps
-
+        with _quick_imports():
+            from evalsteps.pipeline import run_steps
         with redirect_stdout(sys.stderr):  # a user's schema may print
             result = run_steps(config, data, as_of)
     except Exception as error:
@@ -67,6 +69,17 @@ def list_targets(path: Path, data: str | None, out: Path, as_of: datetime.date |
     )
     print(one_line(f"Wrote {listed.treated:,} of {counted(listed.rows, 'customer')} to {out}{totals}."))
     return 0
+
+
+@contextmanager
+def _quick_imports() -> Iterator[None]:
+    """Imports make many objects and no garbage, so looking for some only takes time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _report_error(result: Result, out: Path | None, as_json: bool) -> None:

@@ -1,6 +1,6 @@
 """A chunk of validated rows as numpy arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,6 +17,7 @@ from evalsteps.validate.hashing import hash_key
 from evalsteps.validate.repeats import Tags
 from evalsteps.validate.survey import Reader
 
+CACHED_ROWS = 100_000
 _OUTCOMES = ("label", "campaign.treated", "campaign.redeemed")
 
 
@@ -49,6 +50,15 @@ def read_batch(config: Config, reader: Reader, chunk: Chunk, with_ids: bool = Fa
     assert chunk.tags is not None
     frame = reader.read(chunk, reader.keys() if with_ids else reader.keys("id:"))
     return make_batch(config, reader, frame, chunk.tags.read())
+
+
+def read_batches(config: Config, reader: Reader, chunk: Chunk, with_ids: bool = False) -> Iterator[Batch]:
+    """Read at once, but handed on in parts that fit the processor's cache."""
+    assert chunk.tags is not None
+    frame, tags = reader.read(chunk, reader.keys() if with_ids else reader.keys("id:")), chunk.tags.read()
+    for at in range(0, len(tags), CACHED_ROWS):
+        part = {key: column.slice(at, CACHED_ROWS) for key, column in frame.items()}
+        yield make_batch(config, reader, part, tags[at : at + CACHED_ROWS])
 
 
 def sample_batch(config: Config, table: Table) -> Batch:

@@ -56,13 +56,13 @@ def make_grid(values: Array, channel: Ints, count: int, with_table: bool) -> Gri
     chosen[[0, -1]] = True
     fixed = np.concatenate([distinct[chosen & tied], np.nextafter(distinct[chosen & tied], np.inf)])
     free = distinct[chosen & ~tied]
-    return grid_with_table(fixed, free, 8 * count) if with_table else Grid(np.unique(np.append(fixed, free)))
+    return grid_with_table(fixed, free, 16 * count) if with_table else Grid(np.unique(np.append(fixed, free)))
 
 
 def grid_with_table(fixed: Array, free: Array, entries: int) -> Grid:
     """The `free` edges, which are sorted, move to where a table entry starts, so that no search is needed there."""
     # The table covers the bulk. A few zeros or outliers must not stretch it over hundreds of powers of two.
-    span = _ordered_bits(np.quantile(free if len(free) else fixed, [0.001, 0.999], method="nearest"))
+    span = _ordered_bits(np.quantile(*((free, [0.001, 0.999]) if len(free) else (fixed, [0.02, 1])), method="nearest"))
     shift = max(1, (int(span[1]) - int(span[0])).bit_length() - entries.bit_length())
     first, last = int(span[0] >> shift) - 1, int(span[1] >> shift) + 1
     cells = _ordered_bits(free) >> shift

@@ -1,7 +1,7 @@
 """What is to be summed, for whom, and in how many buckets and bins."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -14,7 +14,7 @@ from evalsteps.config import Config
 from evalsteps.config.checks import inputs_of
 from evalsteps.engine.batch import Batch
 from evalsteps.engine.grid import Bins, Grid, make_bins, make_grid
-from evalsteps.engine.summary import Summary
+from evalsteps.engine.summary import Key, Tally
 from evalsteps.errors import ConfigError
 from evalsteps.metrics import Metric
 from evalsteps.metrics.base import Ranked
@@ -26,7 +26,7 @@ from evalsteps.validate.survey import Reader
 BUCKETS = 256
 MAX_SLICES_BY_CLASSES = 50_000
 _CROSSED_CELLS = 128
-_FINE_LEVELS, _FINE_CELLS = 1 << 16, 1 << 22
+_FINE_LEVELS, _SLICE_LEVELS, _FINE_CELLS = 1 << 15, 1 << 13, 1 << 22
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Scale:
 class Extra(Protocol):
     """More to take from each batch, over all rows only. `sides` have their decisions and their final weights."""
 
-    def __call__(self, batch: Batch, sides: Mapping[str, Rows], buckets: Ints) -> Summary: ...
+    def __call__(self, batch: Batch, sides: Mapping[str, Rows], buckets: Ints) -> Iterable[tuple[Key, Tally]]: ...
 
 
 @dataclass(frozen=True)
@@ -124,9 +124,9 @@ def scales_of(plan: Plan, sample: Batch) -> dict[tuple[str, Ranked], Scale]:
             levels, bins = grid.levels(values), []
             for index, grouping in enumerate(plan.groupings):
                 fine = max(64, _FINE_CELLS // (2 * len(wanted) * grouping.size * max(1, len(plan.groupings) // 3)))
-                fine = min(fine, _FINE_LEVELS // 4) if index else fine
+                fine = min(fine, _SLICE_LEVELS) if index else fine
                 cells = len(wanted) * grouping.size * plan.layer_of(index).buckets
-                coarse = 64 if cells <= 1 << 15 else 32 if cells <= 1 << 18 else 16
+                coarse = 64 if cells <= 1 << 12 else 32 if cells <= 1 << 18 else 16
                 bins.append(make_bins(grid, levels, channel, codes[index][finite], grouping.size, fine, coarse))
             scales[side, ranked] = Scale(grid, tuple(bins))
     return scales

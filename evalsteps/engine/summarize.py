@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from evalsteps.arrays import Array, Ints
 from evalsteps.campaign.policy import decide
-from evalsteps.engine.batch import Batch, read_batch
+from evalsteps.engine.batch import Batch, read_batches
 from evalsteps.engine.plan import Layer, Plan, ranked_values
-from evalsteps.engine.summary import Kept, Key, Peaks, Summary, Tally, tally
+from evalsteps.engine.summary import Kept, Key, Peaks, Summary, Tally, condense, tally
 from evalsteps.metrics.base import Ranked
 from evalsteps.metrics.money import TREATED
 from evalsteps.metrics.rows import Rows, Sum
@@ -21,30 +21,30 @@ from evalsteps.validate.columns import Chunk
 
 def summarize(plan: Plan, chunk: Chunk) -> Summary:
     has_cutoff = any(each.policy.is_limited for each in plan.policies.values())
-    batch = read_batch(plan.config, plan.reader, chunk, with_ids=has_cutoff)
-    codes, buckets = [each.codes(batch.frame, len(batch)) for each in plan.groupings], batch.buckets()
-    cells = {layer: _cells(layer, codes, buckets) for layer in plan.layers}
-    summary: dict[Key, Tally] = {}
     with np.errstate(all="ignore"):  # a sum that overflows has no value, and says so
-        sides = _sides(plan, batch)
-        for side, sums in plan.sums.items():
-            if side not in plan.constants:
-                summary.update(_sums(side, sums, sides[side], cells))
-                continue
-            for index, constants in enumerate(plan.constants[side]):
-                rows, layer = replace(sides[""], error=sides[""].label - constants[codes[index]]), plan.layer_of(index)
-                summary.update(_sums(side, sums, rows, {layer: cells[layer]}))
-        for (side, ranked), scale in plan.scales.items():
-            levels = scale.grid.levels(ranked_values(sides[side], ranked)[0])
-            summary.update(_rankings(plan, side, ranked, sides[side], levels, codes, buckets))
-        for side in plan.config.models if plan.config.task == "multiclass" and plan.ranks else ():
-            rows = sides[side]
-            summary["pairs", side] = tally(
-                rows.label * np.int32(rows.classes) + rows.decision, rows.weight, rows.classes**2
-            )
-        if plan.extra:
-            summary.update(plan.extra(batch, sides, buckets))
-    return summary
+        batches = read_batches(plan.config, plan.reader, chunk, with_ids=has_cutoff)
+        return condense((entry for batch in batches for entry in _of_batch(plan, batch)), chunk.rows)
+
+
+def _of_batch(plan: Plan, batch: Batch) -> Iterator[tuple[Key, Tally]]:
+    """One tally at a time, so that each is added up while its terms are still in the cache."""
+    codes, buckets = [each.codes(batch.frame, len(batch)) for each in plan.groupings], batch.buckets()
+    cells, sides = {layer: _cells(layer, codes, buckets) for layer in plan.layers}, _sides(plan, batch)
+    for side, sums in plan.sums.items():
+        if side not in plan.constants:
+            yield from _sums(side, sums, sides[side], cells)
+            continue
+        for index, constants in enumerate(plan.constants[side]):
+            rows, layer = replace(sides[""], error=sides[""].label - constants[codes[index]]), plan.layer_of(index)
+            yield from _sums(side, sums, rows, {layer: cells[layer]})
+    for (side, ranked), scale in plan.scales.items():
+        levels = scale.grid.levels(ranked_values(sides[side], ranked)[0])
+        yield from _rankings(plan, side, ranked, sides[side], levels, codes, buckets)
+    for side in plan.config.models if plan.config.task == "multiclass" else ():
+        rows = sides[side]
+        yield ("pairs", side), tally(rows.label * np.int32(rows.classes) + rows.decision, rows.weight, rows.classes**2)
+    if plan.extra:
+        yield from plan.extra(batch, sides, buckets)
 
 
 def _sides(plan: Plan, batch: Batch) -> dict[str, Rows]:
@@ -68,11 +68,10 @@ def _cells(layer: Layer, codes: Sequence[Ints], buckets: Ints) -> Ints:
     for at, index in enumerate(layer.groupings):
         if layer.sizes[at] > 1:
             cells += codes[index] * (math.prod(layer.sizes[at + 1 :]) * layer.buckets)
-    return cells.astype(np.intp)
+    return cells
 
 
 def _sums(side: str, sums: Sequence[Sum], rows: Rows, cells: Mapping[Layer, Ints]) -> Iterator[tuple[Key, Tally]]:
-    plain_counts: dict[Layer, Tally] = {}  # rows, labelled rows and weight are often the same sum
     for wanted in sums:
         term = wanted.term(rows)
         weight = None if wanted.weighted_by == "nothing" or wanted.peak else getattr(rows, wanted.weighted_by)
@@ -82,9 +81,6 @@ def _sums(side: str, sums: Sequence[Sum], rows: Rows, cells: Mapping[Layer, Ints
             size = math.prod(layer.sizes) * layer.buckets
             if wanted.peak:
                 yield (layer, side, wanted), _peaks(own, np.asarray(terms), rows.weight, size)
-            elif terms is None and part is None:
-                plain_counts[layer] = plain_counts.get(layer) or tally(own, None, size)
-                yield (layer, side, wanted), plain_counts[layer]
             else:
                 yield (layer, side, wanted), tally(own if part is None else own * parts + part, terms, size * parts)
 

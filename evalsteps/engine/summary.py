@@ -31,7 +31,7 @@ class Dense:
 
 @dataclass(frozen=True)
 class Sparse:
-    """Sums with more cells than a batch has rows: the rows' cells are the shorter way to say them."""
+    """Sums that are still to be taken: each row's cell, and its term."""
 
     size: int
     cells: Ints
@@ -39,7 +39,9 @@ class Sparse:
 
     def added_to(self, earlier: Array | None) -> Array:
         sums = np.zeros(self.size) if earlier is None else earlier
-        np.add.at(sums, self.cells, 1.0 if self.terms is None else self.terms)
+        if self.terms is not None:
+            sums = sums.astype(float, copy=False)  # earlier batches may have had no weights
+        np.add.at(sums, self.cells, sums.dtype.type(1) if self.terms is None else self.terms)
         return sums
 
 
@@ -61,16 +63,38 @@ class Kept:
         return [*(earlier or ()), self.columns]
 
 
+@dataclass(frozen=True)
+class Several:
+    parts: list[Tally]
+
+    def added_to(self, earlier: Any) -> Any:
+        for part in self.parts:
+            earlier = part.added_to(earlier)
+        return earlier
+
+
 def tally(cells: Ints, terms: NDArray[Any] | None, size: int) -> Tally:
-    if size <= 2 * len(cells):
-        return Dense(np.bincount(cells, terms, size))
-    return Sparse(size, cells.astype(np.int32, copy=False), None if terms is None else terms.astype(float, copy=False))
+    """The sum of the terms in each of `size` cells; without terms, the count."""
+    return Sparse(size, cells, None if terms is None else terms.astype(float, copy=False))
 
 
 def merge(summaries: Iterable[Summary]) -> Merged:
     merged: dict[Key, Any] = {}
     for summary in summaries:
-        for key, part in summary.items():
-            with np.errstate(all="ignore"):
-                merged[key] = part.added_to(merged.get(key))
+        with np.errstate(all="ignore"):
+            merged |= {key: part.added_to(merged.get(key)) for key, part in summary.items()}
     return merged
+
+
+def condense(entries: Iterable[tuple[Key, Tally]], rows: int) -> Summary:
+    """Adds up tallies with the same key. Sums with more cells than there are `rows` are shorter left row by row."""
+    sums: dict[Key, Array] = {}
+    others: dict[Key, Several] = {}
+    for key, part in entries:
+        if not (isinstance(part, Dense) or (isinstance(part, Sparse) and part.size <= rows)):
+            others.setdefault(key, Several([])).parts.append(part)
+            continue
+        if key not in sums and isinstance(part, Sparse) and part.terms is None:
+            sums[key] = np.zeros(part.size, np.int32)  # half the size, so more of it stays in the cache
+        sums[key] = part.added_to(sums.get(key))
+    return {**{key: Dense(each) for key, each in sums.items()}, **others}

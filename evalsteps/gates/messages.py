@@ -42,7 +42,8 @@ def sentence(
             + _approximation(found, status, gate)
         )
     ends = " to ".join(figure(each, unit, currency) for each in (found.low, found.high))
-    interval = f"the {100 * confidence:.{3 if confidence < 0.995 else 6}g}% interval{' of the difference' if gate.versus else ''} is {ends}"
+    level = f"{100 * confidence:.{3 if confidence < 0.995 else 6}g}%"
+    interval = f"the {level} interval{' of the difference' if gate.versus else ''} is {ends}"
     if found.low < limit - found.rounding and limit + found.rounding < found.high:
         text += f" The data cannot tell which side of the limit is true: {interval}{_rows_needed(found, limit)}."
     elif gate.judge != "estimate":

@@ -31,10 +31,10 @@ def _average_precision(steps: Steps) -> Array:
     """The mean, over the positive rows, of the precision with that row's score as the threshold."""
     negative, positive = steps.mass
     false, found = _from_the_top(steps.mass)
-    if steps.lean > 0:
-        false = false - negative * steps.tilt
-    elif steps.lean < 0:
-        found = found + positive * steps.tilt
+    if (unknown := steps.high > steps.low).any():
+        # Of a level's rows, half are above the average one; at best only positives are, at worst only negatives.
+        false = false - negative * (unknown * (1 + steps.lean) / 2)
+        found = found - positive * (unknown * (1 - steps.lean) / 2)
     return ratio((positive * found / np.maximum(found + false, 1e-300)).sum(-1), positive.sum(-1))
 
 

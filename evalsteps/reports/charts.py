@@ -90,7 +90,8 @@ def lines(
         drawn.append(_mark("line", rows, "xy", stroke=each.color, **style, **gaps))
         drawn.append(_mark("symbol", _having(rows, "y") * each.points, "xy", fill=each.color, size=28))
     notes = [
-        {"x": at, "text": text, "rise": 6 + 12 * (n % 3), "is_first": n == 0} for n, (at, text) in enumerate(sorted((marks or {}).items()))
+        {"x": at, "text": text, "rise": 6 + 12 * (n % 3), "is_first": n == 0}
+        for n, (at, text) in enumerate(sorted((marks or {}).items()))
     ]
     late = "scale('x', datum.x) > width * 0.7"
     late += " || datum.is_first && scale('x', datum.x) > 62"

@@ -85,7 +85,7 @@ class Columns:
         names = list(dict.fromkeys(read.name for read in reads))
         # Piece by piece, since one file may hold as text what another holds as numbers.
         parts = [piece.read(names) for piece in chunk.pieces]
-        columns, unreadable = {"": pl.repeat(None, chunk.rows, eager=True)}, {}
+        columns, unreadable = {}, {}
         for read in reads:
             parsed = [self._parse(read, part[read.name]) for part in parts]
             columns[read.alias] = stacked([values for values, _ in parsed])
@@ -93,11 +93,15 @@ class Columns:
                 masks = [pl.repeat(False, len(values), eager=True) if m is None else m for values, m in parsed]
                 unreadable[read] = pl.concat(masks)
         steps = {alias: step for recipe in recipes.values() for alias, step in recipe.steps.items()}
-        table = pl.DataFrame(columns)
+        # Only what formulas read goes into a frame, since a frame may copy text to line its columns up.
+        used = {read.alias: columns[read.alias] for recipe in recipes.values() if recipe.steps for read in recipe.reads}
+        table = pl.LazyFrame(used or {"": pl.repeat(None, chunk.rows, eager=True)})
         for alias, step in steps.items():
             table = table.with_columns(step.alias(alias))
+        if outputs := list({recipe.output for recipe in recipes.values() if recipe.steps}):
+            columns |= table.select(outputs).collect(engine="in-memory").to_dict()
         cells = {name: stacked([part[name] for part in parts]) for name in names}
-        return Reading({key: table[recipe.output] for key, recipe in recipes.items()}, cells, unreadable)
+        return Reading({key: columns[recipe.output] for key, recipe in recipes.items()}, cells, unreadable)
 
     def _parse(self, read: Read, cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:
         if read.kind == "number":

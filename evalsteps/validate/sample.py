@@ -36,14 +36,16 @@ def draw(frame: Frame, tags: Tags, rates: Array) -> Sample:
     strata = frame["label"].fill_null(-1).to_numpy() if len(rates) > 1 else np.zeros(len(tags), np.int8)
     limits = np.ceil(rates * _DRAWS).astype(np.uint32)
     draws = tags >> np.uint32(8)
-    rows = np.flatnonzero(draws < limits.max())
-    rows = rows[draws[rows] < limits[strata[rows]]]
-    taken = {key: _unshared(column.gather(rows)) for key, column in frame.items()}
+    drawn = draws < limits.max()
+    rows = np.flatnonzero(drawn)
+    drawn[rows] = draws[rows] < limits[strata[rows]]
+    rows, mask = rows[drawn[rows]], pl.Series(drawn)
+    taken = {key: _unshared(column.filter(mask)) for key, column in frame.items()}
     return Sample(taken, tags[rows], _DRAWS / limits[strata[rows]])
 
 
 def _unshared(column: pl.Series) -> pl.Series:
-    # Gathered text points into the batch's buffers, and would keep them all alive.
+    # Filtered text points into the batch's buffers, and would keep them all alive.
     return column + "" if column.dtype == pl.String else column
 
 
