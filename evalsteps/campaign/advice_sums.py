@@ -27,6 +27,7 @@ from evalsteps.workers import Workers
 
 THRESHOLDS = 150  # over all rows, and as many over the positive ones
 BUDGET_STEPS = 100
+TIED = 1e-11
 
 Part = tuple[str, NDArray[Any] | Tally]
 
@@ -38,7 +39,8 @@ class Advisor:
     unlimited: Policy | None = None  # the model's policy, as if the budget had no end
     priorities: Array | None = None  # the steps of its queue
     acceptances: Array | None = None
-    least_worth: Array | None = None  # per acceptance: the expected gain per unit spent at which the budget runs out
+    # Per acceptance: the expected gain per unit spent at which the budget runs out, and the share of ties that fits.
+    least_worth: Array | None = None
 
     def __call__(self, batch: Batch, sides: Mapping[str, Rows], buckets: Ints) -> Iterator[tuple[Key, Tally]]:
         for name, sums in self._parts(batch, sides, buckets):
@@ -84,9 +86,11 @@ class Advisor:
         at = np.flatnonzero(np.maximum(may_keep, 0) > may_pay)
         may_keep, may_pay, spend, kept, paid = (each[at] for each in (may_keep, may_pay, outlay(rows), kept, paid))
         gains = []
-        for acceptance, least in zip(self.acceptances, self.least_worth, strict=True):
-            treated = acceptance * may_keep - may_pay > (least + 1e-12) * spend
-            gains.append(((acceptance * kept - paid) * treated).sum())
+        for acceptance, (least, share) in zip(self.acceptances, self.least_worth, strict=True):
+            expected, gain = acceptance * may_keep - may_pay, acceptance * kept - paid
+            above = (gain * (expected > (least * (1 + TIED) + 1e-12) * spend)).sum()
+            with_ties = (gain * (expected > least * (1 - TIED) * spend)).sum() if share else above
+            gains.append(above + share * (with_ties - above))
         yield "re-optimised", np.array(gains)
 
 
@@ -125,9 +129,9 @@ def _kept_and_paid(rows: Rows, chance: Amount) -> tuple[Array, Array]:
     return np.asarray(chance * (value - offer), float), np.asarray(contact + (1 - chance) * (redemption * offer), float)
 
 
-def _least_worth(acceptance: float, budget: float | None, sample: Batch, table: Table) -> float:
+def _least_worth(acceptance: float, budget: float | None, sample: Batch, table: Table) -> tuple[float, float]:
     if budget is None:
-        return 0.0
+        return 0.0, 0.0
     rows = sample.sides["model"]
     kept, paid = _kept_and_paid(rows, rows.scores[0])
     at = np.flatnonzero(acceptance * kept > paid)
@@ -135,7 +139,11 @@ def _least_worth(acceptance: float, budget: float | None, sample: Batch, table: 
     order = np.argsort(-worth)
     spend = (spend_of(Policy("model", "top", budget=budget), sample) * table.sample.stands_for)[at[order]]
     beyond = spend.cumsum().searchsorted(budget, "right")
-    return float(worth[order[beyond]]) * (1 + 1e-11) if beyond < len(at) else 0.0
+    if beyond == len(at):
+        return 0.0, 0.0
+    worth, least = worth[order], float(worth[order[beyond]])
+    above, with_ties = spend[worth > least * (1 + TIED)].sum(), spend[worth > least * (1 - TIED)].sum()
+    return least, float((budget - above) / (with_ties - above)) if with_ties > above else 0.0
 
 
 def _quantiles(values: Array, count: int) -> Array:

@@ -37,7 +37,8 @@ def read_columnar(file: BinaryIO | None, path: str | None, format: Format, reque
         if format == "Parquet":
             scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
         elif file is not None and _is_stream(file):
-            return read_frame(pl.read_ipc_stream(file), request)
+            # As bytes: polars would start at the descriptor's position, which Python's buffer has moved on.
+            return read_frame(pl.read_ipc_stream(file.read()), request)
         else:
             scan = pl.scan_ipc(source, glob=False, hive_partitioning=False)
         schema = scan.collect_schema()

@@ -126,7 +126,7 @@ def _spelling_codes(column: pl.Series, spellings: pl.Enum) -> Ints:
     codes = column.cast(pl.String).cast(spellings, strict=False).to_physical()
     if not codes.null_count():
         return codes.to_numpy()
-    return np.add(codes.cast(pl.Int32).fill_null(count).to_numpy(), column.is_null().to_numpy())
+    return (codes.cast(pl.Int32).fill_null(count) + column.is_null()).to_numpy()
 
 
 def _places(known: Ints, wanted: Ints) -> Ints:
