@@ -1,0 +1,78 @@
+import os
+import tempfile
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+import services
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+
+# Before Prefect is imported: no test may touch the user's own Prefect, or their cloud.
+for name in [name for name in os.environ if name.startswith(("PREFECT_", "AWS_"))]:
+    del os.environ[name]
+_HOME = tempfile.TemporaryDirectory(prefix="evalsteps-tests-")
+os.environ |= {"PREFECT_HOME": _HOME.name, "DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def shrink(monkeypatch):
+    """Call it, and a few hundred rows take the ways that a hundred million do: batches, spills and partitions."""
+
+    def apply(batch=64, sample=None):
+        for name in ("load.pieces.BATCH_ROWS", "load.columnar.BATCH_ROWS", "load.rows.ROWS_AT_ONCE"):
+            monkeypatch.setattr(f"evalsteps.{name}", batch)
+        for name in ("validate.repeats.HASHES_AT_ONCE", "audits.labels.ROWS_AT_ONCE", "campaign.targets.ROWS_AT_ONCE"):
+            monkeypatch.setattr(f"evalsteps.{name}", 2 * batch)
+        monkeypatch.setattr("evalsteps.load.clean_csv.BLOCK_BYTES", 30 * batch)
+        monkeypatch.setattr("evalsteps.engine.batch.CACHED_ROWS", batch // 2 + 1)
+        monkeypatch.setattr("evalsteps.spill.MEMORY_BYTES", 0)
+        if sample:
+            monkeypatch.setattr("evalsteps.validate.sample.SAMPLE_ROWS", sample)
+
+    return apply
+
+
+@pytest.fixture
+def command(capsys):
+    """The command line, within this process."""
+    from evalsteps.cli import run_command
+
+    def run(*arguments):
+        capsys.readouterr()
+        code = run_command(list(map(str, arguments)))
+        said = capsys.readouterr()
+        return SimpleNamespace(code=code, out=said.out, err=said.err)
+
+    return run
+
+
+@pytest.fixture
+def receiver():
+    with services.http_receiver() as server:
+        yield server
+
+
+@pytest.fixture
+def no_pauses(monkeypatch):
+    monkeypatch.setattr("evalsteps.audits.alerts.PAUSES", (0, 0))
+
+
+@pytest.fixture(scope="session")
+def object_store():
+    with services.s3_server() as variables:
+        yield variables
+
+
+@pytest.fixture
+def bucket(object_store, monkeypatch):
+    for name, value in object_store.items():
+        monkeypatch.setenv(name, value)
+    return services.new_bucket()

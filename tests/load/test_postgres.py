@@ -1,0 +1,65 @@
+import json
+import os
+from urllib.parse import urlsplit
+
+import pytest
+
+from evalsteps import ConfigError, RunError
+
+from helpers import complaint, judged, value
+
+URL = os.environ.get("EVALSTEPS_TEST_POSTGRES")
+pytestmark = pytest.mark.skipif(not URL, reason="needs a PostgreSQL: set EVALSTEPS_TEST_POSTGRES to its URL")
+SCORED = """
+    select lpad(n::text, 6, '0') as "ID", n % 4 = 0 as y, (n % 10 / 10.0)::numeric(4, 3) as p, 1.234::numeric as fee,
+           case when n % 2 = 0 then E'a,"b"\\n' end as region, '{}'::jsonb as unused, date '2024-01-01' + n % 2 as day
+    from generate_series(1, 1000) as n; -- every row
+"""
+
+
+def read(query, monkeypatch, url=URL, **data):
+    monkeypatch.setenv("WAREHOUSE", url)
+    return judged(None, {"url_env": "WAREHOUSE", "query": query, **data}, costs={"tp": "fee", "fp": "fee"})
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_types_and_text_arrive_whole(monkeypatch, shrink, batched):
+    if batched:
+        shrink()
+    result = read(SCORED, monkeypatch, id="ID", slices=["region"], time="day", period="1d")
+    assert value(result, "tp") == sum(n % 4 == 0 and n % 10 >= 5 for n in range(1, 1001))
+    assert value(result, "cost") == pytest.approx(500 * 1.234)
+    assert value(result, "rows", region=None) == value(result, "rows", region='a,"b"') == 500
+    assert value(result, "rows", period="2024-01-02") == 500
+    assert urlsplit(URL).netloc not in json.dumps(result)
+
+
+def test_a_row_of_nulls_is_not_lost(monkeypatch):
+    query = "select * from (values (1, 0.5, 1), (null, null, null)) as t(y, p, fee)"
+    assert "row 2" in complaint(read(query, monkeypatch))
+
+
+def test_missing_evidence_is_invalid(monkeypatch):
+    assert "does not exist" in complaint(read("select * from nowhere", monkeypatch))
+    assert "no rows" in complaint(read("select 1 as y, 1 as p, 1 as fee where false", monkeypatch))
+    assert "no column 'p'" in complaint(read("select 1 as y, 1 as fee", monkeypatch))
+
+
+@pytest.mark.parametrize(
+    "query", ["selec 1", "create table t (a int)", "select 1) as a; create table t (a int); select (1"]
+)
+def test_only_one_reading_query_is_run(monkeypatch, query):
+    with pytest.raises(ConfigError, match=r"data\.query"):
+        read(query, monkeypatch)
+
+
+@pytest.mark.parametrize("password", ["hunter2", "hun@ter2", "hun/ter2"])
+def test_a_wrong_password_is_not_repeated(monkeypatch, password):
+    with pytest.raises((RunError, ConfigError)) as caught:
+        read(
+            "select 1",
+            monkeypatch,
+            f"postgresql://nobody:{password}@{urlsplit(URL).netloc.rpartition('@')[2]}/postgres",
+        )
+    assert "WAREHOUSE" in str(caught.value)
+    assert "ter2" not in str(caught.value)

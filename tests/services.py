@@ -1,0 +1,96 @@
+"""Real servers on loopback, for tests to talk to."""
+
+import socket
+import threading
+import uuid
+from contextlib import contextmanager
+from email import message_from_bytes, policy
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+
+def unused_port():
+    with socket.socket() as trial:
+        trial.bind(("127.0.0.1", 0))
+        return trial.getsockname()[1]
+
+
+@contextmanager
+def http_receiver():
+    """`taken` has each request that got a 200. `refusals[path]` is how many more get a 500."""
+    state = SimpleNamespace(taken=[], refusals={})
+    state.at = lambda path: [body for where, body in state.taken if where == path]
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+            if refused := state.refusals.get(self.path, 0) > 0:
+                state.refusals[self.path] -= 1
+            else:
+                state.taken.append((self.path, body))
+            self.send_response(500 if refused else 200)
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+        do_GET = do_POST
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        state.address = f"127.0.0.1:{server.server_port}"
+        try:
+            yield state
+        finally:
+            server.shutdown()
+
+
+@contextmanager
+def smtp_server():
+    from aiosmtpd.controller import Controller
+
+    mails = []
+
+    class Handler:
+        async def handle_DATA(self, server, session, envelope):
+            mails.append((envelope.rcpt_tos, message_from_bytes(envelope.content, policy=policy.default)))
+            return "250 OK"
+
+    controller = Controller(Handler(), hostname="127.0.0.1", port=unused_port(), ready_timeout=60)
+    controller.start()
+    try:
+        yield controller.port, mails
+    finally:
+        controller.stop()
+
+
+@contextmanager
+def s3_server():
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    try:
+        yield {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
+            "AWS_ACCESS_KEY_ID": "test-key",
+            "AWS_SECRET_ACCESS_KEY": "test-secret-value",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_MAX_ATTEMPTS": "1",
+        }
+    finally:
+        server.stop()
+
+
+def new_bucket():
+    import boto3
+
+    client, name = boto3.Session().client("s3"), f"test-{uuid.uuid4().hex}"
+    client.create_bucket(Bucket=name)
+    return SimpleNamespace(
+        url=f"s3://{name}",
+        put=lambda key, content: client.put_object(Bucket=name, Key=key, Body=content),
+        keys=lambda: [each["Key"] for each in client.list_objects_v2(Bucket=name).get("Contents", [])],
+    )
