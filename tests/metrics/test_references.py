@@ -29,9 +29,19 @@ def test_binary(seed, weighted):
     cost = (w * np.where(called, 0.2 * fee, y * fee)).sum()
     naive = min((w * 0.2 * fee).sum(), (w * y * fee).sum())
     expected = {
-        "rows": 400, "label_coverage": 1, "tp": tp, "fp": fp, "fn": fn, "tn": tn,
-        "specificity": tn / (tn + fp), "fpr": fp / (tn + fp), "fnr": fn / (tp + fn), "npv": tn / (tn + fn),
-        "cost": cost, "savings_amount": naive - cost, "savings": 1 - cost / naive,
+        "rows": 400,
+        "label_coverage": 1,
+        "tp": tp,
+        "fp": fp,
+        "fn": fn,
+        "tn": tn,
+        "specificity": tn / (tn + fp),
+        "fpr": fp / (tn + fp),
+        "fnr": fn / (tp + fn),
+        "npv": tn / (tn + fn),
+        "cost": cost,
+        "savings_amount": naive - cost,
+        "savings": 1 - cost / naive,
         "accuracy": sk.accuracy_score(y, called, **by),
         "balanced_accuracy": sk.balanced_accuracy_score(y, called, **by),
         "precision": sk.precision_score(y, called, **by),

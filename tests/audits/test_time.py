@@ -1,0 +1,125 @@
+"""Dates, windows, periods and late labels."""
+
+import datetime
+
+import polars as pl
+import pytest
+
+from helpers import binary, complaint, figures, judged, notes, same, value
+
+AS_OF = datetime.date(2025, 3, 31)
+DAILY = binary(90).with_columns(at=pl.date_range(datetime.date(2025, 1, 2), datetime.date(2025, 4, 1)))
+
+
+def in_window(times, window="1d", as_of=AS_OF, **data):
+    frame = binary(len(times)).with_columns(at=pl.Series(times))
+    return judged(frame, {"time": "at", "window": window, **data}, as_of)
+
+
+def between(frame, first, last):
+    return frame.filter(pl.col("at").is_between(*map(datetime.date.fromisoformat, (first, last))))
+
+
+def test_a_window_is_the_days_that_end_with_as_of():
+    result = judged(DAILY, {"id": "id", "time": "at", "window": "30d"}, AS_OF)
+    same(figures(result), figures(judged(between(DAILY, "2025-03-02", "2025-03-31"), {"id": "id"})))
+    assert result["window"] == {"first": "2025-03-02", "last": "2025-03-31", "rows": 30, "rows_outside": 60}
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "2025-03-31",
+        "2025/3/31",
+        "20250331",
+        20250331,
+        "31.03.2025",
+        "3/31/2025 11:59 PM",
+        "31 Mar 2025",
+        "March 31st, 2025",
+        "2025-03-31 23:59:59.999",
+        "2025-03-31T00:00:00Z",
+        "2025-04-01T01:30:00+02:00",
+        "2025-03-30T20:00:00-0500",
+        1743422400,
+        1743422400000,
+        datetime.datetime(2025, 3, 31, 23, 59),
+    ],
+)
+def test_spellings_of_one_day(spelling):
+    assert value(in_window([spelling]), "rows") == 1
+    for other in (AS_OF - datetime.timedelta(1), AS_OF + datetime.timedelta(1)):
+        assert "no row is in the window" in complaint(in_window([spelling], as_of=other))
+
+
+def test_days_are_those_of_the_stated_zone():
+    times = ["2025-03-30T22:30:00Z", "2025-03-30T23:30:00Z", "2025-03-31T22:30:00Z", "2025-03-31 23:30"]
+    assert value(in_window(times), "rows") == 2
+    assert value(in_window(times, timezone="Europe/Berlin"), "rows") == 3
+
+
+def test_the_whole_column_settles_day_or_month():
+    assert "date_format" in complaint(in_window(["01/03/2025", "02/03/2025"], "60d"))
+    assert "date_format" in complaint(in_window(["13/03/2025", "03/14/2025"], "60d"))
+    assert value(in_window(["01/03/2025", "13/03/2025"], "31d"), "rows") == 2
+    assert value(in_window(["01/03/2025", "03/13/2025"], "31d"), "rows") == 1
+    assert value(in_window(["01/03/2025", "02/03/2025"], "30d", date_format="%d/%m/%Y"), "rows") == 1
+
+
+@pytest.mark.parametrize("cell", [None, "soon", "2025-02-30"])
+def test_a_row_without_a_date_is_not_left_out_quietly(cell):
+    assert "row 2" in complaint(in_window(["2025-03-31", cell]))
+
+
+def test_a_stale_file_never_passes():
+    said = complaint(judged(DAILY, {"time": "at", "window": "7d"}, datetime.date(2025, 6, 1)))
+    assert "from 2025-01-02 to 2025-04-01" in said
+
+
+def test_periods_are_slices():
+    result = judged(DAILY, {"time": "at", "period": "1mo"})
+    months = {"2025-01-01": 30, "2025-02-01": 28, "2025-03-01": 31, "2025-04-01": 1}
+    assert {first: value(result, "rows", period=first) for first in months} == months
+
+
+def with_labels(labels, frame=DAILY, data=None, **section):
+    labels.write_csv("labels.csv")
+    data = {"id": "id", **(data or {})}
+    return judged(frame.drop("y"), data, AS_OF, labels={"path": "labels.csv", **section})
+
+
+@pytest.mark.parametrize("in_parts", [False, True])
+def test_late_labels_give_what_joined_ones_do(in_parts, shrink):
+    frame = binary(700)
+    expected = figures(judged(frame, {"id": "id"}))
+    if in_parts:
+        shrink()
+    same(figures(with_labels(frame.select("y", "id").reverse(), frame)), expected)
+
+
+def test_young_predictions_take_no_part():
+    timed = {"time": "at", "window": "20d", "min_label_coverage": 0.5}
+    # Five mature rows have no label yet, and the young ones all have one.
+    known = pl.concat([between(DAILY, "2025-01-01", "2025-02-24"), between(DAILY, "2025-03-02", "2025-04-01")])
+    result = with_labels(known.select("id", "y"), data=timed, mature_after="30d")
+    mature = between(DAILY, "2025-02-10", "2025-02-24")
+    assert (value(result, "rows"), value(result, "label_coverage")) == (20, 0.75)
+    assert value(result, "prevalence") == pytest.approx(mature["y"].mean())
+
+
+def test_missing_labels_are_invalid_unless_allowed():
+    assert "min_label_coverage" in complaint(with_labels(DAILY.select("id", "y")[1:]))
+
+
+def test_repeated_conflicting_and_stray_labels():
+    labels = DAILY.select("id", "y")
+    assert value(with_labels(pl.concat([labels, labels[:3]])), "rows") == 90
+    assert "conflicts" in complaint(with_labels(pl.concat([labels, labels[:1].with_columns(y=1 - pl.col("y"))])))
+    stray = with_labels(pl.concat([labels, labels[:2].with_columns(pl.col("id") + 1000)]))
+    assert notes(stray)["unmatched_labels"].startswith("2 labels")
+
+
+def test_one_label_serves_each_of_a_customers_predictions():
+    twice = pl.concat([DAILY.with_columns(run=1), DAILY.with_columns(run=2)])
+    result = with_labels(DAILY.select("id", "y"), twice, {"id": ["id", "run"]}, on=["id"])
+    assert value(result, "tp") + value(result, "fn") == 2 * DAILY["y"].sum()
