@@ -76,3 +76,16 @@ def bucket(object_store, monkeypatch):
     for name, value in object_store.items():
         monkeypatch.setenv(name, value)
     return services.new_bucket()
+
+
+@pytest.fixture(scope="session")
+def shared_prefect(tmp_path_factory):
+    with services.prefect_server(tmp_path_factory.mktemp("prefect")) as server:
+        yield server
+
+
+@pytest.fixture
+def prefect(shared_prefect, monkeypatch):
+    """A running server, which the processes that a test starts will use."""
+    monkeypatch.setenv("PREFECT_API_URL", shared_prefect.url)
+    return shared_prefect

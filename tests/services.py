@@ -1,12 +1,19 @@
 """Real servers on loopback, for tests to talk to."""
 
+import json
+import os
 import socket
+import subprocess
+import sys
 import threading
+import urllib.request
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from email import message_from_bytes, policy
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
+
+from helpers import eventually
 
 
 def unused_port():
@@ -94,3 +101,36 @@ def new_bucket():
         put=lambda key, content: client.put_object(Bucket=name, Key=key, Body=content),
         keys=lambda: [each["Key"] for each in client.list_objects_v2(Bucket=name).get("Contents", [])],
     )
+
+
+def prefect_api(url):
+    """Call it with a path, and with a body to post."""
+
+    def ask(path, body=None):
+        request = urllib.request.Request(url + path, headers={"Content-Type": "application/json"})
+        with urllib.request.urlopen(request, None if body is None else json.dumps(body).encode(), 60) as answer:
+            return json.load(answer)
+
+    return ask
+
+
+@contextmanager
+def prefect_server(home):
+    port = unused_port()
+    url = f"http://127.0.0.1:{port}/api"
+    start = ["server", "start", "--analytics-off", "--no-ui", "--host", "127.0.0.1", "--port", str(port)]
+    with (home / "server.log").open("w") as log:
+        variables = os.environ | {"PREFECT_HOME": str(home), "PREFECT_API_URL": url}
+        server = subprocess.Popen([sys.executable, "-m", "prefect", *start], env=variables, stdout=log, stderr=log)
+
+    def is_up():
+        assert server.poll() is None, (home / "server.log").read_text()
+        with suppress(OSError):
+            return prefect_api(url)("/health")
+
+    try:
+        eventually(is_up)
+        yield SimpleNamespace(url=url, home=home, ask=prefect_api(url))
+    finally:
+        server.terminate()
+        server.wait()

@@ -1,0 +1,149 @@
+"""The flow, in processes of its own, against a running Prefect server."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from helpers import cells, eventually, process, write_audit
+from services import unused_port
+
+pytestmark = pytest.mark.xdist_group("prefect")
+GATES = [{"metric": "recall", "min": 0.7}]
+GOOD, BAD = cells(tp=90, fn=10, tn=100), cells(tp=50, fn=50, tn=100)
+
+
+def flow_run(prefect, name):
+    (found,) = prefect.ask("/flow_runs/filter", {"flow_runs": {"name": {"like_": name}}})
+    return found
+
+
+def python(program):
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    ("rows", "code", "status", "state", "reason"),
+    [
+        (GOOD, 0, "pass", "Completed", ""),
+        (BAD, 1, "fail", "Failed", "recall"),
+        (GOOD.with_columns(p=7.0), 3, "invalid", "Failed", "row 1"),
+    ],
+)
+def test_a_run_leaves_its_state_artifact_event_and_record(rows, code, status, state, reason, prefect, tmp_path):
+    name = f"ends-{status}"
+    done = process("run", write_audit(tmp_path, rows, name=name, gates=GATES), "--json", "--out", "out")
+    assert (done.returncode, json.loads(done.stdout)["status"]) == (code, status)
+    assert "Traceback" not in done.stderr
+    run = flow_run(prefect, name)
+    assert run["state"]["name"] == state
+    assert reason in (run["state"]["message"] or "")
+    assert prefect.ask(f"/artifacts/{name}/latest")["data"] == Path("out/summary.md").read_text()
+    (recorded,) = Path(".evalsteps", name).glob("*/result.json")
+    assert recorded.read_text() == Path("out/result.json").read_text() == done.stdout
+    about = {"filter": {"resource": {"id": [f"evalsteps.audit.{name}"]}}}
+    assert eventually(lambda: prefect.ask("/events/filter", about)["events"])[0]["event"] == f"evalsteps.audit.{status}"
+
+    def tasks():
+        found = prefect.ask("/task_runs/filter", {"flow_runs": {"id": {"any_": [run["id"]]}}})
+        return {each["name"].split("-")[0] for each in found}
+
+    eventually(lambda: tasks() >= {"load", "validate", "report", "record"})
+
+
+def test_the_flow_and_the_gate_from_python(prefect, tmp_path):
+    write_audit(tmp_path, BAD, name="from-python", gates=GATES)
+    said = python("""
+import os, polars as pl, prefect
+from evalsteps import GateFailed
+from evalsteps.flows import audit, quality_gate
+
+@prefect.flow
+def train(rows):
+    print("gate:", quality_gate("audit.toml", pl.read_csv("data.csv").head(rows)).status)
+
+train(50)
+stopped = train(200, return_state=True)
+print(stopped.name, stopped.result(raise_on_failure=False).result.status, os.path.exists(".evalsteps"))
+try:
+    audit("audit.toml")
+except GateFailed as error:
+    print("audit:", error.result.status, os.path.exists(".evalsteps"))
+""")
+    assert said.splitlines() == ["gate: pass", "Failed fail False", "audit: fail True"]
+    assert len(prefect.ask("/artifacts/filter", {"artifacts": {"key": {"any_": ["from-python"]}}})) == 3
+
+
+def test_usage_reports_are_off_unless_asked_for(monkeypatch):
+    monkeypatch.delenv("DO_NOT_TRACK")
+    monkeypatch.delenv("PREFECT_SERVER_ANALYTICS_ENABLED")
+    show = "import os, evalsteps.flows; print(*map(os.getenv, ['DO_NOT_TRACK', 'PREFECT_SERVER_ANALYTICS_ENABLED']))"
+    assert python(show) == "1 false\n"
+
+
+def test_a_block_that_gets_a_500_is_no_delivery(prefect, receiver, tmp_path):
+    python(f"""
+from prefect.blocks.notifications import CustomWebhookNotificationBlock as Hook
+Hook(name="ops", url="http://{receiver.address}/hook", json_data={{"text": "{{{{body}}}}"}}).save("ops")
+""")
+    warning = [GATES[0] | {"severity": "warn"}]
+    config = write_audit(tmp_path, BAD, name="blocks", gates=warning, alerts=[{"block": "custom-webhook/ops"}])
+    receiver.refusals["/hook"] = 1000
+    undelivered = process("run", config)
+    assert undelivered.returncode == 4
+    assert "custom-webhook/ops was not delivered" in undelivered.stderr
+    receiver.refusals.clear()
+    assert process("run", config).returncode == 0
+    (heard,) = receiver.at("/hook")
+    assert "recall" in heard
+
+
+def test_a_network_fault_is_retried_and_the_password_is_kept_nowhere(prefect, receiver, tmp_path):
+    calls = []
+    with socket.create_server(("127.0.0.1", 0)) as database:
+
+        def hang_up():
+            while True:
+                try:
+                    calls.append(database.accept()[0].close())
+                except OSError:
+                    return
+
+        threading.Thread(target=hang_up, daemon=True).start()
+        url = f"postgresql://me:hunter2@127.0.0.1:{database.getsockname()[1]}/db?sslmode=disable&gssencmode=disable"
+        source = {"url_env": "WAREHOUSE", "query": "select 1"}
+        config = write_audit(tmp_path, None, source, name="retried", alerts=[{"url_env": "OPS"}])
+        done = process("run", config, "--out", "out", env={"WAREHOUSE": url, "OPS": f"json://{receiver.address}/ops"})
+    assert (done.returncode, len(calls)) == (4, 3)
+    assert flow_run(prefect, "retried")["state"]["name"] == "Failed"
+    (alert,) = receiver.at("/ops")
+    assert "could not run" in alert
+    assert "hunter2" not in done.stdout + done.stderr + alert
+    files = [file for folder in (tmp_path, prefect.home) for file in folder.rglob("*") if file.is_file()]
+    assert not [file for file in files if b"hunter2" in file.read_bytes()]
+
+
+def test_an_unreachable_prefect_exits_4_and_alerts(receiver, tmp_path):
+    variables = {"PREFECT_API_URL": f"http://127.0.0.1:{unused_port()}/api", "OPS": f"json://{receiver.address}/ops"}
+    done = process("run", write_audit(tmp_path, GOOD, alerts=[{"url_env": "OPS"}]), "--out", "out", env=variables)
+    assert done.returncode == 4
+    assert "Traceback" not in done.stderr
+    assert "cannot use Prefect" in receiver.at("/ops")[0]
+    assert json.loads(Path("out/result.json").read_text())["status"] == "error"
+
+
+@pytest.mark.parametrize("command", ["run", "serve"])
+def test_an_unset_variable_stops_the_work_before_it_starts(command, receiver, tmp_path):
+    channels = [{"url_env": "FORGOTTEN"}, {"url_env": "OPS"}]
+    config = write_audit(tmp_path, GOOD, alerts=channels, schedule={"cron": "0 6 * * 1"})
+    done = process(command, config, env={"OPS": f"json://{receiver.address}/ops", "PREFECT_HOME": "unused"})
+    assert done.returncode == 2
+    assert "FORGOTTEN" in done.stderr and "FORGOTTEN" in receiver.at("/ops")[0]
+    assert not os.path.exists("unused/prefect.db")

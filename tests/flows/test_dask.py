@@ -1,0 +1,86 @@
+"""On a real cluster of two worker processes."""
+
+import json
+import os
+import signal
+
+import polars as pl
+import pytest
+from distributed import Client, LocalCluster
+
+from evalsteps.config import read_config
+from evalsteps.flows.cluster import dask_workers
+from evalsteps.pipeline import run_steps
+
+from helpers import asking, binary, complaint, figures, judged, process, same, settings, write_audit
+
+pytestmark = pytest.mark.xdist_group("prefect")
+ROWS = binary(3000, digits=4)
+DATA = {"id": "id", "slices": ["tier"], "path": "parts"}
+SECTIONS = {
+    "champion": {"score": "old", "top": 0.2},
+    "campaign": {"value": "fee", "offer": "0.2 * fee", "budget": 9000},
+    "gates": asking("lift@0.1"),
+}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}, "silence_logs": 60}
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **quiet) as started:
+        yield started
+
+
+def write_parts(rows):
+    os.mkdir("parts")
+    for at, part in enumerate(rows.iter_slices(500)):
+        part.write_csv(f"parts/{at}.csv") if at % 2 else part.write_parquet(f"parts/{at}.parquet")
+
+
+def on(cluster, wrap=lambda workers: workers, data=DATA):
+    with dask_workers(cluster.scheduler_address) as workers:
+        return run_steps(read_config(settings(data, **SECTIONS)), workers=wrap(workers)).to_dict()
+
+
+@pytest.mark.parametrize("data", [DATA, {"path": "parts"}])
+def test_the_figures_are_those_of_one_machine(data, cluster, shrink):
+    write_parts(ROWS)
+    expected = figures(judged(ROWS, data, **SECTIONS))
+    shrink(500)
+    same(figures(on(cluster, data=data)), expected)
+
+
+def test_ids_are_checked_across_partitions(cluster, shrink):
+    write_parts(pl.concat([ROWS, ROWS[:1]]))
+    shrink(500)
+    assert "2 rows with an id that is not unique" in complaint(on(cluster))
+
+
+def test_a_worker_may_be_killed_midway(cluster, shrink):
+    write_parts(ROWS)
+    expected, killed = figures(judged(ROWS, DATA, **SECTIONS)), []
+    with Client(cluster) as client:
+        victim = next(iter(client.run(os.getpid).values()))
+
+    class Killing:
+        remote = True
+
+        def __init__(self, workers):
+            self.workers = workers
+
+        def map(self, work, items, doing):
+            for result in self.workers.map(work, items, doing):
+                if doing == "Measuring" and not killed:
+                    killed.append(os.kill(victim, signal.SIGKILL))
+                yield result
+
+    shrink(200)
+    same(figures(on(cluster, Killing)), expected)
+    assert killed
+
+
+def test_the_flow_starts_a_local_cluster(prefect, tmp_path):
+    write_parts(ROWS)
+    done = process("run", write_audit(tmp_path, None, DATA, compute={"dask": "local"}, **SECTIONS), "--json")
+    assert done.returncode == 0, done.stderr
+    same(figures(json.loads(done.stdout)), figures(judged(ROWS, DATA, **SECTIONS)))

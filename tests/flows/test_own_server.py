@@ -1,0 +1,104 @@
+"""With no Prefect configured: the temporary server, and the one that `serve` starts."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+from contextlib import contextmanager
+from itertools import pairwise
+from pathlib import Path
+
+import psutil
+import pytest
+
+from helpers import EVALSTEPS, cells, eventually, process, write_audit
+from services import prefect_api, unused_port
+
+pytestmark = pytest.mark.xdist_group("own server")
+SLOW_SCHEMA = """
+import pathlib, time, pandera.polars as pa
+def dawdle(_):
+    started = time.time()
+    pathlib.Path("working").touch()
+    time.sleep({seconds})
+    with open("spans", "a") as spans:
+        print(started, time.time(), file=spans)
+    return True
+Slow = pa.DataFrameSchema(checks=pa.Check(dawdle))
+"""
+
+
+@contextmanager
+def running(*arguments, **variables):
+    with open("said", "w") as said:
+        child = psutil.Popen(
+            [*EVALSTEPS, *arguments], stdout=said, stderr=subprocess.STDOUT, env=os.environ | variables
+        )
+    try:
+        yield child
+    finally:
+        child.kill() if child.poll() is None else None
+
+
+def stop_and_leave_nothing(child, number):
+    family = child.children(recursive=True)
+    assert family
+    child.send_signal(number)
+    code = child.wait(120)
+    eventually(lambda: not [each for each in family if each.is_running() and each.status() != "zombie"], 60)
+    return code
+
+
+def slow_audit(folder, seconds, **sections):
+    (folder / "slow.py").write_text(SLOW_SCHEMA.format(seconds=seconds))
+    return write_audit(folder, cells(tp=50, fn=50), {"schema": "slow:Slow"}, **sections)
+
+
+def test_the_demo_runs_in_the_flow_and_names_its_report():
+    done = process("demo")
+    assert done.returncode == 0, done.stderr
+    assert "temporary server" in done.stderr
+    assert Path(done.stdout.splitlines()[-1].removeprefix("Report: ")).is_file()
+    Path("evalsteps-demo/retention.toml").write_text("# mine")
+    assert process("demo").returncode == 2
+    assert Path("evalsteps-demo/retention.toml").read_text() == "# mine"
+
+
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
+def test_the_temporary_server_ends_with_the_run(number, code, tmp_path):
+    with running("run", slow_audit(tmp_path, 200), "--out", "out") as child:
+        eventually(Path("working").exists)
+        assert stop_and_leave_nothing(child, number) == code
+    assert os.listdir("out") == []
+
+
+def test_serve_fires_a_schedule_one_run_at_a_time_and_past_a_failure(receiver, tmp_path):
+    gates, schedule = [{"metric": "recall", "min": 0.7}], {"cron": "* * * * * */3"}
+    config = slow_audit(tmp_path, 3, name="served", gates=gates, schedule=schedule, alerts=[{"url_env": "OPS"}])
+    quick = {"PREFECT_RUNNER_POLL_FREQUENCY": "1", "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "2"}
+    quick |= {"PREFECT_SERVER_DEPLOYMENTS_CONCURRENCY_SLOT_WAIT_SECONDS": "1"}
+    port, channel = unused_port(), f"json://{receiver.address}/ops"
+    with running("serve", config, "--port", str(port), OPS=channel, **quick) as child:
+        address = eventually(lambda: re.search(r"UI: (\S+)", Path("said").read_text()))[1]
+        assert address == f"http://127.0.0.1:{port}"
+        listening = [
+            connection.laddr.ip
+            for each in (child, *child.children(recursive=True))
+            for connection in each.net_connections()
+            if connection.status == "LISTEN"
+        ]
+        assert listening == ["127.0.0.1"]
+        failed = {"flow_runs": {"state": {"type": {"any_": ["FAILED"]}}}}
+        eventually(lambda: prefect_api(f"{address}/api")("/flow_runs/count", failed) >= 2, 240)
+        stop_and_leave_nothing(child, signal.SIGTERM)
+    assert [each["status"] for each in json.loads(process("history", config, "--json").stdout)][:2] == ["fail", "fail"]
+    spans = sorted(tuple(map(float, line.split())) for line in Path("spans").read_text().splitlines())
+    assert all(earlier[1] < later[0] for earlier, later in pairwise(spans))
+    assert len(receiver.at("/ops")) == 1
+
+
+def test_serve_needs_a_schedule(tmp_path):
+    done = process("serve", write_audit(tmp_path, cells(tp=1)))
+    assert done.returncode == 2
+    assert "[schedule]" in done.stderr
