@@ -22,6 +22,7 @@ from evalsteps.errors import RunError
 
 START_SECONDS = 300
 STOP_SECONDS = 8
+_LEASES_ON_DISK = "prefect.server.concurrency.lease_storage.filesystem"
 
 
 def wants_analytics() -> bool:
@@ -56,11 +57,12 @@ def _temporary_server() -> str:
 
 
 def free_port(preferred: int = 0) -> int:
-    with socket.socket() as trial:
-        try:
-            trial.bind(("127.0.0.1", preferred))
-        except OSError:
-            trial.bind(("127.0.0.1", 0))
+    # create_server, like uvicorn, may take a port on which a stopped server's connections still linger.
+    try:
+        trial = socket.create_server(("127.0.0.1", preferred))
+    except OSError:
+        trial = socket.create_server(("127.0.0.1", 0))
+    with trial:
         return int(trial.getsockname()[1])
 
 
@@ -70,6 +72,8 @@ def local_server(port: int, temporary: bool) -> Iterator[str]:
     settings, url = get_current_settings(), f"http://127.0.0.1:{port}/api"
     variables = {**os.environ, **settings.to_environment_variables(exclude_unset=True)}
     variables |= {"PREFECT_UI_ENABLED": "0"} if temporary else {"PREFECT_API_URL": url, "PREFECT_UI_API_URL": url}
+    # In memory, the lease of a run that died with its server would never expire, and block that audit for good.
+    variables.setdefault("PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE", _LEASES_ON_DISK)
     script = Path(__file__).with_name("server_process.py")
     command = [sys.executable, "-P", str(script), str(port), "temporary" if temporary else "full"]
     with tempfile.TemporaryFile() as log, ExitStack() as running:

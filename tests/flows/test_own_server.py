@@ -16,6 +16,12 @@ from helpers import EVALSTEPS, cells, eventually, process, write_audit
 from services import prefect_api, unused_port
 
 pytestmark = pytest.mark.xdist_group("own server")
+QUICK = {
+    "PREFECT_RUNNER_POLL_FREQUENCY": "1",
+    "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "2",
+    "PREFECT_SERVER_SERVICES_REPOSSESSOR_LOOP_SECONDS": "2",
+    "PREFECT_SERVER_DEPLOYMENTS_CONCURRENCY_SLOT_WAIT_SECONDS": "1",
+}
 SLOW_SCHEMA = """
 import pathlib, time, pandera.polars as pa
 def dawdle(_):
@@ -38,7 +44,9 @@ def running(*arguments, **variables):
     try:
         yield child
     finally:
-        child.kill() if child.poll() is None else None
+        if child.poll() is None:
+            for each in [child, *child.children(recursive=True)]:
+                each.kill()
 
 
 def stop_and_leave_nothing(child, number):
@@ -76,10 +84,8 @@ def test_the_temporary_server_ends_with_the_run(number, code, tmp_path):
 def test_serve_fires_a_schedule_one_run_at_a_time_and_past_a_failure(receiver, tmp_path):
     gates, schedule = [{"metric": "recall", "min": 0.7}], {"cron": "* * * * * */3"}
     config = slow_audit(tmp_path, 3, name="served", gates=gates, schedule=schedule, alerts=[{"url_env": "OPS"}])
-    quick = {"PREFECT_RUNNER_POLL_FREQUENCY": "1", "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "2"}
-    quick |= {"PREFECT_SERVER_DEPLOYMENTS_CONCURRENCY_SLOT_WAIT_SECONDS": "1"}
     port, channel = unused_port(), f"json://{receiver.address}/ops"
-    with running("serve", config, "--port", str(port), OPS=channel, **quick) as child:
+    with running("serve", config, "--port", str(port), OPS=channel, **QUICK) as child:
         address = eventually(lambda: re.search(r"UI: (\S+)", Path("said").read_text()))[1]
         assert address == f"http://127.0.0.1:{port}"
         listening = [
@@ -96,6 +102,21 @@ def test_serve_fires_a_schedule_one_run_at_a_time_and_past_a_failure(receiver, t
     spans = sorted(tuple(map(float, line.split())) for line in Path("spans").read_text().splitlines())
     assert all(earlier[1] < later[0] for earlier, later in pairwise(spans))
     assert len(receiver.at("/ops")) == 1
+
+
+def test_serve_carries_on_after_a_power_cut_in_mid_run(tmp_path):
+    config = slow_audit(tmp_path, 200, name="revived", schedule={"cron": "* * * * * */3"})
+    serve, home = ("serve", config, "--port", str(unused_port())), Path(os.environ["PREFECT_HOME"])
+    with running(*serve, **QUICK) as child:
+        eventually(Path("working").exists)
+        for each in [child, *child.children(recursive=True)]:
+            each.kill()
+    Path("working").unlink()
+    for lease in home.glob("concurrency_leases/*.json"):  # as if some minutes had passed
+        lease.write_text(re.sub(r'"\d{4}(-\d\d-\d\dT)', r'"2020\1', lease.read_text()))
+    with running(*serve, **QUICK) as child:
+        eventually(Path("working").exists)
+        assert stop_and_leave_nothing(child, signal.SIGTERM) == 0
 
 
 def test_serve_needs_a_schedule(tmp_path):
