@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from evalsteps.errors import RunError
 
-MEMORY_BYTES = 128 << 20
+MEMORY_BYTES = 320 << 20
 
 
 class Spill:

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from evalsteps.load.layout import Layout
+from evalsteps.load.narrowing import narrowed
 from evalsteps.load.pieces import Piece, keep, text_columns
 from evalsteps.load.request import Request
 from evalsteps.spill import Spill
@@ -68,7 +69,10 @@ def read_clean(file: BinaryIO, path: str | None, layout: Layout, request: Reques
     columns = {name: str(at) for name, at in positions.items()}
     in_place = request.workers.remote and path is not None
     workers = request.workers if in_place else Threads()
-    work = partial(_parse, columns=columns, spill=None if in_place else request.spill)
+    # A user's schema sees the cells as they are written, and a number's text may still have to tell its decimal mark.
+    as_written = {columns[name] for name in columns if request.everything or "number" in request.wanted[name]}
+    narrow = frozenset(columns.values()) - as_written
+    work = partial(_parse, columns=columns, narrow=narrow, spill=None if in_place else request.spill)
     try:
         _regular_rows(first.removeprefix(b"\xef\xbb\xbf"), layout.separator, width)
         try:
@@ -105,7 +109,7 @@ def _from_file(file: BinaryIO, lock: threading.Lock, start: int, stop: int) -> b
         return file.read(stop - start)
 
 
-def _parse(block: _Block, columns: Mapping[str, str], spill: Spill | None) -> Piece:
+def _parse(block: _Block, columns: Mapping[str, str], narrow: frozenset[str], spill: Spill | None) -> Piece:
     content = block.fetch(block.start, block.stop)
     rows = _regular_rows(content, block.separator, block.width)
     try:
@@ -115,7 +119,9 @@ def _parse(block: _Block, columns: Mapping[str, str], spill: Spill | None) -> Pi
     last_line = content[content.rfind(b"\n", 0, -1) + 1 :][:16].lower()
     if frame.height != rows or _has_empty_rows(frame) or any(w in last_line for w in (b"total", b"sum", b"gesamt")):
         raise _Irregular
-    return keep(frame, columns, spill) if spill else Piece(block, rows, columns, text_columns(block.schema, columns))
+    if spill is None:
+        return Piece(block, rows, columns, text_columns(block.schema, columns))
+    return keep(frame.with_columns(narrowed(frame[name]) for name in narrow), columns, spill)
 
 
 def _has_empty_rows(frame: pl.DataFrame) -> bool:

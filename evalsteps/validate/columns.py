@@ -53,7 +53,7 @@ def chunks_of(dataset: Dataset) -> Iterator[Chunk]:
 def stacked(parts: Sequence[pl.Series]) -> pl.Series:
     """Parts that differ in type become text, which loses nothing."""
     if len({part.dtype for part in parts}) > 1:
-        parts = [part if part.dtype == pl.String else parse_text(part) for part in parts]
+        parts = [parse_text(part) if part.dtype.is_float() else part.cast(pl.String) for part in parts]
     return pl.concat(parts) if len(parts) > 1 else parts[0]
 
 

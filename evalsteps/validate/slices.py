@@ -123,6 +123,8 @@ def grouping_of(cut: Cut, found: Iterable[Cells]) -> Grouping:
 def _spelling_codes(column: pl.Series, spellings: pl.Enum) -> Ints:
     """The place among `spellings`. The two codes after those are an unknown value, and null."""
     count = len(spellings.categories)
+    if isinstance(column.dtype, pl.Enum) and not column.null_count():
+        return _spelling_codes(column.dtype.categories, spellings).take(column.to_physical().to_numpy())
     codes = column.cast(pl.String).cast(spellings, strict=False).to_physical()
     if not codes.null_count():
         return codes.to_numpy()
