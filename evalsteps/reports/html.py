@@ -1,6 +1,7 @@
 """report.html: one file that needs no network, of bounded size whatever the data."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -42,12 +43,14 @@ def html(result: Result) -> str:
     is_judged = result.status not in ("invalid", "error")
     known = document.get("definitions", {})
     rest = [name for name in known if name not in content.main_metrics(result)][:MOST_METRICS]
+    reasons = {name: f" No value: {row['reason']}." for name, row in overall(result).items() if row["reason"]}
     return _template().render(
         result=result,
         document=document,
         headline=content.HEADLINES[result.status],
         tally=content.tally_of_gates(result),
-        causes=[each["message"] for each in [*document["problems"], *breaches(result)]],
+        causes=[*map(_gist, document["problems"]), *(gate["message"] for gate in breaches(result))],
+        has_breached_slice=any(gate["slice"] for gate in breaches(result)),
         paragraph=content.money_paragraph(result),
         tiles=list(_tiles(result)),
         gates=list(_gate_cards(result)),
@@ -60,7 +63,7 @@ def html(result: Result) -> str:
         time_figures=list(figures.time_figures(result, next(iter(slices.telling_metrics(result)), None))),
         main_metrics=content.metric_table(result, content.main_metrics(result)),
         other_metrics=content.metric_table(result, rest) if rest else None,
-        meanings={name: each["meaning"] for name, each in known.items()},
+        meanings={name: each["meaning"] + reasons.get(name, "") for name, each in known.items()},
         slices=list(slices.sliced(result)),
         config=json.dumps(document["config"], indent=1, ensure_ascii=False)[:30_000].split("\n")
         if "config" in document
@@ -78,8 +81,13 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else short(str(value), 1_500),
     )
-    environment.filters["figure"] = figure
+    environment.filters |= {"figure": figure, "gist": _gist}
     return environment.get_template("report.html")
+
+
+def _gist(problem: Row) -> str:
+    """The message without its examples, which the page lists."""
+    return re.sub(r" \((?:[^()]* )?row \d.*\)", "", problem["message"]) if problem["examples"] else problem["message"]
 
 
 def _tiles(result: Result) -> Iterator[tuple[str, str, str]]:

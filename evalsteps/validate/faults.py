@@ -8,6 +8,7 @@ import polars as pl
 
 from evalsteps.config import Config
 from evalsteps.config.roles import Role
+from evalsteps.load.numbers import parse_text
 from evalsteps.load.pieces import Input, example_at
 from evalsteps.schemas import Problem
 from evalsteps.schemas.predictions import class_column, number_column, probability_column, sums_to_one, weight_column
@@ -114,4 +115,4 @@ def faults_in(
 
 def _with_names(cells: Mapping[str, pl.Series], reads: Iterable[tuple[str, str]]) -> list[pl.Series]:
     names = dict.fromkeys(name for name, _ in reads)
-    return [f"{name} = " + cells[name].cast(pl.String).fill_null("(empty)") for name in names]
+    return [f"{name} = " + parse_text(cells[name]).fill_null("(empty)") for name in names]

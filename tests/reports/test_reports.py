@@ -166,3 +166,10 @@ def test_the_money_paragraph():
 )
 def test_no_more_digits_than_the_interval_supports(figure, shown):
     assert supported(*figure) == shown
+
+
+def test_problems_are_listed_by_row_and_a_missing_figure_says_why():
+    page = reports("invalid")["report.html"]
+    assert "<li>p: 400 rows with a value that is not a number</li>" in page
+    assert "<li>row 2: <code>&lt;script&gt;" in page
+    assert "No value: " in reports("one class")["report.html"]
