@@ -1,4 +1,4 @@
-"""Widths against textbook formulas. Coverage is measured by benchmarks/coverage.py."""
+"""Widths against textbook formulas. Coverage is measured by benchmarks/interval_coverage.py."""
 
 import numpy as np
 import polars as pl

@@ -1,0 +1,203 @@
+"""How often 95% intervals hold the true value: interval_coverage.py [--repeats N] [--only STUDY...]
+
+True values come from scikit-learn and numpy, on four million rows of the same population.
+"""
+
+import argparse
+import os
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from itertools import product
+from multiprocessing import get_context
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtr
+from sklearn import metrics as reference
+
+from evalsteps import evaluate
+
+SIZES = (200, 2_000, 20_000)
+POPULATION = 4_000_000
+# The mean log-odds, and the rows in a cluster.
+SETTINGS = {"plain": (-1.5, 1), "rare": (-4.9, 1), "clusters": (-1.5, 5)}
+THRESHOLDS = {"plain": 0.25, "rare": 0.03, "clusters": 0.25}
+ACCEPTANCE, BUDGET_PER_ROW, SLICES = 0.6, 8.0, 20
+GATED = ("recall", "roc_auc", "savings")
+
+
+def draw(rows, setting, seed):
+    random, (centre, size) = np.random.default_rng(seed), SETTINGS[setting]
+
+    def noise():  # half of its variance is shared within a cluster
+        return (random.normal(size=rows) + np.repeat(random.normal(size=rows // size), size)) / 2**0.5
+
+    logit, luck = centre + 1.5 * noise(), noise()
+    p = 1 / (1 + np.exp(-logit))
+    y = ndtr(luck) < p
+    amount = 50 + 10 * noise()
+    return pl.DataFrame(
+        {
+            "id": random.integers(2**62, size=rows),
+            "cluster": np.repeat(random.integers(2**62, size=rows // size), size),
+            "y": y.astype(int),
+            "p": p,
+            "old": 1 / (1 + np.exp(-logit - 0.7 * noise())),
+            "fee": random.choice([120.0, 300.0, 900.0], rows, p=[0.6, 0.3, 0.1]),
+            "amount": amount,
+            "guess": amount + 5 * noise() + 1,
+            "old_guess": amount + 6 * noise(),
+            "treated": random.random(rows) < 0.5,
+            "accepts": random.random(rows) < ACCEPTANCE,
+        }
+    )
+
+
+def discount(setting):
+    """At which treating everyone costs 2% more than treating no one."""
+    return round(1.02 * float(population(setting)["y"].mean()), 5)
+
+
+@cache
+def population(setting):
+    return draw(POPULATION, setting, 0)
+
+
+@cache
+def truths(setting):
+    """Amounts are per row."""
+    rows, threshold = population(setting), THRESHOLDS[setting]
+    y, p, old, fee, amount, guess, old_guess = (
+        rows[name].to_numpy() for name in ("y", "p", "old", "fee", "amount", "guess", "old_guess")
+    )
+    top, cut = p >= np.quantile(p, 0.9), discount(setting)
+
+    def savings(called):
+        return 1 - np.where(called, cut * fee, y * fee).mean() / min(cut * fee.mean(), (y * fee).mean())
+
+    gain = np.where(y, ACCEPTANCE * 0.8 * fee, -0.2 * fee)
+    order = np.argsort(-p)
+    afforded = order[(0.2 * fee[order]).cumsum() <= BUDGET_PER_ROW * POPULATION]
+    affordable_share = BUDGET_PER_ROW / (0.2 * fee.mean())
+    return {
+        "discount": cut,
+        "recall": reference.recall_score(y, p >= threshold),
+        "f1": reference.f1_score(y, p >= threshold),
+        "roc_auc": (auc := reference.roc_auc_score(y, p)),
+        "average_precision": reference.average_precision_score(y, p),
+        "log_loss": reference.log_loss(y, p),
+        "savings": savings(p >= threshold),
+        "lift@0.1": y[top].mean() / y.mean(),
+        "roc_auc, paired": auc - reference.roc_auc_score(y, old),
+        "savings, paired": savings(p >= threshold) - savings(old >= threshold),
+        "r2": reference.r2_score(amount, guess),
+        "median_error": np.median(amount - guess),
+        "mae, paired": abs(amount - guess).mean() - abs(amount - old_guess).mean(),
+        "savings_amount, top share": (gain * top).mean() - max(0, gain.mean()),
+        "savings_amount, budget": gain[afforded].sum() / POPULATION - max(0, affordable_share * gain.mean()),
+        "measured_savings_amount": (gain * (p >= threshold)).mean(),
+    }
+
+
+def run(rows, setting, label="y", **sections):
+    data = {"label": label, "id": "id"} | ({"cluster": "cluster"} if setting == "clusters" else {})
+    return evaluate({"data": data, **sections}, rows).document
+
+
+def intervals(result, names, rows=1):
+    found = {(each["metric"], each["model"]): each for each in result["metrics"] if not each["slice"]}
+    for name in names:
+        metric, _, aside = name.partition(", ")
+        row = found[metric, "difference" if aside == "paired" else "model"]
+        yield name, None if row["low"] is None else (row["low"] / rows, row["high"] / rows)
+
+
+def costs(true):
+    return {"tp": f"{true['discount']} * fee", "fp": f"{true['discount']} * fee", "fn": "fee"}
+
+
+def binary(rows, setting, true):
+    model, champion = ({"score": score, "threshold": THRESHOLDS[setting]} for score in ("p", "old"))
+    asked = [{"metric": "lift@0.1", "min": 0}]
+    result = run(rows, setting, model=model, champion=champion, costs=costs(true), gates=asked)
+    yield from intervals(result, ["recall", "f1", "roc_auc", "average_precision", "log_loss", "savings", "lift@0.1"])
+    yield from intervals(result, ["roc_auc, paired", "savings, paired"])
+
+
+def regression(rows, setting, true):
+    models = {"model": {"prediction": "guess"}, "champion": {"prediction": "old_guess"}}
+    yield from intervals(
+        run(rows, setting, "amount", task="regression", **models), ["r2", "median_error", "mae, paired"]
+    )
+
+
+def campaign(rows, setting, true):
+    offer, count = {"value": "fee", "offer": "0.2 * fee", "acceptance": ACCEPTANCE}, len(rows)
+    top = run(rows, setting, model={"score": "p", "top": 0.1}, campaign=offer)
+    yield from intervals(top, ["savings_amount, top share"], count)
+    limited = offer | {"budget": BUDGET_PER_ROW * count}
+    budget = run(rows, setting, model={"score": "p", "threshold": 0}, campaign=limited)
+    yield from intervals(budget, ["savings_amount, budget"], count)
+    after = rows.with_columns(y=pl.col("y") * ~(pl.col("treated") & pl.col("accepts")))
+    model = {"score": "p", "threshold": THRESHOLDS[setting]}
+    measured = run(after, setting, model=model, campaign=offer | {"treated": "treated"})
+    yield from intervals(measured, ["measured_savings_amount"], count)
+
+
+STUDIES = {"binary": binary, "regression": regression, "campaign": campaign}
+
+
+def covered(study, setting, size, true, seed):
+    """None where there is no interval."""
+    found = STUDIES[study](draw(size, setting, [seed, size]), setting, true)
+    return {name: ends and ends[0] <= true[name] <= ends[1] for name, ends in found}
+
+
+def alarms(size, true, seed):
+    rows = draw(size * SLICES, "plain", [seed, size]).with_columns(store=pl.int_range(pl.len()) % SLICES)
+    gates = [{"metric": name, "min": true[name], "by": "store", "judge": "optimistic"} for name in GATED]
+    result = run(rows, "plain", model={"score": "p", "threshold": THRESHOLDS["plain"]}, costs=costs(true), gates=gates)
+    breached = {gate["metric"] for gate in result["gates"] if gate["status"] != "pass"}
+    return {name: name in breached for name in GATED}
+
+
+def share(outcomes):
+    known = [each for each in outcomes if each is not None]
+    return f"{100 * np.mean(known):.1f}" + "*" * (len(known) < 0.99 * len(outcomes)) if known else "none"
+
+
+def print_table(title, columns):
+    print(f"\n| {title} | {' | '.join(columns)} |\n|---{'|--:' * len(columns)}|")
+    for name in dict.fromkeys(name for trials in columns.values() for name in trials[0]):
+        cells = [share([each[name] for each in trials]) for trials in columns.values()]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=1000)
+    parser.add_argument("--only", nargs="+", choices=[*STUDIES, "gates"], default=[*STUDIES, "gates"])
+    options = parser.parse_args()
+    os.environ |= {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+
+        def repeated(trial, *arguments):
+            tries = [pool.submit(trial, *arguments, seed) for seed in range(1, options.repeats + 1)]
+            return [each.result() for each in tries]
+
+        for study in (each for each in options.only if each in STUDIES):
+            settings = [each for each in SETTINGS if each != "rare" or study == "binary"]
+            columns = {
+                f"{setting} {size:,}": repeated(covered, study, setting, size, truths(setting))
+                for setting, size in product(settings, SIZES)
+            }
+            print_table("% covered", columns)
+        if "gates" in options.only:
+            columns = {f"{size:,} rows a slice": repeated(alarms, size, truths("plain")) for size in SIZES[:2]}
+            print_table("% of runs that alarm", columns)
+    print("\n* Of the samples that have an interval; more than 1% have none.")
+    print("Positives:", ", ".join(f"{each} {population(each)['y'].mean():.1%}" for each in SETTINGS))
+
+
+if __name__ == "__main__":
+    main()
