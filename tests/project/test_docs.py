@@ -1,0 +1,142 @@
+"""Each page's code blocks, run in order in the demo's folder."""
+
+import os
+import re
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import yaml
+from pydantic import BaseModel
+from pytest import approx
+from sklearn.metrics import mean_squared_log_error
+
+from evalsteps import metrics
+from evalsteps.config import auditing, sections
+from evalsteps.demo import customers, write_demo
+
+from helpers import ROOT, eventually, judged, regression, row
+
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+# .ci/run uses the Makefile itself, and the benchmarks have a test on fewer rows.
+RUN_ELSEWHERE = ("make ", "python benchmarks/")
+
+
+@pytest.fixture(autouse=True)
+def demo_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    write_demo(tmp_path)
+    with closing(sqlite3.connect("warehouse.db")) as database, database:
+        database.execute("CREATE TABLE predictions (churned, score)")
+        database.executemany("INSERT INTO predictions VALUES (?, ?)", customers(100).select("churned", "score").rows())
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", PAGES[page].read_text(), re.DOTALL | re.MULTILINE)
+
+
+def output_of(*arguments, code=0):
+    done = subprocess.run(arguments, capture_output=True, text=True, timeout=300)
+    assert done.returncode == code, f"{arguments[-1]}\n{done.stdout}\n{done.stderr}"
+    return done.stdout
+
+
+def follow(page):
+    said = ""
+    for language, text in blocks(page):
+        if file := re.match(r"# (add to )?(\w+\.(toml|py))\n", text):
+            with open(file[2], "a" if file[1] else "w") as written:
+                written.write(text)
+        elif language == "text":
+            assert " ".join(text.split()) in " ".join(said.split())
+        elif text.startswith("evalsteps serve"):
+            with subprocess.Popen(text.split(), stdout=subprocess.PIPE, text=True) as serving:
+                first = serving.stdout.readline()
+                serving.send_signal(signal.SIGTERM)
+            assert first.startswith("Serving")
+        elif not text.startswith(RUN_ELSEWHERE):
+            said = output_of(*{"sh": ["bash", "-ec"], "python": [sys.executable, "-c"]}[language], text)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page not in ("audits.md", "speed.md")])
+def test_a_page_runs_as_written(page):
+    follow(page)
+
+
+@pytest.mark.xdist_group("prefect")
+def test_the_speed_page_runs_as_written(prefect):
+    follow("speed.md")
+
+
+@pytest.mark.xdist_group("prefect")
+def test_the_audit_page_runs_as_written(prefect, receiver, monkeypatch):
+    monkeypatch.setenv("OPS_ALERT_URL", f"json://{receiver.address}/ops")
+    monkeypatch.setenv("PING_URL", f"http://{receiver.address}/ping")
+    monkeypatch.setenv("OPS_WEBHOOK_URL", f"http://{receiver.address}/hook")
+    follow("audits.md")
+    assert len(receiver.at("/ping")) == len(list(Path("history/churn-weekly").glob("*/result.json"))) == 2
+    assert receiver.at("/ops") == []
+    run = prefect.ask("/flow_runs/", {"flow_id": prefect.ask("/flows/name/audit")["id"], "name": "doomed"})
+    prefect.ask(f"/flow_runs/{run['id']}/set_state", {"state": {"type": "CRASHED"}, "force": True})
+    assert "The audit doomed crashed." in eventually(lambda: receiver.at("/hook"))[0]
+
+
+def test_a_metric_added_as_the_page_says(monkeypatch):
+    exec(blocks("architecture.md")[0][1], declared := {})
+    monkeypatch.setitem(metrics.FIXED, "regression", (*metrics.FIXED["regression"], declared["MSLE"]))
+    rows, gate = regression(), {"metric": "msle", "versus": "naive", "better_by_at_least": 0, "by": "tier"}
+    result = judged(rows, task="regression", gates=[gate])
+    found = row(result, "msle")
+    assert found["low"] < found["value"] == approx(mean_squared_log_error(rows["y"], rows["p"]))
+    assert [each["status"] for each in result["gates"]] == ["pass"] * 3
+
+
+def test_every_config_key_is_documented():
+    models = [
+        each
+        for each in [*vars(sections).values(), *vars(auditing).values()]
+        if isinstance(each, type) and issubclass(each, BaseModel)
+    ]
+    keys = {field.alias or name for model in models for name, field in model.model_fields.items()}
+    assert keys - set(re.findall(r"`\[*(\w+)\]*`", PAGES["config.md"].read_text())) == set()
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^#)]*)#?([^)]*)\)", PAGES[page].read_text()):
+        target = PAGES[page].parent / path if path else PAGES[page]
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+@pytest.mark.xdist_group("prefect")
+def test_the_training_flow_publishes_only_past_its_gate(prefect):
+    example = str(ROOT / "examples" / "training_flow.py")
+    output_of(sys.executable, "-c", f"import runpy; runpy.run_path({example!r})['training'](0.99)", code=1)
+    assert "99" in prefect.ask("/artifacts/churn-training/latest")["data"]
+    assert not Path("model.pickle").exists()
+    output_of(sys.executable, example)
+    assert Path("model.pickle").exists()
+
+
+def test_the_github_gate_fails_and_leaves_its_summary(monkeypatch):
+    steps = yaml.safe_load((ROOT / "examples" / "github-actions.yml").read_text())["jobs"]["gate"]["steps"]
+    commands = {step["name"]: step["run"] for step in steps if "run" in step}
+    Path("gate.toml").write_text(Path("retention.toml").read_text().replace("min = 0.05", "min = 0.5"))
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", "job.md")
+    output_of("bash", "-ec", commands["Gate"], code=1)
+    output_of("bash", "-ec", commands["Summary"])
+    assert "retention: failed" in Path("job.md").read_text()
+
+
+def test_the_speed_benchmark_runs():
+    wanted = ["evalsteps", "csv", "campaign", "1000 slices", "10x text ids", "sklearn script"]
+    script = ROOT / "benchmarks" / "speed.py"
+    table = output_of(sys.executable, script, "data", "--rows", "4000", "--repeats", "1", "--only", *wanted)
+    assert all(f"| {name} |" in table for name in wanted)
