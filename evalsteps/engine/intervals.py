@@ -66,9 +66,10 @@ def of_proportion(share: Array, spread: Spread | None, rows: Array, z: float) ->
     if spread is None:
         return wilson(share, rows, z)
     measured = ratio(share * (1 - share), np.square(spread.error) * np.square(student(z, spread.freedom) / z))
-    # A handful of events says little about their variance.
-    is_thin = ~(rows * np.minimum(share, 1 - share) >= FEW_EVENTS)
-    return wilson(share, np.where(is_thin | np.isnan(measured), rows, np.minimum(measured, 4 * rows)), z)
+    # A handful of events says little about their variance, so it is trusted by degrees.
+    trust = np.nan_to_num(rows * np.minimum(share, 1 - share) / FEW_EVENTS).clip(0, 1)
+    trusted = np.clip(measured, np.where(trust < 1, rows, 0), rows * (1 + 3 * trust**2))
+    return wilson(share, np.where(np.isnan(measured), rows, trusted), z)
 
 
 def on_logit_scale(share: Array, spread: Spread, rows: Array, z: float) -> Bounds:
