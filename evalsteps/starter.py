@@ -261,6 +261,6 @@ def _gate(task: str, figures: dict[str, Row]) -> Iterator[str]:
     metric = "rmse" if task == "regression" else "roc_auc" if "roc_auc" in figures else "balanced_accuracy"
     # A config that fails as it is printed would look like a fault of the guesses.
     is_safe = figures[metric]["value"] is not None and figures[metric]["rows"] >= 30
-    yield "\n# A first gate: the model must do no worse than having no model. Raise it to what you need."
-    lines = ["[[gates]]", f'metric = "{metric}"', 'versus = "naive"', "better_by_at_least = 0"]
+    yield "\n# A first gate: the model must do 1% better than having no model. Raise it to what you need."
+    lines = ["[[gates]]", f'metric = "{metric}"', 'versus = "naive"', "better_by_at_least = 0.01", "relative = true"]
     yield from (line if is_safe else f"# {line}" for line in lines)

@@ -6,6 +6,8 @@ import signal
 import sys
 import traceback
 from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
 
 from evalsteps.errors import EXIT_CODES, EXIT_USAGE, ConfigError, EvalstepsError
 from evalsteps.words import one_line
@@ -51,13 +53,24 @@ def _dispatch(arguments: list[str]) -> int:
     from evalsteps.cli.commands import commands
 
     try:
-        with commands.make_context("evalsteps", arguments) as context:
+        with commands.make_context("evalsteps", list(arguments)) as context:
             return int(commands.invoke(context) or 0)
     except click.exceptions.Exit as stop:
         return stop.exit_code
     except click.ClickException as error:
         error.show()
+        _remove_stale_reports(arguments)
         return EXIT_USAGE
+
+
+def _remove_stale_reports(arguments: list[str]) -> None:
+    """A mistake elsewhere in the command must not leave an earlier pass in --out."""
+    from evalsteps.reports.files import clear
+
+    words = [part for each in arguments for part in (each.split("=", 1) if each.startswith("--out=") else [each])]
+    for option, folder in pairwise(words) if words[:1] in (["check"], ["run"]) else ():
+        if option == "--out" and os.path.isdir(folder):
+            clear(Path(folder))
 
 
 def _say(text: str) -> None:

@@ -2,6 +2,7 @@
 
 import datetime
 import gc
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
@@ -91,6 +92,15 @@ def _report_error(result: Result, out: Path | None, as_json: bool) -> None:
 
 
 def _show(result: Result, out: Path | None, as_json: bool) -> int:
+    try:
+        _print(result, out, as_json)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader has seen enough, as `head` does, and the verdict stands
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return EXIT_CODES[result.status]
+
+
+def _print(result: Result, out: Path | None, as_json: bool) -> None:
     if as_json:
         sys.stdout.write(to_json(result))
         print(f"{result.status}: {result.reason}", file=sys.stderr)
@@ -100,4 +110,3 @@ def _show(result: Result, out: Path | None, as_json: bool) -> int:
         show(result, sys.stdout)
         if out:
             print(f"\nReport: {one_line(str(out / REPORT))}")
-    return EXIT_CODES[result.status]

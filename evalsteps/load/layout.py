@@ -87,8 +87,14 @@ def find_layout(head: str, names: Collection[str], stated: str | None) -> Layout
             continue
         below = [len(row) for row in rows[at + 1 :] if row]
         even = len(rows[at]) > 1 and all(width >= len(rows[at]) for width in below[:-1] or below)
-        options.append(((matches(rows[at], names), even, len(rows[at]) > 1), Layout(separator, at, rows[at])))
+        # Split at its decimal commas, a file is even too, but only from below its header.
+        rank = matches(rows[at], names), even, len(rows[at]) > 1, not any(map(_has_number, rows[at]))
+        options.append((rank, Layout(separator, at, rows[at])))
     return max(options, key=lambda option: option[0])[1] if options else None
+
+
+def _has_number(cell: str) -> bool:
+    return any(_NUMBER.fullmatch(part) for part in re.split("[;\t|]", cell))
 
 
 def header_row(rows: Sequence[Sequence[str]], names: Collection[str]) -> int | None:

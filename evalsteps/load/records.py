@@ -83,7 +83,9 @@ def read_excel(file: BinaryIO, request: Request) -> Part:
         names = _sheets_to_try(book.sheet_names, request)
         sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
     except CalamineError as error:
-        raise bad_data(f"the workbook is cut off, damaged or locked with a password ({error})") from None
+        raise bad_data(
+            f"the workbook is cut off, damaged or locked, or is a zip archive to unpack first ({error})"
+        ) from None
     tables = {}
     for name, cells in sheets.items():
         head = [[as_text(cell) for cell in row] for row in cells[: 4 * HEADER_WITHIN]]

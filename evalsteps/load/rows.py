@@ -79,6 +79,8 @@ def _checked(rows: Iterable[Sequence[str]], header: Sequence[str], notes: list[N
             examples.append(Example(count, f"{len(row)} fields: {' | '.join(row)[:80]}"))
     if ragged:
         what = f"with more or fewer fields than the {width or named} expected; check the quoting and the separator"
+        if ragged == count and len(last) == named + 1:
+            what += " (in R, write it with row.names = FALSE)"
         raise BadData(row_problem(None, what, ragged, examples))
     if totals == 1 and count > 1 and _TOTAL.fullmatch(last[0]):
         raise bad_data(f"row {count}, the last, is a total ({last[0].strip()!r}) and not a prediction; remove it")

@@ -2,11 +2,13 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import BinaryIO
 
-from evalsteps.findings import Note, bad_data
+from evalsteps.findings import BadData, Note, bad_data
 from evalsteps.load.clean_csv import read_clean
 from evalsteps.load.layout import HEAD_BYTES, Layout, find_layout, narrow_encoding, split_rows, wide_encoding
 from evalsteps.load.pieces import Part
@@ -14,6 +16,10 @@ from evalsteps.load.request import Request
 from evalsteps.load.rows import read_table
 
 _SEPARATOR_NAMES = {";": "semicolons", "\t": "tabs", " ": "spaces"}
+
+
+class _BadQuote(BadData):
+    pass
 
 
 def read_text(file: BinaryIO, path: str | None, request: Request) -> Part:
@@ -29,7 +35,7 @@ def read_text(file: BinaryIO, path: str | None, request: Request) -> Part:
     else:
         encoding = encoding or narrow_encoding(file, request.section)
         layout = _layout(head, encoding, request) or layout
-        part = read_table(_rows(file, encoding, layout, request.section), layout.rows_above, request)
+        part = _read_carefully(file, encoding, layout, request)
     notes = list(part.notes)
     if not stated and encoding not in (None, "utf-8"):
         notes.append(Note("encoding", f"The file was read as {'Windows-1252' if encoding == 'cp1252' else encoding}."))
@@ -37,6 +43,21 @@ def read_text(file: BinaryIO, path: str | None, request: Request) -> Part:
         name = _SEPARATOR_NAMES.get(layout.separator, repr(layout.separator))
         notes.append(Note("separator", f"Fields are separated by {name}."))
     return replace(part, notes=notes, dot_is_doubtful=layout.separator == ";")
+
+
+def _read_carefully(file: BinaryIO, encoding: str, layout: Layout, request: Request) -> Part:
+    def read(lines: Iterator[str]) -> Part:
+        return read_table(_rows(lines, layout), layout.rows_above, request)
+
+    try:
+        return read(decoded_lines(file, encoding, request.section))
+    except _BadQuote as error:
+        # Spark writes a quote within quotes as \", unless it is told otherwise.
+        with suppress(BadData):
+            lines = decoded_lines(file, encoding, request.section)
+            part = read(re.sub(r'(\\\\)|\\"', lambda found: found[1] or '""', line) for line in lines)
+            return replace(part, notes=[*part.notes, Note("escapes", "Quotes are escaped with a backslash.")])
+        raise BadData(*error.problems) from None
 
 
 def decoded_lines(file: BinaryIO, encoding: str, section: str) -> Iterator[str]:
@@ -59,8 +80,8 @@ def _layout(head: bytes, encoding: str, request: Request) -> Layout | None:
     return find_layout(head.decode(encoding, "replace"), request.wanted, request.source.separator)
 
 
-def _rows(file: BinaryIO, encoding: str, layout: Layout, section: str) -> Iterator[list[str]]:
-    rows = split_rows(_without_sep_line(decoded_lines(file, encoding, section)), layout.separator, strict=True)
+def _rows(lines: Iterator[str], layout: Layout) -> Iterator[list[str]]:
+    rows = split_rows(_without_sep_line(lines), layout.separator, strict=True)
     done = 0
     try:
         for row in rows:
@@ -68,7 +89,8 @@ def _rows(file: BinaryIO, encoding: str, layout: Layout, section: str) -> Iterat
             yield row
     except csv.Error as error:
         place = f"row {done - layout.rows_above}" if done > layout.rows_above else f"line {done + 1}"
-        raise bad_data(f"{place} has a quote that is not closed, or text after a closing quote ({error})") from None
+        cause = f"{place} has a quote that is not closed, or text after a closing quote ({error})"
+        raise _BadQuote(*bad_data(cause).problems) from None
 
 
 def _without_sep_line(lines: Iterator[str]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The verdict, the gates, the money and the main metrics, on one screen."""
 
+import errno
 from collections.abc import Iterable
 from typing import TextIO
 
@@ -17,9 +18,14 @@ _STYLES = {"pass": "green", "warn": "yellow", "skipped": "dim", "note": "cyan"}
 MOST_GATES = 10
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError(errno.EPIPE, "Broken pipe")  # rich would exit 1, which means a breach
+
+
 def console_on(file: TextIO) -> Console:
     # In a log, lines are left whole so that they can be searched.
-    return Console(file=file, highlight=False, markup=False, emoji=False, width=None if file.isatty() else 2000)
+    return _Console(file=file, highlight=False, markup=False, emoji=False, width=None if file.isatty() else 2000)
 
 
 def style_of(status: str) -> str:

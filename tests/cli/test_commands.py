@@ -62,6 +62,12 @@ def test_a_stale_pass_does_not_survive_a_broken_config(command, tmp_path):
     assert os.listdir("out") == ["mine.txt"]
 
 
+@pytest.mark.parametrize("mistake", [["--out", "out", "--as-of", "1/2/2026"], ["--jsno", "--out=out"]])
+def test_a_stale_pass_does_not_survive_a_wrong_command(mistake, command, tmp_path):
+    command("check", config := write_audit(tmp_path, GOOD), "--out", "out")
+    assert (command("check", config, *mistake).code, os.listdir("out")) == (2, [])
+
+
 def test_output_that_cannot_be_written_exits_4(command, tmp_path):
     done = command("check", write_audit(tmp_path, BAD, gates=GATES), "--out", "data.csv/out")
     assert done.code == 4
@@ -108,10 +114,10 @@ def test_a_progress_bar_shows_on_a_terminal_only():
     os.close(ours)
 
 
-def test_a_closed_pipe_is_no_breach(tmp_path):
+def test_a_closed_pipe_leaves_the_verdict(tmp_path):
     with subprocess.Popen([*EVALSTEPS, "check", write_audit(tmp_path, GOOD)], stdout=subprocess.PIPE) as running:
         running.stdout.close()
-    assert running.returncode == 4
+    assert running.returncode == 0
 
 
 def test_version_and_metrics(command):
@@ -141,6 +147,18 @@ def test_init_prints_a_config_that_runs(frame, guesses, command):
     assert done.code == 0
     assert {key: (config | config["data"] | config["model"]).get(key) for key in guesses} == guesses
     assert "guess" in printed.lower()
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_init_reads_decimal_commas_and_its_gate_fails_a_constant(separator, command):
+    frame = binary().select("id", "fee", label="y", score="p")
+    frame.write_csv("rows.csv", separator=separator, decimal_comma=True)
+    Path("audit.toml").write_text(command("init", "rows.csv").out)
+    frame.with_columns(score=0.5).write_csv("constant.csv")
+    assert (command("check", "audit.toml").code, command("check", "audit.toml", "--data", "constant.csv").code) == (
+        0,
+        1,
+    )
 
 
 def test_init_without_a_file(command):
