@@ -12,6 +12,7 @@ from evalsteps.audits.window import today
 from evalsteps.conclude import conclude
 from evalsteps.config import Config, ConfigLike, Gate, read_config
 from evalsteps.engine.measure import Measured, measure
+from evalsteps.errors import ConfigError
 from evalsteps.findings import BadData, Note
 from evalsteps.gather import Gathered, gather
 from evalsteps.load import refuse_changed_files
@@ -31,14 +32,18 @@ def directly(name: str, work: Callable[[], Output]) -> Output:
     return work()
 
 
-def evaluate(config: ConfigLike, data: Any = None, *, as_of: datetime.date | None = None) -> Result:
+def evaluate(config: ConfigLike, data: Any = None, *, as_of: datetime.date | str | None = None) -> Result:
     """Judges predictions against a config, given as a path, a dict or a `Config`.
 
     `data` stands instead of the config's source: a polars or pandas frame, or a path. `as_of` is the day that windows
     end with, by default today. Bad data and breached gates are results; a wrong config raises ConfigError, and a run
     that could not be done RunError.
     """
-    return run_steps(read_config(config), data, as_of)
+    try:
+        day = as_of if as_of is None or isinstance(as_of, datetime.date) else datetime.date.fromisoformat(as_of)
+    except (TypeError, ValueError):
+        raise ConfigError(f"as_of must be a date, or text as YYYY-MM-DD, and is {as_of!r}") from None
+    return run_steps(read_config(config), data, day)
 
 
 def run_steps(

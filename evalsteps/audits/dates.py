@@ -17,6 +17,7 @@ _CLOCK = (
     r"\s*(?:(?<utc>Z|UTC|GMT)|(?:UTC|GMT)?(?<sign>[+-])(?<zone_hour>\d\d):?(?<zone_minute>\d\d)?)?)?$"
 )
 _EPOCH = r"^\d{10}(?:\d{3}){0,3}(?:\.\d+)?$"
+_DAY_AND_HOUR = r"^20\d\d(?:0[1-9]|1[0-2])[0-3]\d[0-2]\d$"  # ten digits too, so it needs date_format
 _MONTHS = ("january february march april may june july august september october november december").split()  # noqa: SIM905
 _MOST_DAYS = 100_000
 Calendar = Mapping[str, datetime.date]
@@ -74,6 +75,7 @@ def days_of(column: pl.Series, data: Data, calendar: Calendar) -> pl.Series:
         text = _as_text(column)
         distinct = text.unique().drop_nulls()
         days = _by_format(distinct, data) if data.date_format else _detected(distinct, data.timezone, calendar)
+        days = days.clear(len(days)).zip_with((days.dt.year() < 1000).fill_null(False), days)  # %Y also takes 26
         return text.replace_strict(distinct, days, default=None, return_dtype=pl.Date)
     if column.dtype == pl.Time:
         return pl.repeat(None, len(column), dtype=pl.Date, eager=True)
@@ -105,7 +107,7 @@ def _detected(text: pl.Series, zone: str, calendar: Calendar) -> pl.Series:
     parts = text.str.extract_groups(_CLOCK).struct.unnest()
     known = pl.Series(list(calendar), dtype=pl.String), pl.Series(list(calendar.values()), dtype=pl.Date)
     days = _at_zone(parts.with_columns(parts["day"].replace_strict(*known, default=None, return_dtype=pl.Date)), zone)
-    if not (is_epoch := text.str.contains(_EPOCH)).any():
+    if not (is_epoch := text.str.contains(_EPOCH) & ~text.str.contains(_DAY_AND_HOUR)).any():
         return days
     # Seconds, milliseconds or finer since 1970: the first ten digits are the seconds.
     return _local_day(text.str.head(10).cast(pl.Float64, strict=False), zone).zip_with(is_epoch, days)

@@ -19,6 +19,7 @@ from evalsteps.metrics.quantiles import Distribution
 from evalsteps.metrics.rows import Sum
 from evalsteps.result import Row, listed
 from evalsteps.schemas.problems import MISSING
+from evalsteps.spellings import one_spelling_each, plain_value
 from evalsteps.validate.columns import Chunk, Columns, chunks_of
 from evalsteps.validate.faults import Fault, as_problems, fault_at
 from evalsteps.validate.slices import Grouping
@@ -28,6 +29,7 @@ from evalsteps.workers import Workers
 MAX_CATEGORIES = 10_000
 FEW_NUMBERS = 10  # a column with no more distinct numbers than this is one of categories
 VALUES_FOR_DECILES = 5_000_000
+TIED_DECILES = 3
 BINS_SHOWN = 30
 
 
@@ -43,7 +45,11 @@ class Bins:
     def names(self) -> list[str]:
         if self.edges is None:
             return [*self.categories, "(empty)"]
-        return [*(f"up to {figure(edge)}" for edge in self.edges), f"above {figure(self.edges[-1])}", "(empty)"]
+        below = [
+            f"below {figure(after)}" if after in self.edges else f"up to {figure(edge)}"
+            for edge, after in zip(self.edges, np.nextafter(self.edges, np.inf), strict=True)
+        ]
+        return [*below, f"above {figure(self.edges[-1])}", "(empty)"]
 
 
 @dataclass(frozen=True)
@@ -108,14 +114,18 @@ def _bins(column: str, sides: Sequence[_Side], is_score: bool, workers: Workers)
             deciles = np.array([spread.at(tenth / 10)[0] for tenth in range(1, 10)])
             # A decile that falls on a value must be that value, or rounding decides which bin its ties are in.
             nearest = values[order][values[order].searchsorted(deciles - 1e-9 * abs(deciles)).clip(0, len(values) - 1)]
-            return Bins(column, np.unique(np.where(np.isclose(nearest, deciles, 1e-9, 0), nearest, deciles)))
+            edges, repeats = np.unique(
+                np.where(np.isclose(nearest, deciles, 1e-9, 0), nearest, deciles), return_counts=True
+            )
+            # A value that fills several deciles gets a bin of its own, or rows could fall below it unseen.
+            return Bins(column, np.union1d(edges, np.nextafter(edges[repeats >= TIED_DECILES], -np.inf)))
     categories: set[str] = set()
     for side in sides:
         for texts in workers.map(partial(_categories_in, side, column), list(chunks_of(side.dataset)), "Drift"):
             categories |= texts
             if len(categories) > MAX_CATEGORIES:
                 raise bad_data(f"{column}: psi needs numbers, or at most {MAX_CATEGORIES:,} categories", column)
-    return Bins(column, categories=tuple(sorted(categories)))
+    return Bins(column, categories=tuple(sorted(set(one_spelling_each(categories).values()))))
 
 
 def _numbers_in(side: _Side, column: str, stride: int, chunk: Chunk) -> Array | None:
@@ -128,21 +138,9 @@ def _numbers_in(side: _Side, column: str, stride: int, chunk: Chunk) -> Array | 
     return pairs if stride == 1 else pairs[:, pairs[0].argsort()[stride // 2 :: stride]]
 
 
-def _category(cells: pl.Series) -> pl.Series:
-    """One source may write 1 and true where the other writes 1.0 and TRUE."""
-    text = parse_text(cells)
-    distinct = text.unique().drop_nulls()
-    plain = (
-        distinct.str.replace(r"^(-?\d+)\.0$", "$1")
-        .str.replace("^(?i)true$", "true")
-        .str.replace("^(?i)false$", "false")
-    )
-    return text if plain.equals(distinct) else text.replace(distinct, plain)
-
-
 def _categories_in(side: _Side, column: str, chunk: Chunk) -> set[str]:
     cells = side.columns.read(chunk, [f"drift:{column}"]).frame[f"drift:{column}"]
-    return set(_category(cells.unique()).drop_nulls().head(2 * MAX_CATEGORIES))
+    return set(parse_text(cells.unique()).drop_nulls().head(2 * MAX_CATEGORIES))
 
 
 def _count(
@@ -166,8 +164,10 @@ def _count(
 def _places(side: _Side, bins: Bins, chunk: Chunk, faults: list[Fault]) -> Ints:
     if bins.edges is None:
         cells = side.columns.read(chunk, [f"drift:{bins.column}"]).frame[f"drift:{bins.column}"]
-        codes = _category(cells).cast(pl.Enum(bins.categories)).to_physical().cast(pl.Int64)
-        return codes.fill_null(len(bins.categories)).to_numpy()
+        texts, places = parse_text(cells), {plain_value(name): at for at, name in enumerate(bins.categories)}
+        spellings = texts.unique().drop_nulls()
+        codes = [places[plain_value(each)] for each in spellings]
+        return texts.replace_strict(spellings, codes, default=len(places), return_dtype=pl.Int64).to_numpy()
     cells, numbers, unreadable = side.cells(bins.column, chunk)
     if unreadable is not None:
         faults.append(fault_at(bins.column, "with a value that is not a number", unreadable, [cells], chunk))

@@ -21,6 +21,7 @@ from evalsteps.words import counted, listing
 from evalsteps.workers import Threads
 
 ROWS_AT_ONCE = 2_000_000
+_ISO_TIME = r"^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:(\.\d*[1-9])0*|\.0+)?(?:Z| UTC|\+00(?::?00)?)?$"
 
 
 def join_labels(
@@ -55,6 +56,8 @@ def join_labels(
         for piece, mine in zip(predictions.pieces, found, strict=True)
     ]
     message = f"{counted(strays, 'label')} matched no prediction by {', '.join(on)}, such as {listing(examples[:3])}."
+    first = cell_text([_join_key(cells.head(1)) for cells in predictions.pieces[0].read(on).values()], 0)
+    message += f" The first prediction has {first!r}."
     notes = (*predictions.notes, *labels.notes, *([Note("unmatched_labels", message)] if strays else []))
     marks = {name: labels.decimal_marks.get(name, ".") for name in brought}
     return replace(
@@ -68,7 +71,7 @@ def join_labels(
 
 def _split(on: Sequence[str], columns: Sequence[str], parts: int, spill: Spill, piece: Piece) -> list[Piece]:
     cells = piece.read([*on, *columns])
-    keys = [as_key(cells[name]) for name in on]
+    keys = [_join_key(cells[name]) for name in on]
     part = combine(map(hash_key, keys)) % np.uint64(parts)
     table = pl.DataFrame(
         {f"key {at}": key.cast(pl.String) for at, key in enumerate(keys)}
@@ -78,6 +81,14 @@ def _split(on: Sequence[str], columns: Sequence[str], parts: int, spill: Spill, 
     order = part.astype(np.uint16 if parts < 1 << 16 else np.int64).argsort(kind="stable")
     table, bounds = table[order], part[order].searchsorted(np.arange(parts + 1, dtype=np.uint64)).tolist()
     return [_stored(table[start:stop], spill) for start, stop in pairwise(bounds)]
+
+
+def _join_key(cells: pl.Series) -> pl.Series:
+    """A time in ISO form is one key however it is written, since one side may be typed and the other text."""
+    key = as_key(cells)
+    if key.dtype != pl.String or not key.str.contains(_ISO_TIME).any():
+        return key
+    return key.str.replace(_ISO_TIME, "$1 $2$3").str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
 
 
 def _stored(frame: pl.DataFrame, spill: Spill) -> Piece:

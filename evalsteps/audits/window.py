@@ -13,7 +13,7 @@ from evalsteps.config import Config
 from evalsteps.config.roles import PERIOD
 from evalsteps.config.sections import Data
 from evalsteps.config.spans import before
-from evalsteps.findings import BadData, bad_data
+from evalsteps.findings import BadData, Note, bad_data
 from evalsteps.load import Dataset
 from evalsteps.load.derived import derive
 from evalsteps.load.pieces import Piece
@@ -21,9 +21,10 @@ from evalsteps.result import Row
 from evalsteps.spill import Spill
 from evalsteps.validate.columns import Chunk, Columns
 from evalsteps.validate.faults import Fault, as_problems, fault_at
+from evalsteps.words import listing
 from evalsteps.workers import Workers
 
-_NO_DATE = "with no date, or one that cannot be read; if it has another form, set date_format under [data]"
+_NO_DATE = 'with no date, or one that cannot be read; for another form, set date_format under [data], as in "%d/%m/%y"'
 
 
 @dataclass(frozen=True)
@@ -69,11 +70,12 @@ def select(config: Config, dataset: Dataset, windows: list[Window], spill: Spill
         texts |= found if len(texts) < 1_000_000 else set()
     days_in = partial(_days, columns, config.data, make_calendar(texts, name))
     selected: list[list[Piece]] = [[] for _ in windows]
-    faults, ends = [], []
+    faults, ends, seen = [], [], set[datetime.date]()
     for piece, (days, fault) in zip(dataset.pieces, workers.map(days_in, dataset.pieces, "Dating"), strict=True):
         faults += [fault] if fault else []
         ends += [] if fault else [str(days.min()), str(days.max())]
         periods = {PERIOD: days.dt.truncate(config.data.period)} if config.data.period else None
+        seen |= set(days.unique()) if periods else set()
         for pieces, window in zip(selected, windows, strict=True):
             rows = np.flatnonzero(days.is_between(window.first, window.last).fill_null(False).to_numpy())
             pieces += [derive(piece, spill, rows, periods)] if len(rows) else []
@@ -83,7 +85,20 @@ def select(config: Config, dataset: Dataset, windows: list[Window], spill: Spill
         if not pieces:
             stale = f"{name}: no row is in the window {window}; the rows are from {min(ends)} to {max(ends)}"
             raise BadData(*dataset.problems, *bad_data(stale, name).problems)
-    return [replace(dataset, pieces=tuple(pieces)) for pieces in selected]
+    notes = (*dataset.notes, *_empty_periods(config.data, windows[0], seen))
+    return [replace(dataset, pieces=tuple(pieces), notes=notes) for pieces in selected]
+
+
+def _empty_periods(data: Data, window: Window, days: set[datetime.date]) -> list[Note]:
+    """They have no slice, so a gate by period cannot speak of them."""
+    if not data.period:
+        return []
+    inside = pl.Series(sorted(day for day in days if window.first <= day <= window.last))
+    ends = (window.first, window.last) if data.window else (inside[0], inside[-1])
+    periods = pl.date_range(*ends, eager=True).dt.truncate(data.period)
+    empty = sorted(set(periods.unique()) - set(inside.dt.truncate(data.period).unique()))
+    message = f"No row is in the periods that start on {listing(map(str, empty))}, so they are not judged."
+    return [Note("empty_periods", message)] if empty else []
 
 
 def _day_texts(columns: Columns, data: Data, piece: Piece) -> set[str]:

@@ -69,6 +69,8 @@ class Data(Source):
         for key in ("window", "period", "date_format"):
             if getattr(self, key) and not self.time:
                 raise ValueError(f"{key} needs time, the column that says when each row was scored")
+        if self.date_format and "%" not in self.date_format:
+            raise ValueError('date_format must be a strftime pattern, such as "%Y-%m-%d"')
         return self
 
 
@@ -114,6 +116,8 @@ class Model(Section):
         chosen = [key for key in ("threshold", "top", "policy", "prediction") if getattr(self, key) is not None]
         if len(chosen) > 1:
             raise ValueError(f"{' and '.join(chosen)} both say how to decide; keep one")
+        if self.scores is not None and set(chosen) - {"prediction"}:
+            raise ValueError(f"{chosen[0]} is for a binary task; among several classes the highest score is predicted")
         if self.score is None and (self.score_kind == "rank" or set(chosen) - {"prediction"}):
             raise ValueError(f"{'score_kind' if self.score_kind == 'rank' else chosen[0]} needs a score")
         if self.score_kind == "probability" and not 0 <= (self.threshold or 0) <= 1:

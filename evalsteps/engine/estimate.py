@@ -96,6 +96,17 @@ class Estimator:
         """What a gate's min_rows is held against."""
         return (self._rows(metric) if metric.needs == "treated" else self.models["model"][EVIDENCE])[:, 0]
 
+    def worth_of_controls(self, metric: Metric) -> Array:
+        """After a randomised campaign, how many rows of equal weight would be as much evidence. Otherwise NaN."""
+        weights, rows = self.views.plan.control_weights, self.labelled_rows(metric)
+        if weights is None or not metric.needs_labels:
+            return np.full(len(rows), np.nan)
+        controls, treated = self.views.by_bucket("model", ARM_ROWS)[1:].sum(-1)
+        if metric.needs == "treated":
+            return ratio(4 * controls * treated, controls + treated)
+        counts = np.stack([rows - controls, controls])
+        return ratio(np.square(weights @ counts), np.square(weights) @ counts)
+
     def _estimate(
         self, metric: Metric, curve: Array, end: int, slack: Array, scale: Array, bounds: Callable[[float], Bounds]
     ) -> Estimate:

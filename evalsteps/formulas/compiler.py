@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple
 import polars as pl
 
 from evalsteps.formulas.syntax import FormulaError, column_of, literal_of, parse
+from evalsteps.spellings import has_other_spellings, plain_value, plain_values
 
 Kind = Literal["number", "text", "flag", "raw"]
 MAX_CHAIN = 50
@@ -46,18 +47,19 @@ class Recipe:
     output: str
     reads: tuple[Read, ...]
     steps: Mapping[str, pl.Expr]
+    compared: tuple[tuple[str, str], ...]  # a column of the source, and a text that it is tested for
 
 
 def recipe_for_column(name: str, kind: Kind, derived: Mapping[str, str]) -> Recipe:
     compiler = _Compiler(derived)
-    return Recipe(compiler.column(name, kind), tuple(compiler.reads), compiler.steps)
+    return Recipe(compiler.column(name, kind), tuple(compiler.reads), compiler.steps, tuple(compiler.compared))
 
 
 def recipe_for_formula(formula: str, kind: Kind, derived: Mapping[str, str]) -> Recipe:
     compiler = _Compiler(derived)
     output = f"formula {kind}:{formula}"
     compiler.steps[output] = compiler.emit(parse(formula), kind)
-    return Recipe(output, tuple(compiler.reads), compiler.steps)
+    return Recipe(output, tuple(compiler.reads), compiler.steps, tuple(compiler.compared))
 
 
 @dataclass
@@ -67,6 +69,7 @@ class _Compiler:
     steps: dict[str, pl.Expr] = field(default_factory=dict)
     kinds: dict[str, Kind | None] = field(default_factory=dict)
     inside: list[str] = field(default_factory=list)
+    compared: list[tuple[str, str]] = field(default_factory=list)
 
     def column(self, name: str, kind: Kind) -> str:
         if not self._is_derived(name):
@@ -175,13 +178,31 @@ class _Compiler:
 
     def _compare(self, node: ast.Compare) -> pl.Expr:
         if isinstance(options := node.comparators[0], ast.List | ast.Tuple | ast.Set):
-            values = [literal_of(each) for each in options.elts]
-            found = self.emit(node.left, _KIND_OF_LITERAL[type(values[0])]).is_in(values)
+            found = self._is_among(node.left, [literal_of(each) for each in options.elts])
             return found if isinstance(node.ops[0], ast.In) else ~found
         sides = [node.left, *node.comparators]
         return pl.all_horizontal(map(self._compare_pair, node.ops, sides, sides[1:]))
 
+    def _is_among(self, node: ast.expr, values: list[Any]) -> pl.Expr:
+        if (name := column_of(node)) is not None and not self._is_derived(name):
+            self.compared += [(name, value) for value in values if isinstance(value, str)]
+        tested, values = self._spelled_alike(node, values)
+        return tested.is_in(values)
+
+    def _spelled_alike(self, node: ast.expr, values: list[Any]) -> tuple[pl.Expr, list[Any]]:
+        """So that '1' finds 1.0, and 'True' finds true, whichever way the source has it."""
+        kind = _KIND_OF_LITERAL[type(values[0])]
+        tested = self._step(node, kind)
+        if kind == "text" and any(map(has_other_spellings, values)):
+            plain = [plain_value(value) for value in values]
+            if len(set(plain)) == len(set(values)):
+                return plain_values(tested), plain
+        return tested, values
+
     def _compare_pair(self, op: ast.cmpop, left: ast.expr, right: ast.expr) -> pl.Expr:
+        for node, value in ((left, literal_of(right)), (right, literal_of(left))):
+            if isinstance(value, str) and isinstance(op, ast.Eq | ast.NotEq):
+                return self._is_among(node, [value]) == isinstance(op, ast.Eq)
         compare = _OPERATORS[type(op)]
         kind = self._common_kind([left, right])
         if kind is None and isinstance(op, ast.Eq | ast.NotEq):
@@ -193,8 +214,7 @@ class _Compiler:
         return compared
 
     def _look_up(self, table: ast.Dict, key: ast.expr, kind: Kind) -> pl.Expr:
-        keys = [literal_of(each) for each in table.keys]
-        wanted = self._step(key, _KIND_OF_LITERAL[type(keys[0])])
+        wanted, keys = self._spelled_alike(key, [literal_of(each) for each in table.keys])
         values = [literal_of(each) for each in table.values]
         if all(_KIND_OF_LITERAL.get(type(value)) == kind for value in values):
             return wanted.replace_strict(keys, values, default=None)

@@ -10,6 +10,7 @@ from evalsteps.engine.intervals import z_for
 from evalsteps.gates.evidence import Evidence
 from evalsteps.metrics import Metric
 from evalsteps.result import Result, Row
+from evalsteps.spellings import plain_value
 
 
 def against_earlier(
@@ -41,7 +42,12 @@ def figures_in(result: Result, gate: Gate, metric: str) -> list[Row]:
 
 
 def _key(values: dict[str, str | None]) -> frozenset[tuple[str, str | None]]:
-    return frozenset(values.items())
+    return frozenset((column, value and plain_value(value)) for column, value in values.items())
+
+
+def has_slices_of(gate: Gate, earlier: Result | None) -> bool:
+    rows = earlier.document["metrics"] if earlier is not None else []
+    return any(row["slice"].keys() == {*gate.by, *gate.where} for row in rows)
 
 
 def _minus(gate: Gate, metric: Metric, own: Evidence, other: Row | None, stretch: float) -> Evidence:

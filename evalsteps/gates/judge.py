@@ -10,7 +10,7 @@ from evalsteps.config import Gate
 from evalsteps.engine.estimate import Estimator
 from evalsteps.engine.tables import basis_of, why_undefined
 from evalsteps.gates import messages
-from evalsteps.gates.earlier import against_earlier
+from evalsteps.gates.earlier import against_earlier, has_slices_of
 from evalsteps.gates.evidence import Evidence, limits_of
 from evalsteps.metrics import Metric, money
 from evalsteps.result import Result, Row, number
@@ -45,6 +45,10 @@ def judge(gate: Gate, estimator: Estimator, declared: Sequence[Metric], earlier:
 
     needed = gate.min_rows if metric.needs_labels or metric.needs == "campaign" else 0
     labelled = estimator.labelled_rows(metric)
+    # A few control rows may stand for thousands, and are then no more evidence than a few.
+    worth = estimator.worth_of_controls(metric)
+    too_few_controls = (worth < needed) & (labelled >= needed)
+    labelled = np.where(too_few_controls, worth, labelled)
     tested = sum(labelled[at] >= needed for at in places)
     # Twenty healthy slices would otherwise raise a false alarm in four runs of ten.
     confidence = 1 - (1 - gate.confidence) / (max(1, tested) if gate.judge == "optimistic" else 1)
@@ -55,11 +59,14 @@ def judge(gate: Gate, estimator: Estimator, declared: Sequence[Metric], earlier:
         if gate.versus == "previous" and found.other is None and found.own is not None and found.rows >= needed:
             status = "skipped"
         message = messages.sentence(gate, metric, found, status, needed, confidence, config.currency)
+        message += " The groups are so uneven that all the rows are worth only that many." * bool(too_few_controls[at])
         verdicts.append(_verdict(gate, metric, found, status, message) | {"confidence": confidence})
     if gate.by and not tested:
         verdicts += without_evidence(
             "undefined", f"cannot be judged: no slice has the {needed:,} labelled rows it needs."
         )
+    elif gate.by and all(each["status"] == "skipped" for each in verdicts) and has_slices_of(gate, earlier):
+        verdicts += without_evidence("undefined", "cannot be judged: the earlier run has none of its slices.")
     return verdicts
 
 

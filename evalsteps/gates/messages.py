@@ -46,6 +46,8 @@ def sentence(
     interval = f"the {level} interval{' of the difference' if gate.versus else ''} is {ends}"
     if found.low < limit - found.rounding and limit + found.rounding < found.high:
         text += f" The data cannot tell which side of the limit is true: {interval}{_rows_needed(found, limit)}."
+        if within and status == "fail":
+            text += " A pessimistic gate needs the whole interval within the limit."
     elif gate.judge != "estimate":
         text += f" {interval[0].upper()}{interval[1:]}."
     return text + _approximation(found, status, gate)

@@ -16,6 +16,7 @@ from evalsteps.words import listing, suggestion
 
 MAX_CLASSES = 1_000
 MAX_SPELLINGS = 5 * MAX_CLASSES
+_SPREADSHEET_ERROR = re.compile(r"#(VALUE!|REF!|DIV/0!|NUM!|NULL!|NAME\?|SPILL!)")
 UNKNOWN = -1
 _TRUTHS = {"true": "1", "t": "1", "false": "0", "f": "0"}
 _FEW = 6
@@ -162,6 +163,8 @@ def _many_classes(
         messages.append(f"costs.matrix names {strays[0]!r}, which never occurs. {suggestion(strays[0], free)}")
     elif free:
         notes.append(Note("unpriced_class", f"costs.matrix never names {listing(free)}, so those rows cost 0."))
+    if errors := [name for name in names if not declared and _SPREADSHEET_ERROR.fullmatch(name)]:
+        messages.append(f"{listing(errors)} is a spreadsheet's error, not a class; correct those cells")
     called = _grouped(predictions, False, names)
     if labels and called and not declared and not called.keys() & _grouped(labels, False, names).keys():
         spelled = listing(texts[0] for texts in called.values())

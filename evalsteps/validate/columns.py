@@ -12,7 +12,7 @@ from evalsteps.config import Config
 from evalsteps.config.roles import Role, declared_roles
 from evalsteps.formulas.compiler import Kind, Read, Recipe
 from evalsteps.load import Dataset, pieces, wanted_by
-from evalsteps.load.numbers import parse_flags, parse_numbers, parse_text
+from evalsteps.load.numbers import MISSING_WORDS, parse_flags, parse_numbers, parse_text
 from evalsteps.load.pieces import Piece
 from evalsteps.spill import StoredArray
 
@@ -101,7 +101,10 @@ class Columns:
         if outputs := list({recipe.output for recipe in recipes.values() if recipe.steps}):
             columns |= table.select(outputs).collect(engine="in-memory").to_dict()
         cells = {name: stacked([part[name] for part in parts]) for name in names}
-        return Reading({key: columns[recipe.output] for key, recipe in recipes.items()}, cells, unreadable)
+        frame = {key: columns[recipe.output] for key, recipe in recipes.items()}
+        if "label" in recipes and recipes["label"].steps:
+            frame["label"] = _where_known(frame["label"], recipes["label"], columns)
+        return Reading(frame, cells, unreadable)
 
     def _parse(self, read: Read, cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:
         if read.kind == "number":
@@ -109,3 +112,12 @@ class Columns:
         if read.kind == "flag":
             return parse_flags(cells)
         return (parse_text(cells) if read.kind == "text" else cells), None
+
+
+def _where_known(label: pl.Series, recipe: Recipe, columns: Mapping[str, pl.Series]) -> pl.Series:
+    """NA is no outcome, also where a formula derives the label from it, unless the formula asks for it."""
+    for read in (read for read in recipe.reads if read.kind == "text"):
+        words = set(MISSING_WORDS) - {text.lower() for name, text in recipe.compared if name == read.name}
+        unknown = columns[read.alias].str.to_lowercase().is_in(list(words)).fill_null(False)
+        label = label.clear(len(label)).zip_with(unknown, label)
+    return label

@@ -12,6 +12,7 @@ from evalsteps.config.fields import cell_text
 from evalsteps.config.roles import PERIOD
 from evalsteps.errors import ConfigError
 from evalsteps.load.numbers import parse_text
+from evalsteps.spellings import one_spelling_each, plain_value
 from evalsteps.validate.classes import natural, plain
 from evalsteps.validate.columns import Frame
 
@@ -27,10 +28,14 @@ class Cut:
     where: tuple[tuple[str, str], ...] = ()
 
     def matches(self, values: Mapping[str, str | None]) -> bool:
-        return all(plain(values[column] or "") == plain(wanted) for column, wanted in self.where)
+        return all(_is_wanted(values[column], wanted) for column, wanted in self.where)
 
     def serves(self, other: "Cut") -> bool:
         return set(self.columns) == set(other.columns) and set(self.where) <= set(other.where)
+
+
+def _is_wanted(cell: str | None, wanted: str) -> bool:
+    return plain_value(plain(cell or "")) == plain_value(plain(wanted))
 
 
 def cut_of(gate: Gate) -> Cut:
@@ -60,7 +65,7 @@ def _matching(distinct: pl.DataFrame, cut: Cut) -> pl.DataFrame:
     texts = distinct.select(pl.all().cast(pl.String))
     for column, wanted in cut.where:
         cells = texts[str(cut.columns.index(column))]
-        texts = texts.filter(pl.Series([plain(cell or "") == plain(wanted) for cell in cells], dtype=pl.Boolean))
+        texts = texts.filter(pl.Series([_is_wanted(cell, wanted) for cell in cells], dtype=pl.Boolean))
     return texts
 
 
@@ -106,7 +111,7 @@ ALL_ROWS = Grouping(Cut(()), ((),))
 
 def grouping_of(cut: Cut, found: Iterable[Cells]) -> Grouping:
     table = pl.DataFrame(list(found), {str(at): pl.String for at in range(len(cut.columns))}, orient="row")
-    trimmed = [tuple(row) for row in zip(*(parse_text(column.replace("NaN", None)) for column in table), strict=True)]
+    trimmed = list(zip(*map(_slice_values, table), strict=True))
     slices = sorted(set(trimmed), key=lambda cells: [natural(cell) for cell in cells])
     spellings, known, code = [], [], np.zeros(table.height, np.int64)
     for column in table:
@@ -118,6 +123,12 @@ def grouping_of(cut: Cut, found: Iterable[Cells]) -> Grouping:
     slice_of = np.full(table.height + 1, len(slices), np.int32)
     slice_of[code] = [places[cells] for cells in trimmed]
     return Grouping(cut, tuple(slices), tuple(spellings), tuple(known), slice_of)
+
+
+def _slice_values(cells: pl.Series) -> list[str | None]:
+    texts = parse_text(cells.replace("NaN", None))
+    chosen = one_spelling_each(texts.drop_nulls().unique())
+    return [chosen.get(text) for text in texts]
 
 
 def _spelling_codes(column: pl.Series, spellings: pl.Enum) -> Ints:

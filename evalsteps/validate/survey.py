@@ -17,6 +17,7 @@ from evalsteps.load.pieces import Input
 from evalsteps.schemas import Problem
 from evalsteps.schemas.problems import EXAMPLES, MISSING, cell_text
 from evalsteps.spill import Spill
+from evalsteps.validate import comparisons
 from evalsteps.validate.classes import MAX_SPELLINGS, Classes, Spellings, count_spellings, settle_classes
 from evalsteps.validate.columns import Chunk, Columns, Frame, chunks_of
 from evalsteps.validate.faults import Fault, as_problems, fault_at, faults_in, schema_for
@@ -83,6 +84,7 @@ class _Seen:
     faults: list[Fault]
     unlabelled: Fault | None
     cells: list[set[Cells]]
+    values: comparisons.Seen
     ordered_hashes: Hashes
     order: Ints | None = None
     tags: Tags | None = None
@@ -97,8 +99,10 @@ def validate(config: Config, dataset: Dataset, spill: Spill, workers: Workers) -
     schema = schema_for(config, columns, classes, dataset.absent)
     faults, unlabelled, runs, stored, samples = [], [], [], [], []
     cells: list[set[Cells]] = [set() for _ in cuts]
+    values: comparisons.Seen = set()
     for seen in workers.map(partial(_look_at, reader, schema, cuts, rates), chunks, "Validating"):
         faults += seen.faults
+        values |= seen.values
         unlabelled += [seen.unlabelled] if seen.unlabelled else []
         cells = [known | new for known, new in zip(cells, seen.cells, strict=True)]
         refuse_too_many(cuts, [len(each) // 2 for each in cells])
@@ -123,6 +127,7 @@ def validate(config: Config, dataset: Dataset, spill: Spill, workers: Workers) -
     chunks = [replace(chunk, tags=tags) for chunk, tags in zip(chunks, stored, strict=True)]
     samples = samples or list(workers.map(partial(_draw_from, reader, rates), chunks, "Sampling"))
     everything = (ALL_ROWS, *groupings)
+    notes += comparisons.notes_on_comparisons(comparisons.compared_in(columns, reader.keys()), values)
     return Table(reader, tuple(chunks), everything, merge_samples(samples), dataset.inputs, (*dataset.notes, *notes))
 
 
@@ -159,16 +164,17 @@ def _look_at(reader: Reader, schema: pa.DataFrameSchema, cuts: Sequence[Cut], ra
         missing &= ~reading.unreadable[read]
     unlabelled = fault_at(columns.roles["label"].shown, MISSING, missing, [], chunk) if missing.any() else None
     cells = [cells_in(frame, cut) for cut in cuts]
+    values = comparisons.values_seen(reading.cells, comparisons.compared_in(columns, keys))
     if not reader.ids:
         hashes = reader.hash_contents(frame, keys)
         order = hashes.argsort()
-        return _Seen(faults, unlabelled, cells, hashes[order], order.astype(np.uint32))
+        return _Seen(faults, unlabelled, cells, values, hashes[order], order.astype(np.uint32))
     hashes = combine(hash_key(frame[key]) for key in reader.ids)
     tags = tags_of(hashes)
     if any(frame[key].null_count() for key in reader.ids):
         hashes = hashes[np.logical_and.reduce([frame[key].is_not_null().to_numpy() for key in reader.ids])]
     hashes.sort()
-    return _Seen(faults, unlabelled, cells, hashes, None, tags, draw(frame, tags, rates))
+    return _Seen(faults, unlabelled, cells, values, hashes, None, tags, draw(frame, tags, rates))
 
 
 def _draw_from(reader: Reader, rates: Array, chunk: Chunk) -> Sample:

@@ -79,3 +79,15 @@ def test_a_difference_from_the_reference_is_unpaired():
 def test_a_bad_reference_is_invalid_and_named(reference):
     gate = {"metric": "roc_auc", "versus": "reference", "worse_by_at_most": 0.05}
     assert complaint(against_reference(binary(), gate, reference=reference)).startswith("reference: ")
+
+
+def test_a_fall_from_a_tied_maximum_is_seen():
+    capped = REFERENCE.with_columns(z=pl.when(pl.col("id") < 100).then("id").otherwise(100))
+    found = drift_of("z", REFERENCE.with_columns(z=0), reference=capped)
+    assert found["value"] == approx(psi([1, 0], [100, 1900]))
+
+
+@pytest.mark.parametrize("dtype", [pl.Boolean, pl.Float64, pl.String])
+def test_another_spelling_is_no_drift(dtype):
+    reference = REFERENCE.with_columns(z="y")
+    assert drift_of("z", reference.with_columns(pl.col("z").cast(dtype)), reference=reference)["value"] == 0

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from evalsteps import ConfigError, evaluate
@@ -131,3 +132,14 @@ def test_a_long_history_is_read_only_as_far_as_needed():
 def test_a_name_cannot_leave_the_history(name, tmp_path):
     record(write_audit(tmp_path, None, name=name, history={"path": "runs"}), 1, 80)
     assert len(list(tmp_path.rglob("result.json"))) == len(list(tmp_path.glob("runs/[!.]*/*/result.json"))) == 1
+
+
+def test_slices_are_followed_across_spellings_and_missed_if_all_are_gone():
+    config = configured(".", gates=[GATE | {"by": "senior"}])
+
+    def run(found, senior):
+        result = evaluate(config, cells(tp=found, fn=100 - found).with_columns(senior=pl.lit(senior)))
+        History.of(read_config(config)).record(result, {"result.json": json.dumps(result.to_dict()).encode()})
+        return result.status
+
+    assert [run(80, 1), run(20, 1.0), run(20, "yes"), run(80, True)] == ["pass", "fail", "fail", "pass"]

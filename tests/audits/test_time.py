@@ -5,6 +5,8 @@ import datetime
 import polars as pl
 import pytest
 
+from evalsteps import ConfigError
+
 from helpers import binary, complaint, figures, judged, notes, same, value
 
 AS_OF = datetime.date(2025, 3, 31)
@@ -123,3 +125,32 @@ def test_one_label_serves_each_of_a_customers_predictions():
     twice = pl.concat([DAILY.with_columns(run=1), DAILY.with_columns(run=2)])
     result = with_labels(DAILY.select("id", "y"), twice, {"id": ["id", "run"]}, on=["id"])
     assert value(result, "tp") + value(result, "fn") == 2 * DAILY["y"].sum()
+
+
+def test_a_short_year_or_an_hour_stamp_is_not_misread():
+    assert "date_format" in complaint(in_window(["31/03/25"], date_format="%d/%m/%Y"))
+    assert value(in_window(["31/03/25"], date_format="%d/%m/%y"), "rows") == 1
+    assert "date_format" in complaint(in_window([2025033100]))
+    with pytest.raises(ConfigError, match="strftime"):
+        in_window(["2025-03-31"], date_format="YYYY-MM-DD")
+
+
+def test_as_of_may_be_text():
+    assert value(in_window(["2025-03-31"], as_of="2025-03-31"), "rows") == 1
+    with pytest.raises(ConfigError, match="YYYY-MM-DD"):
+        in_window(["2025-03-31"], as_of="31/03/2025")
+
+
+def test_a_period_without_rows_is_named():
+    data = {"time": "at", "period": "1mo", "window": "3mo"}
+    assert "empty_periods" not in notes(judged(DAILY, data, AS_OF))
+    assert "'2025-02-01'" in notes(judged(DAILY.filter(pl.col("at").dt.month() != 2), data, AS_OF))["empty_periods"]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "form"), [(0, "%F"), (0, "%F %T"), (10, "%FT%T%.6f"), (10.5, "%F %T%.3f+00:00"), (10, "%FT%TZ")]
+)
+def test_a_typed_time_finds_its_labels_in_text(seconds, form):
+    frame = DAILY.with_columns(pl.col("at").cast(pl.Datetime) + datetime.timedelta(seconds=seconds))
+    labels = frame.select("id", "y", pl.col("at").dt.strftime(form))
+    assert value(with_labels(labels, frame, {"id": ["id", "at"]}), "label_coverage") == 1

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 from sklearn.metrics import roc_auc_score
 
-from helpers import binary, judged, notes, row, value
+from helpers import binary, cells, judged, notes, row, value
 
 CAMPAIGN = {"value": "fee", "offer": "0.2 * fee", "contact": 2, "acceptance": 0.5, "treated": "got"}
 
@@ -51,3 +51,12 @@ def test_no_control_group_no_figure():
     assert value(result, "measured_savings_amount") is value(result, "savings") is None
     assert result["status"] == "fail"
     assert "no_control_group" in notes(result)
+
+
+@pytest.mark.parametrize("metric", ["measured_savings_amount", "precision"])
+@pytest.mark.parametrize(("controls", "status"), [(2, "undefined"), (200, "pass")])
+def test_a_few_control_rows_are_little_evidence_however_many_they_stand_for(metric, controls, status):
+    at = pl.int_range(pl.len())
+    rows = cells(tp=1000, tn=1000).with_columns(offered=at.is_between(controls, 999))
+    campaign = {"value": 100, "offer": 10, "treated": "offered"}
+    assert judged(rows, campaign=campaign, gates=[{"metric": metric, "min": -1}])["gates"][0]["status"] == status

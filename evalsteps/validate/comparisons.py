@@ -1,0 +1,38 @@
+"""Text that a formula compares a column with. A misspelt one matches no row, and would quietly zero a cost."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import polars as pl
+
+from evalsteps.findings import Note
+from evalsteps.load.numbers import parse_text
+from evalsteps.spellings import plain_value, plain_values
+from evalsteps.validate.columns import Columns
+from evalsteps.words import suggestion
+
+Seen = set[tuple[str, str]]  # a column, and a value in it
+_FOR_A_HINT = 50
+
+
+def compared_in(columns: Columns, keys: Sequence[str]) -> dict[str, set[str]]:
+    compared: dict[str, set[str]] = {}
+    for name, text in (pair for key in keys for pair in columns.recipes[key].compared):
+        compared.setdefault(name, set()).add(text)
+    return compared
+
+
+def values_seen(cells: Mapping[str, pl.Series], compared: Mapping[str, set[str]]) -> Seen:
+    seen: Seen = set()
+    for name, texts in compared.items():
+        values = plain_values(parse_text(cells[name].unique()).drop_nulls()).sort()
+        matching = values.filter(values.is_in([*map(plain_value, texts)]))
+        seen |= {(name, value) for value in [*matching, *values.head(_FOR_A_HINT)]}
+    return seen
+
+
+def notes_on_comparisons(compared: Mapping[str, set[str]], seen: Seen) -> Iterator[Note]:
+    for name, texts in compared.items():
+        values = sorted(value for column, value in seen if column == name)
+        for text in sorted(text for text in texts if plain_value(text) not in values):
+            message = f"A formula compares {name} with {text!r}, which is in no row. {suggestion(text, values)}"
+            yield Note("value_matches_nothing", message.rstrip())
