@@ -86,7 +86,8 @@ def on_line(value: Array, spread: Spread, z: float, scale: Array, rows: Array) -
     """With no spread at all, z² / (rows + z²) of the rows might still differ, each by `scale`."""
     quantile = student(z, spread.freedom)
     # Cornish-Fisher: a sample that lacks its share of large values also looks less variable than it is.
-    shift = np.clip(spread.skew * (2 * z * z + 1) / 6, -quantile / 2, quantile / 2)
+    skew = spread.skew * spread.freedom / (spread.freedom + FEW_EVENTS)  # from a few buckets, it is mostly noise
+    shift = np.clip(skew * (2 * z * z + 1) / 6, -quantile / 2, quantile / 2)
     unseen = np.where(scale > 0, scale * z * z / (rows + z * z), np.nan)
     is_flat = spread.error <= 1e-11 * np.nan_to_num(scale)
     down, up = (np.where(is_flat, unseen, spread.error * (quantile + side * shift)) for side in (-1, 1))
