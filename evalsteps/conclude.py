@@ -21,7 +21,7 @@ from evalsteps.notes import notes_on_config, notes_on_figures
 from evalsteps.result import Result, Row, blank, status_of
 from evalsteps.validate.slices import cut_of
 
-Earlier = Callable[[Gate], Result | None]
+Earlier = Callable[[Gate], Iterable[Result]]
 
 
 def conclude(measured: Measured, earlier: Earlier, origin: Row, notes: Iterable[Note]) -> Result:

@@ -63,16 +63,16 @@ def run_steps(
             origin |= _origin(loaded)
             table = step("validate", lambda: validate(config, loaded.judged, spill, pool))
             measured, drift = step("measure", lambda: _measure(config, loaded, table, pool))
-            reference = None
+            reference = []
             if loaded.reference and config_for_reference(config):
-                reference = step("reference", lambda: _reference(config, loaded, spill, pool))
+                reference = [step("reference", lambda: _reference(config, loaded, spill, pool))]
         except BadData as error:
             return invalid(config, error, origin, found.judged.notes if found else ())
         finally:
             refuse_changed_files(each for inputs in (found.inputs.values() if found else ()) for each in inputs)
     history = History.of(config)
 
-    def earlier(gate: Gate) -> Result | None:
+    def earlier(gate: Gate) -> Iterable[Result]:
         return history.previous(gate, day.isoformat()) if gate.versus == "previous" else reference
 
     result = step("judge", lambda: conclude(measured, earlier, origin | {"drift": drift}, table.notes))
@@ -107,4 +107,4 @@ def _reference(config: Config, found: Gathered, spill: Spill, workers: Workers) 
     own = config_for_reference(config, found.reference.absent)
     assert own
     with blaming("reference"):
-        return conclude(measure(own, validate(own, found.reference, spill, workers), workers), lambda _: None, {}, ())
+        return conclude(measure(own, validate(own, found.reference, spill, workers), workers), lambda _: (), {}, ())

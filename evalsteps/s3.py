@@ -104,4 +104,7 @@ def _connect(variables: frozenset[tuple[str, str]]) -> Any:
     from botocore.config import Config
 
     settings = Config(connect_timeout=10, read_timeout=60, retries={"mode": "standard"}, max_pool_connections=16)
-    return boto3.Session().client("s3", config=settings)
+    try:
+        return boto3.Session().client("s3", config=settings)
+    except ValueError:  # its message may quote a secret
+        raise RunError("an AWS setting is not valid; AWS_ENDPOINT_URL, for one, must start with http(s)://") from None

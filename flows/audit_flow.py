@@ -1,6 +1,7 @@
 """The audit: evaluate, write the reports, record the run, alert."""
 
 import datetime
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,8 +14,9 @@ from prefect.blocks.core import Block
 from prefect.events import emit_event
 from prefect.states import Failed
 
-from evalsteps.audits.aftermath import follow_up, is_back_dated, read_for_audit, tell_of_broken_config
+from evalsteps.audits.aftermath import follow_up, is_back_dated, read_for_audit
 from evalsteps.audits.alert_text import Message
+from evalsteps.audits.salvage import tell_of_failure
 from evalsteps.audits.window import today
 from evalsteps.config import Config
 from evalsteps.errors import ConfigError, EvalstepsError, RunError, Unfinished
@@ -69,8 +71,8 @@ def _run(path: Path, data: str | Path | None, out: Path | None, as_of: datetime.
         with _workers(config) as workers:
             result = run_steps(config, data, day, as_task, workers)
     except ConfigError as error:
-        if not (config and is_back_dated(config, as_of)):
-            tell_of_broken_config(path, error, send_block)
+        if not is_back_dated(config, as_of):
+            tell_of_failure(path, error, send_block)
         _emit(error_result(config.name if config else path.stem, error, as_of))
         raise
     except Exception as error:
@@ -126,6 +128,13 @@ class _Audit(Flow[..., Any]):
             return super().__call__(*arguments, **options)
 
 
+def _is_unexpected(record: logging.LogRecord) -> bool:
+    is_ours = record.exc_info and isinstance(record.exc_info[1], EvalstepsError)
+    return not (is_ours and str(record.msg).startswith("Engine execution exited"))
+
+
+# A scheduled run's process would log every breached gate as a crash, with a traceback.
+logging.getLogger("prefect.flow_runs").addFilter(_is_unexpected)
 # A deployment finds the flow by its function's name. Retries are off: they would rerun a failed gate.
 _audit.__name__ = _audit.__qualname__ = "audit"
 audit = _Audit(_audit, name="audit", retries=0, persist_result=False)

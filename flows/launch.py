@@ -1,22 +1,22 @@
 """Starts the flow for the command line, and speaks up when it cannot even start."""
 
 import datetime
-import re
 import sys
 from contextlib import suppress
 from pathlib import Path
 
 from prefect.settings import get_current_settings
 
-from evalsteps.audits.aftermath import follow_up, is_back_dated, read_for_audit, tell_of_broken_config
+from evalsteps.audits.aftermath import follow_up, is_back_dated, read_for_audit
 from evalsteps.audits.alert_text import Message
 from evalsteps.audits.history import require_history
+from evalsteps.audits.salvage import tell_of_failure
 from evalsteps.audits.window import today
 from evalsteps.config import Config
 from evalsteps.config.fields import check_location
 from evalsteps.errors import ConfigError, RunError, Unfinished
 from evalsteps.flows.audit_flow import audit, outcomes, send_block
-from evalsteps.flows.server import some_server
+from evalsteps.flows.server import some_server, without_password
 from evalsteps.flows.steps import slug
 from evalsteps.reports.files import clear
 from evalsteps.result import Result, error_result
@@ -26,7 +26,7 @@ def launch(path: Path, data: str | None, out: Path | None, as_of: datetime.date 
     with suppress(RunError):  # the flow finds that again, and alerts
         if out:
             clear(out)
-    config = checked(path)
+    config = checked(path, as_of)
     try:
         check_location(data)  # Prefect stores a flow's parameters
     except ValueError as error:
@@ -49,14 +49,15 @@ def launch(path: Path, data: str | None, out: Path | None, as_of: datetime.date 
     return found[0]
 
 
-def checked(path: Path) -> Config:
+def checked(path: Path, as_of: datetime.date | None = None) -> Config:
     """The config, before any server is started for it."""
     try:
         config = read_for_audit(path)
         with suppress(RunError):
             require_history(config)
     except ConfigError as error:
-        tell_of_broken_config(path, error, _send_block)
+        if not is_back_dated(None, as_of):
+            tell_of_failure(path, error, _send_block)
         raise
     return config
 
@@ -65,7 +66,7 @@ def unreachable(error: Exception) -> RunError:
     if isinstance(error, RunError):
         return error
     # Prefect's own message quotes the URL, which may hold a password.
-    url = re.sub(r"//.*@", "//", get_current_settings().api.url or "its temporary server")
+    url = without_password(get_current_settings().api.url or "its temporary server")
     status = getattr(getattr(error.__cause__ or error, "response", None), "status_code", None)
     return RunError(
         f"cannot use Prefect at {url} ({f'HTTP {status}' if status else type(error.__cause__ or error).__name__})"

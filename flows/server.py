@@ -2,21 +2,23 @@
 
 import atexit
 import os
+import re
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import urllib.request
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 
 import prefect
 from filelock import FileLock
 from prefect.context import FlowRunContext, TaskRunContext
-from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, get_current_settings, temporary_settings
 
 from evalsteps.errors import RunError
 
@@ -38,10 +40,16 @@ def is_configured() -> bool:
 def some_server() -> Iterator[None]:
     """Starts the temporary server if there is no other. It stays for later calls, and ends with this process."""
     if is_configured() or FlowRunContext.get() or TaskRunContext.get():
-        yield
+        ui = get_current_settings().ui_url or ""  # Prefect logs it with every run
+        with temporary_settings({PREFECT_UI_URL: without_password(ui)}) if "@" in ui else nullcontext():
+            yield
         return
     with temporary_settings({PREFECT_API_URL: _temporary_server()}):
         yield
+
+
+def without_password(url: str) -> str:
+    return re.sub(r"//.*@", "//", url)
 
 
 @cache
@@ -67,7 +75,7 @@ def free_port(preferred: int = 0) -> int:
 
 
 @contextmanager
-def local_server(port: int, temporary: bool) -> Iterator[str]:
+def local_server(port: int, temporary: bool, on_death: Callable[[], None] | None = None) -> Iterator[str]:
     """Yields the API's URL. A temporary server has no UI and fires no schedules."""
     settings, url = get_current_settings(), f"http://127.0.0.1:{port}/api"
     variables = {**os.environ, **settings.to_environment_variables(exclude_unset=True)}
@@ -90,7 +98,20 @@ def local_server(port: int, temporary: bool) -> Iterator[str]:
                     cause = (log.read().decode(errors="replace").strip().splitlines() or ["it did not answer"])[-3:]
                     raise RunError(f"Prefect's server did not start on port {port}: {' '.join(cause)}")
                 time.sleep(0.1)
+        if on_death:
+            stopping = threading.Event()
+            running.callback(stopping.set)
+            threading.Thread(target=_watch, args=(process, stopping, on_death), daemon=True).start()
         yield url
+
+
+def _watch(process: "subprocess.Popen[bytes]", stopping: threading.Event, on_death: Callable[[], None]) -> None:
+    while process.poll() is None:
+        if stopping.wait(1):
+            return
+    # A service manager signals all our processes at once, and then that death is no news.
+    if not stopping.wait(STOP_SECONDS):
+        on_death()
 
 
 @contextmanager

@@ -1,8 +1,9 @@
 """Each config on its schedule, as a Prefect deployment."""
 
 import os
+import signal
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,8 +14,9 @@ from prefect.schedules import Cron
 from prefect.settings import PREFECT_API_URL, temporary_settings
 from prefect.types.entrypoint import EntrypointType
 
+from evalsteps.audits.salvage import tell_of_failure
 from evalsteps.config import Config
-from evalsteps.errors import ConfigError, EvalstepsError, RunError
+from evalsteps.errors import ConfigError, RunError
 from evalsteps.flows.audit_flow import audit
 from evalsteps.flows.launch import checked, unreachable
 from evalsteps.flows.server import free_port, is_configured, local_server
@@ -30,15 +32,26 @@ def serve_configs(paths: Sequence[Path], port: int | None) -> None:
         if count > 1:
             raise ConfigError(f"{count} configs are named {name!r}; each needs a name of its own")
     deployments = [_deployment(path, config) for path, config in zip(paths, configs, strict=True)]
-    with _server(port):
-        for config in configs:
-            print(one_line(f"Serving {config.name}: {config.schedule.cron} ({config.schedule.timezone})"), flush=True)
-        try:
-            prefect.serve(*deployments, print_starting_message=False)
-        except EvalstepsError:
-            raise
-        except Exception as error:
-            raise unreachable(error) from None
+    if port and not is_configured() and free_port(port) != port:
+        raise RunError(f"port {port} is taken; choose another with --port, or set PREFECT_API_URL to use that server")
+    faults: list[RunError] = []
+
+    def on_death() -> None:
+        faults.append(RunError("Prefect's server has stopped, so no audit runs until `evalsteps serve` is restarted"))
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    try:
+        with _server(port, on_death):
+            for each in configs:
+                print(one_line(f"Serving {each.name}: {each.schedule.cron} ({each.schedule.timezone})"), flush=True)
+            # Pausing on the way out would also stop the process that is replacing this one.
+            prefect.serve(*deployments, print_starting_message=False, pause_on_shutdown=False)
+    except Exception as error:
+        faults.append(unreachable(error))
+    if faults:
+        for path in paths:
+            tell_of_failure(path, faults[0])
+        raise faults[0]
 
 
 def _deployment(path: Path, config: Config) -> RunnerDeployment:
@@ -60,16 +73,12 @@ def _deployment(path: Path, config: Config) -> RunnerDeployment:
 
 
 @contextmanager
-def _server(port: int | None) -> Iterator[None]:
+def _server(port: int | None, on_death: Callable[[], None]) -> Iterator[None]:
     if is_configured():
         yield
         return
     chosen = free_port(port or DEFAULT_PORT)
-    if port and chosen != port:
-        raise RunError(
-            f"port {port} is taken; choose another with --port, or set PREFECT_API_URL to use a running server"
-        )
-    with local_server(chosen, temporary=False) as url, temporary_settings({PREFECT_API_URL: url}):
+    with local_server(chosen, temporary=False, on_death=on_death) as url, temporary_settings({PREFECT_API_URL: url}):
         os.environ["PREFECT_API_URL"] = url  # each run is a process of its own
         print(f"Prefect's UI: {url.removesuffix('/api')}", flush=True)
         yield

@@ -2,19 +2,13 @@
 
 import datetime
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-from pydantic import ValidationError
 
 from evalsteps.audits.alerts import SendBlock, beat, send_alerts, unset_variables
-from evalsteps.audits.history import History, store_of, with_trend
+from evalsteps.audits.history import History, with_trend
 from evalsteps.audits.window import today
 from evalsteps.config import Config, read_config
-from evalsteps.config.auditing import Alert
-from evalsteps.config.reading import read_toml
 from evalsteps.errors import ConfigError, RunError
 from evalsteps.pipeline import Step, directly
 from evalsteps.reports.files import REPORT, write_reports
@@ -35,8 +29,10 @@ def read_for_audit(path: Path) -> Config:
     return config
 
 
-def is_back_dated(config: Config, as_of: datetime.date | None) -> bool:
-    return as_of is not None and as_of < today(config)
+def is_back_dated(config: Config | None, as_of: datetime.date | None) -> bool:
+    # Without a config there is no zone, and yesterday in UTC may be today there.
+    day = today(config) if config else datetime.datetime.now(datetime.UTC).date() - datetime.timedelta(1)
+    return as_of is not None and as_of < day
 
 
 def follow_up(
@@ -70,20 +66,3 @@ def follow_up(
     if (variable := config.schedule.heartbeat_url_env) and result.status != "error" and (fault := beat(variable)):
         log(fault)
     return Aftermath(unwritten, undelivered)
-
-
-def tell_of_broken_config(path: Path, error: Exception, send_block: SendBlock | None = None) -> None:
-    """Through whichever channels can still be made out: a scheduled audit must not fall silent over a typo."""
-    settings: dict[str, Any] = {}
-    with suppress(ConfigError):
-        settings = read_toml(path)
-    alerts = []
-    for each in entries if isinstance(entries := settings.get("alerts"), list) else ():
-        with suppress(ValidationError):
-            known = {key: each[key] for key in Alert.model_fields if key in each} if isinstance(each, dict) else {}
-            alerts.append(Alert.model_validate(known))
-    if alerts:
-        name, section = str(settings.get("name", path.stem)), settings.get("history")
-        kept_in = section.get("path") if isinstance(section, dict) else None
-        store = store_of(name, kept_in if isinstance(kept_in, str) else None, path.absolute().parent)
-        send_alerts(alerts, error_result(name, error), None, store, send_block)

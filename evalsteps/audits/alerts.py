@@ -87,13 +87,15 @@ def beat(variable: str) -> str | None:
 def _signature(result: Result) -> list[str]:
     """What is wrong, without the figures, which differ in every run."""
     if result.status == "error":
-        return ["error"]
-    problems = (
-        f"{each['column']}: {re.sub(r'[(;].*|[0-9,.%]+|rows?', '', each['message'])}"
-        for each in result.document["problems"]
-    )
+        return [f"error: {_gist(result.document['error'])}"]
+    problems = (f"{each['column']}: {_gist(each['message'])}" for each in result.document["problems"])
     gates = (json.dumps([each["name"], each["slice"], each["severity"]], sort_keys=True) for each in breaches(result))
     return sorted({*problems, *gates})
+
+
+def _gist(message: str) -> str:
+    """Without its examples, numbers and file names."""
+    return re.sub(r"[(;].*|(?<!\S)\S*(?:/|\.[a-z]{2,8}:)\S*|[0-9,.%]+|rows?", "", message)
 
 
 def _is_due(alert: Alert, signature: list[str], heard: dict[str, Any] | None) -> bool:

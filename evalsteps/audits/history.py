@@ -23,6 +23,8 @@ DEFAULT_PATH = ".evalsteps"
 ENTRY = "entry.json"
 TREND_RUNS = 60
 _UNREADABLE = (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError)
+_FIGURE_KEYS = ("value", "low", "high")
+_GATE_KEYS = ("name", "metric", "slice", "status", "severity", *_FIGURE_KEYS, "min", "max", "unit")
 _SETTINGS = {"costs": ("costs", "campaign", "baselines", "columns"), "gates": ("gates",), "policy": ("model",)}
 
 
@@ -53,7 +55,7 @@ def entry_of(result: Result) -> Row:
     document, gates = result.document, dict[str, list[Row]]()
     for gate in document["gates"]:
         gates.setdefault(gate["name"], []).append(gate)
-    figures = {name: {key: row[key] for key in ("value", "low", "high")} for name, row in overall(result).items()}
+    figures = {name: {key: row[key] for key in _FIGURE_KEYS} for name, row in overall(result).items()}
     config = document.get("config", {})
     return {
         **{key: document[key] for key in ("format", "name", "status", "as_of", "created")},
@@ -72,8 +74,23 @@ def entry_of(result: Result) -> Row:
 
 def _worst(entries: list[Row]) -> Row:
     worst = min(entries, key=lambda gate: (MARKS.index(mark(gate)), margin(gate)))
-    keys = ("name", "metric", "slice", "status", "severity", "value", "low", "high", "min", "max", "unit")
-    return {key: worst[key] for key in keys}
+    return {key: worst[key] for key in _GATE_KEYS}
+
+
+def _well_formed(entry: Row) -> Row:
+    """Raises one of _UNREADABLE otherwise."""
+    return {key: entry[key] for key in ("format", "name", "status", "as_of", "created", "rows", "reason")} | {
+        "gates": [{key: gate[key] for key in _GATE_KEYS} for gate in entry["gates"]],
+        "metrics": {name: {key: row[key] for key in _FIGURE_KEYS} for name, row in entry["metrics"].items()},
+        "settings": dict(entry["settings"]),
+    }
+
+
+def _breached(gate: Gate, entry: Row) -> bool:
+    own = [each for each in entry["gates"] if each["name"] == gate.title]
+    if not own and gate.name is None:  # its name has changed with its settings, which must not excuse a breach
+        own = [each for each in entry["gates"] if each["metric"] == gate.metric and " vs previous " in each["name"]]
+    return any(each["status"] in BREACHES for each in own)
 
 
 def with_changes(entries: list[Row]) -> list[Row]:
@@ -121,14 +138,14 @@ class History:
             while some := list(islice(runs, 64)):
                 yield from filter(None, (pool.map if isinstance(self.store, Bucket) else map)(self._entry, some))
 
-    def previous(self, gate: Gate, as_of: str) -> Result | None:
-        """The latest run that has the gate's metric and did not breach the gate: a bad run never becomes the norm."""
+    def previous(self, gate: Gate, as_of: str) -> Iterator[Result]:
+        """The runs with the gate's metric that did not breach it, latest first: a bad run never becomes the norm."""
         for entry in self.newest_first(as_of):
-            breached = any(each["name"] == gate.title and each["status"] in BREACHES for each in entry["gates"])
             figure = entry["metrics"].get(gate.metric, {"value": None})
-            if not breached and figure["value"] is not None and (result := self._result(entry["run"])) is not None:
-                return result
-        return None
+            if _breached(gate, entry) or figure["value"] is None:
+                continue
+            if (result := self._result(entry["run"])) is not None:
+                yield result
 
     def trend(self, result: Result) -> list[Row]:
         """The runs up to this one, oldest first, with what a chart needs of each."""
@@ -157,21 +174,7 @@ class History:
             entry: Row = json.loads(self.store.read(f"{run}/{ENTRY}"))
             if entry.pop("result_bytes") != self.store.result_size(run) or entry["format"] != FORMAT:
                 raise ValueError("it does not describe this result")
-            entry = {
-                key: entry[key]
-                for key in (
-                    "format",
-                    "name",
-                    "status",
-                    "as_of",
-                    "created",
-                    "rows",
-                    "reason",
-                    "gates",
-                    "metrics",
-                    "settings",
-                )
-            }
+            entry = _well_formed(entry)
         except _UNREADABLE:
             result = self._result(run)
             if result is None:

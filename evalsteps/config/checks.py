@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from evalsteps import metrics
-from evalsteps.config.roles import declared_roles
+from evalsteps.config.roles import PERIOD, declared_roles
 from evalsteps.config.sections import Config, Gate, Model
 from evalsteps.formulas.syntax import FormulaError
 from evalsteps.words import figure, suggestion
@@ -135,6 +135,8 @@ def _gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
         )
     if gate.versus == "previous" and not config.history.path:
         yield 'versus = "previous" needs history.path, a folder or an s3:// URL that outlives this machine'
+    if gate.versus == "previous" and config.data.period and PERIOD in (*gate.by, *gate.where):
+        yield 'versus = "previous" would hold each period against itself; by period, use versus = "reference"'
     if metric.of_class and (classes := config.model.scores) and metric.of_class not in classes:
         yield f"{metric.of_class!r} is not a class of model.scores. {suggestion(metric.of_class, classes)}"
     yield from _limit_mistakes(gate, metric)

@@ -1,8 +1,9 @@
 """Comparisons with another run, whose rows are other rows: the intervals are unpaired."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from evalsteps.config import Gate
 from evalsteps.config.roles import PERIOD
@@ -12,20 +13,36 @@ from evalsteps.metrics import Metric
 from evalsteps.result import Result, Row
 from evalsteps.spellings import plain_value
 
+RUNS_SEARCHED = 12
+Key = frozenset[tuple[str, str | None]]
+
 
 def against_earlier(
-    gate: Gate, metric: Metric, found: Sequence[Evidence], confidence: float, earlier: Result | None, by_period: bool
+    gate: Gate, metric: Metric, found: Sequence[Evidence], confidence: float, runs: Iterable[Result], by_period: bool
 ) -> list[Evidence]:
-    stored = {} if earlier is None else {_key(row["slice"]): row for row in figures_in(earlier, gate, metric.name)}
-    name = "the reference"
-    if gate.versus == "previous":
-        name = "an earlier run" if earlier is None else f"the run of {earlier.document['as_of']}"
-    stretch = z_for(confidence) / z_for(0.95)
+    """A slice that was thin or absent in the latest of `runs` is looked for in those before it."""
     # The reference is from another time, so each period is held against all of it.
-    timeless = gate.versus == "reference" and by_period
-    keys = [_key({k: v for k, v in each.slice.items() if not (timeless and k == PERIOD)}) for each in found]
-    named = [replace(each, other_name=name) for each in found]
-    return [_minus(gate, metric, each, stored.get(key), stretch) for each, key in zip(named, keys, strict=True)]
+    keys = [_key({k: v for k, v in each.slice.items() if not (by_period and k == PERIOD)}) for each in found]
+    needed, stretch = gate.min_rows * metric.needs_labels, z_for(confidence) / z_for(0.95)
+    lacking = {key for key, each in zip(keys, found, strict=True) if each.rows >= needed}
+    others: dict[Key, tuple[str, Row]] = {}
+    for run in islice(runs, RUNS_SEARCHED):
+        name = f"the run of {run.document['as_of']}" if gate.versus == "previous" else "the reference"
+        for row in figures_in(run, gate, metric.name):
+            key, is_usable = _key(row["slice"]), row["value"] is not None and row["rows"] >= needed
+            if key not in others or (is_usable and key in lacking):
+                others[key] = name, row
+            lacking -= {key} if is_usable else set()
+        if not lacking:
+            break
+    columns = {*gate.by, *gate.where}
+    was_sliced = any(row["slice"].keys() == columns for _, row in others.values())
+    nobody = ("an earlier run" if gate.versus == "previous" else "the reference", None)
+    pairs = zip(found, (others.get(key, nobody) for key in keys), strict=True)
+    return [
+        _minus(gate, metric, replace(each, other_name=name, was_sliced=was_sliced), row, stretch)
+        for each, (name, row) in pairs
+    ]
 
 
 def figures_in(result: Result, gate: Gate, metric: str) -> list[Row]:
@@ -41,13 +58,8 @@ def figures_in(result: Result, gate: Gate, metric: str) -> list[Row]:
     ]
 
 
-def _key(values: dict[str, str | None]) -> frozenset[tuple[str, str | None]]:
+def _key(values: dict[str, str | None]) -> Key:
     return frozenset((column, value and plain_value(value)) for column, value in values.items())
-
-
-def has_slices_of(gate: Gate, earlier: Result | None) -> bool:
-    rows = earlier.document["metrics"] if earlier is not None else []
-    return any(row["slice"].keys() == {*gate.by, *gate.where} for row in rows)
 
 
 def _minus(gate: Gate, metric: Metric, own: Evidence, other: Row | None, stretch: float) -> Evidence:

@@ -21,6 +21,7 @@ class Evidence:
     own: float | None = None
     other: float | None = None
     other_name: str = ""  # what the value is taken against
+    was_sliced: bool = False  # whether an earlier run has slices by the same columns
     noise: float | None = None
     reason: str = ""  # why there is no value
 

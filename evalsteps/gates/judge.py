@@ -1,6 +1,6 @@
 """One gate, slice by slice."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from evalsteps.config import Gate
 from evalsteps.engine.estimate import Estimator
 from evalsteps.engine.tables import basis_of, why_undefined
 from evalsteps.gates import messages
-from evalsteps.gates.earlier import against_earlier, has_slices_of
+from evalsteps.gates.earlier import against_earlier
 from evalsteps.gates.evidence import Evidence, limits_of
 from evalsteps.metrics import Metric, money
 from evalsteps.result import Result, Row, number
@@ -19,8 +19,8 @@ from evalsteps.validate.slices import cut_of
 from evalsteps.words import suggestion
 
 
-def judge(gate: Gate, estimator: Estimator, declared: Sequence[Metric], earlier: Result | None = None) -> list[Row]:
-    """`estimator` is of the grouping that has the gate's slices. `earlier` is the previous or the reference run."""
+def judge(gate: Gate, estimator: Estimator, declared: Sequence[Metric], earlier: Iterable[Result]) -> list[Row]:
+    """`estimator` is of the grouping that has the gate's slices. `earlier` has the previous runs, or the reference."""
     config, view = estimator.views.plan.config, estimator.models["model"]
     described = metrics.find(gate.metric, config.task)
     where = dict(cut_of(gate).where)
@@ -53,7 +53,8 @@ def judge(gate: Gate, estimator: Estimator, declared: Sequence[Metric], earlier:
     # Twenty healthy slices would otherwise raise a false alarm in four runs of ten.
     confidence = 1 - (1 - gate.confidence) / (max(1, tested) if gate.judge == "optimistic" else 1)
     verdicts = []
-    for at, found in zip(places, _evidence(gate, metric, estimator, places, confidence, earlier), strict=True):
+    evidence = _evidence(gate, metric, estimator, places, confidence, earlier)
+    for at, found in zip(places, evidence, strict=True):
         found = replace(found, rows=int(labelled[at])) if needed else found
         status = _status(gate, metric, found, needed)
         if gate.versus == "previous" and found.other is None and found.own is not None and found.rows >= needed:
@@ -65,7 +66,7 @@ def judge(gate: Gate, estimator: Estimator, declared: Sequence[Metric], earlier:
         verdicts += without_evidence(
             "undefined", f"cannot be judged: no slice has the {needed:,} labelled rows it needs."
         )
-    elif gate.by and all(each["status"] == "skipped" for each in verdicts) and has_slices_of(gate, earlier):
+    elif gate.by and all(each["status"] == "skipped" for each in verdicts) and evidence[0].was_sliced:
         verdicts += without_evidence("undefined", "cannot be judged: the earlier run has none of its slices.")
     return verdicts
 
@@ -82,7 +83,12 @@ def _places(gate: Gate, estimator: Estimator) -> list[int]:
 
 
 def _evidence(
-    gate: Gate, metric: Metric, estimator: Estimator, places: Sequence[int], confidence: float, earlier: Result | None
+    gate: Gate,
+    metric: Metric,
+    estimator: Estimator,
+    places: Sequence[int],
+    confidence: float,
+    earlier: Iterable[Result],
 ) -> list[Evidence]:
     grouping, view = estimator.views.plan.groupings[estimator.views.grouping], estimator.models["model"]
     own = judged = estimator.of(metric, "model")

@@ -22,15 +22,22 @@ _BOOLEAN, _MONEY = 16, 790  # PostgreSQL type ids
 
 
 def read_query(request: Request, folder: Path) -> Part:
-    variable, query = str(request.source.url_env), re.sub(r";\s*(--.*\s*)*$", "", str(request.source.query).strip())
+    variable, query = str(request.source.url_env), str(request.source.query).strip()
     url = os.environ.get(variable, "").strip()
     if not url:
         raise ConfigError(f"{request.section}.url_env: the environment variable {variable} is not set")
     if found := re.match(r"sqlite(?:\+\w+)?:///(.+)", url):
         return _read_sqlite(folder / unquote(found[1].partition("?")[0]), query, request)
     if found := re.match(r"postgres(?:ql)?(?:\+\w+)?://(.*)", url):
-        return _read_postgres(f"postgresql://{found[1]}", variable, query, request)
+        return _read_postgres(f"postgresql://{found[1]}", variable, _without_semicolon(query), request)
     raise ConfigError(f"{request.section}.url_env: {variable} must start with postgresql:// or sqlite:///")
+
+
+def _without_semicolon(query: str) -> str:
+    """The query becomes a subquery, so a closing semicolon has to go."""
+    tokens = re.finditer(r"'[^']*'|\"[^\"]*\"|(--[^\n]*|/\*.*?\*/)|\S", query, re.DOTALL)
+    code = [each for each in tokens if not each[1]]
+    return query[: code[-1].start()] if code and code[-1][0] == ";" else query
 
 
 def _read_sqlite(path: Path, query: str, request: Request) -> Part:
@@ -38,6 +45,7 @@ def _read_sqlite(path: Path, query: str, request: Request) -> Part:
         raise bad_data(f"there is no SQLite file {path}")
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, timeout=30)) as connection:
+            connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # or VACUUM INTO could still write a file
             cursor = connection.execute(query)
             header = [column[0] for column in cursor.description or ()]
             rows = ([as_text(cell) for cell in row] for row in cursor)
@@ -58,7 +66,7 @@ def _read_postgres(url: str, variable: str, query: str, request: Request) -> Par
         raise missing_extra("PostgreSQL", "postgres") from None
     try:
         settings: dict[str, Any] = psycopg.conninfo.conninfo_to_dict(url)
-    except psycopg.Error:
+    except (psycopg.Error, UnicodeError):
         settings = {}
     # libpq's errors quote the host and the port, which is where parts of a badly escaped password end up.
     address = "".join(settings.get(key, "") for key in ("host", "port", "dbname"))

@@ -25,6 +25,8 @@ def load(request: Request, folder: Path, data: Any = None) -> Dataset:
     """`data` stands instead of the config's source: a frame, or a path from the working directory."""
     source = request.source
     notes: list[Note] = []
+    if isinstance(data, str) and not data.strip():
+        raise ConfigError("the path of the data is empty; is a variable not set?")
     if data is not None and not isinstance(data, str | os.PathLike):
         parts = [(Input("a data frame", 0), read_frame(data, request))]
     elif data is not None or source.path:

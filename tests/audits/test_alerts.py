@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 
 from evalsteps import ConfigError, RunError, evaluate
-from evalsteps.audits.aftermath import follow_up, is_back_dated, read_for_audit, tell_of_broken_config
+from evalsteps.audits.aftermath import follow_up, is_back_dated, read_for_audit
+from evalsteps.audits.salvage import tell_of_failure
 from evalsteps.result import error_result
 
 from helpers import cells, write_audit
@@ -137,7 +138,25 @@ def test_the_working_channels_hear_of_a_broken_one(setting, audit, receiver, mon
         monkeypatch.setenv("BROKEN", setting)
     with pytest.raises(ConfigError, match="BROKEN") as caught:
         audit(GOOD, alerts=[{"url_env": "BROKEN"}, {"url_env": "OPS"}])
-    tell_of_broken_config(Path("audit.toml"), caught.value)
+    tell_of_failure(Path("audit.toml"), caught.value)
     (heard,) = receiver.at("/ops-secret")
     assert "BROKEN" in heard
     assert "hunter2" not in heard + str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("right", "typo"), [("[data]", "[data"), ('"24h"', '"1 day"'), ("[[alerts]]", "[alerts]"), ('"y"', '"y')]
+)
+def test_a_typo_in_the_config_is_heard_of(right, typo, audit, receiver):
+    text = 'name = "weekly"\n[data]\nlabel = "y"\n[[alerts]]\nurl_env = "OPS"\nrepeat_after = "24h"\n'
+    Path("audit.toml").write_text(text.replace(right, typo))
+    tell_of_failure(Path("audit.toml"), ConfigError("it is broken"))
+    assert titles(receiver) == ["could not run"]
+
+
+def test_another_fault_alerts_and_another_file_name_does_not(audit, receiver):
+    for name in ("mon.csv", "tue.csv"):
+        Path(name).write_text("y,p\n1,0.5\n1,0.5,3\n")
+        audit(name)
+    audit(RunError("the warehouse is down")), audit(RunError("the disk is full"))
+    assert titles(receiver) == ["invalid data", "could not run", "could not run"]

@@ -143,3 +143,31 @@ def test_slices_are_followed_across_spellings_and_missed_if_all_are_gone():
         return result.status
 
     assert [run(80, 1), run(20, 1.0), run(20, "yes"), run(80, True)] == ["pass", "fail", "fail", "pass"]
+
+
+def test_a_thin_run_does_not_hide_a_slices_collapse():
+    config, statuses = configured(".", gates=[GATE | {"by": "tier"}]), []
+    for small in (cells(tp=100), cells(tp=5), cells(tp=10, fn=90)):
+        parts = [rows.with_columns(tier=pl.lit(name)) for name, rows in (("a", cells(tp=100)), ("b", small))]
+        statuses.append((result := evaluate(config, pl.concat(parts))).status)
+        History.of(read_config(config)).record(result, {"result.json": json.dumps(result.to_dict()).encode()})
+    assert statuses == ["pass", "pass", "fail"]
+
+
+def test_only_a_new_name_accepts_a_new_level():
+    unnamed = {"metric": "recall", "versus": "previous", "worse_by_at_most": 0.05}
+    record(configured(".", gates=[unnamed]), 1, 90), record(configured(".", gates=[unnamed]), 2, 30)
+    assert record(configured(".", gates=[unnamed | {"worse_by_at_most": 0.01}]), 3, 30)["status"] == "fail"
+    assert record(configured(".", gates=[unnamed | {"name": "new level"}]), 4, 30)["status"] == "pass"
+
+
+def test_a_period_is_not_held_against_itself():
+    with pytest.raises(ConfigError, match="against itself"):
+        read_config(configured(".", data={"time": "at", "period": "1w"}, gates=[GATE | {"by": "period"}]))
+
+
+def test_a_damaged_index_entry_is_rebuilt_from_the_result(command):
+    record(configured("."), 1, 80)
+    (entry,) = Path("weekly").glob("*/entry.json")
+    entry.write_text(json.dumps(json.loads(entry.read_text()) | {"gates": None}))
+    assert listed(command)[0]["gates"][0]["name"] == "steady"

@@ -44,7 +44,14 @@ def test_a_warning_exits_0(command, tmp_path):
 
 @pytest.mark.parametrize(
     "arguments",
-    [["chekc"], ["check"], ["check", "none.toml"], ["check", "."], ["check", "audit.toml", "--as-of", "yesterday"]],
+    [
+        ["chekc"],
+        ["check"],
+        ["check", "none.toml"],
+        ["check", "."],
+        ["check", "audit.toml", "--data", ""],
+        ["check", "audit.toml", "--as-of", "yesterday"],
+    ],
 )
 def test_a_wrong_command_exits_2_without_a_traceback(arguments, command, tmp_path):
     write_audit(tmp_path, GOOD)

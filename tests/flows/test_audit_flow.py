@@ -38,8 +38,9 @@ def python(program):
     ],
 )
 def test_a_run_leaves_its_state_artifact_event_and_record(rows, code, status, state, reason, prefect, tmp_path):
-    name = f"ends-{status}"
-    done = process("run", write_audit(tmp_path, rows, name=name, gates=GATES), "--json", "--out", "out")
+    name, url = f"ends-{status}", {"PREFECT_API_URL": prefect.url.replace("//", "//me:swordfish@")}
+    done = process("run", write_audit(tmp_path, rows, name=name, gates=GATES), "--json", "--out", "out", env=url)
+    assert "swordfish" not in done.stderr
     assert (done.returncode, json.loads(done.stdout)["status"]) == (code, status)
     assert "Traceback" not in done.stderr
     run = flow_run(prefect, name)

@@ -102,6 +102,7 @@ def test_serve_fires_a_schedule_one_run_at_a_time_and_past_a_failure(receiver, t
     spans = sorted(tuple(map(float, line.split())) for line in Path("spans").read_text().splitlines())
     assert all(earlier[1] < later[0] for earlier, later in pairwise(spans))
     assert len(receiver.at("/ops")) == 1
+    assert "GateFailed" not in Path("said").read_text()
 
 
 def test_serve_carries_on_after_a_power_cut_in_mid_run(tmp_path):
@@ -117,6 +118,17 @@ def test_serve_carries_on_after_a_power_cut_in_mid_run(tmp_path):
     with running(*serve, **QUICK) as child:
         eventually(Path("working").exists)
         assert stop_and_leave_nothing(child, signal.SIGTERM) == 0
+
+
+def test_serve_alerts_and_exits_when_its_server_dies(receiver, tmp_path):
+    config = write_audit(tmp_path, cells(tp=1), schedule={"cron": "0 6 1 1 *"}, alerts=[{"url_env": "OPS"}])
+    port = unused_port()
+    with running("serve", config, "--port", str(port), OPS=f"json://{receiver.address}/ops") as child:
+        eventually(lambda: "Serving" in Path("said").read_text())
+        (server,) = (each for each in child.children() if "server_process.py" in " ".join(each.cmdline()))
+        server.kill()
+        assert child.wait(180) == 4
+    assert "could not run" in receiver.at("/ops")[0]
 
 
 def test_serve_needs_a_schedule(tmp_path):

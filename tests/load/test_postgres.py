@@ -53,7 +53,7 @@ def test_only_one_reading_query_is_run(monkeypatch, query):
         read(query, monkeypatch)
 
 
-@pytest.mark.parametrize("password", ["hunter2", "hun@ter2", "hun/ter2"])
+@pytest.mark.parametrize("password", ["hunter2", "hun@ter2", "hun/ter2", "hun%ffter2"])
 def test_a_wrong_password_is_not_repeated(monkeypatch, password):
     with pytest.raises((RunError, ConfigError)) as caught:
         read(
@@ -63,3 +63,8 @@ def test_a_wrong_password_is_not_repeated(monkeypatch, password):
         )
     assert "WAREHOUSE" in str(caught.value)
     assert "ter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("ending", [";", "; -- it's done", "; /* done */", " where 'a;--' = 'a;--'"])
+def test_a_closing_semicolon(monkeypatch, ending):
+    assert read(f"select 1 as y, 0.5 as p, 1 as fee{ending}", monkeypatch)["inputs"][0]["rows"] == 1
