@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from evalsteps.errors import RunError
 
-MEMORY_BYTES = 320 << 20
+MEMORY_BYTES = 384 << 20
 
 
 class Spill:

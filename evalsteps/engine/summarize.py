@@ -12,7 +12,7 @@ from evalsteps.arrays import Array, Ints
 from evalsteps.campaign.policy import decide
 from evalsteps.engine.batch import Batch, read_batches
 from evalsteps.engine.plan import Layer, Plan, ranked_values
-from evalsteps.engine.summary import Kept, Key, Peaks, Summary, Tally, condense, tally
+from evalsteps.engine.summary import Dense, Kept, Key, Peaks, Summary, Tally, condense, tally
 from evalsteps.metrics.base import Ranked
 from evalsteps.metrics.money import TREATED
 from evalsteps.metrics.rows import Rows, Sum
@@ -72,6 +72,7 @@ def _cells(layer: Layer, codes: Sequence[Ints], buckets: Ints) -> Ints:
 
 
 def _sums(side: str, sums: Sequence[Sum], rows: Rows, cells: Mapping[Layer, Ints]) -> Iterator[tuple[Key, Tally]]:
+    counts: dict[Layer, Tally] = {}  # without weights or gaps, several sums are just the number of rows
     for wanted in sums:
         term = wanted.term(rows)
         weight = None if wanted.weighted_by == "nothing" or wanted.peak else getattr(rows, wanted.weighted_by)
@@ -81,6 +82,9 @@ def _sums(side: str, sums: Sequence[Sum], rows: Rows, cells: Mapping[Layer, Ints
             size = math.prod(layer.sizes) * layer.buckets
             if wanted.peak:
                 yield (layer, side, wanted), _peaks(own, np.asarray(terms), rows.weight, size)
+            elif terms is None and part is None and size <= len(own):
+                counts[layer] = counts.get(layer) or Dense(np.bincount(own, minlength=size))
+                yield (layer, side, wanted), counts[layer]
             else:
                 yield (layer, side, wanted), tally(own if part is None else own * parts + part, terms, size * parts)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, BinaryIO, Literal
 
 import polars as pl
@@ -12,6 +12,7 @@ from evalsteps.findings import bad_data
 from evalsteps.load.pieces import BATCH_ROWS, Held, Part, Piece, keep, text_columns
 from evalsteps.load.request import Request
 from evalsteps.load.rows import as_text
+from evalsteps.spill import Spill
 
 Format = Literal["Parquet", "Arrow"]
 
@@ -28,6 +29,25 @@ class _Rows:
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
         with _reading(self.name, self.format):
             return self.scan.slice(self.start, self.rows).select(pl.nth([self.places[c] for c in columns])).collect()
+
+
+@dataclass(frozen=True)
+class _Remembered:
+    """Numbers are read in every pass and are costly to decode, so they are kept while there is room."""
+
+    rows: _Rows
+    numbers: frozenset[str]
+    spill: Spill
+    kept: dict[str, pl.Series] = field(default_factory=dict)
+
+    def read(self, columns: Sequence[str]) -> pl.DataFrame:
+        found = {name: self.kept[name] for name in columns if name in self.kept}
+        if rest := [name for name in columns if name not in found]:
+            found |= self.rows.read(rest).to_dict()
+        for name in self.numbers.intersection(rest):
+            if found[name].dtype.is_float() and self.spill.fits(found[name].estimated_size()):
+                self.kept[name] = found[name]
+        return pl.DataFrame(found)
 
 
 def read_columnar(file: BinaryIO | None, path: str | None, format: Format, request: Request) -> Part:
@@ -50,7 +70,12 @@ def read_columnar(file: BinaryIO | None, path: str | None, format: Format, reque
     if path is None:
         pieces = [keep(each.read(list(places)), columns, request.spill, each.rows) for each in readers]
     else:
-        pieces = [Piece(each, each.rows, columns, text_columns(schema, columns)) for each in readers]
+        numbers = frozenset(columns[name] for name in columns if "number" in request.wanted.get(name, ()))
+        text, is_remote = text_columns(schema, columns), request.workers.remote
+        pieces = [
+            Piece(each if is_remote else _Remembered(each, numbers, request.spill), each.rows, columns, text)
+            for each in readers
+        ]
     return Part(pieces, header, typed=True)
 
 

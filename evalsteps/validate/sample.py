@@ -29,7 +29,7 @@ def sampling_rates(class_rows: Sequence[int], rows: int) -> Array:
     counts = np.array([*class_rows, rows - sum(class_rows)], float)
     if rows <= SAMPLE_ROWS:
         return np.ones(len(counts))
-    return np.asarray(SAMPLE_ROWS / np.count_nonzero(counts) / counts.clip(1)).clip(0, 1)
+    return np.where(counts > 0, SAMPLE_ROWS / np.count_nonzero(counts) / counts.clip(1), 0).clip(0, 1)
 
 
 def draw(frame: Frame, tags: Tags, rates: Array) -> Sample:
