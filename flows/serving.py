@@ -48,6 +48,9 @@ def serve_configs(paths: Sequence[Path], port: int | None) -> None:
             prefect.serve(*deployments, print_starting_message=False, pause_on_shutdown=False)
     except Exception as error:
         faults.append(unreachable(error))
+    except (SystemExit, KeyboardInterrupt):
+        if not faults:
+            raise
     if faults:
         for path in paths:
             tell_of_failure(path, faults[0])

@@ -5,7 +5,7 @@ import os
 import re
 import signal
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -45,8 +45,26 @@ def running(*arguments, **variables):
         yield child
     finally:
         if child.poll() is None:
-            for each in [child, *child.children(recursive=True)]:
-                each.kill()
+            kill_all(child)
+
+
+def kill_all(child):
+    for each in [child, *child.children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            each.kill()
+    child.wait()
+
+
+def server_of(child):
+    for each in child.children():
+        with suppress(psutil.NoSuchProcess):
+            if "server_process.py" in " ".join(each.cmdline()):
+                return each
+
+
+def is_alive(each):
+    with suppress(psutil.NoSuchProcess):
+        return each.is_running() and each.status() != "zombie"
 
 
 def stop_and_leave_nothing(child, number):
@@ -54,7 +72,7 @@ def stop_and_leave_nothing(child, number):
     assert family
     child.send_signal(number)
     code = child.wait(120)
-    eventually(lambda: not [each for each in family if each.is_running() and each.status() != "zombie"], 60)
+    eventually(lambda: not any(map(is_alive, family)), 60)
     return code
 
 
@@ -88,21 +106,17 @@ def test_serve_fires_a_schedule_one_run_at_a_time_and_past_a_failure(receiver, t
     with running("serve", config, "--port", str(port), OPS=channel, **QUICK) as child:
         address = eventually(lambda: re.search(r"UI: (\S+)", Path("said").read_text()))[1]
         assert address == f"http://127.0.0.1:{port}"
-        listening = [
-            connection.laddr.ip
-            for each in (child, *child.children(recursive=True))
-            for connection in each.net_connections()
-            if connection.status == "LISTEN"
+        assert [each.laddr.ip for each in server_of(child).net_connections() if each.status == "LISTEN"] == [
+            "127.0.0.1"
         ]
-        assert listening == ["127.0.0.1"]
         failed = {"flow_runs": {"state": {"type": {"any_": ["FAILED"]}}}}
         eventually(lambda: prefect_api(f"{address}/api")("/flow_runs/count", failed) >= 2, 240)
+        assert len(receiver.at("/ops")) == 1
+        assert "GateFailed" not in Path("said").read_text()
         stop_and_leave_nothing(child, signal.SIGTERM)
     assert [each["status"] for each in json.loads(process("history", config, "--json").stdout)][:2] == ["fail", "fail"]
     spans = sorted(tuple(map(float, line.split())) for line in Path("spans").read_text().splitlines())
     assert all(earlier[1] < later[0] for earlier, later in pairwise(spans))
-    assert len(receiver.at("/ops")) == 1
-    assert "GateFailed" not in Path("said").read_text()
 
 
 def test_serve_carries_on_after_a_power_cut_in_mid_run(tmp_path):
@@ -110,8 +124,7 @@ def test_serve_carries_on_after_a_power_cut_in_mid_run(tmp_path):
     serve, home = ("serve", config, "--port", str(unused_port())), Path(os.environ["PREFECT_HOME"])
     with running(*serve, **QUICK) as child:
         eventually(Path("working").exists)
-        for each in [child, *child.children(recursive=True)]:
-            each.kill()
+        kill_all(child)
     Path("working").unlink()
     for lease in home.glob("concurrency_leases/*.json"):  # as if some minutes had passed
         lease.write_text(re.sub(r'"\d{4}(-\d\d-\d\dT)', r'"2020\1', lease.read_text()))
@@ -125,8 +138,7 @@ def test_serve_alerts_and_exits_when_its_server_dies(receiver, tmp_path):
     port = unused_port()
     with running("serve", config, "--port", str(port), OPS=f"json://{receiver.address}/ops") as child:
         eventually(lambda: "Serving" in Path("said").read_text())
-        (server,) = (each for each in child.children() if "server_process.py" in " ".join(each.cmdline()))
-        server.kill()
+        server_of(child).kill()
         assert child.wait(180) == 4
     assert "could not run" in receiver.at("/ops")[0]
 

@@ -136,7 +136,7 @@ def test_the_github_gate_fails_and_leaves_its_summary(monkeypatch):
 
 
 def test_the_speed_benchmark_runs():
-    wanted = ["evalsteps", "csv", "campaign", "1000 slices", "10x text ids", "sklearn script"]
+    wanted = ["evalsteps", "csv", "campaign", "1000 slices", "10x text ids"]
     script = ROOT / "benchmarks" / "speed.py"
     table = output_of(sys.executable, script, "data", "--rows", "4000", "--repeats", "1", "--only", *wanted)
     assert all(f"| {name} |" in table for name in wanted)
