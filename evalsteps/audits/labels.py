@@ -55,10 +55,7 @@ def join_labels(
         derive(piece, spill, added=dict(zip(brought, _in_row_order(piece, mine, values), strict=True)))
         for piece, mine in zip(predictions.pieces, found, strict=True)
     ]
-    message = f"{counted(strays, 'label')} matched no prediction by {', '.join(on)}, such as {listing(examples[:3])}."
-    first = cell_text([_join_key(cells.head(1)) for cells in predictions.pieces[0].read(on).values()], 0)
-    message += f" The first prediction has {first!r}."
-    notes = (*predictions.notes, *labels.notes, *([Note("unmatched_labels", message)] if strays else []))
+    notes = (*predictions.notes, *labels.notes, *([_unmatched(strays, examples, on, predictions)] if strays else []))
     marks = {name: labels.decimal_marks.get(name, ".") for name in brought}
     return replace(
         predictions,
@@ -67,6 +64,12 @@ def join_labels(
         decimal_marks={**predictions.decimal_marks, **marks},
         untyped=True,
     )
+
+
+def _unmatched(count: int, examples: Sequence[str | None], on: Sequence[str], predictions: Dataset) -> Note:
+    first = cell_text([_join_key(cells.head(1)) for cells in predictions.pieces[0].read(on).values()], 0)
+    message = f"{counted(count, 'label')} matched no prediction by {', '.join(on)}, such as {listing(examples[:3])}."
+    return Note("unmatched_labels", f"{message} The first prediction has {first!r}.")
 
 
 def _split(on: Sequence[str], columns: Sequence[str], parts: int, spill: Spill, piece: Piece) -> list[Piece]:

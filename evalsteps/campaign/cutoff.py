@@ -66,7 +66,7 @@ def settle(policy: Policy, config: Config, table: Table, sample: Batch, workers:
 def _near(
     policy: Policy, config: Config, reader: Reader, upper: Cutoff | None, lower: Cutoff | None, chunk: Chunk
 ) -> tuple[Array, pl.DataFrame]:
-    batch = read_batch(config, reader, chunk, with_ids=True)
+    batch = read_batch(config, reader, chunk)
     eligible, priority = queue(policy, batch)
     ahead = ahead_of(upper, eligible, priority, batch) if upper else np.zeros(len(batch), bool)
     near = ahead_of(lower, eligible, priority, batch) & ~ahead

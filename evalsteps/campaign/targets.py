@@ -79,7 +79,7 @@ def _stretches(policy: Policy, sample: Batch, table: Table) -> list[Cutoff]:
 def _split(
     config: Config, table: Table, policy: Policy, stretches: Sequence[Cutoff], spill: Spill, chunk: Chunk
 ) -> tuple[list[Piece], list[float]]:
-    batch = read_batch(config, table.reader, chunk, with_ids=True)
+    batch = read_batch(config, table.reader, chunk)
     seen, priority, left = batch.sides["model"], queue(policy, batch)[1], decide(policy, batch).astype(bool)
     has_gain = config.priced and seen.scores and config.model.score_kind == "probability"
     figures = {

@@ -36,15 +36,19 @@ def run_command(arguments: list[str]) -> int:
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) and stop.code > 128 else EXIT_CODES["error"]
     except OSError as error:
-        # Python flushes once more on the way out, and would change the exit code if that failed.
-        with suppress(OSError, ValueError):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        abandon_stdout()
         _say(f"Error: {error}")
     except MemoryError:
         _say("Error: out of memory. With exact = true under [compute], memory grows with the rows.")
     except BaseException:
         _say(f"{traceback.format_exc()}Error: this is a bug in evalsteps.")
     return EXIT_CODES["error"]
+
+
+def abandon_stdout() -> None:
+    """Python flushes once more on the way out, and would change the exit code if that failed."""
+    with suppress(OSError, ValueError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _dispatch(arguments: list[str]) -> int:

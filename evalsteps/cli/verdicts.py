@@ -2,12 +2,12 @@
 
 import datetime
 import gc
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 
+from evalsteps.cli import abandon_stdout
 from evalsteps.errors import EXIT_CODES, ConfigError, EvalstepsError, Rejected, Unfinished
 from evalsteps.reports.files import REPORT, clear, write_reports
 from evalsteps.result import Result, error_result, to_json
@@ -96,7 +96,7 @@ def _show(result: Result, out: Path | None, as_json: bool) -> int:
         _print(result, out, as_json)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader has seen enough, as `head` does, and the verdict stands
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        abandon_stdout()
     return EXIT_CODES[result.status]
 
 

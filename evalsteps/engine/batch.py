@@ -46,19 +46,22 @@ class Batch:
         return pl.Series(contents << np.uint64(32) | self.tags[rows])
 
 
-def read_batch(config: Config, reader: Reader, chunk: Chunk, with_ids: bool = False) -> Batch:
-    assert chunk.tags is not None
-    frame = reader.read(chunk, reader.keys() if with_ids else reader.keys("id:"))
-    return make_batch(config, reader, frame, chunk.tags.read())
+def read_batch(config: Config, reader: Reader, chunk: Chunk) -> Batch:
+    """Whole, and with the ids that break ties."""
+    return make_batch(config, reader, *_read(reader, chunk, with_ids=True))
 
 
-def read_batches(config: Config, reader: Reader, chunk: Chunk, with_ids: bool = False) -> Iterator[Batch]:
+def read_batches(config: Config, reader: Reader, chunk: Chunk, with_ids: bool) -> Iterator[Batch]:
     """Read at once, but handed on in parts that fit the processor's cache."""
-    assert chunk.tags is not None
-    frame, tags = reader.read(chunk, reader.keys() if with_ids else reader.keys("id:")), chunk.tags.read()
+    frame, tags = _read(reader, chunk, with_ids)
     for at in range(0, len(tags), CACHED_ROWS):
         part = {key: column.slice(at, CACHED_ROWS) for key, column in frame.items()}
         yield make_batch(config, reader, part, tags[at : at + CACHED_ROWS])
+
+
+def _read(reader: Reader, chunk: Chunk, with_ids: bool) -> tuple[Frame, Tags]:
+    assert chunk.tags is not None
+    return reader.read(chunk, reader.keys() if with_ids else reader.keys("id:")), chunk.tags.read()
 
 
 def sample_batch(config: Config, table: Table) -> Batch:

@@ -145,10 +145,8 @@ def _unreadable(values: pl.Series, lower: pl.Series) -> pl.Series | None:
 def _bare(text: pl.Series) -> pl.Series:
     """Digits, marks and a leading sign: no currency, no %, an accountant's (5) or 5- as -5, and $ - as 0."""
     return (
-        text.str.replace("−", "-", literal=True)
+        text.str.replace(rf"^(?:{_CURRENCY})\s*-$|^-\s*(?:{_CURRENCY})$", "0")
+        .str.replace("−", "-", literal=True)
         .str.replace(rf"\s*(?:%$)|^([-(]?)\s*(?:{_CURRENCY})\s*|\s*(?:{_CURRENCY})(\)?)$", "${1}${2}")
         .str.replace(r"^\((.*)\)$|^([^-]*[0-9])-$", "-${1}${2}")
-        .zip_with(
-            ~text.str.contains(rf"^(?:{_CURRENCY})\s*-$|^-\s*(?:{_CURRENCY})$").fill_null(False), pl.Series(["0"])
-        )
     )

@@ -51,13 +51,13 @@ def _read_carefully(file: BinaryIO, encoding: str, layout: Layout, request: Requ
 
     try:
         return read(decoded_lines(file, encoding, request.section))
-    except _BadQuote as error:
+    except _BadQuote:
         # Spark writes a quote within quotes as \", unless it is told otherwise.
         with suppress(BadData):
             lines = decoded_lines(file, encoding, request.section)
             part = read(re.sub(r'(\\\\)|\\"', lambda found: found[1] or '""', line) for line in lines)
             return replace(part, notes=[*part.notes, Note("escapes", "Quotes are escaped with a backslash.")])
-        raise BadData(*error.problems) from None
+        raise
 
 
 def decoded_lines(file: BinaryIO, encoding: str, section: str) -> Iterator[str]:

@@ -41,11 +41,15 @@ def config(request, tmp_path):
     return configured(tmp_path if request.param == "folder" else request.getfixturevalue("bucket").url + "/audits")
 
 
-def record(config, day, found):
-    """A run on that day of March in which `found` of 100 positives are found."""
-    result = evaluate(config, cells(tp=found, fn=100 - found, tn=100), as_of=datetime.date(2025, 3, day))
+def recorded(config, rows, as_of=None):
+    result = evaluate(config, rows, as_of=as_of)
     History.of(read_config(config)).record(result, {"result.json": json.dumps(result.to_dict()).encode()})
     return result.to_dict()
+
+
+def record(config, day, found):
+    """A run on that day of March in which `found` of 100 positives are found."""
+    return recorded(config, cells(tp=found, fn=100 - found, tn=100), datetime.date(2025, 3, day))
 
 
 def listed(command, *options):
@@ -138,9 +142,7 @@ def test_slices_are_followed_across_spellings_and_missed_if_all_are_gone():
     config = configured(".", gates=[GATE | {"by": "senior"}])
 
     def run(found, senior):
-        result = evaluate(config, cells(tp=found, fn=100 - found).with_columns(senior=pl.lit(senior)))
-        History.of(read_config(config)).record(result, {"result.json": json.dumps(result.to_dict()).encode()})
-        return result.status
+        return recorded(config, cells(tp=found, fn=100 - found).with_columns(senior=pl.lit(senior)))["status"]
 
     assert [run(80, 1), run(20, 1.0), run(20, "yes"), run(80, True)] == ["pass", "fail", "fail", "pass"]
 
@@ -149,8 +151,7 @@ def test_a_thin_run_does_not_hide_a_slices_collapse():
     config, statuses = configured(".", gates=[GATE | {"by": "tier"}]), []
     for small in (cells(tp=100), cells(tp=5), cells(tp=10, fn=90)):
         parts = [rows.with_columns(tier=pl.lit(name)) for name, rows in (("a", cells(tp=100)), ("b", small))]
-        statuses.append((result := evaluate(config, pl.concat(parts))).status)
-        History.of(read_config(config)).record(result, {"result.json": json.dumps(result.to_dict()).encode()})
+        statuses.append(recorded(config, pl.concat(parts))["status"])
     assert statuses == ["pass", "pass", "fail"]
 
 
