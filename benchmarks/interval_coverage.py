@@ -101,7 +101,7 @@ def truths(setting):
 
 def run(rows, setting, label="y", **sections):
     data = {"label": label, "id": "id"} | ({"cluster": "cluster"} if setting == "clusters" else {})
-    return evaluate({"data": data, **sections}, rows).document
+    return evaluate({"data": data, **sections}, rows).to_dict()
 
 
 def intervals(result, names, rows=1):

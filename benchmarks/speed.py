@@ -21,7 +21,7 @@ def generate(folder, rows):
     import polars as pl
     from make_churn import make
 
-    from evalsteps.demo import write_demo
+    from evalsteps.cli.demo import write_demo
 
     write_demo(folder / "small")
     if (folder / "done").exists():

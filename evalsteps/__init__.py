@@ -3,13 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from evalsteps.errors import ConfigError, EvalstepsError, GateFailed, InvalidData, RunError
-from evalsteps.result import Result
+from evalsteps.result import GateFailed, InvalidData, Result
+from evalsteps.support.errors import ConfigError, EvalstepsError, RunError
 from evalsteps.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from evalsteps.config import Config
-    from evalsteps.pipeline import evaluate
+    from evalsteps.pipeline.steps import evaluate
 
 __all__ = [
     "Config",
@@ -29,5 +29,5 @@ def __getattr__(name: str) -> Any:
     if name in ("flows", "schemas"):
         return import_module(f"evalsteps.{name}")
     if name in ("Config", "evaluate"):
-        return getattr(import_module("evalsteps.config" if name == "Config" else "evalsteps.pipeline"), name)
+        return getattr(import_module("evalsteps.config" if name == "Config" else "evalsteps.pipeline.steps"), name)
     raise AttributeError(f"module 'evalsteps' has no attribute {name!r}")

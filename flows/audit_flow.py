@@ -14,19 +14,20 @@ from prefect.blocks.core import Block
 from prefect.events import emit_event
 from prefect.states import Failed
 
-from evalsteps.audits.aftermath import follow_up, is_back_dated, read_for_audit
-from evalsteps.audits.alert_text import Message
-from evalsteps.audits.salvage import tell_of_failure
-from evalsteps.audits.window import today
+from evalsteps.alerts.text import Message
 from evalsteps.config import Config
-from evalsteps.errors import ConfigError, EvalstepsError, RunError, Unfinished
 from evalsteps.flows.server import some_server
 from evalsteps.flows.steps import as_task, leave_artifact, slug
-from evalsteps.pipeline import run_steps
+from evalsteps.pipeline.broken_config import tell_of_failure
+from evalsteps.pipeline.follow_up import follow_up, is_back_dated, read_for_audit
+from evalsteps.pipeline.steps import run_steps
 from evalsteps.reports.files import clear
-from evalsteps.result import Result, breaches, error_result
-from evalsteps.words import one_line
-from evalsteps.workers import Threads, Workers
+from evalsteps.result import Result, Unfinished, error_result
+from evalsteps.result.untyped import breaches
+from evalsteps.support.errors import ConfigError, EvalstepsError, RunError
+from evalsteps.support.words import one_line
+from evalsteps.support.workers import Threads, Workers
+from evalsteps.validate.window import today
 
 # The command line learns the outcome here, in case Prefect becomes unreachable before it has taken the final state.
 outcomes: ContextVar[list[Result | Exception]] = ContextVar("outcomes")

@@ -1,4 +1,4 @@
-"""The same folds on a Dask cluster. Workers read their own pieces of the files, and send summaries back."""
+"""The same folds on a Dask cluster. Workers read their own row groups of the files, and send summaries back."""
 
 import logging
 import os
@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from evalsteps.errors import RunError, missing_extra
-from evalsteps.workers import Item, Output, Workers, with_progress
+from evalsteps.support.errors import RunError, missing_extra
+from evalsteps.support.workers import Item, Output, Workers, with_progress
 
 WAIT_SECONDS = 300
 

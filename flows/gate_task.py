@@ -7,11 +7,10 @@ from prefect.cache_policies import NO_CACHE
 from prefect.states import Failed
 
 from evalsteps.config import read_config
-from evalsteps.errors import Rejected
 from evalsteps.flows.server import some_server
 from evalsteps.flows.steps import as_task, leave_artifact
-from evalsteps.pipeline import run_steps
-from evalsteps.result import Result
+from evalsteps.pipeline.steps import run_steps
+from evalsteps.result import Rejected, Result
 
 
 def quality_gate(config: Any, data: Any = None) -> Result:

@@ -7,19 +7,19 @@ from pathlib import Path
 
 from prefect.settings import get_current_settings
 
-from evalsteps.audits.aftermath import follow_up, is_back_dated, read_for_audit
-from evalsteps.audits.alert_text import Message
-from evalsteps.audits.history import require_history
-from evalsteps.audits.salvage import tell_of_failure
-from evalsteps.audits.window import today
+from evalsteps.alerts.text import Message
 from evalsteps.config import Config
 from evalsteps.config.fields import check_location
-from evalsteps.errors import ConfigError, RunError, Unfinished
 from evalsteps.flows.audit_flow import audit, outcomes, send_block
 from evalsteps.flows.server import some_server, without_password
 from evalsteps.flows.steps import slug
+from evalsteps.history.runs import require_history
+from evalsteps.pipeline.broken_config import tell_of_failure
+from evalsteps.pipeline.follow_up import follow_up, is_back_dated, read_for_audit
 from evalsteps.reports.files import clear
-from evalsteps.result import Result, error_result
+from evalsteps.result import Result, Unfinished, error_result
+from evalsteps.support.errors import ConfigError, RunError
+from evalsteps.validate.window import today
 
 
 def launch(path: Path, data: str | None, out: Path | None, as_of: datetime.date | None) -> Result:

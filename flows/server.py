@@ -20,7 +20,7 @@ from filelock import FileLock
 from prefect.context import FlowRunContext, TaskRunContext
 from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, get_current_settings, temporary_settings
 
-from evalsteps.errors import RunError
+from evalsteps.support.errors import RunError
 
 START_SECONDS = 300
 STOP_SECONDS = 8

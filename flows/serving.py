@@ -14,14 +14,14 @@ from prefect.schedules import Cron
 from prefect.settings import PREFECT_API_URL, temporary_settings
 from prefect.types.entrypoint import EntrypointType
 
-from evalsteps.audits.salvage import tell_of_failure
 from evalsteps.config import Config
-from evalsteps.errors import ConfigError, RunError
 from evalsteps.flows.audit_flow import audit
 from evalsteps.flows.launch import checked, unreachable
 from evalsteps.flows.server import free_port, is_configured, local_server
 from evalsteps.flows.steps import slug
-from evalsteps.words import one_line
+from evalsteps.pipeline.broken_config import tell_of_failure
+from evalsteps.support.errors import ConfigError, RunError
+from evalsteps.support.words import one_line
 
 DEFAULT_PORT = 4200
 

@@ -10,11 +10,11 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.states import Failed
 
-from evalsteps.errors import EvalstepsError, PassingFault
-from evalsteps.findings import BadData
 from evalsteps.reports.markdown import markdown
 from evalsteps.result import Result
-from evalsteps.words import one_line
+from evalsteps.support.bad_data import BadData
+from evalsteps.support.errors import EvalstepsError, TransientError
+from evalsteps.support.words import one_line
 
 Output = TypeVar("Output")
 RETRY_SECONDS = [2.0, 6.0]
@@ -31,8 +31,8 @@ def as_task(name: str, work: Callable[[], Output]) -> Output:
         except (BadData, EvalstepsError) as error:
             outcome["error"] = error
             words = " ".join(each.message for each in error.problems[:3]) if isinstance(error, BadData) else str(error)
-            if isinstance(error, PassingFault):
-                raise PassingFault(one_line(words)) from None
+            if isinstance(error, TransientError):
+                raise TransientError(one_line(words)) from None
             return Failed(message=one_line(words))
         return None
 
@@ -43,7 +43,7 @@ def as_task(name: str, work: Callable[[], Output]) -> Output:
         persist_result=False,
         retries=len(RETRY_SECONDS) if name == "load" else 0,
         retry_delay_seconds=RETRY_SECONDS,
-        retry_condition_fn=lambda task, task_run, state: isinstance(outcome.get("error"), PassingFault),
+        retry_condition_fn=lambda task, task_run, state: isinstance(outcome.get("error"), TransientError),
     )
     state = task(return_state=True)
     if "error" in outcome:

@@ -1,12 +1,7 @@
-"""Validation that cannot be switched off, with every failure returned as data."""
+"""What is wrong with data, in a form that people and programs can both act on."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-
-import pandera.polars as pa
-import polars as pl
-from pandera.config import ValidationDepth, config_context
-from pandera.errors import SchemaError, SchemaErrorReason, SchemaErrors
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 EXAMPLES = 5
 MISSING = "with no value (empty, null or NaN)"
@@ -23,90 +18,41 @@ class Example:
 
 @dataclass(frozen=True)
 class Problem:
-    """One kind of fault in one column; `column` is None for the table as a whole."""
+    """One kind of fault in one column; `column` is None for the table as a whole.
+
+    `code` names the kind, and is the same whenever that fault comes back. `summary` is the message without its
+    examples, where it has any.
+    """
 
     column: str | None
     count: int
     examples: tuple[Example, ...]
     message: str
+    code: str = field(default="invalid", compare=False)
+    summary: str | None = field(default=None, compare=False)
+
+    def within(self, place: str) -> "Problem":
+        """The same, with the name of a file or a source in front."""
+        summary = None if self.summary is None else f"{place}: {self.summary}"
+        return replace(self, message=f"{place}: {self.message}", summary=summary)
 
 
-@dataclass(frozen=True)
-class Failure:
-    """A failed check. `rows` marks the faulty rows, and is None where the fault is not in single rows."""
-
-    columns: tuple[str, ...]
-    what: str
-    rows: pl.Series | None
-
-
-def find_problems(frame: pl.DataFrame | pl.LazyFrame, schema: pa.DataFrameSchema) -> list[Problem]:
-    """Every way in which `frame` breaks `schema`.
-
-    Unlike `schema.validate`, it checks the values of a LazyFrame and ignores the PANDERA_VALIDATION_* variables.
-    """
-    table = frame.lazy().collect()
-    problems = []
-    for failure in failures(table, schema):
-        column = ", ".join(failure.columns) or None
-        if failure.rows is None:
-            problems.append(Problem(column, 1, (), failure.what))
-            continue
-        cells = [table[name] for name in failure.columns]
-        examples = [Example(row + 1, cell_text(cells, row)) for row in failure.rows.arg_true().head(EXAMPLES)]
-        problems.append(row_problem(column, failure.what, int(failure.rows.sum()), examples))
-    return problems
-
-
-def failures(frame: pl.DataFrame, schema: pa.DataFrameSchema) -> Iterator[Failure]:
-    try:
-        with config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA):
-            schema.validate(frame, lazy=True)
-    except SchemaErrors as caught:
-        for error in caught.schema_errors:
-            yield _failure(error, frame.height, schema)
-
-
-def row_problem(column: str | None, what: str, count: int, examples: Sequence[Example]) -> Problem:
+def row_problem(
+    column: str | None, what: str, count: int, examples: Sequence[Example], code: str = "invalid", advice: str = ""
+) -> Problem:
+    """`what` completes the sentence "3 rows ...", and `advice` follows it."""
     shown = tuple(examples[:EXAMPLES])
-    places = "; ".join(
-        f"{f'{each.file} ' if each.file else ''}row {each.row}{'' if each.value is None else f': {each.value!r}'}"
-        for each in shown
-    )
-    message = f"{count:,} {'row' if count == 1 else 'rows'} {what}"
-    if places:
-        message += f" ({places}{'; ...' if count > len(shown) else ''})"
-    return Problem(column, count, shown, f"{column}: {message}" if column else message)
+    sentence = f"{count:,} {'row' if count == 1 else 'rows'} {what}"
+    if column:
+        sentence = f"{column}: {sentence}"
+    if not shown:
+        return Problem(column, count, shown, sentence + advice, code)
+    places = [_place_of(example) for example in shown]
+    if count > len(shown):
+        places.append("...")
+    return Problem(column, count, shown, f"{sentence} ({'; '.join(places)}){advice}", code, sentence + advice)
 
 
-def cell_text(columns: Sequence[pl.Series], row: int) -> str | None:
-    values = [column[row] for column in columns]
-    if all(value is None for value in values):
-        return None
-    text = ", ".join("" if value is None else str(value) for value in values)
-    return text if len(text) <= 100 else text[:97] + "..."
-
-
-def _failure(error: SchemaError, height: int, schema: pa.DataFrameSchema) -> Failure:
-    check, reason = error.check, error.reason_code
-    columns: Sequence[str] = [str(error.schema.name)] if isinstance(error.schema, pa.Column) else []
-    if reason == SchemaErrorReason.COLUMN_NOT_IN_DATAFRAME:
-        return Failure((str(error.failure_cases),), f"there is no column {error.failure_cases!r}", None)
-    if reason == SchemaErrorReason.SERIES_CONTAINS_NULLS:
-        what = MISSING
-    elif reason in (SchemaErrorReason.DUPLICATES, SchemaErrorReason.SERIES_CONTAINS_DUPLICATES):
-        what = "with a value that is not unique"
-        columns = columns or [name for name in schema.unique or () if isinstance(name, str)]
-    elif reason == SchemaErrorReason.DATAFRAME_CHECK:
-        what = str(check.error or check.name)
-        columns = columns or (check.statistics or {}).get("columns", [])
-        if what == "there are no rows":
-            return Failure((), what, None)
-        if not what.startswith("with "):
-            what = f"failing the check {what}"
-    else:
-        return Failure(tuple(columns), str(error).splitlines()[0], None)
-    output = None if error.check_output is None else error.check_output.lazy().collect()
-    if output is None or output.height != height:
-        return Failure(tuple(columns), f"{', '.join(columns) or 'the table'} is {what}", None)
-    return Failure(tuple(columns), what, output["check_output"].not_().fill_null(False))
+def _place_of(example: Example) -> str:
+    place = f"{example.file} row {example.row}" if example.file else f"row {example.row}"
+    return place if example.value is None else f"{place}: {example.value!r}"

@@ -27,13 +27,17 @@ def shrink(monkeypatch):
     """Call it, and a few hundred rows take the ways that a hundred million do: batches, spills and partitions."""
 
     def apply(batch=64, sample=None):
-        for name in ("load.pieces.BATCH_ROWS", "load.columnar.BATCH_ROWS", "load.rows.ROWS_AT_ONCE"):
+        for name in ("validate.columns.BATCH_ROWS", "load.columnar.BATCH_ROWS", "load.rows.ROWS_AT_ONCE"):
             monkeypatch.setattr(f"evalsteps.{name}", batch)
-        for name in ("validate.repeats.HASHES_AT_ONCE", "audits.labels.ROWS_AT_ONCE", "campaign.targets.ROWS_AT_ONCE"):
+        for name in (
+            "validate.repeats.HASHES_AT_ONCE",
+            "validate.labels.ROWS_AT_ONCE",
+            "pipeline.targets.ROWS_AT_ONCE",
+        ):
             monkeypatch.setattr(f"evalsteps.{name}", 2 * batch)
         monkeypatch.setattr("evalsteps.load.clean_csv.BLOCK_BYTES", 30 * batch)
         monkeypatch.setattr("evalsteps.engine.batch.CACHED_ROWS", batch // 2 + 1)
-        monkeypatch.setattr("evalsteps.spill.MEMORY_BYTES", 0)
+        monkeypatch.setattr("evalsteps.support.spill.MEMORY_BYTES", 0)
         if sample:
             monkeypatch.setattr("evalsteps.validate.sample.SAMPLE_ROWS", sample)
 
@@ -62,7 +66,7 @@ def receiver():
 
 @pytest.fixture
 def no_pauses(monkeypatch):
-    monkeypatch.setattr("evalsteps.audits.alerts.PAUSES", (0, 0))
+    monkeypatch.setattr("evalsteps.alerts.delivery.PAUSES", (0, 0))
 
 
 @pytest.fixture(scope="session")

@@ -9,8 +9,8 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-from evalsteps.errors import EXIT_CODES, EXIT_USAGE, ConfigError, EvalstepsError
-from evalsteps.words import one_line
+from evalsteps.support.errors import EXIT_CODES, EXIT_USAGE, ConfigError, EvalstepsError
+from evalsteps.support.words import one_line
 
 
 def main() -> None:

@@ -106,9 +106,9 @@ def history(config: Path, as_json: bool, last: int | None) -> None:
 @click.argument("data")
 def init(data: str) -> int:
     """Print a commented config that runs on a file."""
-    from evalsteps.findings import BadData
-    from evalsteps.starter import starter_config
-    from evalsteps.words import one_line
+    from evalsteps.cli.starter import starter_config
+    from evalsteps.support.bad_data import BadData
+    from evalsteps.support.words import one_line
 
     try:
         sys.stdout.flush()
@@ -124,7 +124,7 @@ def init(data: str) -> int:
 def demo(folder: Path) -> int:
     """Write a retention example, and run it."""
     from evalsteps.cli import verdicts
-    from evalsteps.demo import write_demo
+    from evalsteps.cli.demo import write_demo
 
     config = write_demo(folder)
     click.echo(f"Wrote {config} and its data. Running: evalsteps run {config} --out {folder / 'out'}", err=True)

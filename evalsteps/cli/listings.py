@@ -5,17 +5,17 @@ import sys
 from itertools import islice
 from pathlib import Path
 
-from evalsteps.reports.content import Table, with_interval
+from evalsteps.reports.content import TextTable, with_interval
 from evalsteps.reports.terminal import console_on, print_table
-from evalsteps.words import one_line
+from evalsteps.support.words import one_line
 
 RUNS_SHOWN, GATES_SHOWN = 30, 3
 _DIRECTIONS = {1: "higher", -1: "lower", 0: "neither"}
 
 
 def show_history(path: Path, as_json: bool, last: int | None) -> None:
-    from evalsteps.audits.history import History, with_changes
     from evalsteps.config import read_config
+    from evalsteps.history.runs import History, with_changes
 
     config = read_config(path)
     history, count = History.of(config), last or (None if as_json else RUNS_SHOWN)
@@ -37,7 +37,7 @@ def show_history(path: Path, as_json: bool, last: int | None) -> None:
         figures = [gates.get(name, "") for name in names]
         rows.append([entry["as_of"], entry["status"], f"{entry['rows']:,}" if entry["rows"] else "", *figures, changed])
     print(one_line(f"{config.name}, from {history.store.location()}"))
-    print_table(console_on(sys.stdout), Table(["as of", "status", "rows", *names, ""], rows))
+    print_table(console_on(sys.stdout), TextTable(["as of", "status", "rows", *names, ""], rows))
 
 
 def show_metrics() -> None:
@@ -47,5 +47,5 @@ def show_metrics() -> None:
     for task, fixed in metrics.FIXED.items():
         found = [*fixed, *(metrics.find(name, task) for name in metrics.EXAMPLES[task])]
         rows = [[metric.name, _DIRECTIONS[metric.direction], metric.meaning] for metric in found]
-        print_table(console, Table([task, "better", "meaning"], rows), justify="left")
+        print_table(console, TextTable([task, "better", "meaning"], rows), justify="left")
     print("\nThe numbers in f2, lift@0.1, absolute_error@0.9 and within@5 are yours to choose.")

@@ -8,10 +8,10 @@ from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 
 from evalsteps.cli import abandon_stdout
-from evalsteps.errors import EXIT_CODES, ConfigError, EvalstepsError, Rejected, Unfinished
 from evalsteps.reports.files import REPORT, clear, write_reports
-from evalsteps.result import Result, error_result, to_json
-from evalsteps.words import counted, figure, one_line
+from evalsteps.result import Rejected, Result, Unfinished, error_result, to_json
+from evalsteps.support.errors import EXIT_CODES, ConfigError, EvalstepsError
+from evalsteps.support.words import counted, figure, one_line
 
 
 def check(path: Path, data: str | None, out: Path | None, as_of: datetime.date | None, as_json: bool) -> int:
@@ -22,7 +22,7 @@ def check(path: Path, data: str | None, out: Path | None, as_of: datetime.date |
     config = read_config(path)
     try:
         with _quick_imports():
-            from evalsteps.pipeline import run_steps
+            from evalsteps.pipeline.steps import run_steps
         with redirect_stdout(sys.stderr):  # a user's schema may print
             result = run_steps(config, data, as_of)
     except Exception as error:
@@ -30,9 +30,10 @@ def check(path: Path, data: str | None, out: Path | None, as_of: datetime.date |
             _report_error(error_result(config.name, error, as_of), out, as_json)
         raise
     if out:
-        from evalsteps.audits.history import History, with_trend
+        from evalsteps.history.runs import History, with_trend
 
-        write_reports(with_trend(result, History.of(config)), out)
+        result = with_trend(result, History.of(config))
+        write_reports(result, out)
     return _show(result, out, as_json)
 
 
@@ -52,11 +53,11 @@ def run(path: Path, data: str | None, out: Path | None, as_of: datetime.date | N
 
 
 def list_targets(path: Path, data: str | None, out: Path, as_of: datetime.date | None) -> int:
-    from evalsteps.campaign.targets import write_targets
     from evalsteps.config import read_config
-    from evalsteps.findings import BadData
-    from evalsteps.pipeline import invalid
+    from evalsteps.pipeline.steps import invalid
+    from evalsteps.pipeline.targets import write_targets
     from evalsteps.reports.terminal import show
+    from evalsteps.support.bad_data import BadData
 
     config = read_config(path)
     try:

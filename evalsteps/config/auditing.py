@@ -44,5 +44,5 @@ class Alert(Section):
         return str(self.url_env or self.block)
 
 
-class History(Section):
+class HistorySettings(Section):
     path: Location | None = None

@@ -7,7 +7,7 @@ from evalsteps import metrics
 from evalsteps.config.roles import PERIOD, declared_roles
 from evalsteps.config.sections import Config, Gate, Model
 from evalsteps.formulas.syntax import FormulaError
-from evalsteps.words import figure, suggestion
+from evalsteps.support.words import figure, suggestion
 
 _WHAT_TO_ADD = {
     "scores": "scores: set score (for multiclass, scores) under [{side}]",

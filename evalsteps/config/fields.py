@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from evalsteps.config.spans import CALENDAR_UNITS, span_in
 from evalsteps.formulas.syntax import parse
-from evalsteps.words import suggestion
+from evalsteps.support.words import suggestion
 
 
 class Section(BaseModel):

@@ -12,8 +12,8 @@ from pydantic_core import ErrorDetails
 
 from evalsteps.config.checks import mistakes
 from evalsteps.config.sections import Config
-from evalsteps.errors import ConfigError
-from evalsteps.words import suggestion
+from evalsteps.support.errors import ConfigError
+from evalsteps.support.words import suggestion
 
 MAX_BYTES = 1 << 20
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any] | Config

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
-from evalsteps.config.auditing import Alert, History, Schedule
+from evalsteps.config.auditing import Alert, HistorySettings, Schedule
 from evalsteps.config.fields import (
     Amount,
     Cell,
@@ -279,7 +279,7 @@ class Config(Section):
     reference: Reference | None = None
     schedule: Schedule = Field(default_factory=Schedule)
     alerts: tuple[Alert, ...] = ()
-    history: History = Field(default_factory=History)
+    history: HistorySettings = Field(default_factory=HistorySettings)
     compute: Compute = Field(default_factory=Compute)
 
     _folder: Path = PrivateAttr(default_factory=Path)

@@ -1,4 +1,4 @@
-"""A chunk of validated rows as numpy arrays."""
+"""A batch of validated rows as numpy arrays."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from evalsteps.arrays import Amount, Ints
-from evalsteps.campaign.prices import prices_of
 from evalsteps.config import Config
 from evalsteps.config.roles import amounts
+from evalsteps.engine.prices import prices_of
 from evalsteps.metrics.rows import Rows
+from evalsteps.support.arrays import Amount, Ints
 from evalsteps.validate import Table
-from evalsteps.validate.columns import Chunk, Frame
+from evalsteps.validate.columns import Frame, LazyBatch
 from evalsteps.validate.hashing import hash_key
 from evalsteps.validate.repeats import Tags
-from evalsteps.validate.survey import Reader
+from evalsteps.validate.table import RoleReader
 
 CACHED_ROWS = 100_000
 _OUTCOMES = ("label", "campaign.treated", "campaign.redeemed")
@@ -23,7 +23,7 @@ _OUTCOMES = ("label", "campaign.treated", "campaign.redeemed")
 
 @dataclass(frozen=True)
 class Batch:
-    reader: Reader
+    reader: RoleReader
     frame: Frame
     tags: Tags
     rows: Rows
@@ -46,29 +46,29 @@ class Batch:
         return pl.Series(contents << np.uint64(32) | self.tags[rows])
 
 
-def read_batch(config: Config, reader: Reader, chunk: Chunk) -> Batch:
+def read_batch(config: Config, reader: RoleReader, lazy_batch: LazyBatch) -> Batch:
     """Whole, and with the ids that break ties."""
-    return make_batch(config, reader, *_read(reader, chunk, with_ids=True))
+    return make_batch(config, reader, *_read(reader, lazy_batch, with_ids=True))
 
 
-def read_batches(config: Config, reader: Reader, chunk: Chunk, with_ids: bool) -> Iterator[Batch]:
+def read_batches(config: Config, reader: RoleReader, lazy_batch: LazyBatch, with_ids: bool) -> Iterator[Batch]:
     """Read at once, but handed on in parts that fit the processor's cache."""
-    frame, tags = _read(reader, chunk, with_ids)
+    frame, tags = _read(reader, lazy_batch, with_ids)
     for at in range(0, len(tags), CACHED_ROWS):
         part = {key: column.slice(at, CACHED_ROWS) for key, column in frame.items()}
         yield make_batch(config, reader, part, tags[at : at + CACHED_ROWS])
 
 
-def _read(reader: Reader, chunk: Chunk, with_ids: bool) -> tuple[Frame, Tags]:
-    assert chunk.tags is not None
-    return reader.read(chunk, reader.keys() if with_ids else reader.keys("id:")), chunk.tags.read()
+def _read(reader: RoleReader, lazy_batch: LazyBatch, with_ids: bool) -> tuple[Frame, Tags]:
+    assert lazy_batch.tags is not None
+    return reader.read(lazy_batch, reader.keys() if with_ids else reader.keys("id:")), lazy_batch.tags.read()
 
 
 def sample_batch(config: Config, table: Table) -> Batch:
     return make_batch(config, table.reader, table.sample.frame, table.sample.tags)
 
 
-def make_batch(config: Config, reader: Reader, frame: Frame, tags: Tags) -> Batch:
+def make_batch(config: Config, reader: RoleReader, frame: Frame, tags: Tags) -> Batch:
     classes = len(reader.classes.names)
     index_type = pl.Int8 if config.task == "binary" else pl.Int16
     labelled = frame["label"].is_not_null().to_numpy() if frame["label"].null_count() else None
@@ -94,7 +94,7 @@ def make_batch(config: Config, reader: Reader, frame: Frame, tags: Tags) -> Batc
     return Batch(reader, frame, tags, rows, sides)
 
 
-def _amounts(config: Config, reader: Reader, frame: Frame) -> dict[str, Amount]:
+def _amounts(config: Config, reader: RoleReader, frame: Frame) -> dict[str, Amount]:
     given: dict[str, Amount] = {key: amount for key, amount in amounts(config).items() if isinstance(amount, float)}
     arrays: dict[str, Amount] = {}  # one formula in two cells is one array, which saves work later
     for key, column in frame.items():

@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from evalsteps.arrays import Array, ratio
 from evalsteps.engine import intervals
 from evalsteps.engine.intervals import Bounds, jackknife, z_for
 from evalsteps.engine.views import Views, rescaled
@@ -16,6 +15,7 @@ from evalsteps.metrics.base import View
 from evalsteps.metrics.drift import DRIFT_ROWS
 from evalsteps.metrics.money import ARM_ROWS
 from evalsteps.metrics.rows import EVIDENCE, ROWS, WEIGHT
+from evalsteps.support.arrays import Array, ratio
 
 ROUNDING = 1e-11
 
@@ -26,7 +26,7 @@ class Estimate:
 
     value: Array
     rows: Array
-    slack: Array  # how far approximation can have moved the value
+    approximation_error: Array  # how far approximation can have moved the value
     rounding: Array  # how far floating point can have
     bounds_at: Callable[[float], Bounds]
 
@@ -43,20 +43,28 @@ class Estimator:
         self.views = views
         self.models = views.of_models()
         leans = () if plan.exact else (-1, 1)
-        self._leaning = {lean: {side: _leaning(view, lean) for side, view in self.models.items()} for lean in leans}
+        self._leaning = {
+            bound_side: {side: _leaning(view, bound_side) for side, view in self.models.items()} for bound_side in leans
+        }
         self._equal_rows = not (plan.config.data.weight or plan.config.data.cluster) and plan.control_weights is None
 
     def of(self, metric: Metric, side: str) -> Estimate:
         view = self.models[side]
         curve = self._curve(metric, metric.formula, view)
-        slack = self._slack(metric, lambda models: _extreme(self._curve(metric, metric.formula, models[side]), -1))
+        approximation_error = self._slack(
+            metric, lambda models: _extreme(self._curve(metric, metric.formula, models[side]), -1)
+        )
         scale = self._scale(metric, _extreme(curve, -1))
-        return self._estimate(metric, curve, -1, slack, scale, partial(self._own_bounds, metric, side, curve, scale))
+        return self._estimate(
+            metric, curve, -1, approximation_error, scale, partial(self._own_bounds, metric, side, curve, scale)
+        )
 
     def naive(self, metric: Metric) -> Estimate:
         curve = self._naive_curve(metric, self.models["model"])
         best = metric.direction
-        slack = self._slack(metric, lambda models: _extreme(self._naive_curve(metric, models["model"]), best))
+        approximation_error = self._slack(
+            metric, lambda models: _extreme(self._naive_curve(metric, models["model"]), best)
+        )
 
         def bounds(z: float) -> Bounds:
             spread, value = jackknife(curve, self._buckets(metric)), curve[..., 0]
@@ -67,22 +75,30 @@ class Estimator:
                 high, *metric.range
             )
 
-        return self._estimate(metric, curve, best, slack, self._scale(metric, _extreme(curve, best)), bounds)
+        return self._estimate(
+            metric, curve, best, approximation_error, self._scale(metric, _extreme(curve, best)), bounds
+        )
 
     def difference(self, metric: Metric, versus: str, relative: bool = False) -> Estimate:
         """The model's figure minus the other side's, on the same rows."""
         own = self._curve(metric, metric.formula, self.models["model"])
         if versus == "naive":
             other, worst = self._naive_curve(metric, self.models["model"]), -metric.direction
-            slack = self.of(metric, "model").slack + self.naive(metric).slack
+            approximation_error = self.of(metric, "model").approximation_error + self.naive(metric).approximation_error
         else:
             other, worst = self._curve(metric, metric.formula, self.models["champion"]), -1
             own, other = _extreme(own, -1)[None], _extreme(other, -1)[None]
-            slack = self.of(metric, "model").slack + self.of(metric, "champion").slack
+            approximation_error = (
+                self.of(metric, "model").approximation_error + self.of(metric, "champion").approximation_error
+            )
         size = _extreme(other, -worst)
         curve, scale = own - other, np.fmax(self._scale(metric, _extreme(own, -1)), self._scale(metric, size))
         if relative:
-            curve, scale, slack = ratio(curve, abs(size)), ratio(scale, abs(size[:, 0])), ratio(slack, abs(size[:, 0]))
+            curve, scale, approximation_error = (
+                ratio(curve, abs(size)),
+                ratio(scale, abs(size[:, 0])),
+                ratio(approximation_error, abs(size[:, 0])),
+            )
 
         def bounds(z: float) -> Bounds:
             spread, value = jackknife(curve, self._buckets(metric)), curve[..., 0]
@@ -90,7 +106,7 @@ class Estimator:
             span = math.inf if relative else metric.range[1] - metric.range[0]
             return _extreme_bound(low, value, worst).clip(-span), _extreme_bound(high, value, worst).clip(None, span)
 
-        return self._estimate(metric, curve, worst, slack, scale, bounds)
+        return self._estimate(metric, curve, worst, approximation_error, scale, bounds)
 
     def labelled_rows(self, metric: Metric) -> Array:
         """What a gate's min_rows is held against."""
@@ -108,7 +124,13 @@ class Estimator:
         return ratio(np.square(weights @ counts), np.square(weights) @ counts)
 
     def _estimate(
-        self, metric: Metric, curve: Array, end: int, slack: Array, scale: Array, bounds: Callable[[float], Bounds]
+        self,
+        metric: Metric,
+        curve: Array,
+        end: int,
+        approximation_error: Array,
+        scale: Array,
+        bounds: Callable[[float], Bounds],
     ) -> Estimate:
         value = _extreme(curve[..., :1], end)[:, 0]
         if metric.scale:  # two sums of the same costs, taken in another order, differ by rounding alone
@@ -117,7 +139,7 @@ class Estimator:
         nothing = np.full(len(value), np.nan)
         bounds_at = (lambda z: (nothing, nothing)) if metric.shape == "none" else bounds
         rounding = ROUNDING * np.fmax(abs(value), np.nan_to_num(scale) / 100)
-        return Estimate(value, self._rows(metric)[:, 0], np.nan_to_num(slack), rounding, bounds_at)
+        return Estimate(value, self._rows(metric)[:, 0], np.nan_to_num(approximation_error), rounding, bounds_at)
 
     def _curve(self, metric: Metric, formula: Callable[[View], Array], view: View) -> Array:
         """[candidate, slice, replicate]"""
@@ -129,13 +151,13 @@ class Estimator:
         if callable(metric.naive):
             return self._curve(metric, metric.naive, view)
         index = view.classes.index(metric.of_class) if metric.of_class else None
-        curves = [self._curve(metric, metric.formula, way) for way in view.naive(index)]
+        curves = [self._curve(metric, metric.formula, way) for way in view.baselines(index)]
         if metric.no_skill is not None:
             curves.append(np.where(view[WEIGHT] > 0, metric.no_skill, np.nan)[None])
         return np.concatenate(curves)
 
     def _slack(self, metric: Metric, curve_of: Callable[[Mapping[str, View]], Array]) -> Array:
-        if not (self._leaning and metric.ranks(len(self.models["model"].classes))):
+        if not (self._leaning and metric.histograms(len(self.models["model"].classes))):
             return np.zeros(len(self._rows(metric)))
         least, most = (curve_of(models)[:, 0] for models in self._leaning.values())
         value = curve_of(self.models)[:, 0]
@@ -195,9 +217,9 @@ class Estimator:
         return least + low * scale, least + high * scale
 
 
-def _leaning(view: View, lean: int) -> View:
-    ways = [replace(way, lean=lean) for way in view.naive(None)] if not view.classes else None
-    return replace(view, lean=lean, naive=view.naive if ways is None else lambda index: ways)
+def _leaning(view: View, bound_side: int) -> View:
+    ways = [replace(way, bound_side=bound_side) for way in view.baselines(None)] if not view.classes else None
+    return replace(view, bound_side=bound_side, baselines=view.baselines if ways is None else lambda index: ways)
 
 
 def _extreme(candidates: Array, end: int) -> Array:

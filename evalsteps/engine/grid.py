@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalsteps.arrays import Array, Ints, ratio, run_starts
+from evalsteps.support.arrays import Array, Ints, ratio, run_starts
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class Bins:
+class LevelBins:
     """One grouping's share of a grid: fewer levels if it has many slices, and for each slice a few coarse ones."""
 
     thinned: Ints | None  # from the grid's levels to these
@@ -75,7 +75,7 @@ def grid_with_table(fixed: Array, free: Array, entries: int) -> Grid:
     return Grid(edges, table, first, shift)
 
 
-def make_bins(grid: Grid, levels: Ints, channel: Ints, codes: Ints, slices: int, fine: int, coarse: int) -> Bins:
+def make_bins(grid: Grid, levels: Ints, channel: Ints, codes: Ints, slices: int, fine: int, coarse: int) -> LevelBins:
     """`levels`, `channel` and `codes` are the sample's."""
     low, high = np.append(-np.inf, grid.edges), np.append(np.nextafter(grid.edges, -np.inf), np.inf)
     overall = np.bincount(levels, _even_shares(channel), len(low))
@@ -101,7 +101,7 @@ def make_bins(grid: Grid, levels: Ints, channel: Ints, codes: Ints, slices: int,
     table = np.clip(position * (coarse / 2), 0, coarse - 1).astype(np.uint8)
     cells = (table + coarse * np.arange(slices)[:, None]).ravel()
     sums = [np.bincount(cells, each.ravel(), slices * coarse) for each in (mass * typical, mass)]
-    return Bins(thinned, low, high, table, np.nan_to_num(ratio(*sums)).reshape(slices, coarse))
+    return LevelBins(thinned, low, high, table, np.nan_to_num(ratio(*sums)).reshape(slices, coarse))
 
 
 def _even_shares(groups: Ints) -> Array:

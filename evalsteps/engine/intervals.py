@@ -5,7 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from evalsteps.arrays import Amount, Array, ratio
+from evalsteps.support.arrays import Amount, Array, ratio
 
 Bounds = tuple[Array, Array]
 FEW_EVENTS = 10

@@ -6,25 +6,25 @@ from functools import partial
 
 import numpy as np
 
-from evalsteps.arrays import Array, ratio
-from evalsteps.campaign.advice_sums import advisor_of
-from evalsteps.campaign.cutoff import settle
-from evalsteps.campaign.policy import policy_of
+from evalsteps.analyses.advice_sums import advisor_of
+from evalsteps.analyses.notes import notes_on_prices
 from evalsteps.config import Config
 from evalsteps.engine.batch import Batch, sample_batch
+from evalsteps.engine.cutoff import settle
 from evalsteps.engine.plan import Plan, layers_of, metrics_of, scales_of
+from evalsteps.engine.policy import policy_of
 from evalsteps.engine.summarize import summarize
 from evalsteps.engine.summary import Merged, merge
 from evalsteps.engine.views import LABEL, SPEND_ON_ALL, TAKEN, Views
-from evalsteps.findings import Note
 from evalsteps.metrics import Metric
 from evalsteps.metrics.decisions import OUTCOMES
 from evalsteps.metrics.money import COST, SPEND, TARGETED, TREATED, always_cost, stated_cost
 from evalsteps.metrics.quantiles import LIGHTEST, distribution
-from evalsteps.metrics.rows import CLASS_WEIGHT, EVIDENCE, LABELLED, ROWS, SIZE, WEIGHT, Sum
-from evalsteps.notes import notes_on_prices
+from evalsteps.metrics.rows import CLASS_WEIGHT, EVIDENCE, LABELLED, ROWS, SAMPLE_WEIGHT, WEIGHT, Sum
+from evalsteps.result import Note
+from evalsteps.support.arrays import Array, ratio
+from evalsteps.support.workers import Workers
 from evalsteps.validate import Table, sample
-from evalsteps.workers import Workers
 
 _LABEL_SUM = Sum("label", lambda rows: rows.label, shared=True)
 _ARMS = Sum("arms", split=lambda rows: (2 * rows.decision + np.asarray(rows.amounts[TREATED], np.int8), 4))
@@ -40,7 +40,7 @@ class Measured:
 
 def measure(config: Config, table: Table, workers: Workers) -> Measured:
     def fold(plan: Plan, doing: str) -> Merged:
-        return merge(workers.map(partial(summarize, plan), table.chunks, doing))
+        return merge(workers.map(partial(summarize, plan), table.lazy_batches, doing))
 
     with np.errstate(all="ignore"):
         drawn = sample_batch(config, table)
@@ -78,7 +78,9 @@ def _for_main_pass(
     plan: Plan, declared: Mapping[str, Sequence[Metric]], table: Table, drawn: Batch, workers: Workers
 ) -> Plan:
     classes = len(plan.reader.classes.names)
-    ranks = {side: list(dict.fromkeys(r for m in found for r in m.ranks(classes))) for side, found in declared.items()}
+    ranks = {
+        side: list(dict.fromkeys(r for m in found for r in m.histograms(classes))) for side, found in declared.items()
+    }
     plan = replace(plan, sums=_sums_by_side(plan, declared), ranks=ranks, extra=advisor_of(plan, table, drawn, workers))
     return replace(plan, scales=scales_of(plan, drawn))
 
@@ -93,7 +95,7 @@ def _sums_by_side(plan: Plan, declared: Mapping[str, Sequence[Metric]]) -> dict[
     for side in plan.policies if config.priced else ():
         wanted[side].append(TARGETED)
     if config.campaign:
-        shared += [SIZE, SPEND_ON_ALL]
+        shared += [SAMPLE_WEIGHT, SPEND_ON_ALL]
     for side, settled in plan.policies.items():
         if settled.looser:
             moving = [each for each in declared[side] if each.needs not in ("scores", "probabilities")]

@@ -8,20 +8,20 @@ from typing import Protocol
 import numpy as np
 
 from evalsteps import metrics
-from evalsteps.arrays import Array, Ints
-from evalsteps.campaign.cutoff import Settled
 from evalsteps.config import Config
 from evalsteps.config.checks import inputs_of
 from evalsteps.engine.batch import Batch
-from evalsteps.engine.grid import Bins, Grid, make_bins, make_grid
+from evalsteps.engine.cutoff import Settled
+from evalsteps.engine.grid import Grid, LevelBins, make_bins, make_grid
 from evalsteps.engine.summary import Key, Tally
-from evalsteps.errors import ConfigError
 from evalsteps.metrics import Metric
-from evalsteps.metrics.base import Ranked
+from evalsteps.metrics.base import HistogramOf
 from evalsteps.metrics.rows import Rows, Sum
+from evalsteps.support.arrays import Array, Ints
+from evalsteps.support.errors import ConfigError
 from evalsteps.validate import Table
 from evalsteps.validate.slices import Grouping
-from evalsteps.validate.survey import Reader
+from evalsteps.validate.table import RoleReader
 
 BUCKETS = 256
 MAX_SLICES_BY_CLASSES = 50_000
@@ -41,7 +41,7 @@ class Layer:
 @dataclass(frozen=True)
 class Scale:
     grid: Grid
-    bins: tuple[Bins, ...]  # per grouping
+    bins: tuple[LevelBins, ...]  # per grouping
 
 
 class Extra(Protocol):
@@ -53,14 +53,14 @@ class Extra(Protocol):
 @dataclass(frozen=True)
 class Plan:
     config: Config
-    reader: Reader
+    reader: RoleReader
     groupings: tuple[Grouping, ...]
     layers: tuple[Layer, ...]
     exact: bool
     policies: Mapping[str, Settled] = field(default_factory=dict)
     sums: Mapping[str, Sequence[Sum]] = field(default_factory=dict)  # by side; "" has the shared ones
-    ranks: Mapping[str, Sequence[Ranked]] = field(default_factory=dict)
-    scales: Mapping[tuple[str, Ranked], Scale] = field(default_factory=dict)
+    ranks: Mapping[str, Sequence[HistogramOf]] = field(default_factory=dict)
+    scales: Mapping[tuple[str, HistogramOf], Scale] = field(default_factory=dict)
     control_weights: Array | None = None  # for a control row that is not targeted, and for one that is
     class_weights: Sequence[Array] = ()  # per grouping: [class, slice]
     constants: Mapping[str, Sequence[Array]] = field(default_factory=dict)  # naive predictions, per grouping and slice
@@ -98,7 +98,7 @@ def layers_of(config: Config, table: Table) -> tuple[Layer, ...]:
     return tuple(layers)
 
 
-def ranked_values(rows: Rows, ranked: Ranked) -> tuple[Array, Ints | None]:
+def ranked_values(rows: Rows, ranked: HistogramOf) -> tuple[Array, Ints | None]:
     """The values, and for scores whether each row is of their class."""
     if ranked.of != "score":
         return rows.error if ranked.of == "error" else rows.label, None
@@ -107,7 +107,7 @@ def ranked_values(rows: Rows, ranked: Ranked) -> tuple[Array, Ints | None]:
     return rows.scores[ranked.of_class], (rows.label == ranked.of_class).view(np.int8)
 
 
-def scales_of(plan: Plan, sample: Batch) -> dict[tuple[str, Ranked], Scale]:
+def scales_of(plan: Plan, sample: Batch) -> dict[tuple[str, HistogramOf], Scale]:
     weight = sample.rows.weight
     evidence = np.arange(len(sample)) if weight is None else np.flatnonzero(weight > 0)
     codes = [each.codes(sample.frame, len(sample))[evidence] for each in plan.groupings]

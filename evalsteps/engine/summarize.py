@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalsteps.arrays import Array, Ints
-from evalsteps.campaign.policy import decide
 from evalsteps.engine.batch import Batch, read_batches
 from evalsteps.engine.plan import Layer, Plan, ranked_values
+from evalsteps.engine.policy import decide
 from evalsteps.engine.summary import Dense, Kept, Key, Peaks, Summary, Tally, condense, tally
-from evalsteps.metrics.base import Ranked
+from evalsteps.metrics.base import HistogramOf
 from evalsteps.metrics.money import TREATED
 from evalsteps.metrics.rows import Rows, Sum
-from evalsteps.validate.columns import Chunk
+from evalsteps.support.arrays import Array, Ints
+from evalsteps.validate.columns import LazyBatch
 
 
-def summarize(plan: Plan, chunk: Chunk) -> Summary:
+def summarize(plan: Plan, lazy_batch: LazyBatch) -> Summary:
     has_cutoff = any(each.policy.is_limited for each in plan.policies.values())
     with np.errstate(all="ignore"):  # a sum that overflows has no value, and says so
-        batches = read_batches(plan.config, plan.reader, chunk, with_ids=has_cutoff)
-        return condense((entry for batch in batches for entry in _of_batch(plan, batch)), chunk.rows)
+        batches = read_batches(plan.config, plan.reader, lazy_batch, with_ids=has_cutoff)
+        return condense((entry for batch in batches for entry in _of_batch(plan, batch)), lazy_batch.rows)
 
 
 def _of_batch(plan: Plan, batch: Batch) -> Iterator[tuple[Key, Tally]]:
@@ -96,7 +96,7 @@ def _peaks(cells: Ints, terms: NDArray[Any], weight: Array | None, size: int) ->
 
 
 def _rankings(
-    plan: Plan, side: str, ranked: Ranked, rows: Rows, levels: Ints, codes: Sequence[Ints], buckets: Ints
+    plan: Plan, side: str, ranked: HistogramOf, rows: Rows, levels: Ints, codes: Sequence[Ints], buckets: Ints
 ) -> Iterator[tuple[Key, Tally]]:
     values, channel = ranked_values(rows, ranked)
     channels = 1 if channel is None else 2

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from evalsteps.arrays import Array, Ints
+from evalsteps.support.arrays import Array, Ints
 
 Key = tuple[Hashable, ...]
 

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from evalsteps.arrays import Array
 from evalsteps.engine.estimate import Estimate, Estimator
 from evalsteps.metrics import Metric, money
 from evalsteps.metrics.rows import WEIGHT
-from evalsteps.result import Row, number
+from evalsteps.result.encoding import number
+from evalsteps.result.untyped import Row
+from evalsteps.support.arrays import Array
 
 
 def why_undefined(metric: Metric, rows: float, estimator: Estimator, side: str = "model") -> str:
@@ -43,7 +44,7 @@ def metric_rows(estimator: Estimator, declared: Mapping[str, Sequence[Metric]]) 
         if metric.has_naive and "model" in sides:
             sides["naive"] = estimator.naive(metric)
         for side, estimate in sides.items():
-            slack = estimate.slack.tolist()
+            approximation_error = estimate.approximation_error.tolist()
             for at, (value, low, high, rows) in enumerate(_figures(estimate, len(slices))):
                 row = {
                     "metric": metric.name,
@@ -59,7 +60,11 @@ def metric_rows(estimator: Estimator, declared: Mapping[str, Sequence[Metric]]) 
                 yield (
                     row
                     | basis_of(metric)
-                    | ({"approximate_within": slack[at]} if slack[at] and value is not None else {})
+                    | (
+                        {"approximate_within": approximation_error[at]}
+                        if approximation_error[at] and value is not None
+                        else {}
+                    )
                 )
 
 

@@ -6,19 +6,19 @@ from functools import cache, lru_cache, partial
 
 import numpy as np
 
-from evalsteps.arrays import Array, Ints, ratio, with_replicates
+from evalsteps.engine.histograms import histogram_of
 from evalsteps.engine.plan import Plan
-from evalsteps.engine.rankings import ranking_of
 from evalsteps.engine.summary import Merged
-from evalsteps.metrics.base import Ranked, View
+from evalsteps.metrics.base import HistogramOf, View
 from evalsteps.metrics.decisions import FALSE_CALLS, OUTCOMES
+from evalsteps.metrics.histogram import Histogram
 from evalsteps.metrics.money import COST, SPEND, always_cost, outlay, stated_cost
-from evalsteps.metrics.ranking import Ranking
-from evalsteps.metrics.rows import CLASS_WEIGHT, ROWS, SIZE, WEIGHT, Sum
+from evalsteps.metrics.rows import CLASS_WEIGHT, ROWS, SAMPLE_WEIGHT, WEIGHT, Sum
+from evalsteps.support.arrays import Array, Ints, ratio, with_replicates
 
 TAKEN = Sum("taken", lambda rows: rows.decision, weighted_by="nothing")
-SPEND_ON_ALL = Sum("spend on all", outlay, weighted_by="size", shared=True)
-LABEL = Ranked("label")
+SPEND_ON_ALL = Sum("spend on all", outlay, weighted_by="sample_weight", shared=True)
+LABEL = HistogramOf("label")
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Views:
 
     def _cutoff_moves(self, side: str) -> Array:
         """How far each replicate's cut-off moves, in widths of the band, to keep the share or budget per row."""
-        used, rows = (SPEND, SIZE) if self.plan.policies[side].by_budget else (TAKEN, ROWS)
+        used, rows = (SPEND, SAMPLE_WEIGHT) if self.plan.policies[side].by_budget else (TAKEN, ROWS)
         spent, size = self.overall(side, used), self.overall("", rows)
         band = self.overall(f"{side}+", used)[:, :1] - self.overall(f"{side}-", used)[:, :1]
         return np.nan_to_num(ratio(spent[:, :1] * ratio(size, size[:, :1]) - spent, band))
@@ -70,13 +70,13 @@ class Views:
 
         # Exact rankings are as large as the data, so only the one in use is kept.
         @lru_cache(maxsize=1)
-        def ranking(ranked: Ranked) -> Ranking:
+        def histogram(ranked: HistogramOf) -> Histogram:
             if side not in self.plan.constants:
-                return ranking_of(self.plan, self.merged, self.grouping, side, ranked)
-            labels = ranking_of(self.plan, self.merged, self.grouping, "model", LABEL)
+                return histogram_of(self.plan, self.merged, self.grouping, side, ranked)
+            labels = histogram_of(self.plan, self.merged, self.grouping, "model", LABEL)
             return labels.minus(self.plan.constants[side][self.grouping])
 
-        return View(cache(partial(self.sums, side)), ranking, self.plan.reader.classes.names)
+        return View(cache(partial(self.sums, side)), histogram, self.plan.reader.classes.names)
 
     def of_models(self) -> dict[str, View]:
         config, shared = self.plan.config, self.plain("")
@@ -96,14 +96,14 @@ class Views:
         for each in config.baselines:
             if each.cost_per_row is not None:
                 costs[each.name] = shared[stated_cost(f"baselines.{each.name}.cost_per_row")]
-        return {side: replace(self.plain(side), baseline_costs=costs, naive=naive) for side in config.models}
+        return {side: replace(self.plain(side), baseline_costs=costs, baselines=naive) for side in config.models}
 
     def affordable(self) -> dict[str, Array]:
         """The share of its customers that each baseline can treat: [1, replicate]."""
         budget = self.plan.config.budget
         if budget is None:
             return {}
-        size = self.overall("", SIZE)
+        size = self.overall("", SAMPLE_WEIGHT)
         rules = [each.name for each in self.plan.config.baselines if each.rule]
         spends = {"treat_all": self.overall("", SPEND_ON_ALL)} | {n: self.overall(f"rule:{n}", SPEND) for n in rules}
         return {name: np.fmin(1, ratio(budget * ratio(size, size[:, :1]), spend)) for name, spend in spends.items()}

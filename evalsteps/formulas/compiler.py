@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple
 import polars as pl
 
 from evalsteps.formulas.syntax import FormulaError, column_of, literal_of, parse
-from evalsteps.spellings import has_other_spellings, plain_value, plain_values
+from evalsteps.support.spellings import has_other_spellings, plain_value, plain_values
 
 Kind = Literal["number", "text", "flag", "raw"]
 MAX_CHAIN = 50

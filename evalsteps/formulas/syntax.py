@@ -5,7 +5,7 @@ import math
 import warnings
 from functools import lru_cache
 
-from evalsteps.words import suggestion
+from evalsteps.support.words import suggestion
 
 MAX_LENGTH = 20_000
 MAX_DEPTH = 100

@@ -10,8 +10,9 @@ from evalsteps.config.roles import PERIOD
 from evalsteps.engine.intervals import z_for
 from evalsteps.gates.evidence import Evidence
 from evalsteps.metrics import Metric
-from evalsteps.result import Result, Row
-from evalsteps.spellings import plain_value
+from evalsteps.result import Result
+from evalsteps.result.untyped import Row
+from evalsteps.support.spellings import plain_value
 
 RUNS_SEARCHED = 12
 Key = frozenset[tuple[str, str | None]]
@@ -77,8 +78,14 @@ def _minus(gate: Gate, metric: Metric, own: Evidence, other: Row | None, stretch
             nothing, other=0.0, reason=f"{own.other_name} is 0, and a relative difference cannot be taken from 0"
         )
     value = (own.value - other["value"]) / size
-    slack = (own.slack + other.get("approximate_within", 0.0)) / size
-    compared = replace(nothing, value=value, other=other["value"], slack=slack, rounding=own.rounding / size)
+    approximation_error = (own.approximation_error + other.get("approximate_within", 0.0)) / size
+    compared = replace(
+        nothing,
+        value=value,
+        other=other["value"],
+        approximation_error=approximation_error,
+        rounding=own.rounding / size,
+    )
     if own.low is None or own.high is None or other["low"] is None:
         return compared
     reach = stretch * (abs(own.value) / size if gate.relative else 1.0)

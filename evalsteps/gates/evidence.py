@@ -16,7 +16,7 @@ class Evidence:
     value: float | None
     low: float | None = None
     high: float | None = None
-    slack: float = 0.0
+    approximation_error: float = 0.0
     rounding: float = 0.0
     own: float | None = None
     other: float | None = None

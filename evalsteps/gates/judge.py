@@ -13,10 +13,12 @@ from evalsteps.gates import messages
 from evalsteps.gates.earlier import against_earlier
 from evalsteps.gates.evidence import Evidence, limits_of
 from evalsteps.metrics import Metric, money
-from evalsteps.result import Result, Row, number
+from evalsteps.result import Result
+from evalsteps.result.encoding import number
+from evalsteps.result.untyped import Row
+from evalsteps.support.words import suggestion
 from evalsteps.validate.classes import plain
 from evalsteps.validate.slices import cut_of
-from evalsteps.words import suggestion
 
 
 def judge(gate: Gate, estimator: Estimator, declared: Sequence[Metric], earlier: Iterable[Result]) -> list[Row]:
@@ -105,7 +107,7 @@ def _evidence(
             number(judged.value[at]),
             number(low[at]),
             number(high[at]),
-            slack=float(judged.slack[at]),
+            approximation_error=float(judged.approximation_error[at]),
             rounding=float(np.nan_to_num(judged.rounding[at])),
             own=number(own.value[at]),
             other=None if other is None else number(other.value[at]),
@@ -138,7 +140,13 @@ def _status(gate: Gate, metric: Metric, found: Evidence, needed: int) -> str:
     if gate.judge == "optimistic":
         low, high = high, low
     margin = min(low - least, most - high) + found.rounding
-    return "pass" if margin >= found.slack else "fail" if margin < -found.slack else "undefined"
+    return (
+        "pass"
+        if margin >= found.approximation_error
+        else "fail"
+        if margin < -found.approximation_error
+        else "undefined"
+    )
 
 
 def _verdict(gate: Gate, metric: Metric, found: Evidence, status: str, message: str) -> Row:

@@ -5,7 +5,7 @@ import math
 from evalsteps.config import Gate
 from evalsteps.gates.evidence import Evidence, limits_of
 from evalsteps.metrics import Metric
-from evalsteps.words import counted, figure, figures_apart, slice_name
+from evalsteps.support.words import counted, figure, figures_apart, slice_name
 
 
 def sentence(
@@ -54,10 +54,11 @@ def sentence(
 
 
 def _approximation(found: Evidence, status: str, gate: Gate) -> str:
-    if status != "undefined" or not found.slack or (gate.judge != "estimate" and found.low is None):
+    if status != "undefined" or not found.approximation_error or (gate.judge != "estimate" and found.low is None):
         return ""
     return (
-        f" It is approximate within {found.slack:.2g}, too near the limit to judge; set exact = true under [compute]."
+        f" It is approximate within {found.approximation_error:.2g}, too near the limit to judge; "
+        "set exact = true under [compute]."
     )
 
 

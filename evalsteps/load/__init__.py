@@ -1,6 +1,6 @@
 """From a file, a folder, a query or a frame to a `Dataset`. What cannot be read for certain raises `BadData`."""
 
-from evalsteps.load.pieces import Dataset
+from evalsteps.load.dataset import Dataset
 from evalsteps.load.request import Request, wanted_by
 from evalsteps.load.sources import load, refuse_changed_files
 

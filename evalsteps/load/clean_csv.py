@@ -13,12 +13,12 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
+from evalsteps.load.dataset import RowGroup, keep, text_columns
 from evalsteps.load.layout import Layout
 from evalsteps.load.narrowing import narrowed
-from evalsteps.load.pieces import Piece, keep, text_columns
 from evalsteps.load.request import Request
-from evalsteps.spill import Spill
-from evalsteps.workers import Threads
+from evalsteps.support.spill import Spill
+from evalsteps.support.workers import Threads
 
 BLOCK_BYTES = 24 << 20
 _QUOTE, _LF, _CR = b'"\n\r'
@@ -51,8 +51,8 @@ class _Block:
         return scan.select(columns).collect()
 
 
-def read_clean(file: BinaryIO, path: str | None, layout: Layout, request: Request) -> list[Piece] | None:
-    """The file's pieces, or None if it needs the careful route."""
+def read_clean(file: BinaryIO, path: str | None, layout: Layout, request: Request) -> list[RowGroup] | None:
+    """The file's row groups, or None if it needs the careful route."""
     positions = request.positions(layout.header)
     file.seek(0)
     first = file.readline(BLOCK_BYTES)
@@ -109,7 +109,7 @@ def _from_file(file: BinaryIO, lock: threading.Lock, start: int, stop: int) -> b
         return file.read(stop - start)
 
 
-def _parse(block: _Block, columns: Mapping[str, str], narrow: frozenset[str], spill: Spill | None) -> Piece:
+def _parse(block: _Block, columns: Mapping[str, str], narrow: frozenset[str], spill: Spill | None) -> RowGroup:
     content = block.fetch(block.start, block.stop)
     rows = _regular_rows(content, block.separator, block.width)
     try:
@@ -120,7 +120,7 @@ def _parse(block: _Block, columns: Mapping[str, str], narrow: frozenset[str], sp
     if frame.height != rows or _has_empty_rows(frame) or any(w in last_line for w in (b"total", b"sum", b"gesamt")):
         raise _Irregular
     if spill is None:
-        return Piece(block, rows, columns, text_columns(block.schema, columns))
+        return RowGroup(block, rows, columns, text_columns(block.schema, columns))
     return keep(frame.with_columns(narrowed(frame[name]) for name in narrow), columns, spill)
 
 

@@ -7,12 +7,12 @@ from typing import Any, BinaryIO, Literal
 
 import polars as pl
 
-from evalsteps.errors import ConfigError, PassingFault
-from evalsteps.findings import bad_data
-from evalsteps.load.pieces import BATCH_ROWS, Held, Part, Piece, keep, text_columns
+from evalsteps.load.dataset import BATCH_ROWS, Held, LoadedPart, RowGroup, keep, text_columns
 from evalsteps.load.request import Request
 from evalsteps.load.rows import as_text
-from evalsteps.spill import Spill
+from evalsteps.support.bad_data import bad_data
+from evalsteps.support.errors import ConfigError, TransientError
+from evalsteps.support.spill import Spill
 
 Format = Literal["Parquet", "Arrow"]
 
@@ -50,8 +50,8 @@ class _Remembered:
         return pl.DataFrame(found)
 
 
-def read_columnar(file: BinaryIO | None, path: str | None, format: Format, request: Request) -> Part:
-    """With a `path` the pieces point into the file; without one, the rows are copied out of `file`."""
+def read_columnar(file: BinaryIO | None, path: str | None, format: Format, request: Request) -> LoadedPart:
+    """With a `path` the row groups point into the file; without one, the rows are copied out of `file`."""
     source: Any = path or file
     with _reading(path or "", format):
         if format == "Parquet":
@@ -68,18 +68,18 @@ def read_columnar(file: BinaryIO | None, path: str | None, format: Format, reque
     places = {name: at for at, name in enumerate(header) if name in columns.values()}
     readers = [_Rows(scan, places, at, min(BATCH_ROWS, height - at), path or "", format) for at in _starts(height)]
     if path is None:
-        pieces = [keep(each.read(list(places)), columns, request.spill, each.rows) for each in readers]
+        row_groups = [keep(each.read(list(places)), columns, request.spill, each.rows) for each in readers]
     else:
         numbers = frozenset(columns[name] for name in columns if "number" in request.wanted.get(name, ()))
         text, is_remote = text_columns(schema, columns), request.workers.remote
-        pieces = [
-            Piece(each if is_remote else _Remembered(each, numbers, request.spill), each.rows, columns, text)
+        row_groups = [
+            RowGroup(each if is_remote else _Remembered(each, numbers, request.spill), each.rows, columns, text)
             for each in readers
         ]
-    return Part(pieces, header, typed=True)
+    return LoadedPart(row_groups, header, typed=True)
 
 
-def read_frame(data: Any, request: Request) -> Part:
+def read_frame(data: Any, request: Request) -> LoadedPart:
     if isinstance(data, pl.LazyFrame):
         header = data.collect_schema().names()
         frame = data.select(pl.nth(sorted(set(request.positions(header).values())) or [0])).collect()
@@ -92,8 +92,8 @@ def read_frame(data: Any, request: Request) -> Part:
     columns = _usable(frame.schema, request)
     text = text_columns(frame.schema, columns)
     slices = [frame.slice(at, BATCH_ROWS) for at in _starts(frame.height)]
-    pieces = [Piece(Held(each), each.height, columns, text) for each in slices]
-    return Part(pieces, header, typed=isinstance(data, pl.DataFrame | pl.LazyFrame))
+    row_groups = [RowGroup(Held(each), each.height, columns, text) for each in slices]
+    return LoadedPart(row_groups, header, typed=isinstance(data, pl.DataFrame | pl.LazyFrame))
 
 
 def _starts(height: int) -> range:
@@ -140,5 +140,5 @@ def _reading(name: str, format: Format) -> Iterator[None]:
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         cause = (str(error).splitlines() or ["no cause given"])[0]
         if name.startswith("s3://") and isinstance(error, OSError):
-            raise PassingFault(f"cannot read {name}: {cause}") from None
+            raise TransientError(f"cannot read {name}: {cause}") from None
         raise bad_data(f"{f'{name}: ' if name else ''}the {format} file is cut off or damaged ({cause})") from None

@@ -10,18 +10,18 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from evalsteps.errors import ConfigError, PassingFault, RunError, missing_extra
-from evalsteps.findings import bad_data
-from evalsteps.load.pieces import Part
+from evalsteps.load.dataset import LoadedPart
 from evalsteps.load.request import Request
 from evalsteps.load.rows import as_text, keep_rows
 from evalsteps.load.text import read_text
-from evalsteps.spill import scratch_file
+from evalsteps.support.bad_data import bad_data
+from evalsteps.support.errors import ConfigError, RunError, TransientError, missing_extra
+from evalsteps.support.spill import scratch_file
 
 _BOOLEAN, _MONEY = 16, 790  # PostgreSQL type ids
 
 
-def read_query(request: Request, folder: Path) -> Part:
+def read_query(request: Request, folder: Path) -> LoadedPart:
     variable, query = str(request.source.url_env), str(request.source.query).strip()
     url = os.environ.get(variable, "").strip()
     if not url:
@@ -40,7 +40,7 @@ def _without_semicolon(query: str) -> str:
     return query[: code[-1].start()] if code and code[-1][0] == ";" else query
 
 
-def _read_sqlite(path: Path, query: str, request: Request) -> Part:
+def _read_sqlite(path: Path, query: str, request: Request) -> LoadedPart:
     if not path.is_file():
         raise bad_data(f"there is no SQLite file {path}")
     try:
@@ -49,17 +49,17 @@ def _read_sqlite(path: Path, query: str, request: Request) -> Part:
             cursor = connection.execute(query)
             header = [column[0] for column in cursor.description or ()]
             rows = ([as_text(cell) for cell in row] for row in cursor)
-            return Part(keep_rows(rows, request.positions(header), request), header)
+            return LoadedPart(keep_rows(rows, request.positions(header), request), header)
     except sqlite3.Error as error:
         kind = getattr(error, "sqlite_errorname", "")
         if kind.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-            raise PassingFault(f"{path}: {error}") from None
+            raise TransientError(f"{path}: {error}") from None
         if kind.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or str(error).startswith("no such"):
             raise bad_data(f"{path}: {error}") from None
         raise ConfigError(f"{request.section}.query: {error}") from None
 
 
-def _read_postgres(url: str, variable: str, query: str, request: Request) -> Part:
+def _read_postgres(url: str, variable: str, query: str, request: Request) -> LoadedPart:
     try:
         import psycopg
     except ImportError:
@@ -85,10 +85,10 @@ def _read_postgres(url: str, variable: str, query: str, request: Request) -> Par
     if state.startswith(("42", "25", "0A")) and state != "42501":
         raise ConfigError(f"{request.section}.query: {cause}")
     lasting = "authentication" in cause or "does not exist" in cause or state.startswith(("22", "28", "42"))
-    raise (RunError if lasting else PassingFault)(f"cannot read from the database in {variable}: {cause}")
+    raise (RunError if lasting else TransientError)(f"cannot read from the database in {variable}: {cause}")
 
 
-def _copy_out(connection: Any, query: str, request: Request) -> Part:
+def _copy_out(connection: Any, query: str, request: Request) -> LoadedPart:
     """COPY streams the rows as text, so NUMERIC loses nothing and memory stays flat."""
     connection.execute("SET LOCAL extra_float_digits = 3; SET LOCAL DateStyle = 'ISO'; SET LOCAL TimeZone = 'UTC'")
     described = connection.execute(f"SELECT * FROM (\n{query}\n) AS q LIMIT 0", prepare=True).description
@@ -114,12 +114,12 @@ def _copy_out(connection: Any, query: str, request: Request) -> Part:
     source = request.source.model_copy(update={"separator": ",", "encoding": "utf-8", "decimal": None})
     with scratch_file(blocks()) as file:
         part = read_text(file, None, replace(request, wanted=wanted, source=source, everything=False))
-    pieces = [
+    row_groups = [
         replace(
-            piece,
-            columns={name: piece.columns[f"c{at}"] for name, at in positions.items()},
-            text=frozenset(name for name, at in positions.items() if f"c{at}" in piece.text),
+            row_group,
+            columns={name: row_group.columns[f"c{at}"] for name, at in positions.items()},
+            text=frozenset(name for name, at in positions.items() if f"c{at}" in row_group.text),
         )
-        for piece in part.pieces
+        for row_group in part.row_groups
     ]
-    return Part(pieces, header)
+    return LoadedPart(row_groups, header)

@@ -1,22 +1,22 @@
-"""Pieces that build on others: fewer rows, or more columns. The original's cells are not copied."""
+"""Row groups that build on others: fewer rows, or more columns. The original's cells are not copied."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from evalsteps.arrays import Ints
-from evalsteps.load.pieces import Piece, keep
-from evalsteps.spill import Spill, StoredArray
+from evalsteps.load.dataset import RowGroup, keep
+from evalsteps.support.arrays import Ints
+from evalsteps.support.spill import Spill, StoredArray
 
 _ROW = "\0row"
 
 
 @dataclass(frozen=True)
 class _Derived:
-    base: Piece
+    base: RowGroup
     rows: StoredArray | None
-    added: Piece | None
+    added: RowGroup | None
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
         added = [name for name in columns if self.added and name in self.added.columns]
@@ -28,10 +28,12 @@ class _Derived:
         return frame if self.rows is None else frame[self.rows.read()]
 
 
-def derive(base: Piece, spill: Spill, rows: Ints | None = None, added: Mapping[str, pl.Series] | None = None) -> Piece:
+def derive(
+    base: RowGroup, spill: Spill, rows: Ints | None = None, added: Mapping[str, pl.Series] | None = None
+) -> RowGroup:
     """`added` columns are as long as `base`, and win over its own."""
     names = {name: name for name in (*base.columns, *base.constants, *(added or ()))}
     stored = keep(pl.DataFrame(added), {name: name for name in added}, spill) if added else None
     if rows is None or len(rows) == base.rows:
-        return Piece(_Derived(base, None, stored), base.rows, names, row_column=_ROW)
-    return Piece(_Derived(base, spill.store(rows.astype("int32")), stored), len(rows), names, row_column=_ROW)
+        return RowGroup(_Derived(base, None, stored), base.rows, names, row_column=_ROW)
+    return RowGroup(_Derived(base, spill.store(rows.astype("int32")), stored), len(rows), names, row_column=_ROW)

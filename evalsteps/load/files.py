@@ -11,11 +11,12 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 from urllib.parse import unquote
 
-from evalsteps import s3
-from evalsteps.errors import RunError
-from evalsteps.findings import Note, bad_data
-from evalsteps.spill import scratch_file
-from evalsteps.words import listing, suggestion
+from evalsteps.result import Note
+from evalsteps.support import s3
+from evalsteps.support.bad_data import bad_data
+from evalsteps.support.errors import RunError
+from evalsteps.support.spill import scratch_file
+from evalsteps.support.words import listing, suggestion
 
 _WILDCARD = re.compile(r"[*?\[]")
 _NOT_TABLES = (".md", ".toml", ".yaml", ".yml", ".log", ".crc", ".html", ".xml", ".pdf", ".png", ".py", ".ipynb")

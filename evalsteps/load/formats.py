@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import BinaryIO
 
-from evalsteps.findings import bad_data
 from evalsteps.load.columnar import read_columnar
+from evalsteps.load.dataset import LoadedPart
 from evalsteps.load.layout import wide_encoding
-from evalsteps.load.pieces import Part
 from evalsteps.load.records import read_excel, read_json
 from evalsteps.load.request import Request
 from evalsteps.load.text import read_text
-from evalsteps.spill import scratch_file
+from evalsteps.support.bad_data import bad_data
+from evalsteps.support.spill import scratch_file
 
 BLOCK = 1 << 20
 EXTENSIONS = {
@@ -43,12 +43,12 @@ _MAGIC = {
 }
 
 
-def read_file(file: BinaryIO, path: str | None, name: str, request: Request, *, packed: bool = False) -> Part:
+def read_file(file: BinaryIO, path: str | None, name: str, request: Request, *, packed: bool = False) -> LoadedPart:
     """`path` is None where the content is only a temporary copy."""
     file.seek(0)
     head = file.read(4096)
     if not head:
-        return Part([], [])
+        return LoadedPart([], [])
     suffix = PurePosixPath(name).suffix.lower()
     found, claimed = _sniff(head), EXTENSIONS.get(suffix)
     if (suffix, found) in ((".gzip", "Parquet"), (".txt", "JSON")):

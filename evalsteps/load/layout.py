@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from evalsteps.findings import bad_data
 from evalsteps.load.request import folded
+from evalsteps.support.bad_data import bad_data
 
 HEAD_BYTES = 1 << 20
 HEADER_WITHIN = 50  # rows

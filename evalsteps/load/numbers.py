@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from evalsteps.findings import Note, bad_data
-from evalsteps.words import listing
+from evalsteps.result import Note
+from evalsteps.support.bad_data import bad_data
+from evalsteps.support.words import listing
 
 # Missing in a number or label column only: NA is a fine region.
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "\\n")

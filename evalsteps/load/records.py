@@ -6,13 +6,14 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
-from evalsteps.findings import Note, bad_data
+from evalsteps.load.dataset import LoadedPart, RowGroup
 from evalsteps.load.layout import HEADER_WITHIN, header_row, matches, wide_encoding
-from evalsteps.load.pieces import Part, Piece
 from evalsteps.load.request import Request
 from evalsteps.load.rows import ROWS_AT_ONCE, as_text, keep_rows, read_table
 from evalsteps.load.text import decoded_lines
-from evalsteps.words import listing, suggestion
+from evalsteps.result import Note
+from evalsteps.support.bad_data import bad_data
+from evalsteps.support.words import listing, suggestion
 
 
 class _Record(list[tuple[str, Any]]):
@@ -22,12 +23,12 @@ class _Record(list[tuple[str, Any]]):
 _DECODER = json.JSONDecoder(object_pairs_hook=_Record, parse_int=str)
 
 
-def read_json(file: BinaryIO, request: Request) -> Part:
+def read_json(file: BinaryIO, request: Request) -> LoadedPart:
     file.seek(0)
     encoding = request.source.encoding or wide_encoding(file.read(200)) or "utf-8"
     records = enumerate(islice(_records(decoded_lines(file, encoding, request.section)), request.most_rows), 1)
     keys: dict[str, None] = {}
-    pieces: list[Piece] = []
+    row_groups: list[RowGroup] = []
     while block := list(islice(records, ROWS_AT_ONCE)):
         objects = [_as_object(number, record, request) for number, record in block]
         # Writers leave out the keys of null values, so any record may bring a new one.
@@ -40,8 +41,8 @@ def read_json(file: BinaryIO, request: Request) -> Part:
                 hint = 'one value in each record (from pandas: to_json(orient="records"))'
                 raise bad_data(f"{name}: holds lists or objects, and needs {hint}", name)
         rows = ([as_text(each.get(key)) for key in used.values()] for each in objects)
-        pieces += keep_rows(rows, {name: at for at, name in enumerate(used)}, request)
-    return Part(pieces, list(keys))
+        row_groups += keep_rows(rows, {name: at for at, name in enumerate(used)}, request)
+    return LoadedPart(row_groups, list(keys))
 
 
 def _records(lines: Iterable[str]) -> Iterator[Any]:
@@ -74,7 +75,7 @@ def _as_object(number: int, record: Any, request: Request) -> dict[str, Any]:
     return found
 
 
-def read_excel(file: BinaryIO, request: Request) -> Part:
+def read_excel(file: BinaryIO, request: Request) -> LoadedPart:
     from python_calamine import CalamineError, CalamineWorkbook
 
     file.seek(0)
@@ -92,7 +93,7 @@ def read_excel(file: BinaryIO, request: Request) -> Part:
         if (at := header_row(head, request.wanted)) is not None:
             tables[name] = (matches(head[at], request.wanted), at)
     if not tables:
-        return Part([], [])
+        return LoadedPart([], [])
     best = max(score for score, _ in tables.values())
     fitting = [name for name, (score, _) in tables.items() if score == best]
     if len(fitting) > 1 and best:

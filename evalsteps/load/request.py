@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from evalsteps.config.sections import Source
-from evalsteps.findings import bad_data
 from evalsteps.formulas.compiler import Kind, Read
-from evalsteps.spill import Spill
-from evalsteps.words import listing
-from evalsteps.workers import Workers
+from evalsteps.support.bad_data import bad_data
+from evalsteps.support.spill import Spill
+from evalsteps.support.words import listing
+from evalsteps.support.workers import Workers
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,20 @@ from typing import Any
 
 import polars as pl
 
-from evalsteps.findings import BadData, Note, bad_data
+from evalsteps.load.dataset import LoadedPart, RowGroup, keep
 from evalsteps.load.layout import refuse_data_above
-from evalsteps.load.pieces import Part, Piece, keep
 from evalsteps.load.request import Request
+from evalsteps.result import Note
 from evalsteps.schemas import Example
 from evalsteps.schemas.problems import EXAMPLES, row_problem
-from evalsteps.words import counted
+from evalsteps.support.bad_data import BadData, bad_data
+from evalsteps.support.words import counted
 
 ROWS_AT_ONCE = 100_000
 _TOTAL = re.compile(r"\s*(?:grand )?(?:totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
 
 
-def read_table(rows: Iterator[Sequence[str]], rows_above: int, request: Request) -> Part:
+def read_table(rows: Iterator[Sequence[str]], rows_above: int, request: Request) -> LoadedPart:
     """`rows` start at the top of the file, and the header follows `rows_above` others."""
     above, header = list(islice(rows, rows_above)), next(rows)
     positions = request.positions(header)
@@ -28,18 +29,18 @@ def read_table(rows: Iterator[Sequence[str]], rows_above: int, request: Request)
     notes = []
     if titles := sum(any(cell.strip() for cell in row) for row in above):
         notes.append(Note("title_rows", f"Skipped {counted(titles, 'line')} above the header."))
-    pieces = keep_rows(_checked(rows, header, notes), positions, request)
-    return Part(pieces, header, notes)
+    row_groups = keep_rows(_checked(rows, header, notes), positions, request)
+    return LoadedPart(row_groups, header, notes)
 
 
-def keep_rows(rows: Iterable[Sequence[str | None]], positions: Mapping[str, int], request: Request) -> list[Piece]:
-    pieces, remaining = [], islice(rows, request.most_rows)
+def keep_rows(rows: Iterable[Sequence[str | None]], positions: Mapping[str, int], request: Request) -> list[RowGroup]:
+    row_groups, remaining = [], islice(rows, request.most_rows)
     columns, places = {name: str(at) for name, at in positions.items()}, sorted(set(positions.values()))
     while block := [[row[at] or None for at in places] for row in islice(remaining, ROWS_AT_ONCE)]:
         cells = zip(places, zip(*block, strict=True), strict=True)
         frame = pl.DataFrame([pl.Series(str(at), values, dtype=pl.String) for at, values in cells])
-        pieces.append(keep(frame, columns, request.spill, len(block)))
-    return pieces
+        row_groups.append(keep(frame, columns, request.spill, len(block)))
+    return row_groups
 
 
 def as_text(value: Any) -> str:

@@ -7,16 +7,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from evalsteps.errors import ConfigError, RunError
-from evalsteps.findings import BadData, Note, bad_data
 from evalsteps.load.columnar import read_columnar, read_frame
+from evalsteps.load.dataset import Dataset, Input, LoadedPart, RowGroup
 from evalsteps.load.files import File, describe, find_files
 from evalsteps.load.formats import read_file
 from evalsteps.load.numbers import Clues, dots_are_doubtful, gather_clues, settle_mark
-from evalsteps.load.pieces import Dataset, Input, Part, Piece
 from evalsteps.load.request import Request, folded
+from evalsteps.result import Note
 from evalsteps.schemas import Problem
-from evalsteps.words import listing, suggestion
+from evalsteps.support.bad_data import BadData, bad_data
+from evalsteps.support.errors import ConfigError, RunError
+from evalsteps.support.words import listing, suggestion
 
 MAX_DAMAGED_FILES = 10
 
@@ -52,7 +53,7 @@ def refuse_changed_files(inputs: Iterable[Input]) -> None:
                 raise RunError(f"{each.source} changed while it was being read; run again once it is complete")
 
 
-def _read_files(files: Sequence[File], request: Request) -> Iterator[tuple[Input, Part]]:
+def _read_files(files: Sequence[File], request: Request) -> Iterator[tuple[Input, LoadedPart]]:
     problems: list[Problem] = []
     for file in files:
         try:
@@ -62,13 +63,13 @@ def _read_files(files: Sequence[File], request: Request) -> Iterator[tuple[Input
             problems += [_in_file(problem, file) for problem in error.problems]
             if len(problems) >= MAX_DAMAGED_FILES:
                 break
-        if request.most_rows and not problems and part.pieces:
+        if request.most_rows and not problems and part.row_groups:
             break
     if problems:
         raise BadData(*problems)
 
 
-def _read_one(file: File, request: Request) -> Part:
+def _read_one(file: File, request: Request) -> LoadedPart:
     if file.is_remote and request.workers.remote and file.size and file.name.endswith(".parquet"):
         return read_columnar(None, file.location, "Parquet", request)
     with file.opened() as content:
@@ -80,28 +81,28 @@ def _in_file(problem: Problem, file: File) -> Problem:
     return problem if file.location in problem.message else replace(problem, message=f"{file.name}: {problem.message}")
 
 
-def _with_partition(part: Part, file: File, request: Request) -> Part:
+def _with_partition(part: LoadedPart, file: File, request: Request) -> LoadedPart:
     inside = {folded(name) for name in part.header}
     partition = {key: value for key, value in file.partition.items() if folded(key) not in inside}
     keys = list(partition)
     constants = {name: partition[keys[at]] for name, at in request.positions(keys).items()}
-    pieces = [replace(piece, constants=constants) for piece in part.pieces]
-    return replace(part, pieces=pieces, header=[*part.header, *keys])
+    row_groups = [replace(row_group, constants=constants) for row_group in part.row_groups]
+    return replace(part, row_groups=row_groups, header=[*part.header, *keys])
 
 
-def _assemble(parts: Sequence[tuple[Input, Part]], notes: Sequence[Note], request: Request) -> Dataset:
-    filled = [(origin, part) for origin, part in parts if part.pieces]
+def _assemble(parts: Sequence[tuple[Input, LoadedPart]], notes: Sequence[Note], request: Request) -> Dataset:
+    filled = [(origin, part) for origin, part in parts if part.row_groups]
     if not filled:
         raise bad_data(f"there are no rows in {listing([origin.source for origin, _ in parts], 3, width=500)}")
-    pieces: list[Piece] = []
+    row_groups: list[RowGroup] = []
     inputs, row = [], 0
     absent: dict[str, Problem] = {}
     notes = list(notes)
     for origin, part in parts:
-        inputs.append(replace(origin, rows=sum(piece.rows for piece in part.pieces)))
-        for piece in part.pieces:
-            pieces.append(replace(piece, first_row=row))
-            row += piece.rows
+        inputs.append(replace(origin, rows=sum(row_group.rows for row_group in part.row_groups)))
+        for row_group in part.row_groups:
+            row_groups.append(replace(row_group, first_row=row))
+            row += row_group.rows
     for origin, part in filled:
         found = request.positions(part.header)
         where = f" in {origin.short_name}" if len(filled) > 1 else ""
@@ -115,21 +116,23 @@ def _assemble(parts: Sequence[tuple[Input, Part]], notes: Sequence[Note], reques
             notes.append(Note("header_case", f"Read the columns {', '.join(renamed)}."))
     problems = [problem for name, problem in absent.items() if name not in request.optional]
     try:
-        marks, noticed = _decimal_marks(pieces, any(part.dot_is_doubtful for _, part in filled), request)
+        marks, noticed = _decimal_marks(row_groups, any(part.dot_is_doubtful for _, part in filled), request)
     except BadData as error:
         raise BadData(*problems, *error.problems) from None
     header = tuple(dict.fromkeys(cell.strip() for _, part in filled for cell in part.header))
     distinct_notes = tuple(dict.fromkeys([*notes, *noticed]))
     untyped = not all(part.typed for _, part in filled)
     return Dataset(
-        tuple(pieces), tuple(inputs), header, marks, frozenset(absent), tuple(problems), distinct_notes, untyped
+        tuple(row_groups), tuple(inputs), header, marks, frozenset(absent), tuple(problems), distinct_notes, untyped
     )
 
 
-def _decimal_marks(pieces: Sequence[Piece], doubtful: bool, request: Request) -> tuple[dict[str, str], list[Note]]:
+def _decimal_marks(
+    row_groups: Sequence[RowGroup], doubtful: bool, request: Request
+) -> tuple[dict[str, str], list[Note]]:
     numbers = frozenset(name for name, kinds in request.wanted.items() if "number" in kinds)
     clues: dict[str, Clues] = {}
-    with_text = [piece for piece in pieces if piece.text & numbers]
+    with_text = [row_group for row_group in row_groups if row_group.text & numbers]
     for found in request.workers.map(partial(_clues_in, numbers), with_text, "Reading numbers"):
         clues |= {name: clues.get(name, Clues()).merge(each) for name, each in found.items()}
     doubtful = dots_are_doubtful(clues.values(), doubtful)
@@ -145,6 +148,6 @@ def _decimal_marks(pieces: Sequence[Piece], doubtful: bool, request: Request) ->
     return marks, notes
 
 
-def _clues_in(numbers: frozenset[str], piece: Piece) -> dict[str, Clues]:
-    columns = piece.read(sorted(piece.text & numbers))
-    return {name: gather_clues(column, piece.first_row) for name, column in columns.items()}
+def _clues_in(numbers: frozenset[str], row_group: RowGroup) -> dict[str, Clues]:
+    columns = row_group.read(sorted(row_group.text & numbers))
+    return {name: gather_clues(column, row_group.first_row) for name, column in columns.items()}

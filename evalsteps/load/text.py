@@ -8,12 +8,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import BinaryIO
 
-from evalsteps.findings import BadData, Note, bad_data
 from evalsteps.load.clean_csv import read_clean
+from evalsteps.load.dataset import LoadedPart
 from evalsteps.load.layout import HEAD_BYTES, Layout, find_layout, narrow_encoding, split_rows, wide_encoding
-from evalsteps.load.pieces import Part
 from evalsteps.load.request import Request
 from evalsteps.load.rows import read_table
+from evalsteps.result import Note
+from evalsteps.support.bad_data import BadData, bad_data
 
 _SEPARATOR_NAMES = {";": "semicolons", "\t": "tabs", " ": "spaces"}
 
@@ -22,16 +23,16 @@ class _BadQuote(BadData):
     pass
 
 
-def read_text(file: BinaryIO, path: str | None, request: Request) -> Part:
+def read_text(file: BinaryIO, path: str | None, request: Request) -> LoadedPart:
     file.seek(0)
     head = file.read(HEAD_BYTES)
     stated = request.source.encoding
     encoding = stated or wide_encoding(head)
     layout = _layout(head, encoding or "utf-8", request)
     if layout is None:
-        return Part([], [])
-    if encoding in (None, "utf-8") and (pieces := read_clean(file, path, layout, request)) is not None:
-        part = Part(pieces, layout.header)
+        return LoadedPart([], [])
+    if encoding in (None, "utf-8") and (row_groups := read_clean(file, path, layout, request)) is not None:
+        part = LoadedPart(row_groups, layout.header)
     else:
         encoding = encoding or narrow_encoding(file, request.section)
         layout = _layout(head, encoding, request) or layout
@@ -45,8 +46,8 @@ def read_text(file: BinaryIO, path: str | None, request: Request) -> Part:
     return replace(part, notes=notes, dot_is_doubtful=layout.separator == ";")
 
 
-def _read_carefully(file: BinaryIO, encoding: str, layout: Layout, request: Request) -> Part:
-    def read(lines: Iterator[str]) -> Part:
+def _read_carefully(file: BinaryIO, encoding: str, layout: Layout, request: Request) -> LoadedPart:
+    def read(lines: Iterator[str]) -> LoadedPart:
         return read_table(_rows(lines, layout), layout.rows_above, request)
 
     try:

@@ -7,23 +7,23 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from evalsteps.arrays import Array
-from evalsteps.metrics.ranking import Ranking, Steps
+from evalsteps.metrics.histogram import Histogram, Levels
 from evalsteps.metrics.rows import CLASS_WEIGHT, WEIGHT, Sum
+from evalsteps.result.rows import Basis, Unit
+from evalsteps.support.arrays import Array
 
 Kept = TypeVar("Kept")
 Need = Literal[
     "rows", "errors", "decisions", "scores", "probabilities", "costs", "champion", "campaign", "treated", "reference"
 ]
 Shape = Literal["none", "proportion", "count", "logit", "log", "linear"]
-Unit = Literal["number", "count", "share", "money"]
 
 UNIT_RANGE = (0.0, 1.0)
 NOT_NEGATIVE = (0.0, math.inf)
 ANY_NUMBER = (-math.inf, math.inf)
 
 
-class Ranked(NamedTuple):
+class HistogramOf(NamedTuple):
     """Values whose order a metric needs. `balanced` gives each class the same total weight."""
 
     of: Literal["score", "error", "label"]
@@ -40,19 +40,19 @@ class View:
     """
 
     sums: Callable[[Sum], Array]
-    ranking: Callable[[Ranked], Ranking]
+    histogram: Callable[[HistogramOf], Histogram]
     classes: Sequence[str]
     baseline_costs: Mapping[str, Array] = field(default_factory=dict)
     # The ways to do without a model. Given a class's index, always choosing that class is among them.
-    naive: Callable[[int | None], Sequence["View"]] = lambda index: ()
-    lean: int = 0
+    baselines: Callable[[int | None], Sequence["View"]] = lambda index: ()
+    bound_side: int = 0
     _kept: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __getitem__(self, wanted: Sum) -> Array:
         return self.once(wanted, lambda: self.sums(wanted))
 
-    def over_ranks(self, formula: Callable[[Steps], Array], ranked: Ranked) -> Array:
-        return self.once((formula, ranked), lambda: self.ranking(ranked).measure(formula, self.lean))
+    def over_levels(self, formula: Callable[[Levels], Array], ranked: HistogramOf) -> Array:
+        return self.once((formula, ranked), lambda: self.histogram(ranked).measure(formula, self.bound_side))
 
     def once(self, key: Any, work: Callable[[], Kept]) -> Kept:
         if key not in self._kept:
@@ -77,28 +77,50 @@ def rarest_class(view: View) -> Array:
 
 @dataclass(frozen=True)
 class Metric:
+    """All that is known of a metric. The engine and the gates go by these fields, never by its name."""
+
     name: str
     meaning: str
-    needs: Need
+    needs: Need  # what the config must give for it to be computed
     direction: Literal[1, -1, 0]  # whether more is better, worse or neither
     range: tuple[float, float]
     sums: tuple[Sum, ...]
-    # NaN where there is no value. With a third axis in front, the metric is the lowest along it.
+    # [slice, replicate], NaN where there is no value. With a third axis in front, the metric is the lowest along it.
     formula: Formula
     shape: Shape  # of the interval
-    evidence: Formula = all_weight  # the weight that the value rests on; for a proportion, its denominator
-    # What doing without a model reaches. "baselines": the best of this formula on the view's naive ways.
-    naive: Formula | Literal["baselines"] | None = None
-    undefined: str = "the sums are too large for 64-bit numbers"  # why there may be no value
     unit: Unit = "number"
-    ranks: Callable[[int], Sequence[Ranked]] = lambda classes: ()
-    grows_with_rows: bool = False
+    basis: Basis | None = None  # for an amount of money
+    undefined: str = "the sums are too large for 64-bit numbers"  # why there may be no value
+    remark: Callable[[float], str] | None = None  # what a verdict adds about a value, if anything
+
+    # What else it reads.
+    histograms: Callable[[int], Sequence[HistogramOf]] = lambda classes: ()
+    reference_sums: tuple[Sum, ...] = ()  # taken of the reference data, and read through `view.reference`
+
+    # What its value rests on.
     needs_labels: bool = True
-    of_class: str | None = None
+    needs_min_rows: bool = False  # although it needs no labels, a gate asks for min_rows labelled rows
+    rows: Formula | None = None  # default: the labelled rows, or all rows if it needs no labels
+    effective_rows: Formula | None = None  # where uneven groups are worth fewer rows than they have
+    evidence: Formula = all_weight  # as a weight; for a proportion, its denominator
+    is_row_count: bool = False  # so that a verdict does not say the number twice
+
+    # What doing without a model reaches. "baselines": the best of this formula on the view's baselines.
+    naive: Formula | Literal["baselines"] | None = None
+    no_skill: float | None = None  # a naive figure to add to the baselines', where those can have none
+    # For a saving: the same metric against one named baseline, instead of the cheapest.
+    against_baseline: "Callable[[str], Metric] | None" = None
+
+    # For its interval.
+    grows_with_rows: bool = False  # a total, not a mean
     bounds: Callable[[View, float], tuple[Array, Array]] | None = None  # its own interval, given z
     scale: Formula | None = None  # how far it could move if every row changed, where its range does not say
     noise: Formula | None = None  # what chance alone gives, for a metric that it biases
-    no_skill: float | None = None  # a naive figure to add to the baselines', where those can have none
+
+    # Where the name has a class or a column in brackets: `recall[cat]` is of the family "recall".
+    family: str | None = None
+    of_class: str | None = None
+    of_column: str | None = None
 
     @property
     def has_naive(self) -> bool:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from evalsteps.arrays import ratio
-from evalsteps.metrics import decisions, drift, money, probabilities, ranks, regression
+from evalsteps.metrics import decisions, discrimination, drift, money, probabilities, regression
 from evalsteps.metrics.base import NOT_NEGATIVE, UNIT_RANGE, Metric
 from evalsteps.metrics.rows import LABELLED, ROWS
-from evalsteps.words import suggestion
+from evalsteps.support.arrays import ratio
+from evalsteps.support.words import suggestion
 
 _NUMBER = r"(\d{1,15}(?:\.\d{0,15})?|\.\d{1,15})"
 _EVERYWHERE = (
@@ -21,6 +21,7 @@ _EVERYWHERE = (
         lambda view: view[ROWS],
         "none",
         unit="count",
+        is_row_count=True,
         needs_labels=False,
     ),
     Metric(
@@ -37,8 +38,14 @@ _EVERYWHERE = (
     ),
 )
 FIXED = {
-    "binary": (*_EVERYWHERE, *money.MONEY, *ranks.BINARY, *probabilities.BINARY, *decisions.BINARY),
-    "multiclass": (*_EVERYWHERE, *money.MONEY[:3], *decisions.MULTICLASS, *ranks.MULTICLASS, *probabilities.MULTICLASS),
+    "binary": (*_EVERYWHERE, *money.MONEY, *discrimination.BINARY, *probabilities.BINARY, *decisions.BINARY),
+    "multiclass": (
+        *_EVERYWHERE,
+        *money.MONEY[:3],
+        *decisions.MULTICLASS,
+        *discrimination.MULTICLASS,
+        *probabilities.MULTICLASS,
+    ),
     "regression": (*_EVERYWHERE, *regression.REGRESSION),
 }
 # One of each family whose name holds a parameter.
@@ -71,7 +78,7 @@ def drifting_column(name: str) -> str | None:
 
 
 def _of_class(name: str, index: int) -> list[Metric]:
-    return [*decisions.of_class(name, index), *ranks.of_class(name, index)]
+    return [*decisions.of_class(name, index), *discrimination.of_class(name, index)]
 
 
 def _find(name: str, task: str) -> Metric | None:
@@ -93,4 +100,8 @@ def _find(name: str, task: str) -> Metric | None:
         raise LookupError(f"{name} needs {wanted}")
     if kind == "f":
         return decisions.f_beta(name, number)
-    return regression.absolute_error(name, number) if kind == "absolute_error" else ranks.at_top(name, kind, number)
+    return (
+        regression.absolute_error(name, number)
+        if kind == "absolute_error"
+        else discrimination.at_top(name, kind, number)
+    )

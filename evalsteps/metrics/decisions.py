@@ -7,9 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from evalsteps.arrays import Array, ratio
 from evalsteps.metrics.base import NOT_NEGATIVE, UNIT_RANGE, Formula, Metric, View, rarest_class
 from evalsteps.metrics.rows import CLASS_WEIGHT, WEIGHT, Sum
+from evalsteps.support.arrays import Array, ratio
 
 NEGATIVE, POSITIVE = 0, 1
 OUTCOMES = Sum("outcomes", split=lambda rows: (2 * rows.label + (rows.decision != rows.label), 2 * rows.classes))
@@ -217,7 +217,7 @@ def of_class(name: str, index: int) -> list[Metric]:
         undefined=f"no row is {name}, and none was predicted to be",
     )
     named = zip(_BY_CLASS, (right, found, both), strict=True)
-    return [_of_many(replace(metric, name=f"{kind}[{name}]", of_class=name)) for kind, metric in named]
+    return [_of_many(replace(metric, name=f"{kind}[{name}]", family=kind, of_class=name)) for kind, metric in named]
 
 
 MULTICLASS = tuple(

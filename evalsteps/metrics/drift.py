@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from evalsteps.arrays import Array, ratio
 from evalsteps.metrics.base import NOT_NEGATIVE, Metric, View
 from evalsteps.metrics.rows import Sum
+from evalsteps.support.arrays import Array, ratio
 
 EMPTY_SHARE = 0.0001
 # The drift step takes these sums itself, since its rows need be neither labelled nor mature.
@@ -47,5 +47,7 @@ def psi(name: str, column: str) -> Metric:
         "none",
         undefined=undefined,
         needs_labels=False,
+        family="psi",
+        of_column=column,
         noise=lambda view: noise(view, column),
     )

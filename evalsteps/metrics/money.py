@@ -1,13 +1,14 @@
 """What the decisions cost, and what they save against doing without the model."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from evalsteps.arrays import Array, Ints, ratio
 from evalsteps.metrics.base import ANY_NUMBER, NOT_NEGATIVE, Formula, Metric, View, constant
 from evalsteps.metrics.rows import WEIGHT, Rows, Sum
+from evalsteps.support.arrays import Array, Ints, ratio
 
 TREATED, REDEEMED = "campaign.treated", "campaign.redeemed"
 
@@ -34,17 +35,19 @@ def _arms(rows: Rows) -> tuple[Ints, int]:
 
 
 COST = Sum("cost", lambda rows: rows.prices.of(rows.decision), _cells)
-SPEND = Sum("spend", lambda rows: outlay(rows) * rows.decision, weighted_by="size")
-TARGETED = Sum("targeted", lambda rows: rows.decision, weighted_by="size")
+SPEND = Sum("spend", lambda rows: outlay(rows) * rows.decision, weighted_by="sample_weight")
+TARGETED = Sum("targeted", lambda rows: rows.decision, weighted_by="sample_weight")
 ARM_ROWS = Sum("arm rows", split=_arms, weighted_by="nothing")
-ARM_WEIGHT = Sum("arm weight", split=_arms, weighted_by="size")
-ARM_COST = Sum("arm cost", _realised, _arms, weighted_by="size")
+ARM_WEIGHT = Sum("arm weight", split=_arms, weighted_by="sample_weight")
+ARM_COST = Sum("arm cost", _realised, _arms, weighted_by="sample_weight")
 
 
+@cache
 def always_cost(index: int) -> Sum:
     return Sum(f"cost of always {index}", lambda rows: rows.prices.always(index), shared=True)
 
 
+@cache
 def stated_cost(setting: str) -> Sum:
     return Sum(setting, lambda rows: np.broadcast_to(rows.amounts[setting], rows.label.shape), shared=True)
 
@@ -63,7 +66,14 @@ def _dearest(view: View) -> Array:
 
 
 def _declare(name: str, meaning: str, formula: Formula, **rest: Any) -> Metric:
-    settings: dict[str, Any] = {"direction": 1, "unit": "money", "grows_with_rows": True, "scale": _dearest, **rest}
+    settings: dict[str, Any] = {
+        "direction": 1,
+        "unit": "money",
+        "basis": "projected",
+        "grows_with_rows": True,
+        "scale": _dearest,
+        **rest,
+    }
     return Metric(name, meaning, "costs", range=ANY_NUMBER, sums=(COST,), formula=formula, shape="linear", **settings)
 
 
@@ -79,13 +89,20 @@ def savings(baseline: str | None = None) -> tuple[Metric, Metric]:
         return np.where(size > 1e-13 * _dearest(view), size, 0.0)
 
     against = "the cheapest naive baseline" if baseline is None else f"the baseline {baseline}"
-    amount = _declare("savings_amount", f"The cost of {against}, less the model's.", saved, naive=constant(0.0))
+    amount = _declare(
+        "savings_amount",
+        f"The cost of {against}, less the model's.",
+        saved,
+        naive=constant(0.0),
+        against_baseline=lambda name: savings(name)[1],
+    )
     share = replace(
         amount,
         name="savings",
         meaning=f"The share of the cost of {against} that the model saves.",
         formula=lambda view: ratio(saved(view), naive_size(view)),
         unit="share",
+        against_baseline=lambda name: savings(name)[0],
         grows_with_rows=False,
         scale=lambda view: ratio(_dearest(view), naive_size(view)),
         undefined=f"{against} costs 0, and savings cannot be a share of that; see savings_amount",
@@ -103,6 +120,12 @@ def _measured(view: View) -> Array:
     return np.asarray((control - treated) * view[TARGETED][:, :1])
 
 
+def _rows_in_even_arms(view: View) -> Array:
+    """How many rows, split evenly, would measure a difference between the arms as well: 4 c t / (c + t)."""
+    _, control, treated = view[ARM_ROWS]
+    return ratio(4 * control * treated, control + treated)
+
+
 MONEY = (
     _declare("cost", "What the model's decisions cost in all.", _cost, direction=-1, naive=_baselines),
     *savings(),
@@ -117,7 +140,9 @@ MONEY = (
         "none",
         unit="money",
         grows_with_rows=True,
+        basis="projected",
         needs_labels=False,
+        needs_min_rows=True,
     ),
     Metric(
         "measured_savings_amount",
@@ -128,6 +153,9 @@ MONEY = (
         (ARM_ROWS, ARM_WEIGHT, ARM_COST, TARGETED),
         _measured,
         "linear",
+        basis="measured",
+        rows=lambda view: view[ARM_ROWS][1:].sum(0),
+        effective_rows=_rows_in_even_arms,
         evidence=lambda view: view[ARM_WEIGHT][1:].min(0),
         undefined="among the targeted rows with a label, the control group or the treated group is empty",
         unit="money",

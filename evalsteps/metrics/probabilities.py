@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from evalsteps.arrays import Array, Ints, ratio
 from evalsteps.metrics.base import NOT_NEGATIVE, UNIT_RANGE, Metric, View, constant, rarest_class
 from evalsteps.metrics.rows import CLASS_WEIGHT, WEIGHT, Rows, Sum
+from evalsteps.support.arrays import Array, Ints, ratio
 
 EPSILON = float(np.finfo(np.float64).eps)
 CALIBRATION_BINS = 10

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalsteps.arrays import Array, Ints, ratio
-from evalsteps.metrics.base import Ranked, View
-from evalsteps.metrics.ranking import Steps
+from evalsteps.metrics.base import HistogramOf, View
+from evalsteps.metrics.histogram import Levels
 from evalsteps.metrics.rows import EVIDENCE, Sum
+from evalsteps.support.arrays import Array, Ints, ratio
 
-ERROR = Ranked("error")
+ERROR = HistogramOf("error")
 LIGHTEST = Sum(
     "lightest", lambda rows: -np.ones(len(rows.label)) if rows.weight is None else -rows.weight, shared=True, peak=True
 )
@@ -40,13 +40,13 @@ class Distribution:
         return found
 
 
-def distribution(view: View, share: float, centre: Array | None = None, ranked: Ranked = ERROR) -> Distribution:
-    ranking = view.ranking(ranked)
+def distribution(view: View, share: float, centre: Array | None = None, ranked: HistogramOf = ERROR) -> Distribution:
+    histogram = view.histogram(ranked)
     parts = []
-    for steps in ranking.fine:
-        values, mass = _in_order(steps, centre, view.lean)
+    for steps in histogram.fine:
+        values, mass = _in_order(steps, centre, view.bound_side)
         parts.append((steps.slices, values[:, 0], mass[:, 0].cumsum(-1)))
-    drift = [_drift(_in_order(steps, centre, 0)[1], share) for steps in ranking.coarse()]
+    drift = [_drift(_in_order(steps, centre, 0)[1], share) for steps in histogram.coarse()]
     return Distribution(parts, np.minimum(1.0, -view[LIGHTEST][:, 0]), np.concatenate(drift))
 
 
@@ -90,12 +90,12 @@ def _drift(mass: Array, share: float) -> Array:
     return np.where(inside.any(-1), drift, 0.0)
 
 
-def _in_order(steps: Steps, centre: Array | None, lean: int) -> tuple[Array, Array]:
+def _in_order(steps: Levels, centre: Array | None, bound_side: int) -> tuple[Array, Array]:
     low, high, mass = steps.low, steps.high, steps.mass[0]
     if centre is not None:
         low, high = low - centre[steps.slices, None, None], high - centre[steps.slices, None, None]
         low, high = np.maximum(0, np.maximum(low, -high)), np.maximum(abs(low), abs(high))
-    values = (low, low + (high - low) / 2, high)[lean + 1]
+    values = (low, low + (high - low) / 2, high)[bound_side + 1]
     if centre is None:
         return values, mass
     order = values.argsort(-1, kind="stable")

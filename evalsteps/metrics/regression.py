@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from evalsteps.arrays import Array, ratio
 from evalsteps.metrics.base import ANY_NUMBER, NOT_NEGATIVE, UNIT_RANGE, Formula, Metric, View, constant
 from evalsteps.metrics.quantiles import ERROR, LIGHTEST, distribution, quantile, woodruff
 from evalsteps.metrics.rows import WEIGHT, Rows, Sum
+from evalsteps.support.arrays import Array, ratio
 
 SIGNED = Sum("error", lambda rows: rows.error)
 SQUARED = Sum("squared error", lambda rows: np.square(rows.error))
@@ -25,7 +25,7 @@ def _mean(of: Sum) -> Formula:
 
 def _r2(view: View) -> Array:
     # Sums about the labels' median: raw sums of squares cancel to nonsense when labels are far from 0.
-    about_median = view.naive(None)[-1]
+    about_median = view.baselines(None)[-1]
     spread = about_median[SQUARED] - ratio(np.square(about_median[SIGNED]), view[WEIGHT])
     return 1 - ratio(view[SQUARED], np.where(spread > 1e-12 * about_median[SQUARED][:, :1], spread, 0))
 
@@ -35,12 +35,12 @@ def _zero(view: View) -> Array:
 
 
 def _mad(view: View) -> Array:
-    median = quantile(replace(view, lean=0), 0.5)
+    median = quantile(replace(view, bound_side=0), 0.5)
     centre = median[:, 0]
     mad = quantile(view, 0.5, centre)
-    if view.lean:
-        ends = [distribution(replace(view, lean=lean), 0.5).at(0.5) for lean in (-1, 1)]
-        return np.asarray(mad + view.lean * (ends[1] - ends[0])[:, None])
+    if view.bound_side:
+        ends = [distribution(replace(view, bound_side=bound_side), 0.5).at(0.5) for bound_side in (-1, 1)]
+        return np.asarray(mad + view.bound_side * (ends[1] - ends[0])[:, None])
     # With skewed errors, the distances move with the median that they are taken from.
     moved = median - median[:, :1]
     step = 2 * np.sqrt(np.square(moved).sum(-1))
@@ -54,7 +54,7 @@ def _declare(name: str, meaning: str, sums: tuple[Sum, ...], formula: Formula, *
 
 
 def _of_ranks(name: str, meaning: str, formula: Formula, **rest: Any) -> Metric:
-    return _declare(name, meaning, (LIGHTEST,), formula, ranks=lambda classes: [ERROR], **rest)
+    return _declare(name, meaning, (LIGHTEST,), formula, histograms=lambda classes: [ERROR], **rest)
 
 
 def absolute_error(name: str, share: float) -> Metric:
@@ -87,6 +87,7 @@ REGRESSION = (
         direction=1,
         range=(-math.inf, 1.0),
         shape="log",
+        remark=lambda value: "That is worse than always predicting the mean." if value < 0 else "",
         naive=constant(0.0),
         undefined="every label is the same, so there is no variance to explain",
     ),

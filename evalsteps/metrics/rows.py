@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol
 
 from numpy.typing import NDArray
 
-from evalsteps.arrays import Amount, Array, Ints, Mask
+from evalsteps.support.arrays import Amount, Array, Ints, Mask
 
 _ABSENT: Any = None  # what a config does not give, no metric of it asks for
 
@@ -26,7 +26,7 @@ class Rows:
     label: NDArray[Any]  # the class's index, or the number; 0 where there is none
     classes: int
     labelled: Mask | None
-    size: Array | None  # the sampling weight
+    sample_weight: Array | None  # the sampling weight
     weight: Array | None  # the weight as evidence: 0 without a label
     prices: Prices = _ABSENT
     amounts: Mapping[str, Amount] = field(default_factory=dict)  # by setting; true and false are 1 and 0
@@ -43,7 +43,7 @@ class Sum:
     name: str
     term: Callable[[Rows], NDArray[Any] | None] = field(default=lambda rows: None, compare=False)
     split: Callable[[Rows], tuple[Ints, int]] | None = field(default=None, compare=False)  # each row's part, of n
-    weighted_by: Literal["weight", "size", "nothing"] = "weight"
+    weighted_by: Literal["weight", "sample_weight", "nothing"] = "weight"
     shared: bool = False  # the same for every model
     peak: bool = False  # the largest term among the evidence, instead of the sum
 
@@ -51,6 +51,6 @@ class Sum:
 ROWS = Sum("rows", weighted_by="nothing", shared=True)
 LABELLED = Sum("labelled", lambda rows: rows.labelled, weighted_by="nothing", shared=True)
 EVIDENCE = Sum("evidence", lambda r: None if r.weight is None else r.weight > 0, weighted_by="nothing", shared=True)
-SIZE = Sum("size", weighted_by="size", shared=True)
+SAMPLE_WEIGHT = Sum("size", weighted_by="sample_weight", shared=True)
 WEIGHT = Sum("weight", shared=True)
 CLASS_WEIGHT = Sum("class weight", split=lambda rows: (rows.label, rows.classes), shared=True)

@@ -13,7 +13,7 @@ from typing import Any
 import vl_convert
 from markupsafe import Markup
 
-from evalsteps.words import one_line
+from evalsteps.support.words import one_line
 
 # Okabe and Ito's colours, which people with any common colour blindness tell apart. Dashes and shapes back them up.
 BLUE, ORANGE, GREEN, RED, SKY, GREY, INK = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#7A8490", "#1C2530"

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from evalsteps.result import BREACHES, Result, Row, overall
-from evalsteps.words import counted, figure, slice_name
+from evalsteps.result import Result
+from evalsteps.result.untyped import BREACHES, Row, overall
+from evalsteps.support.words import counted, figure, slice_name
 
 HEADLINES = {
     "pass": "Passed",
@@ -24,7 +25,7 @@ SIDES = ("model", "champion", "difference", "naive")
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """The first column names the row; the others hold figures."""
 
     header: Sequence[str]
@@ -103,7 +104,7 @@ def tally_of_gates(result: Result) -> str:
     )
 
 
-def metric_table(result: Result, names: Sequence[str]) -> Table:
+def metric_table(result: Result, names: Sequence[str]) -> TextTable:
     sides = {side: rows for side in SIDES if (rows := overall(result, side))}
     known = result.document.get("definitions", {})
     shown = [name for name in names if name in sides.get("model", {})]
@@ -111,7 +112,7 @@ def metric_table(result: Result, names: Sequence[str]) -> Table:
         [name, *(_cell(rows.get(name), known[name]["unit"], side, result) for side, rows in sides.items())]
         for name in shown
     ]
-    return Table(["metric", *(f"{side} (95% interval)" if side == "model" else side for side in sides)], table)
+    return TextTable(["metric", *(f"{side} (95% interval)" if side == "model" else side for side in sides)], table)
 
 
 def main_metrics(result: Result) -> list[str]:
@@ -160,7 +161,7 @@ def ways(result: Result) -> Iterator[tuple[str, str, Row]]:
         )
 
 
-def money_table(result: Result, with_limit: bool = False) -> Table:
+def money_table(result: Result, with_limit: bool = False) -> TextTable:
     currency, rows = currency_of(result), []
     for name, kind, way in ways(result):
         if kind != "limit" or with_limit:
@@ -170,7 +171,7 @@ def money_table(result: Result, with_limit: bool = False) -> Table:
             rows.append([name, treated, supported(way["cost"], "money"), saved, share])
     header = [f"projected{f', in {currency}' if currency else ''}", "treated", "cost", "saves (95% interval)", "share"]
     kept = [at for at in range(len(header)) if any(row[at] for row in rows)]
-    return Table([header[at] for at in kept], [[row[at] for at in kept] for row in rows])
+    return TextTable([header[at] for at in kept], [[row[at] for at in kept] for row in rows])
 
 
 def money_paragraph(result: Result) -> str:

@@ -8,8 +8,9 @@ from markupsafe import Markup
 from evalsteps.reports import charts
 from evalsteps.reports.charts import BLUE, GREEN, GREY, INK, ORANGE, PALETTE, RED, SKY, Axis, Line, Range
 from evalsteps.reports.content import currency_of, mark, supported, ways
-from evalsteps.result import Result, Row, overall
-from evalsteps.words import figure
+from evalsteps.result import Result
+from evalsteps.result.untyped import Row, overall
+from evalsteps.support.words import figure
 
 MOST_CLASSES, MOST_TRENDS, MOST_DRIFTS = 16, 4, 3
 _UNIT = (0.0, 1.0)

@@ -11,9 +11,10 @@ from markupsafe import Markup
 
 from evalsteps.reports import content, figures, slices
 from evalsteps.reports.charts import short
-from evalsteps.reports.content import Table, mark, supported
-from evalsteps.result import Result, Row, breaches, overall
-from evalsteps.words import figure
+from evalsteps.reports.content import TextTable, mark, supported
+from evalsteps.result import Result
+from evalsteps.result.untyped import Row, breaches, overall
+from evalsteps.support.words import figure
 
 MOST_GATES, GATES_DRAWN, ENTRIES_DRAWN, MESSAGES, MOST_METRICS = 100, 30, 10, 4, 150
 _CELL_NAMES = {
@@ -124,7 +125,7 @@ def _gate_cards(result: Result) -> Iterator[GateCard]:
         )
 
 
-def _cell_table(result: Result) -> Table | None:
+def _cell_table(result: Result) -> TextTable | None:
     cells = result.document.get("money", {}).get("cells")
     if not cells or not sum(cells[0][cell]["customers"] or 0 for cell in _CELL_NAMES):
         return None
@@ -134,4 +135,4 @@ def _cell_table(result: Result) -> Table | None:
         each = supported(cost / customers, "money") if customers and cost is not None else ""
         rows.append([f"{name} ({cell})", f"{customers or 0:,.0f}", each, supported(cost, "money")])
     currency = content.currency_of(result)
-    return Table([f"projected{f', in {currency}' if currency else ''}", "customers", "cost each", "cost"], rows)
+    return TextTable([f"projected{f', in {currency}' if currency else ''}", "customers", "cost each", "cost"], rows)

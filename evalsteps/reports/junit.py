@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from evalsteps.reports.content import gate_label, mark
 from evalsteps.result import Result
-from evalsteps.words import one_line
+from evalsteps.support.words import one_line
 
 
 def junit(result: Result) -> str:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from evalsteps.reports import content
-from evalsteps.reports.content import Table
+from evalsteps.reports.content import TextTable
 from evalsteps.result import Result
-from evalsteps.words import one_line
+from evalsteps.support.words import one_line
 
 _SIGNS = {"pass": "✅", "warn": "⚠️", "skipped": "➖"}
 MOST_ITEMS, LONGEST_TEXT = 20, 600  # GitHub takes 65,536 characters
@@ -50,7 +50,7 @@ def _list(title: str, items: Sequence[str]) -> Iterator[str]:
         yield "\n".join(f"- {item}" for item in [*items[:MOST_ITEMS], *more])
 
 
-def _table(title: str, table: Table) -> Iterator[str]:
+def _table(title: str, table: TextTable) -> Iterator[str]:
     if table.rows:
         header, *rows = ("| " + " | ".join(map(escaped, row)) + " |" for row in [table.header, *table.rows])
         yield f"### {title}"

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from evalsteps.reports import charts
-from evalsteps.reports.content import Table, currency_of, supported, with_interval
+from evalsteps.reports.content import TextTable, currency_of, supported, with_interval
 from evalsteps.reports.figures import Figure, money_axis, slice_label
-from evalsteps.result import BREACHES, Result, Row, overall
-from evalsteps.words import figure
+from evalsteps.result import Result
+from evalsteps.result.untyped import BREACHES, Row, overall
+from evalsteps.support.words import figure
 
 IN_VIEW, MOST_ROWS, MOST_GROUPINGS, MOST_CHARTS = 12, 1_500, 20, 4
 FEW_ROWS = 30
@@ -19,8 +20,8 @@ Slice = tuple[tuple[str, str | None], ...]
 class Sliced:
     title: str
     figure: Figure | None
-    worst: Table
-    rest: Table
+    worst: TextTable
+    rest: TextTable
     left_out: int
 
 
@@ -116,7 +117,7 @@ def _one_grouping(
     return Sliced(
         f"By {' and '.join(columns)}",
         chart,
-        Table(header, rows[:IN_VIEW]),
-        Table(header, rows[IN_VIEW:]),
+        TextTable(header, rows[:IN_VIEW]),
+        TextTable(header, rows[IN_VIEW:]),
         len(order) - len(rows),
     )

@@ -10,9 +10,10 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from evalsteps.reports import content
-from evalsteps.reports.content import Table
-from evalsteps.result import Result, overall
-from evalsteps.words import one_line
+from evalsteps.reports.content import TextTable
+from evalsteps.result import Result
+from evalsteps.result.untyped import overall
+from evalsteps.support.words import one_line
 
 _STYLES = {"pass": "green", "warn": "yellow", "skipped": "dim", "note": "cyan"}
 MOST_GATES = 10
@@ -52,7 +53,7 @@ def show(result: Result, file: TextIO) -> None:
     _marked(console, [("note", note["message"]) for note in document["notes"]])
 
 
-def print_table(console: Console, table: Table, justify: str = "right") -> None:
+def print_table(console: Console, table: TextTable, justify: str = "right") -> None:
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, padding=(0, 1))
     for at, name in enumerate(table.header):
         grid.add_column(Text(one_line(name)), justify="right" if at and justify == "right" else "left", overflow="fold")

@@ -9,10 +9,10 @@ import polars as pl
 
 from evalsteps.config import Config
 from evalsteps.config.fields import cell_text
-from evalsteps.findings import Note
 from evalsteps.load.numbers import MISSING_WORDS
+from evalsteps.result import Note
 from evalsteps.schemas import Problem
-from evalsteps.words import listing, suggestion
+from evalsteps.support.words import listing, suggestion
 
 MAX_CLASSES = 1_000
 MAX_SPELLINGS = 5 * MAX_CLASSES

@@ -7,47 +7,47 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from evalsteps.arrays import Ints
 from evalsteps.config import Config
 from evalsteps.config.roles import Role, declared_roles
 from evalsteps.formulas.compiler import Kind, Read, Recipe
-from evalsteps.load import Dataset, pieces, wanted_by
+from evalsteps.load import Dataset, wanted_by
+from evalsteps.load.dataset import BATCH_ROWS, RowGroup
 from evalsteps.load.numbers import MISSING_WORDS, parse_flags, parse_numbers, parse_text
-from evalsteps.load.pieces import Piece
-from evalsteps.spill import StoredArray
+from evalsteps.support.arrays import Ints
+from evalsteps.support.spill import StoredArray
 
 Frame = dict[str, pl.Series]  # by role
 
 
 @dataclass(frozen=True)
-class Chunk:
-    """Pieces that together make one batch. Validation adds `tags`: 32 random bits that depend on each row alone."""
+class LazyBatch:
+    """Row groups that together make one batch. Validation adds `tags`: 32 random bits that depend on each row alone."""
 
-    pieces: tuple[Piece, ...]
+    row_groups: tuple[RowGroup, ...]
     tags: StoredArray | None = None
 
     @property
     def rows(self) -> int:
-        return sum(piece.rows for piece in self.pieces)
+        return sum(row_group.rows for row_group in self.row_groups)
 
     def row_numbers(self) -> Ints:
-        return np.concatenate([piece.row_numbers() for piece in self.pieces])
+        return np.concatenate([row_group.row_numbers() for row_group in self.row_groups])
 
     def read(self, names: Collection[str]) -> dict[str, pl.Series]:
-        parts = [piece.read(names) for piece in self.pieces]
+        parts = [row_group.read(names) for row_group in self.row_groups]
         return {name: stacked([part[name] for part in parts]) for name in names}
 
 
-def chunks_of(dataset: Dataset) -> Iterator[Chunk]:
-    together: list[Piece] = []
+def lazy_batches_of(dataset: Dataset) -> Iterator[LazyBatch]:
+    together: list[RowGroup] = []
     rows = 0
-    for piece in dataset.pieces:
-        if together and rows + piece.rows > pieces.BATCH_ROWS:
-            yield Chunk(tuple(together))
+    for row_group in dataset.row_groups:
+        if together and rows + row_group.rows > BATCH_ROWS:
+            yield LazyBatch(tuple(together))
             together, rows = [], 0
-        together.append(piece)
-        rows += piece.rows
-    yield Chunk(tuple(together))
+        together.append(row_group)
+        rows += row_group.rows
+    yield LazyBatch(tuple(together))
 
 
 def stacked(parts: Sequence[pl.Series]) -> pl.Series:
@@ -79,12 +79,12 @@ class Columns:
         roles = declared_roles(config)
         return cls(roles, {key: role.recipe(config.derived) for key, role in roles.items()}, dataset.decimal_marks)
 
-    def read(self, chunk: Chunk, keys: Collection[str]) -> Reading:
+    def read(self, lazy_batch: LazyBatch, keys: Collection[str]) -> Reading:
         recipes = {key: self.recipes[key] for key in keys}
         reads = list(dict.fromkeys(read for recipe in recipes.values() for read in recipe.reads))
         names = list(dict.fromkeys(read.name for read in reads))
-        # Piece by piece, since one file may hold as text what another holds as numbers.
-        parts = [piece.read(names) for piece in chunk.pieces]
+        # Row group by row group, since one file may hold as text what another holds as numbers.
+        parts = [row_group.read(names) for row_group in lazy_batch.row_groups]
         columns, unreadable = {}, {}
         for read in reads:
             parsed = [self._parse(read, part[read.name]) for part in parts]
@@ -95,7 +95,7 @@ class Columns:
         steps = {alias: step for recipe in recipes.values() for alias, step in recipe.steps.items()}
         # Only what formulas read goes into a frame, since a frame may copy text to line its columns up.
         used = {read.alias: columns[read.alias] for recipe in recipes.values() if recipe.steps for read in recipe.reads}
-        table = pl.LazyFrame(used or {"": pl.repeat(None, chunk.rows, eager=True)})
+        table = pl.LazyFrame(used or {"": pl.repeat(None, lazy_batch.rows, eager=True)})
         for alias, step in steps.items():
             table = table.with_columns(step.alias(alias))
         if outputs := list({recipe.output for recipe in recipes.values() if recipe.steps}):

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
-from evalsteps.findings import Note
 from evalsteps.load.numbers import parse_text
-from evalsteps.spellings import plain_value, plain_values
+from evalsteps.result import Note
+from evalsteps.support.spellings import plain_value, plain_values
+from evalsteps.support.words import suggestion
 from evalsteps.validate.columns import Columns
-from evalsteps.words import suggestion
 
 Seen = set[tuple[str, str]]  # a column, and a value in it
 _FOR_A_HINT = 50

@@ -8,13 +8,14 @@ import polars as pl
 
 from evalsteps.config import Config
 from evalsteps.config.roles import Role
+from evalsteps.load.dataset import Input, example_at
 from evalsteps.load.numbers import parse_text
-from evalsteps.load.pieces import Input, example_at
 from evalsteps.schemas import Problem
+from evalsteps.schemas.failures import cell_text, failures
 from evalsteps.schemas.predictions import class_column, number_column, probability_column, sums_to_one, weight_column
-from evalsteps.schemas.problems import EXAMPLES, MISSING, cell_text, failures, row_problem
+from evalsteps.schemas.problems import EXAMPLES, MISSING, row_problem
 from evalsteps.validate.classes import Classes
-from evalsteps.validate.columns import Chunk, Columns, Frame, Reading
+from evalsteps.validate.columns import Columns, Frame, LazyBatch, Reading
 
 _NO_RESULT = "where the formula has no finite result (an empty cell, a division by 0, or a key that a lookup lacks)"
 _UNREADABLE = {"number": "with a value that is not a number", "flag": "with a value that is neither true nor false"}
@@ -29,8 +30,10 @@ class Fault:
     examples: tuple[tuple[int, str | None], ...]  # each with its row's place in the whole source
 
 
-def fault_at(column: str | None, what: str, mask: pl.Series, cells: Sequence[pl.Series], chunk: Chunk) -> Fault:
-    rows = chunk.row_numbers()
+def fault_at(
+    column: str | None, what: str, mask: pl.Series, cells: Sequence[pl.Series], lazy_batch: LazyBatch
+) -> Fault:
+    rows = lazy_batch.row_numbers()
     examples = ((int(rows[at]), cell_text(cells, at)) for at in mask.arg_true().head(EXAMPLES))
     return Fault(column, what, int(mask.sum()), tuple(examples))
 
@@ -85,11 +88,11 @@ def _column_for(key: str, role: Role, config: Config, classes: Classes) -> pa.Co
 
 
 def faults_in(
-    frame: Frame, reading: Reading, schema: pa.DataFrameSchema, columns: Columns, chunk: Chunk
+    frame: Frame, reading: Reading, schema: pa.DataFrameSchema, columns: Columns, lazy_batch: LazyBatch
 ) -> Iterator[Fault]:
     """`frame` is the reading with classes encoded and ids trimmed."""
     for read, mask in reading.unreadable.items():
-        yield fault_at(read.name, _UNREADABLE[read.kind], mask, [reading.cells[read.name]], chunk)
+        yield fault_at(read.name, _UNREADABLE[read.kind], mask, [reading.cells[read.name]], lazy_batch)
     keys = {*schema.columns, *(key for check in schema.checks for key in check.statistics["columns"])}
     for failure in failures(pl.DataFrame({key: frame[key] for key in keys}), schema):
         if failure.rows is None:
@@ -106,11 +109,11 @@ def faults_in(
                 what, cells = _NO_RESULT if what == MISSING else what, _with_names(reading.cells, reads)
             elif key.endswith(".score") and "outside 0 to 1" in what:
                 what += _RANK_HINT
-            yield fault_at(shown, what, mask, cells, chunk)
+            yield fault_at(shown, what, mask, cells, lazy_batch)
     if "campaign.redeemed" in frame:
         unknown = (frame["campaign.redeemed"].is_null() & frame["campaign.treated"]).fill_null(False)
         if unknown.any():
-            yield fault_at(columns.roles["campaign.redeemed"].shown, f"treated, but {MISSING}", unknown, [], chunk)
+            yield fault_at(columns.roles["campaign.redeemed"].shown, f"treated, but {MISSING}", unknown, [], lazy_batch)
 
 
 def _with_names(cells: Mapping[str, pl.Series], reads: Iterable[tuple[str, str]]) -> list[pl.Series]:

@@ -10,12 +10,12 @@ from typing import Any
 import pandera.polars as pa
 import polars as pl
 
-from evalsteps.errors import ConfigError
 from evalsteps.load import Dataset
 from evalsteps.load.numbers import parse_flags, parse_numbers, parse_text
 from evalsteps.schemas import Problem
-from evalsteps.schemas.problems import failures
-from evalsteps.validate.columns import Chunk
+from evalsteps.schemas.failures import failures
+from evalsteps.support.errors import ConfigError
+from evalsteps.validate.columns import LazyBatch
 from evalsteps.validate.faults import Fault, as_problems, fault_at
 
 
@@ -51,7 +51,7 @@ def _take_modules(package: str) -> dict[str, Any]:
     return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] == package}
 
 
-def own_problems(schema: pa.DataFrameSchema, dataset: Dataset, chunks: Sequence[Chunk]) -> list[Problem]:
+def own_problems(schema: pa.DataFrameSchema, dataset: Dataset, lazy_batches: Sequence[LazyBatch]) -> list[Problem]:
     """Batch by batch where every check looks at one cell at a time. Any other needs the table whole."""
     checks = [check for column in schema.columns.values() for check in column.checks]
     by_cell = all(check.element_wise or check.is_builtin_check(check.name) for check in checks)
@@ -59,8 +59,8 @@ def own_problems(schema: pa.DataFrameSchema, dataset: Dataset, chunks: Sequence[
     whole = not by_cell or schema.checks or schema.unique or any(column.unique for column in schema.columns.values())
     faults: list[Fault] = []
     others: dict[Problem, None] = {}
-    for chunk in [Chunk(dataset.pieces)] if whole else chunks:
-        for found in _findings(schema, dataset, chunk):
+    for lazy_batch in [LazyBatch(dataset.row_groups)] if whole else lazy_batches:
+        for found in _findings(schema, dataset, lazy_batch):
             if isinstance(found, Fault):
                 faults.append(found)
             else:
@@ -68,13 +68,15 @@ def own_problems(schema: pa.DataFrameSchema, dataset: Dataset, chunks: Sequence[
     return [*others, *as_problems(faults, dataset.inputs)]
 
 
-def _findings(schema: pa.DataFrameSchema, dataset: Dataset, chunk: Chunk) -> Iterator[Fault | Problem]:
+def _findings(schema: pa.DataFrameSchema, dataset: Dataset, lazy_batch: LazyBatch) -> Iterator[Fault | Problem]:
     # The config may name a column in another letter case than the header, and the schema in either.
-    stored = dict.fromkeys(name for piece in chunk.pieces for name in (*piece.columns, *piece.constants))
+    stored = dict.fromkeys(
+        name for row_group in lazy_batch.row_groups for name in (*row_group.columns, *row_group.constants)
+    )
     named = {name.casefold(): name for name in [*dataset.header, *schema.columns]}
     cells = {
         name if name in schema.columns else named.get(name.casefold(), name): column
-        for name, column in chunk.read(stored).items()
+        for name, column in lazy_batch.read(stored).items()
     }
     typed = {}
     for name, column in cells.items():
@@ -82,14 +84,14 @@ def _findings(schema: pa.DataFrameSchema, dataset: Dataset, chunk: Chunk) -> Ite
         typed[name] = _as_type(column, dtype, dataset.decimal_marks.get(name)) if dataset.untyped else column
         lost = typed[name].is_null() & column.is_not_null()
         if dtype is not None and lost.any() and (unfit := lost & ~_is_missing(column)).any():
-            yield fault_at(name, f"with a value that is not of the type {dtype}", unfit, [column], chunk)
+            yield fault_at(name, f"with a value that is not of the type {dtype}", unfit, [column], lazy_batch)
     for failure in failures(pl.DataFrame(typed), schema):
         column_name = ", ".join(failure.columns) or None
         if failure.rows is None:
             yield Problem(column_name, 1, (), failure.what)
         else:
             yield fault_at(
-                column_name, failure.what, failure.rows, [cells[n] for n in failure.columns if n in cells], chunk
+                column_name, failure.what, failure.rows, [cells[n] for n in failure.columns if n in cells], lazy_batch
             )
 
 

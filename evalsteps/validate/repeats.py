@@ -1,4 +1,4 @@
-"""Equal hashes across all chunks, in bounded memory: each chunk's are sorted and stored, then met range by range."""
+"""Equal hashes across all batches, in bounded memory: each batch's are sorted and stored, then met range by range."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from evalsteps.arrays import Ints, run_starts
-from evalsteps.spill import Spill, StoredArray
+from evalsteps.support.arrays import Ints, run_starts
+from evalsteps.support.spill import Spill, StoredArray
+from evalsteps.support.workers import Threads
 from evalsteps.validate.hashing import GOLDEN, Hashes, mix
-from evalsteps.workers import Threads
 
 HASHES_AT_ONCE = 2_000_000
 MOST_SUSPECTS = 1_000
@@ -53,7 +53,7 @@ def _repeated_in(runs: Sequence[Run], index: int) -> tuple[Hashes, Ints]:
 
 
 def tag_occurrences(runs: Sequence[Run], orders: Sequence[StoredArray], spill: Spill) -> Iterator[Tags]:
-    """For rows without an id: each chunk's tags, from a row's hash and how often that was seen before.
+    """For rows without an id: each batch's tags, from a row's hash and how often that was seen before.
 
     Identical rows are interchangeable, so which of them comes first changes no sum.
     """

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from evalsteps.arrays import Array
+from evalsteps.support.arrays import Array
 from evalsteps.validate.columns import Frame, stacked
 from evalsteps.validate.repeats import Tags
 

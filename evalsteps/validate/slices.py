@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from evalsteps.arrays import Ints
 from evalsteps.config import Config, Gate
 from evalsteps.config.fields import cell_text
 from evalsteps.config.roles import PERIOD
-from evalsteps.errors import ConfigError
 from evalsteps.load.numbers import parse_text
-from evalsteps.spellings import one_spelling_each, plain_value
+from evalsteps.support.arrays import Ints
+from evalsteps.support.errors import ConfigError
+from evalsteps.support.spellings import one_spelling_each, plain_value
 from evalsteps.validate.classes import natural, plain
 from evalsteps.validate.columns import Frame
 

@@ -18,9 +18,9 @@ GOOD, BAD = cells(tp=90, fn=10, tn=100), cells(tp=50, fn=50, tn=100)
 INVALID = GOOD.with_columns(p=7.0)
 FILES = ["junit.xml", "report.html", "result.json", "summary.md"]
 SMALL_DISK = """
-import resource, evalsteps.cli, evalsteps.spill
+import resource, evalsteps.cli, evalsteps.support.spill
 resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
-evalsteps.spill.MEMORY_BYTES = 0
+evalsteps.support.spill.MEMORY_BYTES = 0
 evalsteps.cli.main()
 """
 
@@ -82,7 +82,7 @@ def test_output_that_cannot_be_written_exits_4(command, tmp_path):
 
 
 def test_a_bug_exits_4_and_never_1(command, tmp_path, monkeypatch):
-    monkeypatch.setattr("evalsteps.pipeline.conclude", None)
+    monkeypatch.setattr("evalsteps.pipeline.steps.conclude", None)
     done = command("check", write_audit(tmp_path, BAD, gates=GATES), "--json")
     assert (done.code, json.loads(done.out)["status"]) == (4, "error")
 
@@ -112,7 +112,8 @@ def test_check_imports_neither_prefect_nor_the_chart_library(tmp_path):
 
 
 def test_a_progress_bar_shows_on_a_terminal_only():
-    program = "import evalsteps.workers as w; w.PATIENCE_SECONDS = 0; list(w.Threads().map(abs, [1, 2], 'Busy'))"
+    program = "import evalsteps.support.workers as w; w.PATIENCE_SECONDS = 0; "
+    program += "list(w.Threads().map(abs, [1, 2], 'Busy'))"
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stderr == b""
     ours, theirs = pty.openpty()
     subprocess.run([sys.executable, "-c", program], stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True)

@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster
 
 from evalsteps.config import read_config
 from evalsteps.flows.cluster import dask_workers
-from evalsteps.pipeline import run_steps
+from evalsteps.pipeline.steps import run_steps
 
 from helpers import asking, binary, complaint, figures, judged, process, same, settings, write_audit
 

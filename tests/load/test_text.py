@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evalsteps.findings import BadData
 from evalsteps.load.numbers import gather_clues, parse_numbers, settle_mark
+from evalsteps.support.bad_data import BadData
 
 from helpers import complaint, figures, judged, notes, same, value
 

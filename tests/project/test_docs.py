@@ -16,8 +16,8 @@ from pytest import approx
 from sklearn.metrics import mean_squared_log_error
 
 from evalsteps import metrics
+from evalsteps.cli.demo import customers, write_demo
 from evalsteps.config import auditing, sections
-from evalsteps.demo import customers, write_demo
 
 from helpers import ROOT, eventually, judged, regression, row
 

@@ -1,0 +1,1 @@
+"""Telling people of a result, once, on each of their channels."""

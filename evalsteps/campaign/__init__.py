@@ -1,1 +1,0 @@
-"""Prices, policies and budgets, and advice on them."""

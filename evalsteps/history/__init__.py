@@ -1,0 +1,1 @@
+"""Past runs: recording them, listing them, and finding the one to compare with."""

@@ -1,0 +1,1 @@
+"""The steps of a run in order: inputs, validating, measuring, judging, and what follows a verdict."""

@@ -1,0 +1,90 @@
+"""The money section of a result. Amounts are projected from the configured costs."""
+
+from dataclasses import dataclass
+
+from evalsteps.result.encoding import optional
+from evalsteps.result.rows import Basis, Slice
+
+Values = tuple[float | None, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicyRow:
+    """One way of choosing whom to treat. Savings are against the cheapest baseline."""
+
+    name: str  # "model" or "champion"; as advice, "expected_cost", "recommended" or "perfect"
+    policy: str  # in words
+    treated: float | None
+    spend: float | None
+    cost: float | None
+    savings: float | None
+    savings_amount: float | None
+    low: float | None  # the interval of savings_amount
+    high: float | None
+    against_nothing: float | None  # what it saves against treating no one
+    basis: Basis = "projected"
+    # Only for the tuned threshold. A threshold of None means that treating no one is best.
+    threshold: float | None = optional(null_beside="savings_amount_in_sample")
+    savings_amount_in_sample: float | None = optional()
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutcomeCost:
+    customers: float | None
+    cost: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CostsByOutcome:
+    """Where the money goes in one slice."""
+
+    slice: Slice
+    tn: OutcomeCost
+    fp: OutcomeCost
+    fn: OutcomeCost
+    tp: OutcomeCost
+
+
+@dataclass(frozen=True, kw_only=True)
+class SavingsCurve:
+    against_nothing: Values
+    savings_amount: Values  # against the cheapest baseline
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThresholdCurve(SavingsCurve):
+    threshold: Values
+    treated: Values
+
+
+@dataclass(frozen=True, kw_only=True)
+class BudgetCurve(SavingsCurve):
+    budget: Values
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sensitivity:
+    """The saving at each acceptance rate: with the policy as it is, and adjusted to that rate."""
+
+    acceptance: Values
+    held: SavingsCurve
+    reoptimised: SavingsCurve | None = optional()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Money:
+    """Empty where nothing is priced. Advice is there for binary tasks with labelled rows."""
+
+    currency: str | None = optional()
+    basis: Basis | None = optional()
+    cells: tuple[CostsByOutcome, ...] | None = optional()  # all rows first
+    policies: tuple[PolicyRow, ...] | None = optional()  # the model's first
+    cost_of_nothing: float | None = optional(null_beside="policies")
+    naive_cost: float | None = optional(null_beside="policies")
+    wasted: float | None = optional(null_beside="policies")  # on false alarms
+    share_of_perfect: float | None = optional(null_beside="policies")
+    recommended: PolicyRow | None = optional()  # the tuned threshold
+    threshold_curve: ThresholdCurve | None = optional()
+    budget_curve: BudgetCurve | None = optional()
+    sensitivity: Sensitivity | None = optional()
+    break_even_acceptance: float | None = optional(null_beside="sensitivity")

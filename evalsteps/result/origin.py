@@ -1,0 +1,106 @@
+"""Where a result's figures came from, and what was noticed on the way."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from evalsteps.result.encoding import decode
+
+# The sections of a config whose change is marked in a history, by the word that marks it.
+_WATCHED = {"costs": ("costs", "campaign", "baselines", "columns"), "gates": ("gates",), "policy": ("model",)}
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something to know. Unlike a problem, it never changes a verdict."""
+
+    code: str
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputRow:
+    """A file, a query or a frame that rows came from."""
+
+    section: str  # of the config: "data", "labels" or "reference"
+    source: str
+    rows: int
+    bytes: int | None
+    modified: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class WindowRow:
+    """The days that rows were taken from. An end that is None is open."""
+
+    first: str | None
+    last: str | None
+    rows: int
+    rows_outside: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class CampaignTerms:
+    """Each amount is a number or a formula."""
+
+    value: float | str
+    offer: float | str
+    contact: float | str
+    acceptance: float | str
+    redemption: float | str
+    budget: float | None = None
+    treated: str | None = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What reports and the history need to know of the config that was in force. A run that had none has no keys."""
+
+    _sections: Mapping[str, Any]
+
+    @property
+    def task(self) -> str:
+        return str(self._sections.get("task", "binary"))
+
+    @property
+    def has_weights(self) -> bool:
+        return "weight" in self._sections.get("data", {})
+
+    @property
+    def has_periods(self) -> bool:
+        return "period" in self._sections.get("data", {})
+
+    @property
+    def threshold(self) -> float | None:
+        """The model's, if the config states one."""
+        stated: float | None = self._sections.get("model", {}).get("threshold")
+        return stated
+
+    @property
+    def campaign(self) -> CampaignTerms | None:
+        return decode(CampaignTerms, self._sections["campaign"]) if "campaign" in self._sections else None
+
+    @property
+    def costs(self) -> Mapping[str, float | str]:
+        """Those of tp, fp, fn and tn that are stated."""
+        stated = self._sections.get("costs", {})
+        return {cell: stated[cell] for cell in ("tp", "fp", "fn", "tn") if cell in stated}
+
+    def as_text(self) -> str:
+        return json.dumps(self._sections, indent=1, ensure_ascii=False) if self._sections else ""
+
+    def digests(self) -> dict[str, str]:
+        """A short hash of the costs, of the gates and of the policy.
+
+        Histories hold the hashes that earlier releases made. So a new key in those sections must be None by default,
+        which leaves it out here, or an upgrade would look like a change.
+        """
+        if not self._sections:
+            return {}
+        digests = {}
+        for word, names in _WATCHED.items():
+            text = json.dumps([self._sections.get(name) for name in names], sort_keys=True)
+            digests[word] = hashlib.sha256(text.encode()).hexdigest()[:12]
+        return digests

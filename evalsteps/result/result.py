@@ -1,0 +1,222 @@
+"""The outcome of an evaluation. It is built once and never changed, and a stored one is as good as a fresh one."""
+
+import datetime
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from evalsteps.result.curves import Confusion, Curve, DriftHistogram
+from evalsteps.result.encoding import decode, encode, optional, stored_as
+from evalsteps.result.money import Money
+from evalsteps.result.origin import InputRow, Note, Settings, WindowRow
+from evalsteps.result.rows import BaselineRow, Definition, MetricRow, Status, Verdict
+from evalsteps.result.trend import TrendRun
+from evalsteps.schemas.problems import Problem
+from evalsteps.support.errors import ConfigError, EvalstepsError, RunError
+from evalsteps.support.words import counted, one_line
+from evalsteps.version import VERSION
+
+if TYPE_CHECKING:
+    import polars as pl
+
+FORMAT = 1
+_CAUSES_IN_REASON = 3
+
+
+def _now() -> str:
+    return datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ResultFields:
+    """The fields of result.json, in its order. A new one needs a default, so that stored results still open."""
+
+    format: int = FORMAT
+    name: str
+    status: Status
+    version: str = VERSION
+    created: str = field(default_factory=_now)
+    as_of: str = field(default_factory=lambda: _now()[:10])
+    error: str | None = optional()  # why the run could not be done
+    error_code: str | None = optional()  # the same whenever the same fault comes back
+    gates: tuple[Verdict, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    notes: tuple[Note, ...] = ()
+    baselines: tuple[BaselineRow, ...] = ()
+    metric_rows: tuple[MetricRow, ...] = stored_as("metrics", default=())
+    inputs: tuple[InputRow, ...] = ()
+    confusion: tuple[Confusion, ...] = ()
+    curves: tuple[Curve, ...] = ()
+    money: Money = field(default_factory=Money)
+    definitions: Mapping[str, Definition] = field(default_factory=dict)
+    config: Mapping[str, Any] | None = optional()  # read it through Result.settings
+    window: WindowRow | None = None
+    drift: tuple[DriftHistogram, ...] = ()
+    trend: tuple[TrendRun, ...] | None = optional()  # oldest first, up to this run
+
+
+def _values_of(result: ResultFields) -> dict[str, Any]:
+    return {each.name: getattr(result, each.name) for each in fields(ResultFields)}
+
+
+class Result(ResultFields):
+    """The verdict and the figures behind it. `to_dict()` gives what result.json holds, and `Result(that)` opens it."""
+
+    _stored: Mapping[str, Any] | None
+
+    def __init__(self, document: Mapping[str, Any] | ResultFields) -> None:
+        if isinstance(document, ResultFields):
+            typed, stored = document, None
+        else:
+            # Kept as it came, since a later version may have written fields that this one does not know.
+            typed, stored = decode(ResultFields, document), encode(document)
+        super().__init__(**_values_of(typed))
+        object.__setattr__(self, "_stored", stored)
+
+    @property
+    def passed(self) -> bool:
+        """Whether the status is `pass` or `warn`."""
+        return self.status in ("pass", "warn")
+
+    @property
+    def breaches(self) -> list[Verdict]:
+        """Those that fail the run come first."""
+        found = [verdict for verdict in self.gates if verdict.is_breach]
+        return sorted(found, key=lambda verdict: verdict.severity != "fail")
+
+    @property
+    def causes(self) -> list[str]:
+        """A message for each thing that is wrong."""
+        if self.error is not None:
+            return [self.error]
+        return [problem.message for problem in self.problems] + [verdict.message for verdict in self.breaches]
+
+    @property
+    def reason(self) -> str:
+        """Why the status is what it is, in a sentence or a few."""
+        causes = self.causes
+        if not causes:
+            passed = {verdict.name for verdict in self.gates if verdict.status == "pass"}
+            return f"{counted(len(passed), 'gate')} passed." if passed else "No gate was judged."
+        sentences = [cause if cause.endswith("?") else cause.rstrip(".") + "." for cause in causes[:_CAUSES_IN_REASON]]
+        if len(causes) > _CAUSES_IN_REASON:
+            sentences.append(f"And {len(causes) - _CAUSES_IN_REASON:,} more.")
+        return one_line(" ".join(sentences))
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(self.config or {})
+
+    def overall(self, model: str = "model") -> Mapping[str, MetricRow]:
+        """One model's figures over all rows, by metric."""
+        return self._overall.get(model, {})
+
+    @cached_property
+    def _overall(self) -> dict[str, dict[str, MetricRow]]:
+        by_model: dict[str, dict[str, MetricRow]] = {}
+        for row in self.metric_rows:
+            if not row.slice:
+                by_model.setdefault(row.model, {})[row.metric] = row
+        return by_model
+
+    @property
+    def metrics(self) -> "pl.DataFrame":
+        """A row per metric, model and slice. `slice` is text, empty for all rows: "tier=pro, region=EU"."""
+        import polars as pl
+
+        texts, floats = pl.String(), pl.Float64()
+        schema = {"metric": texts, "model": texts, "slice": texts, "value": floats, "low": floats, "high": floats}
+        schema |= {"rows": pl.Int64(), "reason": texts}
+        columns = {name: [getattr(row, name) for row in self.metric_rows] for name in schema}
+        columns["slice"] = [
+            ", ".join(f"{column}={value or ''}" for column, value in row.slice.items()) for row in self.metric_rows
+        ]
+        return pl.DataFrame(columns, schema)
+
+    def to_dict(self) -> dict[str, Any]:
+        document: dict[str, Any] = encode(self if self._stored is None else self._stored)
+        return document
+
+    @cached_property
+    def document(self) -> dict[str, Any]:
+        """As `to_dict()`, for programs that were written against the first release."""
+        return self.to_dict()
+
+    def with_trend(self, trend: tuple[TrendRun, ...] | None, notes: tuple[Note, ...]) -> "Result":
+        """A copy with the runs so far, and with notes on those that could not be read."""
+        all_notes = tuple(dict.fromkeys([*self.notes, *notes]))
+        return Result(replace(ResultFields(**_values_of(self)), trend=trend, notes=all_notes))
+
+    def raise_for_status(self) -> None:
+        """Raises GateFailed or InvalidData, which carry this result, unless it passed."""
+        if self.status == "error":
+            raise RunError(self.reason)
+        if self.status == "fail":
+            raise GateFailed(self)
+        if self.status == "invalid":
+            raise InvalidData(self)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a Result is neither true nor false; use .passed, .status or .raise_for_status()")
+
+    def __repr__(self) -> str:
+        return f"<Result {self.name!r}: {self.status}. {self.reason}>"
+
+
+class Rejected(EvalstepsError):
+    """The evaluation ended, and did not pass."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return self.result.reason
+
+
+class GateFailed(Rejected):
+    """A gate of severity `fail` is breached. The figures are in `.result`."""
+
+
+class InvalidData(Rejected):
+    """The data is missing, empty or breaks the schema. The problems are in `.result`."""
+
+
+class Unfinished(RunError):
+    """The verdict was reached, but a report, the history or an alert did not get it."""
+
+    def __init__(self, message: str, result: Result) -> None:
+        super().__init__(message, result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def to_json(result: Result) -> str:
+    """A line for each key, and for each row of a table."""
+    as_json = json.JSONEncoder(allow_nan=False).encode
+    lines = []
+    for key, value in result.to_dict().items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            text = "[\n    " + ",\n    ".join(map(as_json, value)) + "\n  ]"
+        else:
+            text = as_json(value)
+        lines.append(f"  {as_json(key)}: {text}")
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def error_result(name: str, error: BaseException, as_of: datetime.date | None = None) -> Result:
+    """The result of a run that could not be done."""
+    if isinstance(error, EvalstepsError):
+        cause = str(error)
+    else:  # only our own messages are known to hold no secret
+        cause = f"an unexpected {type(error).__name__}; see the log"
+    if isinstance(error, RunError):
+        code = error.code
+    else:
+        code = "wrong_config" if isinstance(error, ConfigError) else "bug"
+    day = as_of or datetime.datetime.now(datetime.UTC).date()
+    return Result(ResultFields(name=name, status="error", error=cause, error_code=code, as_of=day.isoformat()))

@@ -1,0 +1,140 @@
+"""The tables of a result: metrics, baselines and verdicts. In all of them, None stands for no value."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from evalsteps.result.encoding import optional
+
+Slice = Mapping[str, str | None]  # a value for each column, None for an empty cell; no columns for all rows
+Unit = Literal["number", "count", "share", "money"]
+Basis = Literal["projected", "measured"]  # whether an amount follows from assumed costs, or from a control group
+Status = Literal["pass", "warn", "fail", "invalid", "error"]
+GateStatus = Literal["pass", "fail", "undefined", "skipped"]
+Severity = Literal["fail", "warn"]
+Mark = Literal["fail", "warn", "pass", "skipped"]
+MARKS: tuple[Mark, ...] = ("fail", "warn", "pass", "skipped")  # worst first
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Figure:
+    """A value and its interval."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MetricRow:
+    """One metric of one model in one slice, with its 95% interval."""
+
+    metric: str
+    model: str  # "model", "champion", "naive", or "difference": the model minus the champion
+    slice: Slice
+    value: float | None
+    low: float | None
+    high: float | None
+    rows: int  # that the value rests on
+    reason: str | None  # why there is no value
+    noise: float | None = optional(null_beside="reason")  # what chance alone reaches, for a metric that it biases
+    basis: Basis | None = optional()
+    approximate_within: float | None = optional()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BaselineRow:
+    """What one baseline costs in one slice, and what the model saves against it."""
+
+    name: str
+    slice: Slice
+    cost: float | None
+    savings: float | None
+    savings_amount: float | None
+    naive: bool  # whether it is the cheapest
+    basis: Basis = "projected"
+    savings_interval: tuple[float | None, float | None]
+    savings_amount_interval: tuple[float | None, float | None]
+    affordable_share: float | None = optional()  # of its customers, under a budget
+
+    def saving_in(self, unit: Unit) -> Figure:
+        """As a share of this baseline's cost, or else as an amount."""
+        if unit == "share":
+            value, (low, high) = self.savings, self.savings_interval
+        else:
+            value, (low, high) = self.savings_amount, self.savings_amount_interval
+        return Figure(value=value, low=low, high=high)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Definition:
+    """What a reader needs to know of a metric."""
+
+    meaning: str
+    direction: Literal[1, -1, 0]  # whether more is better, worse or neither
+    unit: Unit
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateOutcome:
+    """How a gate fared in one slice: what lists and trends keep of a verdict."""
+
+    name: str
+    metric: str
+    slice: Slice
+    value: float | None  # with `versus`, the model's figure minus the other side's
+    status: GateStatus
+    severity: Severity
+    low: float | None
+    high: float | None
+    min: float | None
+    max: float | None
+    unit: Unit
+    versus: str | None = None
+    baseline: str | None = optional()
+
+    @property
+    def is_breach(self) -> bool:
+        return self.status in ("fail", "undefined")
+
+    @property
+    def mark(self) -> Mark:
+        """For a breach its severity, and otherwise its status."""
+        if self.is_breach:
+            return self.severity
+        return "pass" if self.status == "pass" else "skipped"
+
+    @property
+    def margin(self) -> float:
+        """How far the value is within its limits."""
+        if self.value is None:
+            return math.inf
+        above_minimum = math.inf if self.min is None else self.value - self.min
+        below_maximum = math.inf if self.max is None else self.max - self.value
+        return min(above_minimum, below_maximum)
+
+    @property
+    def worst_first(self) -> tuple[int, float]:
+        """A key to sort by."""
+        return MARKS.index(self.mark), self.margin
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict(GateOutcome):
+    """One gate in one slice. Its interval is at `confidence`."""
+
+    message: str
+    rows: int
+    judge: str
+    confidence: float
+    basis: Basis | None = optional()
+    model_value: float | None = optional(null_beside="versus")
+    other_value: float | None = optional(null_beside="versus")
+
+
+def status_of(verdicts: Iterable[Verdict]) -> Status:
+    severities = {verdict.severity for verdict in verdicts if verdict.is_breach}
+    if "fail" in severities:
+        return "fail"
+    return "warn" if severities else "pass"

@@ -1,0 +1,1 @@
+"""Small tools that know nothing of models: errors, storage, spilling, threads, wording, arrays and spellings."""

@@ -1,0 +1,110 @@
+"""Object storage, through boto3 and the usual AWS variables."""
+
+import errno
+import mimetypes
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from evalsteps.support.errors import RunError, TransientError, missing_extra
+
+_BUSY = ("SlowDown", "RequestTimeout", "Throttling")
+
+
+@dataclass(frozen=True)
+class Object:
+    url: str
+    size: int
+    modified: str
+
+
+def is_url(path: str) -> bool:
+    return path.startswith("s3://")
+
+
+def split(url: str) -> tuple[str, str]:
+    bucket, _, key = url.removeprefix("s3://").partition("/")
+    return bucket, key
+
+
+@contextmanager
+def client(url: str) -> Iterator[Any]:
+    """Faults come out as RunError, in our words: the service's own may quote the key id."""
+    try:
+        import boto3  # noqa: F401
+        from botocore import exceptions
+        from urllib3.exceptions import HTTPError
+    except ImportError:
+        raise missing_extra("s3://", "s3") from None
+    try:
+        yield _connect(frozenset(each for each in os.environ.items() if each[0].startswith("AWS_")))
+    except exceptions.ClientError as error:
+        code = error.response.get("Error", {}).get("Code")
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+        kind = TransientError if status >= 500 or code in _BUSY else RunError
+        raise kind(f"{url}: the object store answered {code} (HTTP {status})") from None
+    except (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError, HTTPError) as error:
+        raise TransientError(f"{url}: cannot reach the object store ({type(error).__name__})") from None
+    except exceptions.NoCredentialsError:
+        raise RunError(f"{url}: no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY") from None
+    except exceptions.BotoCoreError as error:
+        raise RunError(f"{url}: {error}") from None
+
+
+def list_objects(prefix: str) -> list[Object] | None:
+    """The objects whose URL starts with `prefix`, or None if there is no such bucket."""
+    bucket, key = split(prefix)
+    with client(prefix) as store:
+        try:
+            pages = list(store.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key))
+        except store.exceptions.NoSuchBucket:
+            return None
+    found = [item for page in pages for item in page.get("Contents", [])]
+    return [Object(f"s3://{bucket}/{item['Key']}", item["Size"], item["LastModified"].isoformat()) for item in found]
+
+
+def download(url: str) -> Iterator[bytes]:
+    bucket, key = split(url)
+    with client(url) as store:
+        yield from store.get_object(Bucket=bucket, Key=key)["Body"].iter_chunks(1 << 20)
+
+
+def bucket_exists(url: str) -> bool:
+    bucket, key = split(url)
+    with client(url) as store:
+        try:
+            store.list_objects_v2(Bucket=bucket, Prefix=key, MaxKeys=1)
+        except store.exceptions.NoSuchBucket:
+            return False
+    return True
+
+
+def get(url: str) -> bytes:
+    bucket, key = split(url)
+    with client(url) as store:
+        try:
+            return bytes(store.get_object(Bucket=bucket, Key=key)["Body"].read())
+        except store.exceptions.NoSuchKey:
+            raise FileNotFoundError(errno.ENOENT, "no such object") from None
+
+
+def put(url: str, content: bytes) -> None:
+    bucket, key = split(url)
+    with client(url) as store:
+        store.put_object(Bucket=bucket, Key=key, Body=content, ContentType=mimetypes.guess_type(key)[0] or "text/plain")
+
+
+@lru_cache(maxsize=1)
+def _connect(variables: frozenset[tuple[str, str]]) -> Any:
+    """Making a client takes far longer than a request, so it is kept while the AWS variables stay the same."""
+    import boto3
+    from botocore.config import Config
+
+    settings = Config(connect_timeout=10, read_timeout=60, retries={"mode": "standard"}, max_pool_connections=16)
+    try:
+        return boto3.Session().client("s3", config=settings)
+    except ValueError:  # its message may quote a secret
+        raise RunError("an AWS setting is not valid; AWS_ENDPOINT_URL, for one, must start with http(s)://") from None

@@ -1,0 +1,120 @@
+"""Where a history is kept: a folder, or object storage. A run's files appear together or not at all."""
+
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from filelock import FileLock
+
+from evalsteps.support import s3
+from evalsteps.support.files import write_atomically
+
+RESULT = "result.json"
+_PARTIAL = ".partial-"
+_ABANDONED_AFTER = 86_400
+
+
+class Store(Protocol):
+    """Paths are relative to the audit's own place. Reading what is not there raises OSError."""
+
+    def location(self, path: str = "") -> str: ...
+
+    def runs(self) -> list[str]: ...
+
+    def result_size(self, run: str) -> int: ...
+
+    def read(self, path: str) -> bytes: ...
+
+    def write(self, path: str, content: bytes) -> None: ...
+
+    def add_run(self, run: str, files: Mapping[str, bytes]) -> None: ...
+
+    def locked(self) -> AbstractContextManager[object]: ...
+
+
+@dataclass(frozen=True)
+class Folder:
+    root: Path
+
+    def location(self, path: str = "") -> str:
+        return os.path.normpath(self.root / path)
+
+    def runs(self) -> list[str]:
+        try:
+            return [each.name for each in os.scandir(self.root) if each.is_dir() and not each.name.startswith(".")]
+        except FileNotFoundError:
+            return []
+
+    def result_size(self, run: str) -> int:
+        return os.stat(f"{self.root}/{run}/{RESULT}").st_size
+
+    def read(self, path: str) -> bytes:
+        with open(f"{self.root}/{path}", "rb") as file:
+            return file.read()
+
+    def write(self, path: str, content: bytes) -> None:
+        self.root.mkdir(parents=True, exist_ok=True)
+        write_atomically(self.root / path, content)
+
+    def add_run(self, run: str, files: Mapping[str, bytes]) -> None:
+        partial = self.root / f"{_PARTIAL}{uuid.uuid4().hex}"
+        partial.mkdir(parents=True)
+        try:
+            for name, content in files.items():
+                write_atomically(partial / name, content)
+            partial.rename(self.root / run)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+        for leftover in self.root.glob(f"{_PARTIAL}*"):
+            with suppress(OSError):
+                if time.time() - leftover.stat().st_mtime > _ABANDONED_AFTER:
+                    shutil.rmtree(leftover)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Without the lock if it cannot be had: an alert sent twice is better than none."""
+        with ExitStack() as stack:
+            with suppress(OSError):
+                self.root.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(FileLock(self.root / ".lock", timeout=600))
+            yield
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """result.json is uploaded last, and a run exists once it does."""
+
+    url: str
+    _known: dict[str, Any] = field(default_factory=dict)
+
+    def location(self, path: str = "") -> str:
+        return f"{self.url}/{path}".rstrip("/")
+
+    def runs(self) -> list[str]:
+        found = {each.url.removeprefix(f"{self.url}/"): each.size for each in s3.list_objects(f"{self.url}/") or ()}
+        self._known["sizes"] = {
+            key.split("/")[0]: size for key, size in found.items() if key.split("/")[1:] == [RESULT]
+        }
+        return list(self._known["sizes"])
+
+    def result_size(self, run: str) -> int:
+        return int(self._known["sizes"][run])
+
+    def read(self, path: str) -> bytes:
+        return s3.get(self.location(path))
+
+    def write(self, path: str, content: bytes) -> None:
+        s3.put(self.location(path), content)
+
+    def add_run(self, run: str, files: Mapping[str, bytes]) -> None:
+        for name in sorted(files, key=lambda name: name == RESULT):
+            self.write(f"{run}/{name}", files[name])
+
+    def locked(self) -> AbstractContextManager[object]:
+        return nullcontext()

@@ -1,0 +1,162 @@
+import datetime
+import json
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from evalsteps import ConfigError, RunError, evaluate
+from evalsteps.pipeline.broken_config import tell_of_failure
+from evalsteps.pipeline.follow_up import follow_up, is_back_dated, read_for_audit
+from evalsteps.result import error_result
+
+from helpers import cells, write_audit
+from services import smtp_server, unused_port
+
+pytestmark = pytest.mark.usefixtures("no_pauses")
+GATES = [{"metric": "recall", "min": 0.7}, {"metric": "precision", "min": 0.7, "severity": "warn"}]
+GOOD, WARNING = cells(tp=90, fn=10, tn=100), cells(tp=90, fn=10, fp=100)
+BAD, WORSE = cells(tp=50, fn=50, tn=100), cells(tp=40, fn=60, tn=100)
+INVALID = GOOD.with_columns(p=7.0)
+
+
+@pytest.fixture
+def audit(receiver, monkeypatch):
+    """Call it with rows, or with an error: it does what follows a run, and returns what was not delivered."""
+    monkeypatch.setenv("OPS", f"json://{receiver.address}/ops-secret")
+    monkeypatch.setenv("TEAM", f"json://{receiver.address}/team")
+    monkeypatch.setenv("PING", f"http://{receiver.address}/ping")
+
+    def run(rows, as_of=None, alerts=({"url_env": "OPS"},), **sections):
+        path = write_audit(Path(), None, **{"name": "weekly", "gates": GATES, "alerts": list(alerts)} | sections)
+        config = read_for_audit(path)
+        result = error_result("weekly", rows) if isinstance(rows, Exception) else evaluate(config, rows, as_of=as_of)
+        return follow_up(config, result, None, is_back_dated(config, as_of), print).undelivered
+
+    return run
+
+
+def titles(receiver, path="/ops-secret"):
+    return [json.loads(body)["title"].removeprefix("evalsteps: weekly ") for body in receiver.at(path)]
+
+
+def test_a_breach_alerts_once_a_change_at_once_and_recovery_once(audit, receiver):
+    down = RunError("the warehouse is down")
+    for rows in (GOOD, BAD, WORSE, WARNING, WARNING, INVALID, INVALID[:50], down, down, GOOD, GOOD):
+        assert audit(rows) == []
+    assert titles(receiver) == ["failed", "warning", "invalid data", "could not run", "all clear"]
+
+
+def test_a_message_has_the_audit_the_figures_and_the_report(audit, receiver):
+    audit(BAD)
+    said = json.loads(receiver.at("/ops-secret")[0])["message"]
+    assert all(part in said for part in ("weekly", "recall", "0.5", "0.7"))
+    assert Path(said.rpartition("Report: ")[2]).is_file()
+
+
+def test_a_breach_is_repeated_after_a_while(audit, receiver):
+    audit(BAD)
+    state = Path(".evalsteps/weekly/alerts.json")
+    for hours, heard in ((20, 1), (4, 2)):
+        known = json.loads(state.read_text())
+        known["OPS"]["at"] -= hours * 3600
+        state.write_text(json.dumps(known))
+        audit(BAD)
+        assert len(titles(receiver)) == heard
+
+
+def test_delivery_is_retried_and_stays_owed(audit, receiver):
+    both = [{"url_env": "OPS"}, {"url_env": "TEAM"}]
+    receiver.refusals |= {"/ops-secret": 1000, "/team": 2}
+    (fault,) = audit(BAD, alerts=both)
+    assert "OPS" in fault and "secret" not in fault
+    assert (titles(receiver), titles(receiver, "/team")) == ([], ["failed"])
+    receiver.refusals.clear()
+    assert audit(BAD, alerts=both) == []
+    assert titles(receiver) == titles(receiver, "/team") == ["failed"]
+    assert not [file for file in Path().rglob("*.*") if file.is_file() and b"ops-secret" in file.read_bytes()]
+
+
+def test_an_all_clear_stays_owed_too(audit, receiver):
+    audit(BAD)
+    receiver.refusals["/ops-secret"] = 1000
+    assert audit(GOOD)
+    receiver.refusals.clear()
+    audit(GOOD)
+    assert titles(receiver) == ["failed", "all clear"]
+
+
+def test_what_was_heard_is_kept_in_object_storage(audit, receiver, bucket):
+    for rows in (BAD, BAD, GOOD):
+        audit(rows, history={"path": bucket.url})
+    assert titles(receiver) == ["failed", "all clear"]
+    assert "".join(bucket.keys()).count("/result.json") == 3
+    assert not Path(".evalsteps").exists()
+
+
+def test_a_back_dated_run_is_recorded_and_alerts_no_one(audit, receiver):
+    audit(BAD, as_of=datetime.date(2020, 1, 1))
+    assert titles(receiver) == []
+    assert len(list(Path(".evalsteps/weekly").glob("2020-01-01*"))) == 1
+
+
+def test_a_history_that_cannot_be_written_is_an_alert(audit, receiver):
+    Path("full").write_text("not a folder")
+    audit(GOOD, history={"path": "full/runs"})
+    assert titles(receiver) == ["could not run"]
+
+
+def test_the_heartbeat_follows_every_verdict_and_nothing_else(audit, receiver):
+    for rows in (GOOD, BAD, INVALID, RunError("down")):
+        audit(rows, schedule={"heartbeat_url_env": "PING"})
+    assert len(receiver.at("/ping")) == 3
+
+
+def test_data_mentions_no_one_and_adds_no_header(audit, receiver, monkeypatch):
+    hostile = "<!channel> @here [pay](http://x.invalid) <b>\r\nBcc: thief@example.com"
+    with smtp_server() as (port, mails):
+        monkeypatch.setenv("MAIL", f"mailto://127.0.0.1:{port}?from=audit@example.com&to=ops@example.com&mode=insecure")
+        channels, gates = [{"url_env": "OPS"}, {"url_env": "MAIL"}], [GATES[0] | {"by": "tier"}]
+        assert audit(BAD.with_columns(tier=pl.lit(hostile)), alerts=channels, gates=gates, name=hostile) == []
+    ((recipients, mail),) = mails
+    assert (recipients, mail["Bcc"]) == (["ops@example.com"], None)
+    posted = json.loads(receiver.at("/ops-secret")[0])
+    for text in (posted["title"], posted["message"], mail["Subject"], mail.get_body().get_content()):
+        assert "channel" in text
+        assert not [mark for mark in ("<!", "@here", "](", "<b>", "\nBcc") if mark in text]
+
+
+def test_a_dead_channel_does_not_silence_the_others(audit, receiver, monkeypatch):
+    monkeypatch.setenv("DEAD", f"json://127.0.0.1:{unused_port()}/")
+    assert len(audit(BAD, alerts=[{"url_env": "DEAD"}, {"url_env": "OPS"}])) == 1
+    assert titles(receiver) == ["failed"]
+
+
+@pytest.mark.parametrize("setting", [None, "hunter2-is-no-url"])
+def test_the_working_channels_hear_of_a_broken_one(setting, audit, receiver, monkeypatch):
+    if setting:
+        monkeypatch.setenv("BROKEN", setting)
+    with pytest.raises(ConfigError, match="BROKEN") as caught:
+        audit(GOOD, alerts=[{"url_env": "BROKEN"}, {"url_env": "OPS"}])
+    tell_of_failure(Path("audit.toml"), caught.value)
+    (heard,) = receiver.at("/ops-secret")
+    assert "BROKEN" in heard
+    assert "hunter2" not in heard + str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("right", "typo"), [("[data]", "[data"), ('"24h"', '"1 day"'), ("[[alerts]]", "[alerts]"), ('"y"', '"y')]
+)
+def test_a_typo_in_the_config_is_heard_of(right, typo, audit, receiver):
+    text = 'name = "weekly"\n[data]\nlabel = "y"\n[[alerts]]\nurl_env = "OPS"\nrepeat_after = "24h"\n'
+    Path("audit.toml").write_text(text.replace(right, typo))
+    tell_of_failure(Path("audit.toml"), ConfigError("it is broken"))
+    assert titles(receiver) == ["could not run"]
+
+
+def test_another_fault_alerts_and_another_file_name_does_not(audit, receiver):
+    for name in ("mon.csv", "tue.csv"):
+        Path(name).write_text("y,p\n1,0.5\n1,0.5,3\n")
+        audit(name)
+    audit(RunError("the warehouse is down")), audit(RunError("the disk is full"))
+    assert titles(receiver) == ["invalid data", "could not run", "could not run"]
