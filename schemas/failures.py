@@ -8,16 +8,22 @@ import polars as pl
 from pandera.config import ValidationDepth, config_context
 from pandera.errors import SchemaError, SchemaErrorReason, SchemaErrors
 
+from evalsteps.schemas.predictions import CODE_KEY, NO_ROWS
 from evalsteps.schemas.problems import EXAMPLES, MISSING, Example, Problem, row_problem
 
 
 @dataclass(frozen=True)
 class Failure:
-    """A failed check. `rows` marks the faulty rows, and is None where the fault is not in single rows."""
+    """A failed check. `rows` marks the faulty rows, and is None where the fault is not in single rows.
+
+    `what` completes the sentence "3 rows ...", or is a whole sentence where `rows` is None. `code` names the kind of
+    fault: decide by that, never by the words.
+    """
 
     columns: tuple[str, ...]
     what: str
     rows: pl.Series | None
+    code: str
 
 
 def find_problems(frame: pl.DataFrame | pl.LazyFrame, schema: pa.DataFrameSchema) -> list[Problem]:
@@ -30,11 +36,11 @@ def find_problems(frame: pl.DataFrame | pl.LazyFrame, schema: pa.DataFrameSchema
     for failure in failures(table, schema):
         column = ", ".join(failure.columns) or None
         if failure.rows is None:
-            problems.append(Problem(column, 1, (), failure.what))
+            problems.append(Problem(column, 1, (), failure.what, failure.code))
             continue
         cells = [table[name] for name in failure.columns]
         examples = [Example(row + 1, cell_text(cells, row)) for row in failure.rows.arg_true().head(EXAMPLES)]
-        problems.append(row_problem(column, failure.what, int(failure.rows.sum()), examples))
+        problems.append(row_problem(column, failure.what, int(failure.rows.sum()), examples, failure.code))
     return problems
 
 
@@ -56,25 +62,34 @@ def cell_text(columns: Sequence[pl.Series], row: int) -> str | None:
 
 
 def _failure(error: SchemaError, height: int, schema: pa.DataFrameSchema) -> Failure:
-    check, reason = error.check, error.reason_code
-    columns: Sequence[str] = [str(error.schema.name)] if isinstance(error.schema, pa.Column) else []
+    reason = error.reason_code
+    columns = (str(error.schema.name),) if isinstance(error.schema, pa.Column) else ()
     if reason == SchemaErrorReason.COLUMN_NOT_IN_DATAFRAME:
-        return Failure((str(error.failure_cases),), f"there is no column {error.failure_cases!r}", None)
+        name = error.failure_cases
+        return Failure((str(name),), f"there is no column {name!r}", None, "missing_column")
     if reason == SchemaErrorReason.SERIES_CONTAINS_NULLS:
-        what = MISSING
+        what, code = MISSING, "missing_value"
     elif reason in (SchemaErrorReason.DUPLICATES, SchemaErrorReason.SERIES_CONTAINS_DUPLICATES):
-        what = "with a value that is not unique"
-        columns = columns or [name for name in schema.unique or () if isinstance(name, str)]
+        what, code = "with a value that is not unique", "not_unique"
+        columns = columns or tuple(name for name in schema.unique or () if isinstance(name, str))
     elif reason == SchemaErrorReason.DATAFRAME_CHECK:
-        what = str(check.error or check.name)
-        columns = columns or (check.statistics or {}).get("columns", [])
-        if what == "there are no rows":
-            return Failure((), what, None)
-        if not what.startswith("with "):
-            what = f"failing the check {what}"
+        what, code = _wording_and_code(error.check)
+        columns = columns or tuple(error.check.statistics.get("columns", ()))
+        if code == NO_ROWS:
+            return Failure((), what, None, code)
     else:
-        return Failure(tuple(columns), str(error).splitlines()[0], None)
-    output = None if error.check_output is None else error.check_output.lazy().collect()
-    if output is None or output.height != height:
-        return Failure(tuple(columns), f"{', '.join(columns) or 'the table'} is {what}", None)
-    return Failure(tuple(columns), what, output["check_output"].not_().fill_null(False))
+        return Failure(columns, str(error).splitlines()[0], None, "schema_mismatch")
+    passed = None if error.check_output is None else error.check_output.lazy().collect()
+    if passed is None or passed.height != height:
+        return Failure(columns, f"{', '.join(columns) or 'the table'} is {what}", None, code)
+    return Failure(columns, what, passed["check_output"].not_().fill_null(False), code)
+
+
+def _wording_and_code(check: pa.Check) -> tuple[str, str]:
+    wording = str(check.error or check.name)
+    if CODE_KEY in check.statistics:
+        return wording, check.statistics[CODE_KEY]
+    # A user's own check, whose error may or may not be worded to follow "3 rows".
+    if not wording.startswith("with "):
+        wording = f"failing the check {wording}"
+    return wording, "failed_check"

@@ -1,7 +1,7 @@
 """What valid predictions look like.
 
 Nothing is coerced, since coercion turns a label of 0.7 into 0 and passes it. Each check's `error` completes the
-sentence "3 rows ...".
+sentence "3 rows ...", and its `statistics` carry the code of the fault.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -11,6 +11,9 @@ import pandera.polars as pa
 import polars as pl
 
 SUM_TOLERANCE = 0.02
+CODE_KEY = "evalsteps_code"
+NO_ROWS = "no_rows"
+_CLASSES_SHOWN = 12
 Label = str | int | float | bool
 
 
@@ -70,32 +73,38 @@ def class_column(classes: Collection[Label] | None, *, nullable: bool = False, e
     if classes is None:
         return pa.Column(nullable=nullable)
     allowed = list(classes)
-    shown = ", ".join(map(repr, allowed[:12])) + (", ..." if len(allowed) > 12 else "")
+    shown = ", ".join(map(repr, allowed[:_CLASSES_SHOWN]))
+    if len(allowed) > _CLASSES_SHOWN:
+        shown += ", ..."
 
     def among(data: pa.PolarsData) -> pl.LazyFrame:
-        column, dtype = pl.col(data.key), data.lazyframe.collect_schema()[data.key]
+        column = pl.col(data.key)
+        dtype = data.lazyframe.collect_schema()[data.key]
         if dtype.is_integer() and isinstance(classes, range) and classes.step == 1:
             return data.lazyframe.select(column.is_between(classes.start, classes.stop - 1))
         if (dtype.is_numeric() or dtype == pl.Boolean) and not any(isinstance(value, str) for value in allowed):
             return data.lazyframe.select(column.cast(pl.Float64).is_in([float(value) for value in allowed]))
         return data.lazyframe.select(column.cast(pl.String).is_in([str(value) for value in allowed]))
 
-    return pa.Column(checks=[pa.Check(among, error=error or f"with a value other than {shown}")], nullable=nullable)
+    check = pa.Check(among, error=error or f"with a value other than {shown}", statistics={CODE_KEY: "unknown_class"})
+    return pa.Column(checks=[check], nullable=nullable)
 
 
 def number_column(*, nullable: bool = False) -> pa.Column:
-    return _numbers(lambda x: x.is_finite(), "with a value that is not a finite number", nullable)
+    error = "with a value that is not a finite number"
+    return _numbers(lambda x: x.is_finite(), error, code="not_finite", nullable=nullable)
 
 
 def probability_column(noun: str = "a probability") -> pa.Column:
-    return _numbers(lambda x: x.is_between(0, 1), f"with {noun} outside 0 to 1", False)
+    return _numbers(lambda x: x.is_between(0, 1), f"with {noun} outside 0 to 1", code="not_a_probability")
 
 
 def weight_column(noun: str = "a weight") -> pa.Column:
-    return _numbers(lambda x: x.is_finite() & (x >= 0), f"with {noun} that is negative or not finite", False)
+    error = f"with {noun} that is negative or not finite"
+    return _numbers(lambda x: x.is_finite() & (x >= 0), error, code="negative_or_not_finite")
 
 
-def _numbers(holds: Callable[[pl.Expr], pl.Expr], error: str, nullable: bool) -> pa.Column:
+def _numbers(holds: Callable[[pl.Expr], pl.Expr], error: str, *, code: str, nullable: bool = False) -> pa.Column:
     def check(data: pa.PolarsData) -> pl.LazyFrame:
         column = pl.col(data.key)
         if not data.lazyframe.collect_schema()[data.key].is_numeric():
@@ -104,7 +113,7 @@ def _numbers(holds: Callable[[pl.Expr], pl.Expr], error: str, nullable: bool) ->
         # pandera reports NaN as missing where nulls are forbidden; once is enough.
         return data.lazyframe.select(holds(number) if nullable else holds(number) | number.is_nan())
 
-    return pa.Column(checks=[pa.Check(check, error=error)], nullable=nullable)
+    return pa.Column(checks=[pa.Check(check, error=error, statistics={CODE_KEY: code})], nullable=nullable)
 
 
 def sums_to_one(names: Sequence[str]) -> pa.Check:
@@ -113,7 +122,8 @@ def sums_to_one(names: Sequence[str]) -> pa.Check:
         return data.lazyframe.select(((total - 1).abs() <= SUM_TOLERANCE + 1e-9).fill_null(True))
 
     error = f"with class probabilities that do not sum to 1 within {SUM_TOLERANCE}"
-    return pa.Check(check, error=error, n_failure_cases=5, statistics={"columns": list(names)})
+    statistics = {"columns": list(names), CODE_KEY: "sum_is_not_one"}
+    return pa.Check(check, error=error, n_failure_cases=5, statistics=statistics)
 
 
 def _schema(
@@ -123,5 +133,7 @@ def _schema(
     columns = {name: pa.Column() for name in ids} | columns
     if weight is not None:
         columns[weight] = weight_column()
-    has_rows = pa.Check(lambda data: data.lazyframe.select(pl.len() > 0), error="there are no rows")
+    has_rows = pa.Check(
+        lambda data: data.lazyframe.select(pl.len() > 0), error="there are no rows", statistics={CODE_KEY: NO_ROWS}
+    )
     return pa.DataFrameSchema(columns, checks=[has_rows, *checks], unique=ids or None)
