@@ -63,7 +63,7 @@ def cell_text(columns: Sequence[pl.Series], row: int) -> str | None:
 
 def _failure(error: SchemaError, height: int, schema: pa.DataFrameSchema) -> Failure:
     reason = error.reason_code
-    columns = (str(error.schema.name),) if isinstance(error.schema, pa.Column) else ()
+    columns: tuple[str, ...] = (str(error.schema.name),) if isinstance(error.schema, pa.Column) else ()
     if reason == SchemaErrorReason.COLUMN_NOT_IN_DATAFRAME:
         name = error.failure_cases
         return Failure((str(name),), f"there is no column {name!r}", None, "missing_column")
@@ -87,7 +87,7 @@ def _failure(error: SchemaError, height: int, schema: pa.DataFrameSchema) -> Fai
 
 def _wording_and_code(check: pa.Check) -> tuple[str, str]:
     wording = str(check.error or check.name)
-    if CODE_KEY in check.statistics:
+    if check.statistics and CODE_KEY in check.statistics:
         return wording, check.statistics[CODE_KEY]
     # A user's own check, whose error may or may not be worded to follow "3 rows".
     if not wording.startswith("with "):
