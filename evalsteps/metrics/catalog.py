@@ -1,7 +1,11 @@
-"""Every metric, by task and by name."""
+"""Every metric, by task and by name.
+
+A metric with a plain name is listed in FIXED. A family, whose names hold a parameter, is one entry in FAMILIES.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from evalsteps.metrics import decisions, discrimination, drift, money, probabilities, regression
 from evalsteps.metrics.base import NOT_NEGATIVE, UNIT_RANGE, Metric
@@ -9,99 +13,222 @@ from evalsteps.metrics.rows import LABELLED, ROWS
 from evalsteps.support.arrays import ratio
 from evalsteps.support.words import suggestion
 
-_NUMBER = r"(\d{1,15}(?:\.\d{0,15})?|\.\d{1,15})"
-_EVERYWHERE = (
+_FOR_EVERY_TASK = (
     Metric(
-        "rows",
-        "The number of rows, with a label or without.",
-        "rows",
-        0,
-        NOT_NEGATIVE,
-        (ROWS,),
-        lambda view: view[ROWS],
-        "none",
+        name="rows",
+        meaning="The number of rows, with a label or without.",
+        needs="rows",
+        direction=0,
+        range=NOT_NEGATIVE,
+        sums=(ROWS,),
+        formula=lambda view: view[ROWS],
+        shape="none",
         unit="count",
         is_row_count=True,
         needs_labels=False,
     ),
     Metric(
-        "label_coverage",
-        "The share of rows that have a label.",
-        "rows",
-        1,
-        UNIT_RANGE,
-        (ROWS, LABELLED),
-        lambda view: ratio(view[LABELLED], view[ROWS]),
-        "proportion",
+        name="label_coverage",
+        meaning="The share of rows that have a label.",
+        needs="rows",
+        direction=1,
+        range=UNIT_RANGE,
+        sums=(ROWS, LABELLED),
+        formula=lambda view: ratio(view[LABELLED], view[ROWS]),
+        shape="proportion",
         evidence=lambda view: view[ROWS],
         needs_labels=False,
     ),
 )
 FIXED = {
-    "binary": (*_EVERYWHERE, *money.MONEY, *discrimination.BINARY, *probabilities.BINARY, *decisions.BINARY),
+    "binary": (
+        *_FOR_EVERY_TASK,
+        *money.COSTS,
+        *money.CAMPAIGN,
+        *discrimination.BINARY,
+        *probabilities.BINARY,
+        *decisions.BINARY,
+    ),
     "multiclass": (
-        *_EVERYWHERE,
-        *money.MONEY[:3],
+        *_FOR_EVERY_TASK,
+        *money.COSTS,
         *decisions.MULTICLASS,
         *discrimination.MULTICLASS,
         *probabilities.MULTICLASS,
     ),
-    "regression": (*_EVERYWHERE, *regression.REGRESSION),
+    "regression": (*_FOR_EVERY_TASK, *regression.REGRESSION),
 }
-# One of each family whose name holds a parameter.
-EXAMPLES = {
-    "binary": ("f2", "lift@0.1", "precision@0.1", "recall@0.1", "psi[COLUMN]"),
-    "multiclass": ("precision[CLASS]", "recall[CLASS]", "f1[CLASS]", "roc_auc[CLASS]", "psi[COLUMN]"),
-    "regression": ("absolute_error@0.9", "within@5", "psi[COLUMN]"),
-}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parameter:
+    """Which numbers a family takes. A name cannot hold a negative one."""
+
+    allows: Callable[[float], bool]
+    wanted: str  # completes "NAME needs ..."
+
+
+_BETA = Parameter(allows=lambda beta: beta > 0, wanted="beta above 0")
+_SHARE = Parameter(allows=lambda share: 0 < share <= 1, wanted="a share above 0 and at most 1; write 10% as 0.1")
+_TOLERANCE = Parameter(allows=lambda tolerance: tolerance >= 0, wanted="a tolerance of at least 0")
+_NUMBER = r"\d{1,15}(?:\.\d{0,15})?|\.\d{1,15}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class NumberFamily:
+    """Names that end in a number, such as `f2` and `lift@0.1`."""
+
+    prefix: str
+    parameter: Parameter
+    example: str
+    tasks: tuple[str, ...]
+    declare: Callable[[str, float], Metric]  # given the metric's name and the number
+
+    def find(self, name: str) -> Metric | None:
+        match = re.fullmatch(f"{re.escape(self.prefix)}({_NUMBER})", name)
+        if not match:
+            return None
+        number = float(match[1])
+        if not self.parameter.allows(number):
+            raise LookupError(f"{name} needs {self.parameter.wanted}")
+        return self.declare(name, number)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassFamily:
+    """Names with a class in brackets, such as `recall[cat]`. Every class's metric is among the defaults."""
+
+    prefix: str
+    declare: Callable[[str, str, int], Metric]  # given the metric's name, and the class's name and index
+    tasks: tuple[str, ...] = ("multiclass",)
+
+    @property
+    def example(self) -> str:
+        return f"{self.prefix}[CLASS]"
+
+    def of_class(self, class_name: str, index: int) -> Metric:
+        metric = self.declare(f"{self.prefix}[{class_name}]", class_name, index)
+        return replace(metric, family=self.prefix, of_class=class_name)
+
+    def find(self, name: str) -> Metric | None:
+        class_name = _in_brackets(self.prefix, name)
+        if class_name is None:
+            return None
+        return self.of_class(class_name, index=0)  # the true index is not known without the data
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColumnFamily:
+    """Names with a column in brackets, such as `psi[age]`."""
+
+    prefix: str
+    declare: Callable[[str, str], Metric]  # given the metric's name and the column
+    tasks: tuple[str, ...] = tuple(FIXED)
+
+    @property
+    def example(self) -> str:
+        return f"{self.prefix}[COLUMN]"
+
+    def find(self, name: str) -> Metric | None:
+        column = _in_brackets(self.prefix, name)
+        if column is None:
+            return None
+        return self.declare(name, column)
+
+
+Family = NumberFamily | ClassFamily | ColumnFamily
+
+FAMILIES: tuple[Family, ...] = (
+    NumberFamily(prefix="f", parameter=_BETA, example="f2", tasks=("binary",), declare=decisions.f_beta),
+    NumberFamily(
+        prefix="lift@",
+        parameter=_SHARE,
+        example="lift@0.1",
+        tasks=("binary",),
+        declare=discrimination.lift_at_top,
+    ),
+    NumberFamily(
+        prefix="precision@",
+        parameter=_SHARE,
+        example="precision@0.1",
+        tasks=("binary",),
+        declare=discrimination.precision_at_top,
+    ),
+    NumberFamily(
+        prefix="recall@",
+        parameter=_SHARE,
+        example="recall@0.1",
+        tasks=("binary",),
+        declare=discrimination.recall_at_top,
+    ),
+    NumberFamily(
+        prefix="absolute_error@",
+        parameter=_SHARE,
+        example="absolute_error@0.9",
+        tasks=("regression",),
+        declare=regression.absolute_error,
+    ),
+    NumberFamily(
+        prefix="within@",
+        parameter=_TOLERANCE,
+        example="within@5",
+        tasks=("regression",),
+        declare=regression.within,
+    ),
+    ClassFamily(prefix="precision", declare=decisions.precision_of_class),
+    ClassFamily(prefix="recall", declare=decisions.recall_of_class),
+    ClassFamily(prefix="f1", declare=decisions.f1_of_class),
+    ClassFamily(prefix="roc_auc", declare=discrimination.roc_auc_of_class),
+    ColumnFamily(prefix="psi", declare=drift.psi),
+)
+
+
+def _families_of(task: str) -> list[Family]:
+    return [family for family in FAMILIES if task in family.tasks]
+
+
+# One name from each family.
+EXAMPLES = {task: tuple(family.example for family in _families_of(task)) for task in FIXED}
 
 
 def defaults(task: str, classes: Sequence[str] = ()) -> list[Metric]:
     """The metrics that are computed without being asked for, where their inputs are there."""
-    named = enumerate(classes if task == "multiclass" else ())
-    return [*FIXED[task], *(metric for index, name in named for metric in _of_class(name, index))]
+    metrics = list(FIXED[task])
+    class_families = [family for family in _families_of(task) if isinstance(family, ClassFamily)]
+    for index, class_name in enumerate(classes):
+        metrics += [family.of_class(class_name, index) for family in class_families]
+    return metrics
 
 
 def find(name: str, task: str) -> Metric:
     """Raises LookupError with advice. A per-class metric found here describes; `defaults` has the one that computes."""
-    if metric := _find(name, task):
+    if metric := _find_in_task(name, task):
         return metric
-    if others := [other for other in FIXED if _find(name, other)]:
-        hint = f" Use {name}_macro, {name}_weighted or {name}[CLASS]." if _find(f"{name}_macro", task) else ""
-        raise LookupError(f"{name} is a metric for task = {others[0]!r}, and this task is {task!r}.{hint}")
+    for other_task in FIXED:
+        if _find_in_task(name, other_task):
+            message = f"{name} is a metric for task = {other_task!r}, and this task is {task!r}."
+            if _find_in_task(f"{name}_macro", task):
+                message += f" Use {name}_macro, {name}_weighted or {name}[CLASS]."
+            raise LookupError(message)
     known = [*(metric.name for metric in FIXED[task]), *EXAMPLES[task]]
     raise LookupError(f"unknown metric {name!r}. {suggestion(name, known)}")
 
 
 def drifting_column(name: str) -> str | None:
-    return found[1] if (found := re.fullmatch(r"psi\[(.+)\]", name, re.DOTALL)) else None
+    """The column in a name such as `psi[age]`; None for any other metric."""
+    return _in_brackets("psi", name)
 
 
-def _of_class(name: str, index: int) -> list[Metric]:
-    return [*decisions.of_class(name, index), *discrimination.of_class(name, index)]
+def _find_in_task(name: str, task: str) -> Metric | None:
+    for metric in FIXED[task]:
+        if metric.name == name:
+            return metric
+    for family in _families_of(task):
+        if member := family.find(name):
+            return member
+    return None
 
 
-def _find(name: str, task: str) -> Metric | None:
-    candidates = list(FIXED[task])
-    if task == "multiclass" and (found := re.fullmatch(r"\w+\[(.+)\]", name, re.DOTALL)):
-        candidates = _of_class(found[1], 0)
-    if metric := next((metric for metric in candidates if metric.name == name), None):
-        return metric
-    if column := drifting_column(name):
-        return drift.psi(name, column)
-    found = re.fullmatch(rf"(f|lift@|precision@|recall@|absolute_error@|within@){_NUMBER}", name)
-    if not found or task != ("regression" if found[1] in ("absolute_error@", "within@") else "binary"):
-        return None
-    kind, number = found[1].rstrip("@"), float(found[2])
-    if kind == "within":
-        return regression.within(name, number)
-    if number == 0 or (kind != "f" and number > 1):
-        wanted = "beta above 0" if kind == "f" else "a share above 0 and at most 1; write 10% as 0.1"
-        raise LookupError(f"{name} needs {wanted}")
-    if kind == "f":
-        return decisions.f_beta(name, number)
-    return (
-        regression.absolute_error(name, number)
-        if kind == "absolute_error"
-        else discrimination.at_top(name, kind, number)
-    )
+def _in_brackets(prefix: str, name: str) -> str | None:
+    match = re.fullmatch(rf"{re.escape(prefix)}\[(.+)\]", name, re.DOTALL)
+    return match[1] if match else None

@@ -1,163 +1,230 @@
-"""What the decisions cost, and what they save against doing without the model."""
+"""What the decisions cost, and what they save against doing without the model.
 
-from dataclasses import replace
-from functools import cache
-from typing import Any
+A formula returns [slice, replicate] unless it says otherwise.
+"""
+
+from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from evalsteps.metrics.base import ANY_NUMBER, NOT_NEGATIVE, Formula, Metric, View, constant
+from evalsteps.metrics.axes import total, total_column
+from evalsteps.metrics.base import ANY_NUMBER, NOT_NEGATIVE, Metric, View, constant
 from evalsteps.metrics.rows import WEIGHT, Rows, Sum
 from evalsteps.support.arrays import Array, Ints, ratio
 
-TREATED, REDEEMED = "campaign.treated", "campaign.redeemed"
+TREATED = "campaign.treated"
+REDEEMED = "campaign.redeemed"
+
+# The parts of COST for two classes; for more, it has a single part. decisions.OUTCOMES has its cells in another order.
+COST_TN, COST_FP, COST_FN, COST_TP = range(4)
+
+# The parts of the ARM_ sums. Only a targeted row with a label is in an arm of the trial.
+NO_ARM, CONTROL_ARM, TREATED_ARM = range(3)
+BOTH_ARMS = slice(CONTROL_ARM, TREATED_ARM + 1)
+
+_ROUNDING = 1e-13  # a sum this much smaller than the costs in it is a rounding error
 
 
-def _cells(rows: Rows) -> tuple[Ints, int]:
-    return (2 * rows.label + rows.decision, 4) if rows.classes == 2 else (np.zeros_like(rows.label), 1)
+def _by_cost_cell(rows: Rows) -> tuple[Ints, int]:
+    if rows.classes == 2:
+        return 2 * rows.label + rows.decision, 4
+    return np.zeros_like(rows.label), 1
+
+
+def _by_arm(rows: Rows) -> tuple[Ints, int]:
+    in_trial = rows.decision
+    if rows.labelled is not None:
+        in_trial = in_trial * rows.labelled
+    # `treated` is 0 or 1, and multiplying by 0 gives NO_ARM.
+    arm = in_trial * (CONTROL_ARM + rows.amounts[TREATED])
+    return arm.astype(np.int8), 3
 
 
 def outlay(rows: Rows) -> Array:
-    """What is set aside for each row if it is targeted, whether the offer is taken or not."""
+    """[row]: what is set aside for each row if it is targeted, whether the offer is taken or not."""
     return np.broadcast_to(rows.amounts["campaign.offer"] + rows.amounts["campaign.contact"], rows.label.shape)
 
 
-def _realised(rows: Rows) -> Array:
+def _realised_cost(rows: Rows) -> Array:
+    """[row]: left × value + treated × (contact + redeemed × offer).
+
+    Where the data does not say who redeemed the offer, everyone who stayed did.
+    """
     amounts = rows.amounts
-    paid = amounts["campaign.contact"] + amounts["campaign.offer"] * amounts.get(REDEEMED, 1 - rows.label)
-    return np.asarray(rows.label * amounts["campaign.value"] + amounts[TREATED] * paid)
+    redeemed = amounts.get(REDEEMED, 1 - rows.label)
+    paid_if_treated = amounts["campaign.contact"] + amounts["campaign.offer"] * redeemed
+    return np.asarray(rows.label * amounts["campaign.value"] + amounts[TREATED] * paid_if_treated)
 
 
-def _arms(rows: Rows) -> tuple[Ints, int]:
-    """Among the targeted rows with a label: 1 for the control group, 2 for the treated. All others are 0."""
-    known = rows.decision if rows.labelled is None else rows.decision * rows.labelled
-    return (known * (1 + rows.amounts[TREATED])).astype(np.int8), 3
-
-
-COST = Sum("cost", lambda rows: rows.prices.of(rows.decision), _cells)
-SPEND = Sum("spend", lambda rows: outlay(rows) * rows.decision, weighted_by="sample_weight")
-TARGETED = Sum("targeted", lambda rows: rows.decision, weighted_by="sample_weight")
-ARM_ROWS = Sum("arm rows", split=_arms, weighted_by="nothing")
-ARM_WEIGHT = Sum("arm weight", split=_arms, weighted_by="sample_weight")
-ARM_COST = Sum("arm cost", _realised, _arms, weighted_by="sample_weight")
+COST = Sum("cost", term=lambda rows: rows.prices.of(rows.decision), split=_by_cost_cell)
+SPEND = Sum("spend", term=lambda rows: outlay(rows) * rows.decision, weighted_by="sample_weight")
+TARGETED = Sum("targeted", term=lambda rows: rows.decision, weighted_by="sample_weight")
+ARM_ROWS = Sum("arm rows", split=_by_arm, weighted_by="nothing")
+ARM_WEIGHT = Sum("arm weight", split=_by_arm, weighted_by="sample_weight")
+ARM_COST = Sum("arm cost", term=_realised_cost, split=_by_arm, weighted_by="sample_weight")
 
 
 @cache
 def always_cost(index: int) -> Sum:
-    return Sum(f"cost of always {index}", lambda rows: rows.prices.always(index), shared=True)
+    """The cost of deciding for the class at `index` in every row."""
+    return Sum(f"cost of always {index}", term=lambda rows: rows.prices.always(index), shared=True)
 
 
 @cache
 def stated_cost(setting: str) -> Sum:
-    return Sum(setting, lambda rows: np.broadcast_to(rows.amounts[setting], rows.label.shape), shared=True)
+    """The cost of a baseline for which `setting` gives a cost per row."""
+    return Sum(setting, term=lambda rows: np.broadcast_to(rows.amounts[setting], rows.label.shape), shared=True)
 
 
-def _cost(view: View) -> Array:
-    return np.where(view[WEIGHT] > 0, view[COST].sum(0), np.nan)
+def _model_cost(view: View) -> Array:
+    """Σ weight × the price of the row's decision, given its label."""
+    return np.where(view[WEIGHT] > 0, view[COST].sum(axis=0), np.nan)
 
 
-def _baselines(view: View, name: str | None = None) -> Array:
-    costs = np.stack([cost for each, cost in view.baseline_costs.items() if name in (None, each)])
-    return np.where(view[WEIGHT] > 0, costs, np.nan)
+def _baseline_costs(view: View, only: str | None = None) -> Array:
+    """[baseline, slice, replicate]: of every baseline, or of the one that is named."""
+    if only is None:
+        costs = list(view.baseline_costs.values())
+    else:
+        costs = [view.baseline_costs[only]]
+    return np.where(view[WEIGHT] > 0, np.stack(costs), np.nan)
 
 
-def _dearest(view: View) -> Array:
-    return np.asarray(abs(_baselines(view)).max(0))
+def _largest_baseline_cost(view: View) -> Array:
+    """In absolute value: the scale of the amounts at stake."""
+    return np.asarray(abs(_baseline_costs(view)).max(axis=0))
 
 
-def _declare(name: str, meaning: str, formula: Formula, **rest: Any) -> Metric:
-    settings: dict[str, Any] = {
-        "direction": 1,
-        "unit": "money",
-        "basis": "projected",
-        "grows_with_rows": True,
-        "scale": _dearest,
-        **rest,
-    }
-    return Metric(name, meaning, "costs", range=ANY_NUMBER, sums=(COST,), formula=formula, shape="linear", **settings)
+# What these metrics share, unless their declarations say otherwise.
+_cost_metric = partial(
+    Metric,
+    needs="costs",
+    range=ANY_NUMBER,
+    sums=(COST,),
+    shape="linear",
+    unit="money",
+    basis="projected",
+    grows_with_rows=True,
+    scale=_largest_baseline_cost,
+)
 
 
-def savings(baseline: str | None = None) -> tuple[Metric, Metric]:
-    """As a share and as an amount, against one baseline or else the cheapest."""
+class Savings(NamedTuple):
+    share: Metric
+    amount: Metric
+
+
+def savings(baseline: str | None = None) -> Savings:
+    """The savings against one baseline, or else against the cheapest.
+
+    amount = the baseline's cost - the model's, and share = amount / |the baseline's cost|. Both formulas return
+    [baseline, slice, replicate], of which the lowest counts, since which baseline is cheapest is itself uncertain.
+    """
 
     def saved(view: View) -> Array:
-        return np.asarray(_baselines(view, baseline) - _cost(view))
+        return np.asarray(_baseline_costs(view, baseline) - _model_cost(view))
 
-    def naive_size(view: View) -> Array:
-        size = abs(_baselines(view, baseline).min(0))
+    def denominator(view: View) -> Array:
+        cheapest = abs(_baseline_costs(view, baseline).min(axis=0))
         # Gains and costs that cancel leave a rounding error, which is no denominator.
-        return np.where(size > 1e-13 * _dearest(view), size, 0.0)
+        return np.where(cheapest > _ROUNDING * _largest_baseline_cost(view), cheapest, 0.0)
 
     against = "the cheapest naive baseline" if baseline is None else f"the baseline {baseline}"
-    amount = _declare(
-        "savings_amount",
-        f"The cost of {against}, less the model's.",
-        saved,
-        naive=constant(0.0),
-        against_baseline=lambda name: savings(name)[1],
-    )
-    share = replace(
-        amount,
+    share = _cost_metric(
         name="savings",
         meaning=f"The share of the cost of {against} that the model saves.",
-        formula=lambda view: ratio(saved(view), naive_size(view)),
+        direction=1,
+        formula=lambda view: ratio(saved(view), denominator(view)),
         unit="share",
-        against_baseline=lambda name: savings(name)[0],
+        naive=constant(0.0),
+        against_baseline=lambda name: savings(name).share,
         grows_with_rows=False,
-        scale=lambda view: ratio(_dearest(view), naive_size(view)),
+        scale=lambda view: ratio(_largest_baseline_cost(view), denominator(view)),
         undefined=f"{against} costs 0, and savings cannot be a share of that; see savings_amount",
     )
-    return share, amount
+    amount = _cost_metric(
+        name="savings_amount",
+        meaning=f"The cost of {against}, less the model's.",
+        direction=1,
+        formula=saved,
+        naive=constant(0.0),
+        against_baseline=lambda name: savings(name).amount,
+    )
+    return Savings(share=share, amount=amount)
 
 
 def _spend(view: View) -> Array:
-    # A budget that fits exactly must not read as overspent by a rounding error.
-    return np.array([[float(f"{amount:.12g}")] for amount in view[SPEND][:, 0]])
+    """[slice, 1]: Σ outlay of the targeted rows.
+
+    It is rounded to 12 significant digits, so that a budget that fits exactly does not read as overspent.
+    """
+    rounded = [float(f"{amount:.12g}") for amount in total(view[SPEND])]
+    return np.array(rounded)[:, None]
 
 
-def _measured(view: View) -> Array:
-    _, control, treated = ratio(view[ARM_COST], view[ARM_WEIGHT])
-    return np.asarray((control - treated) * view[TARGETED][:, :1])
+def _measured_savings(view: View) -> Array:
+    """(the control arm's mean cost - the treated arm's) × the weight that was targeted.
+
+    That is a randomised trial's difference in means, scaled to the campaign, whose size every replicate keeps.
+    """
+    mean_cost = ratio(view[ARM_COST], view[ARM_WEIGHT])
+    saved_per_row = mean_cost[CONTROL_ARM] - mean_cost[TREATED_ARM]
+    return np.asarray(saved_per_row * total_column(view[TARGETED]))
 
 
 def _rows_in_even_arms(view: View) -> Array:
-    """How many rows, split evenly, would measure a difference between the arms as well: 4 c t / (c + t)."""
-    _, control, treated = view[ARM_ROWS]
+    """How many rows, split evenly, would measure a difference between the arms as well: 4 c t / (c + t).
+
+    With c and t rows in the arms, a difference in means has a variance in proportion to 1/c + 1/t. For n rows split
+    evenly that is 4/n.
+    """
+    control, treated = view[ARM_ROWS][BOTH_ARMS]
     return ratio(4 * control * treated, control + treated)
 
 
-MONEY = (
-    _declare("cost", "What the model's decisions cost in all.", _cost, direction=-1, naive=_baselines),
+# For any number of classes.
+COSTS = (
+    _cost_metric(
+        name="cost",
+        meaning="What the model's decisions cost in all.",
+        direction=-1,
+        formula=_model_cost,
+        naive=_baseline_costs,
+    ),
     *savings(),
+)
+# For a binary task only.
+CAMPAIGN = (
     Metric(
-        "spend",
-        "The offers and contacts set aside for everyone who is targeted, taken or not.",
-        "campaign",
-        -1,
-        NOT_NEGATIVE,
-        (SPEND,),
-        _spend,
-        "none",
+        name="spend",
+        meaning="The offers and contacts set aside for everyone who is targeted, taken or not.",
+        needs="campaign",
+        direction=-1,
+        range=NOT_NEGATIVE,
+        sums=(SPEND,),
+        formula=_spend,
+        shape="none",
         unit="money",
-        grows_with_rows=True,
         basis="projected",
+        grows_with_rows=True,
         needs_labels=False,
         needs_min_rows=True,
     ),
     Metric(
-        "measured_savings_amount",
-        "What the campaign really saved among those targeted, against its control group.",
-        "treated",
-        1,
-        ANY_NUMBER,
-        (ARM_ROWS, ARM_WEIGHT, ARM_COST, TARGETED),
-        _measured,
-        "linear",
-        basis="measured",
-        rows=lambda view: view[ARM_ROWS][1:].sum(0),
-        effective_rows=_rows_in_even_arms,
-        evidence=lambda view: view[ARM_WEIGHT][1:].min(0),
-        undefined="among the targeted rows with a label, the control group or the treated group is empty",
+        name="measured_savings_amount",
+        meaning="What the campaign really saved among those targeted, against its control group.",
+        needs="treated",
+        direction=1,
+        range=ANY_NUMBER,
+        sums=(ARM_ROWS, ARM_WEIGHT, ARM_COST, TARGETED),
+        formula=_measured_savings,
+        shape="linear",
         unit="money",
+        basis="measured",
+        rows=lambda view: view[ARM_ROWS][BOTH_ARMS].sum(axis=0),
+        effective_rows=_rows_in_even_arms,
+        evidence=lambda view: view[ARM_WEIGHT][BOTH_ARMS].min(axis=0),
+        undefined="among the targeted rows with a label, the control group or the treated group is empty",
     ),
 )

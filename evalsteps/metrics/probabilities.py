@@ -1,4 +1,10 @@
-"""Metrics that take scores at their word, as probabilities."""
+"""Metrics that read scores as probabilities.
+
+A function of `Rows` returns [row], and one of a `View` returns [slice, replicate]. p is a predicted probability, y is 1
+for the row's own class and 0 for the others, and π is a class's share of the weight.
+"""
+
+from functools import partial
 
 import numpy as np
 
@@ -6,88 +12,124 @@ from evalsteps.metrics.base import NOT_NEGATIVE, UNIT_RANGE, Metric, View, const
 from evalsteps.metrics.rows import CLASS_WEIGHT, WEIGHT, Rows, Sum
 from evalsteps.support.arrays import Array, Ints, ratio
 
-EPSILON = float(np.finfo(np.float64).eps)
+EPSILON = float(np.finfo(np.float64).eps)  # probabilities are kept this far from 0 and 1 before a logarithm
 CALIBRATION_BINS = 10
+# A row's probabilities may sum to 1.02, which takes the worst row to 1² + 1² + 0.02².
+_WORST_MULTICLASS_BRIER = 2.0004
+
+
+def _probability_of_label(rows: Rows) -> Array:
+    """In a new array, which the caller may overwrite."""
+    if len(rows.scores) == 1:
+        # p for a positive row and 1 - p for a negative one, faster than np.where.
+        return np.asarray(np.abs(rows.scores[0] + (rows.label - 1)))
+    probability = np.zeros(len(rows.label))
+    for index, score in enumerate(rows.scores):
+        probability += score * (rows.label == index)
+    return probability
 
 
 def _log_likelihood(rows: Rows) -> Array:
-    if len(rows.scores) == 1:
-        given = np.abs(rows.scores[0] + (rows.label - 1))
-    else:
-        given = np.zeros(len(rows.label))
-        for index, score in enumerate(rows.scores):
-            given += score * (rows.label == index)
-    return np.asarray(np.log(np.clip(given, EPSILON, 1 - EPSILON, out=given), out=given))
+    """ln p of the row's own class."""
+    probability = _probability_of_label(rows)
+    np.clip(probability, EPSILON, 1 - EPSILON, out=probability)
+    return np.asarray(np.log(probability, out=probability))
 
 
 def _squared_miss(rows: Rows) -> Array:
+    """Σ (p - y)² over the classes; in a binary task, of the positive class alone."""
     if len(rows.scores) == 1:
         return np.asarray(np.square(rows.scores[0] - rows.label))
-    return np.asarray(sum(np.square(score - (rows.label == index)) for index, score in enumerate(rows.scores)))
+    by_class = (np.square(score - (rows.label == index)) for index, score in enumerate(rows.scores))
+    return np.asarray(sum(by_class))
 
 
 def calibration_bins(rows: Rows) -> tuple[Ints, int]:
-    return np.minimum((rows.scores[0] * CALIBRATION_BINS).astype(np.int8), CALIBRATION_BINS - 1), CALIBRATION_BINS
+    """Bins of equal width. A score of 1 is in the last one."""
+    bins = (rows.scores[0] * CALIBRATION_BINS).astype(np.int8)
+    return np.minimum(bins, CALIBRATION_BINS - 1), CALIBRATION_BINS
 
 
-LOG_LIKELIHOOD = Sum("log likelihood", _log_likelihood)
-SQUARED_MISS = Sum("squared miss", _squared_miss)
-OVERESTIMATE = Sum("overestimate", lambda rows: rows.scores[0] - rows.label, calibration_bins)
+LOG_LIKELIHOOD = Sum("log likelihood", term=_log_likelihood)
+SQUARED_MISS = Sum("squared miss", term=_squared_miss)
+OVERESTIMATE = Sum("overestimate", term=lambda rows: rows.scores[0] - rows.label, split=calibration_bins)
 
 
-def _shares(view: View) -> Array:
+def _log_loss(view: View) -> Array:
+    """The mean of -ln p of the row's own class: the logarithmic score (Good, 1952)."""
+    return ratio(-view[LOG_LIKELIHOOD], view[WEIGHT])
+
+
+def _brier(view: View) -> Array:
+    """The mean of Σ (p - y)² (Brier, 1950)."""
+    return ratio(view[SQUARED_MISS], view[WEIGHT])
+
+
+def _expected_calibration_error(view: View) -> Array:
+    """Σ |Σ (p - y)| / n, the outer sum over the bins and the inner one over a bin's rows (Naeini et al., 2015)."""
+    return ratio(abs(view[OVERESTIMATE]).sum(axis=0), view[WEIGHT])
+
+
+def _class_shares(view: View) -> Array:
+    """π: [class, slice, replicate]"""
     return ratio(view[CLASS_WEIGHT], view[WEIGHT])
 
 
 def _entropy(view: View) -> Array:
-    return np.asarray(-(_shares(view) * np.log(np.clip(_shares(view), EPSILON, 1 - EPSILON))).sum(0))
+    """-Σ π ln π: the log loss of predicting π for every row."""
+    shares = _class_shares(view)
+    log_shares = np.log(np.clip(shares, EPSILON, 1 - EPSILON))
+    return np.asarray(-(shares * log_shares).sum(axis=0))
 
 
-def _gini(view: View) -> Array:
-    return np.asarray(1 - np.square(_shares(view)).sum(0))
+def _gini_impurity(view: View) -> Array:
+    """1 - Σ π²: the Brier score, summed over all classes, of predicting π for every row."""
+    return np.asarray(1 - np.square(_class_shares(view)).sum(axis=0))
 
 
-def _brier(meaning: str, highest: float, naive_share: float) -> Metric:
-    return Metric(
-        "brier",
-        meaning,
-        "probabilities",
-        -1,
-        (0.0, highest),
-        (SQUARED_MISS,),
-        lambda view: ratio(view[SQUARED_MISS], view[WEIGHT]),
-        "linear",
-        naive=lambda view: naive_share * _gini(view),
-    )
+_probability_metric = partial(Metric, needs="probabilities", direction=-1)
 
-
-_LOG_LOSS = Metric(
-    "log_loss",
-    "The mean surprise at the true class, in natural logarithms. Confident mistakes weigh heavily.",
-    "probabilities",
-    -1,
-    NOT_NEGATIVE,
-    (LOG_LIKELIHOOD,),
-    lambda view: ratio(-view[LOG_LIKELIHOOD], view[WEIGHT]),
-    "linear",
+_LOG_LOSS = _probability_metric(
+    name="log_loss",
+    meaning="The mean surprise at the true class, in natural logarithms. Confident mistakes weigh heavily.",
+    range=NOT_NEGATIVE,
+    sums=(LOG_LIKELIHOOD,),
+    formula=_log_loss,
+    shape="linear",
     evidence=rarest_class,
     naive=_entropy,
 )
 
 BINARY = (
     _LOG_LOSS,
-    _brier("The mean squared difference between probability and outcome.", 1.0, 0.5),
-    Metric(
-        "ece",
-        "The mean gap between predicted and observed rates, over ten score bins of equal width.",
-        "probabilities",
-        -1,
-        UNIT_RANGE,
-        (OVERESTIMATE,),
-        lambda view: ratio(abs(view[OVERESTIMATE]).sum(0), view[WEIGHT]),
-        "none",
+    _probability_metric(
+        name="brier",
+        meaning="The mean squared difference between probability and outcome.",
+        range=UNIT_RANGE,
+        sums=(SQUARED_MISS,),
+        formula=_brier,
+        shape="linear",
+        naive=lambda view: 0.5 * _gini_impurity(view),  # only one of the two classes counts
+    ),
+    _probability_metric(
+        name="ece",
+        meaning="The mean gap between predicted and observed rates, over ten score bins of equal width.",
+        range=UNIT_RANGE,
+        sums=(OVERESTIMATE,),
+        formula=_expected_calibration_error,
+        shape="none",
         naive=constant(0.0),
     ),
 )
-# Probabilities may sum to 1.02, which takes the worst row a hair above 2.
-MULTICLASS = (_LOG_LOSS, _brier("The squared differences between probabilities and outcome, summed.", 2.0004, 1.0))
+MULTICLASS = (
+    _LOG_LOSS,
+    _probability_metric(
+        name="brier",
+        meaning="The squared differences between probabilities and outcome, summed.",
+        range=(0.0, _WORST_MULTICLASS_BRIER),
+        sums=(SQUARED_MISS,),
+        formula=_brier,
+        shape="linear",
+        naive=_gini_impurity,
+    ),
+)

@@ -1,102 +1,161 @@
 """Quantiles of the errors, or of their distance from a centre.
 
 A jackknife of a quantile is erratic, so the uncertainty is found for the share of rows below it, and carried over
-through the distribution (Woodruff).
+through the distribution (Woodruff, 1952). Throughout, p is `share`, and `centre` has one value per slice.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from evalsteps.metrics.axes import replicates, total, total_column
 from evalsteps.metrics.base import HistogramOf, View
 from evalsteps.metrics.histogram import Levels
-from evalsteps.metrics.rows import EVIDENCE, Sum
+from evalsteps.metrics.rows import EVIDENCE, Rows, Sum
 from evalsteps.support.arrays import Array, Ints, ratio
 
 ERROR = HistogramOf("error")
-LIGHTEST = Sum(
-    "lightest", lambda rows: -np.ones(len(rows.label)) if rows.weight is None else -rows.weight, shared=True, peak=True
-)
-_Z = 1.96
-_THIN = 30
+
+_Z_FOR_SLOPE = 1.96  # the slope of the quantile function is taken across the 95% interval
+_ROWS_TO_TRUST_A_TIE = 30  # with fewer rows, an interval of no width is withheld
+_LEAST_UNIT = 1e-9  # as a share of all weight; a narrower window would be lost in rounding
+_ROUNDING = 1e-12  # a share this close to 0 or 1 is taken for it
+
+
+def _negated_weight(rows: Rows) -> Array:
+    if rows.weight is None:
+        return -np.ones(len(rows.label))
+    return -rows.weight
+
+
+# Minus the smallest weight, since a peak is a maximum.
+LIGHTEST = Sum("lightest", term=_negated_weight, shared=True, peak=True)
 
 
 @dataclass(frozen=True)
 class Distribution:
-    parts: list[tuple[Ints, Array, Array]]  # slices, their values in order, and the weight up to each
-    unit: Array  # the weight that counts as one row, per slice
-    drift: Array  # how far the share below a value moves in each replicate, per sqrt(share * (1 - share))
+    """Each slice's weighted distribution function."""
+
+    # Groups of slices: which they are, their values in order, and the weight up to each value, both [slice, level].
+    parts: list[tuple[Ints, Array, Array]]
+    unit: Array  # [slice]: the weight that counts as one row
+    drift: Array  # [slice, bucket left out]: how the share below the quantile deviates, divided by √(p (1 - p))
 
     def at(self, share: Array | float) -> Array:
-        """The mean value over one row's worth of weight: numpy's linear quantile, when weights are repetitions."""
-        found = np.full(len(self.unit), np.nan)
-        shares = np.broadcast_to(share, found.shape)
-        for slices, values, up_to in self.parts:
-            total = up_to[:, -1:]
-            unit = np.maximum(self.unit[slices, None], 1e-9 * total)
-            start = shares[slices, None] * (total - unit)
-            overlap = np.diff(np.clip(up_to - start, 0, unit), prepend=0)
-            found[slices] = (ratio(overlap, overlap.sum(-1, keepdims=True)) * values).sum(-1)
-        return found
+        """[slice]: the quantile at `share`, which is one number or one per slice.
+
+        It is the mean value in a window of one row's weight, which starts at p × (all weight - one row's). When
+        weights are repetitions, that is numpy's linear quantile (Hyndman and Fan, 1996, definition 7).
+        """
+        quantiles = np.full(len(self.unit), np.nan)
+        shares = np.broadcast_to(share, quantiles.shape)
+        for slices, values, weight_up_to in self.parts:
+            all_weight = weight_up_to[:, -1:]
+            width = np.maximum(self.unit[slices, None], _LEAST_UNIT * all_weight)
+            start = shares[slices, None] * (all_weight - width)
+            in_window_up_to = np.clip(weight_up_to - start, 0, width)
+            in_window = np.diff(in_window_up_to, prepend=0)
+            share_of_window = ratio(in_window, in_window.sum(axis=-1, keepdims=True))
+            quantiles[slices] = (share_of_window * values).sum(axis=-1)
+        return quantiles
 
 
 def distribution(view: View, share: float, centre: Array | None = None, ranked: HistogramOf = ERROR) -> Distribution:
+    """Of the values in the histogram `ranked`, or of their distances from `centre`, with a jackknife at `share`."""
     histogram = view.histogram(ranked)
     parts = []
-    for steps in histogram.fine:
-        values, mass = _in_order(steps, centre, view.bound_side)
-        parts.append((steps.slices, values[:, 0], mass[:, 0].cumsum(-1)))
-    drift = [_drift(_in_order(steps, centre, 0)[1], share) for steps in histogram.coarse()]
-    return Distribution(parts, np.minimum(1.0, -view[LIGHTEST][:, 0]), np.concatenate(drift))
+    for levels in histogram.fine:
+        values, mass = _in_order(levels, centre, view.bound_side)
+        # Fine levels have the total as their only replicate.
+        parts.append((levels.slices, values.squeeze(axis=1), mass.squeeze(axis=1).cumsum(axis=-1)))
+    deviations = []
+    for levels in histogram.coarse():
+        _, mass = _in_order(levels, centre, bound_side=0)
+        deviations.append(_share_deviations(mass, share))
+    smallest_weight = -total(view[LIGHTEST])
+    return Distribution(parts=parts, unit=np.minimum(1.0, smallest_weight), drift=np.concatenate(deviations))
 
 
 def quantile(view: View, share: float, centre: Array | None = None) -> Array:
-    """With replicates along the line that the distribution follows around the quantile."""
-    spread = distribution(view, share, centre)
-    value = spread.at(share)
-    lower, upper = _share_bounds(view, spread, share, _Z)
-    down, up = value - spread.at(lower), spread.at(upper) - value
+    """[slice, replicate]: the quantile, with linearised replicates.
+
+    replicate = quantile - slope × the deviation of the share below it (Bahadur, 1966), where the slope is that of the
+    quantile function across Woodruff's interval.
+    """
+    values = distribution(view, share, centre)
+    value = values.at(share)
+    low_share, high_share = _share_bounds(view, values, share, _Z_FOR_SLOPE)
+    down = value - values.at(low_share)
+    up = values.at(high_share) - value
     # At the edge of a tie one side is flat; the step on the other side is what may happen.
-    reach = np.where(np.minimum(down, up) > 0, down + up, 2 * np.maximum(down, up))
-    moved = ratio(reach, upper - lower)[:, None] * np.sqrt(share * (1 - share)) * spread.drift
+    rise = np.where(np.minimum(down, up) > 0, down + up, 2 * np.maximum(down, up))
+    slope = ratio(rise, high_share - low_share)
+    moved = slope[:, None] * np.sqrt(share * (1 - share)) * values.drift
     return np.concatenate([value[:, None], value[:, None] - moved], axis=1)
 
 
 def woodruff(view: View, z: float, share: float, centre: Array | None = None) -> tuple[Array, Array]:
-    spread = distribution(view, share, centre)
-    lower, upper = _share_bounds(view, spread, share, z)
-    low, high = spread.at(lower), spread.at(upper)
-    rows = view[EVIDENCE][:, 0]
-    # Too few rows on one side, and the sample's extreme is no bound for the quantile.
-    unsure = (max(share, 1 - share) ** rows > np.exp(-z * z)) | ((low == high) & (rows < _THIN))
-    return np.where(unsure, np.nan, low), np.where(unsure, np.nan, high)
+    """Woodruff's (1952) interval: the quantiles at the ends of the interval of p. Each bound is [slice], or NaN."""
+    values = distribution(view, share, centre)
+    low_share, high_share = _share_bounds(view, values, share, z)
+    low = values.at(low_share)
+    high = values.at(high_share)
+    rows = total(view[EVIDENCE])
+    # If all rows may well lie on one side of the true quantile, the sample's extreme is no bound for it.
+    chance_all_on_one_side = max(share, 1 - share) ** rows
+    too_few_rows = chance_all_on_one_side > np.exp(-z * z)
+    thin_tie = (low == high) & (rows < _ROWS_TO_TRUST_A_TIE)
+    withheld = too_few_rows | thin_tie
+    return np.where(withheld, np.nan, low), np.where(withheld, np.nan, high)
 
 
-def _share_bounds(view: View, spread: Distribution, share: float, z: float) -> tuple[Array, Array]:
-    # The variance of the share is share * (1 - share) / n for this n. Rows can be less evidence, not more.
-    per_row = np.maximum(np.square(spread.drift).sum(-1), ratio(1.0, view[EVIDENCE][:, 0]))
-    reach = z * np.sqrt(share * (1 - share) * per_row) + per_row / 2
-    return np.clip(share - reach, 0, 1), np.clip(share + reach, 0, 1)
+def _share_bounds(view: View, values: Distribution, share: float, z: float) -> tuple[Array, Array]:
+    """p ± (z √(p (1 - p) / n) + 1 / 2n), each [slice]: the normal interval, with a continuity correction.
+
+    n is the effective number of rows that the jackknife implies, and at most the number of rows.
+    """
+    jackknife_variance = np.square(values.drift).sum(axis=-1)
+    one_over_n = np.maximum(jackknife_variance, ratio(1.0, total(view[EVIDENCE])))
+    margin = z * np.sqrt(share * (1 - share) * one_over_n) + one_over_n / 2
+    return np.clip(share - margin, 0, 1), np.clip(share + margin, 0, 1)
 
 
-def _drift(mass: Array, share: float) -> Array:
-    """Taken at the coarse edge that is nearest to `share`."""
-    below = ratio(mass.cumsum(-1), mass.sum(-1, keepdims=True))
-    overall = below[:, :1]
-    inside = (overall > 1e-12) & (overall < 1 - 1e-12)
-    nearest = np.where(inside, abs(overall - share), np.inf).argmin(-1, keepdims=True)
-    there = np.take_along_axis(below, nearest, -1)[..., 0]
-    drift = ratio(there[:, 1:] - there[:, :1], np.sqrt(np.maximum(there[:, :1] * (1 - there[:, :1]), 0)))
-    return np.where(inside.any(-1), drift, 0.0)
+def _share_deviations(mass: Array, share: float) -> Array:
+    """From [slice, replicate, coarse level] to [slice, bucket left out]: (F of the replicate - F) / √(F (1 - F)).
+
+    F is the share of the weight below the coarse edge that is nearest to `share`. Dividing by its binomial spread lets
+    the result stand for `share` itself. It is 0 where no edge has weight on both sides.
+    """
+    below = ratio(mass.cumsum(axis=-1), mass.sum(axis=-1, keepdims=True))
+    below = below.swapaxes(1, 2)  # [slice, edge, replicate]
+    of_all_rows = total(below)
+    divides = (of_all_rows > _ROUNDING) & (of_all_rows < 1 - _ROUNDING)
+    nearest_edge = np.where(divides, abs(of_all_rows - share), np.inf).argmin(axis=-1)
+    at_edge = below[np.arange(len(below)), nearest_edge]
+    overall = total_column(at_edge)
+    binomial_spread = np.sqrt(np.maximum(overall * (1 - overall), 0))
+    deviations = ratio(replicates(at_edge) - overall, binomial_spread)
+    return np.where(divides.any(axis=-1, keepdims=True), deviations, 0.0)
 
 
-def _in_order(steps: Levels, centre: Array | None, bound_side: int) -> tuple[Array, Array]:
-    low, high, mass = steps.low, steps.high, steps.mass[0]
-    if centre is not None:
-        low, high = low - centre[steps.slices, None, None], high - centre[steps.slices, None, None]
-        low, high = np.maximum(0, np.maximum(low, -high)), np.maximum(abs(low), abs(high))
-    values = (low, low + (high - low) / 2, high)[bound_side + 1]
+def _in_order(levels: Levels, centre: Array | None, bound_side: int) -> tuple[Array, Array]:
+    """Each level's value, or distance from `centre`, lowest first; and its weight, [slice, replicate, level]."""
+    (mass,) = levels.mass
     if centre is None:
-        return values, mass
-    order = values.argsort(-1, kind="stable")
-    return np.take_along_axis(values, order, -1), np.take_along_axis(mass, order, -1)
+        return _value_between(levels.low, levels.high, bound_side), mass
+    low = levels.low - centre[levels.slices, None, None]
+    high = levels.high - centre[levels.slices, None, None]
+    nearest = np.maximum(0, np.maximum(low, -high))  # 0 for the level that holds the centre
+    farthest = np.maximum(abs(low), abs(high))
+    distances = _value_between(nearest, farthest, bound_side)
+    order = distances.argsort(axis=-1, kind="stable")
+    return np.take_along_axis(distances, order, axis=-1), np.take_along_axis(mass, order, axis=-1)
+
+
+def _value_between(low: Array, high: Array, bound_side: int) -> Array:
+    """The value that stands for a level: its middle, or for a bound one of its ends."""
+    if bound_side < 0:
+        return low
+    if bound_side > 0:
+        return high
+    return np.asarray(low + (high - low) / 2)

@@ -1,114 +1,192 @@
-"""Metrics of numeric predictions. An error is the label minus the prediction."""
+"""Metrics of numeric predictions. An error is the label minus the prediction.
+
+A formula returns [slice, replicate], and its means are weighted.
+"""
 
 import math
 from dataclasses import replace
-from typing import Any
+from functools import cache, partial
 
 import numpy as np
 
-from evalsteps.metrics.base import ANY_NUMBER, NOT_NEGATIVE, UNIT_RANGE, Formula, Metric, View, constant
+from evalsteps.metrics.axes import total, total_column
+from evalsteps.metrics.base import ANY_NUMBER, NOT_NEGATIVE, UNIT_RANGE, Metric, View, constant
 from evalsteps.metrics.quantiles import ERROR, LIGHTEST, distribution, quantile, woodruff
 from evalsteps.metrics.rows import WEIGHT, Rows, Sum
-from evalsteps.support.arrays import Array, ratio
+from evalsteps.support.arrays import Array, Mask, ratio
 
-SIGNED = Sum("error", lambda rows: rows.error)
-SQUARED = Sum("squared error", lambda rows: np.square(rows.error))
-ABSOLUTE = Sum("absolute error", lambda rows: np.abs(rows.error))
-LARGEST = Sum("largest error", lambda rows: np.abs(rows.error), peak=True)
-RELATIVE = Sum("relative error", lambda rows: np.abs(rows.error / np.where(rows.label == 0, 1.0, rows.label)))
-ZERO_LABELS = Sum("zero labels", lambda rows: rows.label == 0, shared=True)
+MEDIAN = 0.5
+_ROUNDING = 1e-12  # a difference this much smaller than its terms is a rounding error
+_SUBTRACTION_ERROR = 4e-16  # about two units in the last place, relative to the numbers subtracted
 
 
-def _mean(of: Sum) -> Formula:
-    return lambda view: ratio(view[of], view[WEIGHT])
+def _relative_error(rows: Rows) -> Array:
+    """[row]: |error / label|. A label of 0 counts as 1 here; ZERO_LABELS says whether there was any."""
+    divisor = np.where(rows.label == 0, 1.0, rows.label)
+    return np.asarray(np.abs(rows.error / divisor))
+
+
+SIGNED = Sum("error", term=lambda rows: rows.error)
+SQUARED = Sum("squared error", term=lambda rows: np.square(rows.error))
+ABSOLUTE = Sum("absolute error", term=lambda rows: np.abs(rows.error))
+LARGEST = Sum("largest error", term=lambda rows: np.abs(rows.error), peak=True)
+RELATIVE = Sum("relative error", term=_relative_error)
+ZERO_LABELS = Sum("zero labels", term=lambda rows: rows.label == 0, shared=True)
+
+
+@cache
+def _weight_within(tolerance: float) -> Sum:
+    """The weight of the rows with |error| ≤ tolerance."""
+
+    def is_within(rows: Rows) -> Mask:
+        # In floats, 1.1 - 1.0 is slightly more than 0.1.
+        limit = tolerance + _SUBTRACTION_ERROR * (np.abs(rows.label) + tolerance)
+        return np.asarray(np.abs(rows.error) <= limit)
+
+    return Sum(f"within {tolerance!r}", term=is_within)
+
+
+def _mean(view: View, of: Sum) -> Array:
+    return ratio(view[of], view[WEIGHT])
 
 
 def _r2(view: View) -> Array:
-    # Sums about the labels' median: raw sums of squares cancel to nonsense when labels are far from 0.
-    about_median = view.baselines(None)[-1]
-    spread = about_median[SQUARED] - ratio(np.square(about_median[SIGNED]), view[WEIGHT])
-    return 1 - ratio(view[SQUARED], np.where(spread > 1e-12 * about_median[SQUARED][:, :1], spread, 0))
+    """The coefficient of determination: 1 - Σ error² / Σ (label - mean label)².
+
+    The denominator is Σ d² - (Σ d)² / n, with d = label - median label. Sums of the labels themselves would lose their
+    digits to cancellation when the labels are far from 0.
+    """
+    always_median = view.baselines(None)[-1]  # its errors are d
+    squares_about_median = always_median[SQUARED]
+    squares_about_mean = squares_about_median - ratio(np.square(always_median[SIGNED]), view[WEIGHT])
+    labels_vary = squares_about_mean > _ROUNDING * total_column(squares_about_median)
+    return 1 - ratio(view[SQUARED], np.where(labels_vary, squares_about_mean, 0))
 
 
-def _zero(view: View) -> Array:
-    return np.zeros(len(view[WEIGHT]))
+def _mape(view: View) -> Array:
+    """The mean of |error / label|, or NaN if any label is 0."""
+    has_zero_label = total_column(view[ZERO_LABELS]) > 0
+    return np.where(has_zero_label, np.nan, _mean(view, RELATIVE))
 
 
 def _mad(view: View) -> Array:
-    median = quantile(replace(view, bound_side=0), 0.5)
-    centre = median[:, 0]
-    mad = quantile(view, 0.5, centre)
+    """The median absolute deviation, median |error - median error|, without a factor for normal errors.
+
+    The median is itself estimated, and with skewed errors the distances move with it. So, by the delta method, each
+    replicate gains (the MAD's slope in its centre) × (the deviation of that replicate's median).
+    """
+    median = quantile(replace(view, bound_side=0), MEDIAN)
+    centre = total(median)
+    mad = quantile(view, MEDIAN, centre)
     if view.bound_side:
-        ends = [distribution(replace(view, bound_side=bound_side), 0.5).at(0.5) for bound_side in (-1, 1)]
-        return np.asarray(mad + view.bound_side * (ends[1] - ends[0])[:, None])
-    # With skewed errors, the distances move with the median that they are taken from.
-    moved = median - median[:, :1]
-    step = 2 * np.sqrt(np.square(moved).sum(-1))
-    before, after = (distribution(view, 0.5, centre + side * step).at(0.5) for side in (-1, 1))
-    return np.asarray(mad + np.nan_to_num(ratio(after - before, 2 * step))[:, None] * moved)
+        # No distance moves by more than the centre does.
+        lowest_centre = distribution(replace(view, bound_side=-1), MEDIAN).at(MEDIAN)
+        highest_centre = distribution(replace(view, bound_side=1), MEDIAN).at(MEDIAN)
+        return np.asarray(mad + view.bound_side * (highest_centre - lowest_centre)[:, None])
+    median_deviations = median - total_column(median)
+    # The slope is a central difference, two standard errors of the median to either side.
+    step = 2 * np.sqrt(np.square(median_deviations).sum(axis=-1))
+    mad_below = distribution(view, MEDIAN, centre - step).at(MEDIAN)
+    mad_above = distribution(view, MEDIAN, centre + step).at(MEDIAN)
+    slope = np.nan_to_num(ratio(mad_above - mad_below, 2 * step))
+    return np.asarray(mad + slope[:, None] * median_deviations)
 
 
-def _declare(name: str, meaning: str, sums: tuple[Sum, ...], formula: Formula, **rest: Any) -> Metric:
-    settings: dict[str, Any] = {"direction": -1, "range": NOT_NEGATIVE, "shape": "linear", "naive": "baselines", **rest}
-    return Metric(name, meaning, "errors", sums=sums, formula=formula, **settings)
+def _zero_centre(view: View) -> Array:
+    """[slice]: an error's size is its distance from 0."""
+    return np.zeros(len(view[WEIGHT]))
 
 
-def _of_ranks(name: str, meaning: str, formula: Formula, **rest: Any) -> Metric:
-    return _declare(name, meaning, (LIGHTEST,), formula, histograms=lambda classes: [ERROR], **rest)
+# What these metrics share, unless their declarations say otherwise.
+_error_metric = partial(Metric, needs="errors", direction=-1, range=NOT_NEGATIVE, shape="linear", naive="baselines")
+_quantile_metric = partial(_error_metric, sums=(LIGHTEST,), histograms=lambda classes: [ERROR])
 
 
 def absolute_error(name: str, share: float) -> Metric:
-    return _of_ranks(
-        name,
-        f"The size of error that {100 * share:g}% of the rows stay within.",
-        lambda view: quantile(view, share, _zero(view)),
-        bounds=lambda view, z: woodruff(view, z, share, _zero(view)),
+    """The quantile of |error| at `share`."""
+    return _quantile_metric(
+        name=name,
+        meaning=f"The size of error that {100 * share:g}% of the rows stay within.",
+        formula=lambda view: quantile(view, share, _zero_centre(view)),
+        bounds=lambda view, z: woodruff(view, z, share, _zero_centre(view)),
     )
 
 
 def within(name: str, tolerance: float) -> Metric:
-    def is_close(rows: Rows) -> Any:
-        # 1.1 - 1.0 is a hair above 0.1 in floats.
-        return np.abs(rows.error) <= tolerance + 4e-16 * (np.abs(rows.label) + tolerance)
+    """The share of the weight with |error| ≤ tolerance."""
+    weight_within = _weight_within(tolerance)
+    return _error_metric(
+        name=name,
+        meaning=f"The share of rows with an error of at most {tolerance:g}.",
+        direction=1,
+        range=UNIT_RANGE,
+        sums=(weight_within,),
+        formula=lambda view: _mean(view, weight_within),
+        shape="proportion",
+    )
 
-    close = Sum(f"within {tolerance!r}", is_close)
-    meaning = f"The share of rows with an error of at most {tolerance:g}."
-    return _declare(name, meaning, (close,), _mean(close), direction=1, range=UNIT_RANGE, shape="proportion")
-
-
-_UNSIGNED: dict[str, Any] = {"direction": 0, "range": ANY_NUMBER, "naive": constant(0.0)}
 
 REGRESSION = (
-    _declare(
-        "r2",
-        "The share of the labels' variance that is explained. Below 0 is worse than predicting the mean.",
-        (SIGNED, SQUARED),
-        _r2,
+    _error_metric(
+        name="r2",
+        meaning="The share of the labels' variance that is explained. Below 0 is worse than predicting the mean.",
         direction=1,
         range=(-math.inf, 1.0),
+        sums=(SIGNED, SQUARED),
+        formula=_r2,
         shape="log",
         remark=lambda value: "That is worse than always predicting the mean." if value < 0 else "",
         naive=constant(0.0),
         undefined="every label is the same, so there is no variance to explain",
     ),
-    _declare("rmse", "The root of the mean squared error.", (SQUARED,), lambda v: np.sqrt(_mean(SQUARED)(v))),
-    _declare("mae", "The mean size of the errors.", (ABSOLUTE,), _mean(ABSOLUTE)),
-    _declare(
-        "mape",
-        "The mean size of the errors, each as a fraction of its label.",
-        (RELATIVE, ZERO_LABELS),
-        lambda view: np.where(view[ZERO_LABELS][:, :1] > 0, np.nan, _mean(RELATIVE)(view)),
+    _error_metric(
+        name="rmse",
+        meaning="The root of the mean squared error.",
+        sums=(SQUARED,),
+        formula=lambda view: np.sqrt(_mean(view, SQUARED)),
+    ),
+    _error_metric(
+        name="mae",
+        meaning="The mean size of the errors.",
+        sums=(ABSOLUTE,),
+        formula=lambda view: _mean(view, ABSOLUTE),
+    ),
+    _error_metric(
+        name="mape",
+        meaning="The mean size of the errors, each as a fraction of its label.",
+        sums=(RELATIVE, ZERO_LABELS),
+        formula=_mape,
         undefined="a label is 0, and an error cannot be a fraction of that",
     ),
-    _declare("max_error", "The size of the largest error.", (LARGEST,), lambda view: view[LARGEST], shape="none"),
-    _declare("mean_error", "The mean error: above 0, predictions are too low.", (SIGNED,), _mean(SIGNED), **_UNSIGNED),
-    _of_ranks(
-        "median_error",
-        "The median error: above 0, most predictions are too low.",
-        lambda view: quantile(view, 0.5),
-        bounds=lambda view, z: woodruff(view, z, 0.5),
-        **_UNSIGNED,
+    _error_metric(
+        name="max_error",
+        meaning="The size of the largest error.",
+        sums=(LARGEST,),
+        formula=lambda view: view[LARGEST],
+        shape="none",
     ),
-    _of_ranks("mad", "The median distance of the errors from their median: a spread that outliers leave alone.", _mad),
-    absolute_error("median_absolute_error", 0.5),
+    _error_metric(
+        name="mean_error",
+        meaning="The mean error: above 0, predictions are too low.",
+        direction=0,
+        range=ANY_NUMBER,
+        sums=(SIGNED,),
+        formula=lambda view: _mean(view, SIGNED),
+        naive=constant(0.0),
+    ),
+    _quantile_metric(
+        name="median_error",
+        meaning="The median error: above 0, most predictions are too low.",
+        direction=0,
+        range=ANY_NUMBER,
+        formula=lambda view: quantile(view, MEDIAN),
+        bounds=lambda view, z: woodruff(view, z, MEDIAN),
+        naive=constant(0.0),
+    ),
+    _quantile_metric(
+        name="mad",
+        meaning="The median distance of the errors from their median: a spread that outliers leave alone.",
+        formula=_mad,
+    ),
+    absolute_error("median_absolute_error", share=MEDIAN),
 )
