@@ -1,24 +1,37 @@
-"""From jackknife replicates to an interval, in the shape that the metric declares."""
+"""From jackknife replicates to an interval, in the shape that the metric declares.
+
+Unless a function says otherwise, its arrays are [..., slice], and so are its bounds. `z` is the normal quantile of the
+confidence level, t is Student's with the same tail, and `rows` is the effective number of rows.
+"""
 
 from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 
+from evalsteps.metrics.axes import replicates, total, total_column
 from evalsteps.support.arrays import Amount, Array, ratio
 
 Bounds = tuple[Array, Array]
-FEW_EVENTS = 10
+FEW_EVENTS = 10  # a variance or a skew from fewer events or buckets than this is mostly noise
+
+_LEAST_UNEVENNESS = 1e-9  # keeps the degrees of freedom finite when all buckets have the same influence
+_MOST_EXTRA_ROWS = 3  # a proportion's jackknife may count each row as up to this many more
+_ROUNDING = 1e-12  # on a scale of 1, anything smaller is taken for 0
+_ROUNDING_OF_SUMS = 1e-11  # the same for the standard error of a sum, relative to its scale
 
 
 @dataclass(frozen=True)
 class Spread:
+    """What the jackknife says of a figure's sampling distribution."""
+
     error: Array  # the standard error; NaN where leaving a bucket out leaves no value
-    freedom: Array  # degrees of freedom
+    degrees_of_freedom: Array
     skew: Array
 
 
 def z_for(confidence: float) -> float:
+    """The normal quantile for a two-sided interval: 1.96 for 0.95."""
     return -NormalDist().inv_cdf((1 - confidence) / 2)
 
 
@@ -32,70 +45,118 @@ def student(z: float, freedom: Amount) -> Array:
 
 
 def jackknife(curve: Array, buckets: Array) -> Spread:
-    """`buckets` is how many of them hold evidence."""
-    influence = curve[..., :1] - curve[..., 1:]
+    """The delete-a-group jackknife (Kott, 2001) of a figure that is given as [..., slice, replicate].
+
+    `buckets` is g, how many of a slice's G buckets hold evidence. With d = the total - a bucket's replicate:
+
+        error = √((g - 1) / g × Σ d²)
+        skew = Σ d³ / (Σ d²)^(3/2)
+        degrees of freedom = 2 / (Σ d⁴ / (Σ d²)² - 1 / G), and at most g - 1
+
+    The last is Satterthwaite's (1946) 2 variance² / Var(variance), with the denominator estimated from the scatter of
+    d². Where a few buckets make up the variance, it is known only as well as from a few rows.
+    """
+    influence = total_column(curve) - replicates(curve)
+    all_buckets = influence.shape[-1]
     squares = np.square(influence)
-    total = squares.sum(-1)
-    shares = squares * ratio(1.0, total)[..., None]
-    # Satterthwaite: where a few buckets make up the variance, it is known only as well as from a few rows.
-    freedom = ratio(2.0, np.maximum(np.square(shares).sum(-1) - 1 / max(1, curve.shape[-1] - 1), 1e-9))
-    skew = ratio((shares * influence).sum(-1), np.sqrt(total))
-    error = np.where((buckets > 1) & (curve.shape[-1] > 1), np.sqrt(total * ratio(buckets - 1, buckets)), np.nan)
-    return Spread(error, np.fmin(freedom, buckets - 1), np.nan_to_num(skew))
+    sum_of_squares = squares.sum(axis=-1)
+    variance = sum_of_squares * ratio(buckets - 1, buckets)
+    has_variance = (buckets > 1) & (all_buckets > 0)
+
+    variance_shares = squares * ratio(1.0, sum_of_squares)[..., None]
+    unevenness = np.square(variance_shares).sum(axis=-1) - 1 / max(1, all_buckets)
+    satterthwaite = ratio(2.0, np.maximum(unevenness, _LEAST_UNEVENNESS))
+    skew = ratio((variance_shares * influence).sum(axis=-1), np.sqrt(sum_of_squares))
+    return Spread(
+        error=np.where(has_variance, np.sqrt(variance), np.nan),
+        degrees_of_freedom=np.fmin(satterthwaite, buckets - 1),
+        skew=np.nan_to_num(skew),
+    )
 
 
 def effective_rows(weight: Array) -> Array:
-    """How many independent rows of equal weight would be as much evidence (Kish).
+    """How many independent rows of equal weight would be as much evidence: (Σ w)² / Σ w² (Kish, 1965).
 
-    Buckets are random, so their weights scatter by the sum of the squared weights of the rows, or of the clusters.
+    `weight` is [..., slice, replicate]. Rows, or clusters, fall into the G buckets at random, so the variance of the
+    buckets' weights is Σ w² (G - 1) / G², which gives Σ w² without a sum of its own.
     """
-    by_bucket = weight[..., :1] - weight[..., 1:]
-    count = by_bucket.shape[-1]
-    return np.nan_to_num(ratio(np.square(weight[..., 0]), by_bucket.var(-1) * count**2 / (count - 1)))
+    by_bucket = total_column(weight) - replicates(weight)
+    buckets = by_bucket.shape[-1]
+    sum_of_squared_weights = by_bucket.var(axis=-1) * buckets**2 / (buckets - 1)
+    return np.nan_to_num(ratio(np.square(total(weight)), sum_of_squared_weights))
 
 
 def wilson(share: Array, rows: Array, z: Amount) -> Bounds:
-    pull = ratio(np.square(z), rows)
-    centre, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + np.square(pull) / 4)
-    low, high = (centre - reach) / (1 + pull), (centre + reach) / (1 + pull)
-    return np.where(share == 0, 0 * low, low), np.where(share == 1, 1 + 0 * high, high)
+    """Wilson's (1927) score interval: (p + k / 2 ± √(k p (1 - p) + k² / 4)) / (1 + k), with k = z² / rows."""
+    k = ratio(np.square(z), rows)
+    centre = share + k / 2
+    margin = np.sqrt(k * share * (1 - share) + np.square(k) / 4)
+    low = (centre - margin) / (1 + k)
+    high = (centre + margin) / (1 + k)
+    # At an end of the range the bound is that end, without rounding. Multiplying by 0 keeps a NaN.
+    low = np.where(share == 0, 0 * low, low)
+    high = np.where(share == 1, 1 + 0 * high, high)
+    return low, high
 
 
 def of_proportion(share: Array, spread: Spread | None, rows: Array, z: float) -> Bounds:
-    """Wilson's interval. Without `spread`, the rows are independent and of equal weight."""
+    """Wilson's interval. Without `spread`, the rows are independent and of equal weight.
+
+    With it, their number is the one that the jackknife implies: p (1 - p) / error² × (z / t)², as Korn and Graubard
+    (1998) do for surveys. A handful of events says little about their variance. So below FEW_EVENTS that number may
+    not fall short of `rows`, and how far it may exceed `rows` grows with the events.
+    """
     if spread is None:
         return wilson(share, rows, z)
-    measured = ratio(share * (1 - share), np.square(spread.error) * np.square(student(z, spread.freedom) / z))
-    # A handful of events says little about their variance, so it is trusted by degrees.
-    trust = np.nan_to_num(rows * np.minimum(share, 1 - share) / FEW_EVENTS).clip(0, 1)
-    trusted = np.clip(measured, np.where(trust < 1, rows, 0), rows * (1 + 3 * trust**2))
-    return wilson(share, np.where(np.isnan(measured), rows, trusted), z)
+    t = student(z, spread.degrees_of_freedom)
+    implied_rows = ratio(share * (1 - share), np.square(spread.error) * np.square(t / z))
+    events = rows * np.minimum(share, 1 - share)
+    trust = np.nan_to_num(events / FEW_EVENTS).clip(0, 1)
+    fewest_rows = np.where(trust < 1, rows, 0)
+    most_rows = rows * (1 + _MOST_EXTRA_ROWS * trust**2)
+    trusted_rows = np.where(np.isnan(implied_rows), rows, np.clip(implied_rows, fewest_rows, most_rows))
+    return wilson(share, trusted_rows, z)
 
 
 def on_logit_scale(share: Array, spread: Spread, rows: Array, z: float) -> Bounds:
-    reach = student(z, np.fmin(spread.freedom, rows - 1)) * ratio(spread.error, share * (1 - share))
+    """For a figure between 0 and 1: logit p ± t × error / (p (1 - p)), by the delta method, transformed back."""
+    t = student(z, np.fmin(spread.degrees_of_freedom, rows - 1))
+    margin = t * ratio(spread.error, share * (1 - share))
     odds = ratio(share, 1 - share)
-    low, high = (1 / (1 + np.exp(side * reach) / odds) for side in (1, -1))
+    low = 1 / (1 + np.exp(margin) / odds)
+    high = 1 / (1 + np.exp(-margin) / odds)
     # No spread, or a value at the end of its range, is not certainty: other rows could have looked otherwise.
-    is_flat = (spread.error < 1e-12) | (np.minimum(share, 1 - share) < 1e-12)
-    widest = wilson(share, rows, z)
-    return np.where(is_flat, widest[0], low), np.where(is_flat, widest[1], high)
+    is_degenerate = (spread.error < _ROUNDING) | (np.minimum(share, 1 - share) < _ROUNDING)
+    wilson_low, wilson_high = wilson(share, rows, z)
+    return np.where(is_degenerate, wilson_low, low), np.where(is_degenerate, wilson_high, high)
 
 
 def on_line(value: Array, spread: Spread, z: float, scale: Array, rows: Array) -> Bounds:
-    """With no spread at all, z² / (rows + z²) of the rows might still differ, each by `scale`."""
-    quantile = student(z, spread.freedom)
-    # Cornish-Fisher: a sample that lacks its share of large values also looks less variable than it is.
-    skew = spread.skew * spread.freedom / (spread.freedom + FEW_EVENTS)  # from a few buckets, it is mostly noise
-    shift = np.clip(skew * (2 * z * z + 1) / 6, -quantile / 2, quantile / 2)
-    unseen = np.where(scale > 0, scale * z * z / (rows + z * z), np.nan)
-    is_flat = spread.error <= 1e-11 * np.nan_to_num(scale)
-    down, up = (np.where(is_flat, unseen, spread.error * (quantile + side * shift)) for side in (-1, 1))
+    """Student's interval, shifted for skew: value + error × (shift ± t).
+
+    A sample that lacks its share of large values also looks less variable than it is. The shift, skew × (2 z² + 1) / 6,
+    is the first Cornish-Fisher term of a studentised mean (Johnson, 1978), here limited to t / 2.
+
+    With no spread at all, z² / (rows + z²) of the rows might still differ, each by `scale`: that is Wilson's bound
+    for a proportion of 0.
+    """
+    degrees = spread.degrees_of_freedom
+    t = student(z, degrees)
+    shrunk_skew = spread.skew * degrees / (degrees + FEW_EVENTS)  # from a few buckets, it is mostly noise
+    shift = np.clip(shrunk_skew * (2 * z * z + 1) / 6, -t / 2, t / 2)
+
+    has_no_spread = spread.error <= _ROUNDING_OF_SUMS * np.nan_to_num(scale)
+    margin_without_spread = np.where(scale > 0, scale * z * z / (rows + z * z), np.nan)
+    down = np.where(has_no_spread, margin_without_spread, spread.error * (t - shift))
+    up = np.where(has_no_spread, margin_without_spread, spread.error * (t + shift))
     return value - down, value + up
 
 
 def on_log_scale(distance: Array, spread: Spread, z: float) -> Bounds:
-    """For the distance from a best value that cannot be passed."""
-    reach = student(z, spread.freedom) * ratio(spread.error, distance)
-    reach = np.where(reach > 1e-12, reach, np.nan)
-    return distance * np.exp(-reach), distance * np.exp(reach)
+    """For the distance from a best value that cannot be passed: distance × exp(± t × error / distance).
+
+    That is Student's interval for its logarithm, by the delta method. With no spread, there is no interval.
+    """
+    margin = student(z, spread.degrees_of_freedom) * ratio(spread.error, distance)
+    margin = np.where(margin > _ROUNDING, margin, np.nan)
+    return distance * np.exp(-margin), distance * np.exp(margin)

@@ -14,6 +14,8 @@ from evalsteps.validate.classes import Classes
 
 
 class Cells(NamedTuple):
+    """What each outcome of a binary decision costs."""
+
     tn: Amount
     fp: Amount
     fn: Amount
@@ -21,41 +23,64 @@ class Cells(NamedTuple):
 
 
 def cells_of(amounts: Mapping[str, Amount]) -> Cells:
-    if "campaign.value" not in amounts:
-        return Cells(*(amounts.get(f"costs.{cell}", 0.0) for cell in CELLS))
-    value, offer, contact, acceptance, redemption = (
-        amounts[f"campaign.{key}"] for key in ("value", "offer", "contact", "acceptance", "redemption")
+    """From a campaign's terms, or else as they are stated, with 0 for a cell that is not."""
+    if "campaign.value" in amounts:
+        return _campaign_cells(amounts)
+    return Cells(**{cell: amounts.get(f"costs.{cell}", 0.0) for cell in CELLS})
+
+
+def _campaign_cells(amounts: Mapping[str, Amount]) -> Cells:
+    """The expected costs of a retention campaign, in which a positive row is a customer who would leave."""
+    value = amounts["campaign.value"]  # lost when the customer leaves
+    offer = amounts["campaign.offer"]
+    contact = amounts["campaign.contact"]
+    acceptance = amounts["campaign.acceptance"]  # the chance that a leaver takes the offer, and stays
+    redemption = amounts["campaign.redemption"]  # the chance that one who would stay anyway takes it
+    return Cells(
+        tn=0.0,
+        fp=contact + redemption * offer,
+        fn=value,
+        tp=contact + acceptance * offer + (1 - acceptance) * value,
     )
-    return Cells(0.0, contact + redemption * offer, value, contact + acceptance * offer + (1 - acceptance) * value)
 
 
 @dataclass(frozen=True)
 class TwoWayPrices:
+    """What each row of a binary task costs, given its label."""
+
     cells: Cells
-    leave: Array
-    treat: Array
+    leave: Array  # [row]: if it is decided to be negative
+    treat: Array  # [row]: if it is decided to be positive
 
     def of(self, decision: Ints) -> Array:
+        """[row]: the cost of each row's decision, which is 0 or 1 in a single byte."""
         return pick(decision.view(bool), self.treat, self.leave)
 
     def always(self, decision: int) -> Array:
+        """[row]: the cost of the same decision for every row."""
         return self.treat if decision else self.leave
 
 
 @dataclass(frozen=True)
 class MatrixPrices:
-    actual: Ints
-    fixed: Array  # [actual, predicted]
-    varying: Mapping[tuple[int, int], Array]
+    """What each row of a multiclass task costs, given its label."""
+
+    actual: Ints  # [row]: its class
+    fixed: Array  # [actual, predicted]: the cells that are the same for all rows, and 0 in the others
+    varying: Mapping[tuple[int, int], Array]  # those others, by (actual, predicted): [row]
 
     def of(self, decision: Ints | int) -> Array:
+        """[row]: the cost of each row's decision."""
         cost: Array = self.fixed[self.actual, decision]
         for (actual, predicted), amount in self.varying.items():
-            if np.any(called := decision == predicted):
-                cost += amount * ((self.actual == actual) & called)
+            is_predicted = decision == predicted
+            if np.any(is_predicted):
+                in_cell = (self.actual == actual) & is_predicted
+                cost += amount * in_cell
         return cost
 
     def always(self, decision: int) -> Array:
+        """[row]: the cost of the same decision for every row."""
         return self.of(decision)
 
 

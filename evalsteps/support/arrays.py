@@ -12,7 +12,7 @@ Amount = Array | float  # per row, or the same for all
 
 
 def ratio(top: Amount, bottom: Amount) -> Array:
-    """NaN, never 0, where the denominator is 0."""
+    """top / bottom, with NaN, never 0 or infinity, where the denominator is 0."""
     with np.errstate(all="ignore"):
         return np.where(np.equal(bottom, 0), np.nan, np.divide(top, bottom))
 
@@ -22,19 +22,23 @@ def pick(mask: Mask, chosen: Amount, other: Amount) -> Array:
     if chosen is other:
         return np.broadcast_to(chosen, mask.shape)
     picked: Array = mask * chosen
-    if isinstance(other, np.ndarray) or other:
+    adds_nothing = not isinstance(other, np.ndarray) and other == 0
+    if not adds_nothing:
         picked += ~mask * other
     return picked
 
 
 def with_replicates(by_bucket: Array, axis: int = -1) -> Array:
-    """From a sum per bucket to the total, followed by the total without each bucket in turn."""
+    """From a sum per bucket to the total, followed by the total without each bucket in turn.
+
+    Along `axis`, G buckets become 1 + G replicates.
+    """
     total = by_bucket.sum(axis, keepdims=True)
     return np.concatenate([total, total - by_bucket], axis)
 
 
 def run_starts(ordered: NDArray[Any]) -> Mask:
-    """Marks the first of each run of equal values."""
+    """Marks the first of each run of equal values: [3, 3, 5] gives [True, False, True]."""
     starts = np.ones(len(ordered), bool)
     np.not_equal(ordered[1:], ordered[:-1], out=starts[1:])
     return starts
