@@ -1,5 +1,6 @@
 """From a file, a dict or a `Config` to a checked `Config`, or to one error that lists every mistake."""
 
+import io
 import os
 import tomllib
 import typing
@@ -12,6 +13,7 @@ from pydantic_core import ErrorDetails
 
 from evalsteps.config.checks import mistakes
 from evalsteps.config.sections import Config
+from evalsteps.support.decoding import UNICODE, detect_encoding
 from evalsteps.support.errors import ConfigError
 from evalsteps.support.words import suggestion
 
@@ -34,13 +36,17 @@ _FORMS = {
 
 
 def read_config(source: ConfigLike) -> Config:
+    origin = "the config"
     if isinstance(source, Config):
-        config, origin, is_named = source, "the config", "name" in source.model_fields_set
+        config = source
+        is_named = "name" in source.model_fields_set
     elif isinstance(source, Mapping):
-        config, origin, is_named = _validate(source, "the config"), "the config", "name" in source
+        config = _validate(source, origin)
+        is_named = "name" in source
     elif isinstance(source, str | os.PathLike):
         path = Path(source)
-        settings, origin = read_toml(path), str(path)
+        origin = str(path)
+        settings = read_toml(path)
         config = _validate({"name": path.stem, **settings}, origin)
         config._folder = path.absolute().parent
         is_named = "name" in settings
@@ -63,7 +69,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     if len(content) > MAX_BYTES:
         raise ConfigError(f"{path} is larger than 1 MiB, the limit for a config. Is it the data file?")
     try:
-        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = content.decode(detect_encoding(io.BytesIO(content), UNICODE)).removeprefix("\ufeff")
         return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
@@ -87,7 +93,8 @@ def _error(origin: str, found: Sequence[str]) -> ConfigError:
 
 
 def _describe(error: ErrorDetails) -> str:
-    location, kind = error["loc"], error["type"]
+    location = error["loc"]
+    kind = error["type"]
     place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
     if kind == "extra_forbidden":
         return f"{place}: unknown key. {_where_it_belongs(str(location[-1]), _section_at(location[:-1]))}"
@@ -110,6 +117,7 @@ def _where_it_belongs(key: str, section: type[BaseModel]) -> str:
 
 
 def _section_at(location: Sequence[int | str]) -> type[BaseModel]:
+    """The model of the section that `location` starts in, which may be wrapped, as in `tuple[Gate, ...] | None`."""
     pending: list[Any] = [Config.model_fields[str(location[0])].annotation] if location else []
     while pending:
         candidate = pending.pop()

@@ -1,6 +1,7 @@
 """Which reader a file goes to. Its name and its first bytes must agree."""
 
 import gzip
+import io
 import zlib
 from collections.abc import Iterator
 from pathlib import PurePosixPath
@@ -8,14 +9,15 @@ from typing import BinaryIO
 
 from evalsteps.load.columnar import read_columnar
 from evalsteps.load.dataset import LoadedPart
-from evalsteps.load.layout import wide_encoding
 from evalsteps.load.records import read_excel, read_json
 from evalsteps.load.request import Request
 from evalsteps.load.text import read_text
 from evalsteps.support.bad_data import bad_data
+from evalsteps.support.decoding import detect_encoding
 from evalsteps.support.spill import scratch_file
 
 BLOCK = 1 << 20
+_ZSTD_BLOCK = 1 << 14  # small, since all that it unpacks to is in memory at once
 EXTENSIONS = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], "CSV"),
     **dict.fromkeys([".parquet", ".pq", ".parq"], "Parquet"),
@@ -50,17 +52,21 @@ def read_file(file: BinaryIO, path: str | None, name: str, request: Request, *, 
     if not head:
         return LoadedPart([], [])
     suffix = PurePosixPath(name).suffix.lower()
-    found, claimed = _sniff(head), EXTENSIONS.get(suffix)
+    found = _format_of(head, request.source.encoding)
+    claimed = EXTENSIONS.get(suffix)
     if (suffix, found) in ((".gzip", "Parquet"), (".txt", "JSON")):
         claimed = found  # pandas' docs name Parquet files *.parquet.gzip
     if claimed and claimed != found:
         seen = {"CSV": "plain text", "Excel": "an Excel workbook or a zip archive"}.get(found, found)
-        raise bad_data(f"the extension {suffix} says {claimed}, but the content is {seen}; rename it or save it again")
+        cause = f"the extension {suffix} says {claimed}, but the content is {seen}; rename it or save it again"
+        raise bad_data(cause, code="wrong_extension")
     file.seek(0)
     match found:
         case "gzip" | "zstd" if not packed:
-            with scratch_file(_gunzip(file) if found == "gzip" else _unzstd(file)) as inner:
-                return read_file(inner, None, name[: -len(suffix)] if claimed else name, request, packed=True)
+            unpack = _gunzip if found == "gzip" else _unzstd
+            inner_name = name[: -len(suffix)] if claimed else name
+            with scratch_file(unpack(file)) as inner:
+                return read_file(inner, None, inner_name, request, packed=True)
         case "Parquet":
             return read_columnar(file, path, "Parquet", request)
         case "Arrow":
@@ -72,14 +78,16 @@ def read_file(file: BinaryIO, path: str | None, name: str, request: Request, *, 
         case "CSV":
             return read_text(file, path, request)
     hint = "give url_env and query" if found == "SQLite" else "save it as CSV, Parquet, Arrow, JSON or Excel"
-    raise bad_data(f"the content is {found}, which cannot be read here; {hint}")
+    raise bad_data(f"the content is {found}, which cannot be read here; {hint}", code="unsupported_format")
 
 
-def _sniff(head: bytes) -> str:
+def _format_of(head: bytes, stated_encoding: str | None) -> str:
     for magic, format in _MAGIC.items():
         if head.startswith(magic):
             return format
-    text = "".join(head.decode(wide_encoding(head) or "utf-8", "ignore").lstrip("\ufeff").split()).lower()
+    encoding = stated_encoding or detect_encoding(io.BytesIO(head))
+    words = head.decode(encoding, "ignore").lstrip("\ufeff").split()
+    text = "".join(words).lower()
     if text.startswith(("<!doctype", "<html", "<?xml")):
         return "HTML or XML"
     return "JSON" if text.startswith(('{"', "{}", "[{", "[]", "[[")) else "CSV"
@@ -91,7 +99,7 @@ def _gunzip(file: BinaryIO) -> Iterator[bytes]:
             while block := stream.read(BLOCK):
                 yield block
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise bad_data(f"the gzip file is cut off or damaged ({error})") from None
+        raise bad_data(f"the gzip file is cut off or damaged ({error})", code="damaged_file") from None
 
 
 def _unzstd(file: BinaryIO) -> Iterator[bytes]:
@@ -100,12 +108,15 @@ def _unzstd(file: BinaryIO) -> Iterator[bytes]:
     # zstandard's stream reader ends quietly on a cut-off file, so each frame's end is checked here.
     frame = None
     try:
-        while block := file.read(BLOCK >> 6):
+        while block := file.read(_ZSTD_BLOCK):
             while block:
                 frame = frame or zstandard.ZstdDecompressor().decompressobj()
                 yield frame.decompress(block)
-                block, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
+                if not frame.eof:
+                    break
+                block = frame.unused_data  # the start of the next frame
+                frame = None
     except zstandard.ZstdError as error:
-        raise bad_data(f"the zstd file is damaged ({error})") from None
+        raise bad_data(f"the zstd file is damaged ({error})", code="damaged_file") from None
     if frame is not None:
-        raise bad_data("the zstd file is cut off")
+        raise bad_data("the zstd file is cut off", code="damaged_file")

@@ -1,13 +1,13 @@
-"""Finding the table in a text file or a sheet: its encoding, its separator and its header row."""
+"""Finding the table in a text file or a sheet: its separator and its header row."""
 
-import codecs
 import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import BinaryIO
+from itertools import islice
+from typing import NamedTuple
 
 from evalsteps.load.request import folded
 from evalsteps.support.bad_data import bad_data
@@ -17,13 +17,10 @@ HEADER_WITHIN = 50  # rows
 SEPARATORS = ",;\t| "
 MAX_CELL = 1 << 24
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+# Anything that looks like a number, whatever its marks: 12, -1.234,5, 1e-3, 50%.
 _NUMBER = re.compile(r"\s*[+-]?[\d.,]*\d(?:[eE][+-]?\d+)?%?\s*")
+# Excel's first line, such as sep=; which may have been quoted, or padded with empty cells.
+_SEP_LINE = re.compile(r'"?sep=(?P<separator>[^"\r\n])"?[,;\t]*[\r\n]', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -33,41 +30,20 @@ class Layout:
     header: list[str]
 
 
-def wide_encoding(head: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0:200:2], head[1:200:2]
-    if odd.count(0) > len(odd) / 2 and not even.count(0):
-        return "utf-16-le"
-    if even.count(0) > len(even) / 2 and not odd.count(0):
-        return "utf-16-be"
-    return None
+class _Fit(NamedTuple):
+    """How well a separator splits the text. Fits are compared field by field, so the first counts most."""
 
-
-def narrow_encoding(file: BinaryIO, section: str) -> str:
-    """UTF-8 if all of the file is; Windows-1252 if none of it is."""
-    file.seek(0)
-    first_bad_line, has_utf8, lines = None, False, 0
-    while block := file.read(HEAD_BYTES) + file.readline(HEAD_BYTES):
-        if not block.isascii():
-            has_utf8 = has_utf8 or not block.decode("utf-8", "ignore").isascii()
-            try:
-                block.decode("utf-8")
-            except UnicodeDecodeError as error:
-                first_bad_line = first_bad_line or lines + block.count(b"\n", 0, error.start) + 1
-        lines += block.count(b"\n")
-    if first_bad_line and has_utf8:
-        raise bad_data(
-            f"line {first_bad_line} is not UTF-8 though other text is; save the file in one encoding, "
-            f"or set encoding under [{section}]"
-        )
-    return "cp1252" if first_bad_line else "utf-8"
+    wanted_names: int
+    rows_are_full: bool
+    has_several_columns: bool
+    # Split at its decimal commas, a file has full rows too, but only from below its header.
+    header_has_no_numbers: bool
 
 
 def split_rows(lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[list[str]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
     if separator != " ":
+        # Spaces between a closing quote and the end of its field, which the csv module would refuse.
         padding = re.compile(rf'" +(?={re.escape(separator)}|[\r\n]|$)')
         lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
@@ -76,21 +52,35 @@ def split_rows(lines: Iterable[str], separator: str, *, strict: bool) -> Iterato
 def find_layout(head: str, names: Collection[str], stated: str | None) -> Layout | None:
     """The separator and row that show most of `names`. None if the text has no rows."""
     head = head.lstrip("\ufeff")
-    declared = re.match(r'"?sep=([^"\r\n])"?[,;\t]*[\r\n]', head, re.IGNORECASE)
-    lines = [line for line, _ in zip(io.StringIO(head, newline=""), range(4 * HEADER_WITHIN), strict=False)]
-    if declared:
+    lines = list(islice(io.StringIO(head, newline=""), 4 * HEADER_WITHIN))
+    separators = SEPARATORS
+    if sep_line := _SEP_LINE.match(head):
         lines[0] = "\n"
-    options = []
-    for separator in stated or (declared[1] if declared else SEPARATORS):
+        separators = sep_line["separator"]
+    fits = []
+    for separator in stated or separators:
         rows = list(split_rows(lines, separator, strict=False))
-        if (at := header_row(rows, names)) is None:
-            continue
-        below = [len(row) for row in rows[at + 1 :] if row]
-        even = len(rows[at]) > 1 and all(width >= len(rows[at]) for width in below[:-1] or below)
-        # Split at its decimal commas, a file is even too, but only from below its header.
-        rank = matches(rows[at], names), even, len(rows[at]) > 1, not any(map(_has_number, rows[at]))
-        options.append((rank, Layout(separator, at, rows[at])))
-    return max(options, key=lambda option: option[0])[1] if options else None
+        header_at = header_row(rows, names)
+        if header_at is not None:
+            header = rows[header_at]
+            fits.append((_fit(header, rows[header_at + 1 :], names), Layout(separator, header_at, header)))
+    if not fits:
+        return None
+    _, best = max(fits, key=lambda each: each[0])
+    return best
+
+
+def _fit(header: Sequence[str], below: Sequence[Sequence[str]], names: Collection[str]) -> _Fit:
+    widths = [len(row) for row in below if row]
+    if len(widths) > 1:
+        widths.pop()  # the head may end in the middle of a row
+    has_several_columns = len(header) > 1
+    return _Fit(
+        wanted_names=matches(header, names),
+        rows_are_full=has_several_columns and all(width >= len(header) for width in widths),
+        has_several_columns=has_several_columns,
+        header_has_no_numbers=not any(map(_has_number, header)),
+    )
 
 
 def _has_number(cell: str) -> bool:
@@ -98,14 +88,20 @@ def _has_number(cell: str) -> bool:
 
 
 def header_row(rows: Sequence[Sequence[str]], names: Collection[str]) -> int | None:
-    filled = {at: count for at, row in enumerate(rows) if (count := sum(bool(cell.strip()) for cell in row))}
-    candidates = list(filled)[:HEADER_WITHIN]
+    """The row with most of `names`; among equals, the first that is as full as a row of data."""
+    filled_cells = [sum(1 for cell in row if cell.strip()) for row in rows]
+    candidates = [at for at, count in enumerate(filled_cells) if count][:HEADER_WITHIN]
     if not candidates:
         return None
-    usual = Counter(filled.values()).most_common(1)[0][0]
+    usual, _ = Counter(count for count in filled_cells if count).most_common(1)[0]
     # An index column has no name, so a header may have one cell fewer than its rows.
-    full = {at: filled[at] >= min(usual, max(usual - 1, 2)) and len(rows[at]) >= usual for at in candidates}
-    return max(candidates, key=lambda at: (matches(rows[at], names), full[at], -at))
+    fewest = usual - 1 if usual > 2 else usual
+
+    def preference(at: int) -> tuple[int, bool]:
+        is_full = filled_cells[at] >= fewest and len(rows[at]) >= usual
+        return matches(rows[at], names), is_full
+
+    return max(candidates, key=preference)
 
 
 def matches(row: Sequence[str], names: Collection[str]) -> int:
@@ -117,4 +113,5 @@ def refuse_data_above(rows: Sequence[Sequence[str]], header: Sequence[str], numb
     for at, row in enumerate(rows):
         positions = number_positions or range(len(header))
         if len(row) == len(header) and all(_NUMBER.fullmatch(row[position]) for position in positions):
-            raise bad_data(f"line {at + 1} looks like data, but the header is in line {len(rows) + 1}; move it up")
+            cause = f"line {at + 1} looks like data, but the header is in line {len(rows) + 1}; move it up"
+            raise bad_data(cause, code="data_above_header")

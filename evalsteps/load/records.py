@@ -7,12 +7,13 @@ from itertools import chain, islice
 from typing import Any, BinaryIO
 
 from evalsteps.load.dataset import LoadedPart, RowGroup
-from evalsteps.load.layout import HEADER_WITHIN, header_row, matches, wide_encoding
+from evalsteps.load.layout import HEADER_WITHIN, header_row, matches
 from evalsteps.load.request import Request
 from evalsteps.load.rows import ROWS_AT_ONCE, as_text, keep_rows, read_table
 from evalsteps.load.text import decoded_lines
 from evalsteps.result import Note
 from evalsteps.support.bad_data import bad_data
+from evalsteps.support.decoding import UNICODE, detect_encoding
 from evalsteps.support.words import listing, suggestion
 
 
@@ -24,9 +25,9 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_Record, parse_int=str)
 
 
 def read_json(file: BinaryIO, request: Request) -> LoadedPart:
-    file.seek(0)
-    encoding = request.source.encoding or wide_encoding(file.read(200)) or "utf-8"
-    records = enumerate(islice(_records(decoded_lines(file, encoding, request.section)), request.most_rows), 1)
+    encoding = request.source.encoding or detect_encoding(file, UNICODE)
+    lines = decoded_lines(file, encoding, request.section)
+    records = enumerate(islice(_records(lines), request.most_rows), 1)
     keys: dict[str, None] = {}
     row_groups: list[RowGroup] = []
     while block := list(islice(records, ROWS_AT_ONCE)):
@@ -39,7 +40,7 @@ def read_json(file: BinaryIO, request: Request) -> LoadedPart:
         for name, key in used.items():
             if name in request.wanted and any(isinstance(each.get(key), list) for each in objects):
                 hint = 'one value in each record (from pandas: to_json(orient="records"))'
-                raise bad_data(f"{name}: holds lists or objects, and needs {hint}", name)
+                raise bad_data(f"{name}: holds lists or objects, and needs {hint}", name, code="nested_values")
         rows = ([as_text(each.get(key)) for key in used.values()] for each in objects)
         row_groups += keep_rows(rows, {name: at for at, name in enumerate(used)}, request)
     return LoadedPart(row_groups, list(keys))
@@ -50,28 +51,29 @@ def _records(lines: Iterable[str]) -> Iterator[Any]:
     first = next(numbered, None)
     if first is None:
         return
-    number = first[0]
+    number, first_line = first
     try:
-        if first[1].lstrip().startswith("["):
-            yield from _DECODER.decode(first[1] + "".join(line for _, line in numbered))
+        if first_line.lstrip().startswith("["):
+            yield from _DECODER.decode(first_line + "".join(line for _, line in numbered))
             return
         for number, line in chain([first], numbered):  # noqa: B007
             yield _DECODER.decode(line.rstrip())
     except json.JSONDecodeError as error:
         raise bad_data(
             f"line {number + error.lineno - 1} is cut off or is not JSON ({error.msg}); "
-            "expected an array of objects, or one object on each line"
+            "expected an array of objects, or one object on each line",
+            code="invalid_json",
         ) from None
     except RecursionError:
-        raise bad_data(f"line {number} nests too deeply to be a row") from None
+        raise bad_data(f"line {number} nests too deeply to be a row", code="invalid_json") from None
 
 
 def _as_object(number: int, record: Any, request: Request) -> dict[str, Any]:
     if not isinstance(record, _Record):
-        raise bad_data(f'row {number} is not a JSON object, such as {{"label": 1, "score": 0.9}}')
+        raise bad_data(f'row {number} is not a JSON object, such as {{"label": 1, "score": 0.9}}', code="invalid_json")
     found = dict(record)
     if len(found) < len(record):
-        request.positions([key for key, _ in record])
+        request.positions([key for key, _ in record])  # raises if a key that we use is among the repeated ones
     return found
 
 
@@ -85,23 +87,30 @@ def read_excel(file: BinaryIO, request: Request) -> LoadedPart:
         sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
     except CalamineError as error:
         raise bad_data(
-            f"the workbook is cut off, damaged or locked, or is a zip archive to unpack first ({error})"
+            f"the workbook is cut off, damaged or locked, or is a zip archive to unpack first ({error})",
+            code="damaged_file",
         ) from None
-    tables = {}
+    header_at = {}
+    names_found = {}
     for name, cells in sheets.items():
         head = [[as_text(cell) for cell in row] for row in cells[: 4 * HEADER_WITHIN]]
-        if (at := header_row(head, request.wanted)) is not None:
-            tables[name] = (matches(head[at], request.wanted), at)
-    if not tables:
+        at = header_row(head, request.wanted)
+        if at is not None:
+            header_at[name] = at
+            names_found[name] = matches(head[at], request.wanted)
+    if not header_at:
         return LoadedPart([], [])
-    best = max(score for score, _ in tables.values())
-    fitting = [name for name, (score, _) in tables.items() if score == best]
-    if len(fitting) > 1 and best:
-        raise bad_data(f"the sheets {listing(fitting)} all have the columns; set sheet under [{request.section}]")
-    rows = ([as_text(cell) for cell in row] for row in sheets[fitting[0]])
-    part = read_table(rows, tables[fitting[0]][1], request)
-    chosen = [Note("sheet", f"Read the sheet {fitting[0]!r}.")] if len(sheets) > 1 else []
-    return replace(part, notes=[*part.notes, *chosen])
+    most = max(names_found.values())
+    fitting = [name for name, count in names_found.items() if count == most]
+    if len(fitting) > 1 and most:
+        cause = f"the sheets {listing(fitting)} all have the columns; set sheet under [{request.section}]"
+        raise bad_data(cause, code="ambiguous_sheet")
+    chosen = fitting[0]
+    rows = ([as_text(cell) for cell in row] for row in sheets[chosen])
+    part = read_table(rows, header_at[chosen], request)
+    if len(sheets) == 1:
+        return part
+    return replace(part, notes=[*part.notes, Note("sheet", f"Read the sheet {chosen!r}.")])
 
 
 def _sheets_to_try(names: list[str], request: Request) -> list[str]:
@@ -111,5 +120,5 @@ def _sheets_to_try(names: list[str], request: Request) -> list[str]:
     if isinstance(sheet, int) and sheet <= len(names):
         return [names[sheet - 1]]
     if sheet not in names:
-        raise bad_data(f"there is no sheet {sheet!r}. {suggestion(str(sheet), names)}")
+        raise bad_data(f"there is no sheet {sheet!r}. {suggestion(str(sheet), names)}", code="missing_sheet")
     return [str(sheet)]

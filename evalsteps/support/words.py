@@ -5,21 +5,32 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 
+# Control characters, line separators, overrides of the writing direction, and code points that are not characters.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that names the nearest of `known`, or lists them if none is near."""
     options = list(known)
-    folded = {option.casefold(): option for option in options}
-    if near := difflib.get_close_matches(name.casefold()[:200], folded, n=1, cutoff=0.6):
-        return f"Did you mean {folded[near[0]]!r}?"
+    near = nearest(name, options)
+    if near is not None:
+        return f"Did you mean {near!r}?"
     return f"Known: {listing(options, 25)}." if options else ""
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    """The one of `known` that `name` may be a misspelling of, in any letter case."""
+    folded = {option.casefold(): option for option in known}
+    close = difflib.get_close_matches(name.casefold()[:200], folded, n=1, cutoff=0.6)
+    return folded[close[0]] if close else None
 
 
 def listing(names: Iterable[object], most: int = 8, *, width: int = 60) -> str:
     shown = [repr(name[:width] if isinstance(name, str) else name) for name in names]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+    text = ", ".join(shown[:most])
+    if len(shown) > most:
+        text += f" and {len(shown) - most:,} more"
+    return text
 
 
 def counted(count: float, noun: str) -> str:
@@ -27,7 +38,8 @@ def counted(count: float, noun: str) -> str:
 
 
 def slice_name(values: Mapping[str, str | None]) -> str:
-    return ", ".join(f"{key} = {'(empty)' if value is None else value}" for key, value in values.items()) or "all rows"
+    parts = [f"{key} = {'(empty)' if value is None else value}" for key, value in values.items()]
+    return ", ".join(parts) or "all rows"
 
 
 def one_line(text: str) -> str:
@@ -48,14 +60,18 @@ def figure(value: float | None, unit: str = "number", currency: str = "", *, dig
         return f"{value:,.0f}"
     if not 1e-5 <= abs(value) < 1e15:
         return f"{value:.{digits}g}"
-    text = f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+    magnitude = math.floor(math.log10(abs(value)))
+    decimals = max(0, digits - 1 - magnitude)
+    text = f"{value:,.{decimals}f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
 def figures_apart(value: float, limit: float, unit: str, currency: str = "", rounding: float = 0.0) -> tuple[str, str]:
     """Both figures, with enough digits that a near miss does not read "0.8 is below 0.8"."""
-    for digits in range(4, 14 if abs(value - limit) > rounding else 0):
-        first, second = figure(value, unit, currency, digits=digits), figure(limit, unit, currency, digits=digits)
-        if first != second:
-            return first, second
+    if abs(value - limit) > rounding:
+        for digits in range(4, 14):
+            shown_value = figure(value, unit, currency, digits=digits)
+            shown_limit = figure(limit, unit, currency, digits=digits)
+            if shown_value != shown_limit:
+                return shown_value, shown_limit
     return figure(value, unit, currency), figure(limit, unit, currency)

@@ -1,0 +1,78 @@
+"""The text that was written comes back, whatever its encoding, or the file is refused."""
+
+import io
+import json
+from pathlib import Path
+
+import pytest
+
+from evalsteps.load.files import _matching_urls
+from evalsteps.support.decoding import detect_encoding
+
+from helpers import complaint, judged, value
+
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+ASCII_MEGABYTES = b"1,0.5,north\n" * 200_000
+
+
+def decoded(content):
+    return content.decode(detect_encoding(io.BytesIO(content))).removeprefix("\ufeff")
+
+
+def texts_with(word):
+    yield f"y,p,g\n1,0.5,{word}"
+    yield "BMI,y,p,g\n" + f"21.5,1,0.5,{word}\n" * 300
+    yield f"y\x01p\x01g\n1\x010.5\x01{word}\n\x1a" if word.isascii() else f"y;p;g\r\n1;0,5;{word}\r\n"
+    yield json.dumps({"y": 1, "p": 0.5, "g": word}, ensure_ascii=False) + "\n"
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("word", ["Zürich", "€", "“x”", "Москва", "東京", "😀", "\u200b", "Ã©"])
+def test_unicode_comes_back(encoding, word):
+    for text in texts_with(word):
+        assert decoded(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize("word", ["plain", "Zürich", "é", "€", "“x”", "\xa0", "é\x01\x02\x1a"])
+def test_windows_text_comes_back(word):
+    for text in texts_with(word):
+        assert decoded(text.encode("cp1252")) == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("ascii_bytes", [2**20 - 1, 2**20, len(ASCII_MEGABYTES)])
+def test_a_first_accent_after_much_ascii(encoding, ascii_bytes):
+    assert decoded(ASCII_MEGABYTES[:ascii_bytes] + "€\n".encode(encoding)).endswith("€\n")
+
+
+@pytest.mark.parametrize("order", [("utf-8", "cp1252"), ("cp1252", "utf-8")])
+@pytest.mark.parametrize("between", [b"", ASCII_MEGABYTES], ids=["near", "far"])
+def test_two_encodings_in_one_file_are_refused(order, between):
+    first, last = ("0,0.5,Zürich\n".encode(encoding) for encoding in order)
+    Path("a.csv").write_bytes(b"y,p,g\n" + first + between + last)
+    assert "set encoding" in complaint(judged("a.csv"))
+
+
+def test_a_stated_encoding_overrules():
+    Path("a.jsonl").write_bytes('{"y": 1, "p": 0.9}\n'.encode("utf-32-be"))
+    assert value(judged("a.jsonl", {"encoding": "utf-32-be"}), "rows") == 1
+
+
+KEYS = ["a.csv", "ab.csv", "b.txt", "d/a.csv", "d/e/a.csv", "{x,y}/a.csv"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "keys"),
+    [
+        ("*.csv", ["a.csv", "ab.csv"]),
+        ("?.*", ["a.csv", "b.txt"]),
+        ("[!a].*", ["b.txt"]),
+        ("d", ["d/a.csv", "d/e/a.csv"]),
+        ("d/*", ["d/a.csv", "d/e/a.csv"]),
+        ("d/**/a.csv", ["d/a.csv", "d/e/a.csv"]),
+        ("d/**.csv", ["d/a.csv", "d/e/a.csv"]),
+        ("{x,y}/*", ["{x,y}/a.csv"]),
+    ],
+)
+def test_globs_in_a_bucket(pattern, keys):
+    assert _matching_urls(f"s3://b/{pattern}", [f"s3://b/{key}" for key in KEYS]) == [f"s3://b/{key}" for key in keys]
