@@ -11,6 +11,7 @@ from typing import Any
 from prefect import Flow, get_run_logger
 from prefect.blocks.abstract import NotificationBlock
 from prefect.blocks.core import Block
+from prefect.context import FlowRunContext
 from prefect.events import emit_event
 from prefect.states import Failed
 
@@ -18,12 +19,11 @@ from evalsteps.alerts.text import Message
 from evalsteps.config import Config
 from evalsteps.flows.server import some_server
 from evalsteps.flows.steps import as_task, leave_artifact, slug
-from evalsteps.pipeline.broken_config import tell_of_failure
-from evalsteps.pipeline.follow_up import follow_up, is_back_dated, read_for_audit
+from evalsteps.pipeline.broken_config import alert_on_error
+from evalsteps.pipeline.follow_up import FollowUpFaults, follow_up, is_back_dated, read_for_audit
 from evalsteps.pipeline.steps import run_steps
 from evalsteps.reports.files import clear
 from evalsteps.result import Result, Unfinished, error_result
-from evalsteps.result.untyped import breaches
 from evalsteps.support.errors import ConfigError, EvalstepsError, RunError
 from evalsteps.support.words import one_line
 from evalsteps.support.workers import Threads, Workers
@@ -36,7 +36,7 @@ outcomes: ContextVar[list[Result | Exception]] = ContextVar("outcomes")
 def send_block(name: str, message: Message) -> None:
     block = Block.load(name, _sync=True)  # type: ignore[call-arg]
     if not isinstance(block, NotificationBlock):
-        raise RunError("it is not a notification block")
+        raise RunError("it is not a notification block", code="wrong_block")
     # Otherwise an HTTP 500 passes for a delivery.
     with block.raise_on_failure():
         block.notify(message.body, message.title, _sync=True)  # type: ignore[call-arg, unused-coroutine]
@@ -57,54 +57,89 @@ def _audit(
     except EvalstepsError as error:
         outcome = error
     outcomes.get([]).append(outcome)
-    return Failed(message=one_line(str(outcome)), data=outcome) if isinstance(outcome, Exception) else outcome
+    if isinstance(outcome, Result):
+        return outcome
+    if _is_deployed():
+        # Prefect would log this outcome as a crash, with a traceback. The process is the audit's own, and ends here.
+        logging.getLogger("prefect.flow_runs").addFilter(_is_unexpected)
+    return Failed(message=one_line(str(outcome)), data=outcome)
+
+
+def _is_deployed() -> bool:
+    """False for a call from a user's program, even from a flow of theirs that is deployed."""
+    context = FlowRunContext.get()
+    return bool(context and context.flow_run and context.flow_run.deployment_id)
+
+
+def _is_unexpected(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and isinstance(record.exc_info[1], EvalstepsError))
 
 
 def _run(path: Path, data: str | Path | None, out: Path | None, as_of: datetime.date | None) -> Result:
-    log, config = get_run_logger(), None
+    log = get_run_logger()
+    config, result, back_dated = _evaluate(path, data, out, as_of)
+    faults = follow_up(config, result, out, back_dated, log.info, send_block, as_task)
+    for fault in faults.undelivered:
+        log.error(fault)
+    try:
+        leave_artifact(result)
+    except Exception as error:
+        faults.unwritten.append(f"Prefect did not take the artifact ({type(error).__name__})")
+    _emit(result)
+    _raise_if_unfinished(result, faults)
+    result.raise_for_status()
+    return result
+
+
+def _evaluate(
+    path: Path, data: str | Path | None, out: Path | None, as_of: datetime.date | None
+) -> tuple[Config, Result, bool]:
+    """Also returns whether the run is back-dated. Any fault but a wrong config becomes an error result."""
+    config = None
     try:
         try:
             if out:
                 clear(out)
-        finally:
+        finally:  # an unwritable folder is alerted on too, and that takes the config
             config = read_for_audit(path)
-        quiet, day = is_back_dated(config, as_of), as_of or today(config)
-        with _workers(config) as workers:
-            result = run_steps(config, data, day, as_task, workers)
+        # Settled before the work, which may go on past midnight.
+        back_dated = is_back_dated(config, as_of)
+        day = as_of or today(config)
+        with _workers(config.compute.dask) as workers:
+            return config, run_steps(config, data, day, as_task, workers), back_dated
     except ConfigError as error:
         if not is_back_dated(config, as_of):
-            tell_of_failure(path, error, send_block)
+            alert_on_error(path, error, send_block)
         _emit(error_result(config.name if config else path.stem, error, as_of))
         raise
     except Exception as error:
         if config is None:
             raise
         if not isinstance(error, RunError):
-            log.exception("This is a bug in evalsteps.")
-        result, quiet = error_result(config.name, error, as_of or today(config)), is_back_dated(config, as_of)
-    aftermath = follow_up(config, result, out, quiet, log.info, send_block, as_task)
-    for fault in aftermath.undelivered:
-        log.error(fault)
-    try:
-        leave_artifact(result)
-    except Exception as error:
-        aftermath.unwritten.append(f"Prefect did not take the artifact ({type(error).__name__})")
-    _emit(result)
-    faults = [result.reason] * (result.status == "error") + aftermath.unwritten
-    if faults := faults + aftermath.undelivered * result.passed:
-        raise Unfinished("; ".join(dict.fromkeys(fault.rstrip(".") for fault in faults)), result)
-    result.raise_for_status()
-    return result
+            get_run_logger().exception("This is a bug in evalsteps.")
+        return config, error_result(config.name, error, as_of or today(config)), is_back_dated(config, as_of)
+
+
+def _raise_if_unfinished(result: Result, faults: FollowUpFaults) -> None:
+    causes = []
+    if result.status == "error":
+        causes.append(result.reason)
+    causes += faults.unwritten
+    if result.passed:  # any other verdict already fails the run, and keeps its own exit code
+        causes += faults.undelivered
+    if causes:
+        distinct = dict.fromkeys(cause.rstrip(".") for cause in causes)
+        raise Unfinished("; ".join(distinct), result)
 
 
 @contextmanager
-def _workers(config: Config) -> Iterator[Workers]:
-    if config.compute.dask is None:
+def _workers(dask_address: str | None) -> Iterator[Workers]:
+    if dask_address is None:
         yield Threads()
         return
     from evalsteps.flows.cluster import dask_workers
 
-    with dask_workers(config.compute.dask) as workers:
+    with dask_workers(dask_address) as workers:
         yield workers
 
 
@@ -113,10 +148,10 @@ def _emit(result: Result) -> None:
         "prefect.resource.id": f"evalsteps.audit.{slug(result.name)}",
         "prefect.resource.name": one_line(result.name)[:200],
     }
-    breached = list(dict.fromkeys(gate["name"] for gate in breaches(result)))[:100]
+    breached = list(dict.fromkeys(verdict.name for verdict in result.breaches))[:100]
     payload = {
         "status": result.status,
-        "as_of": result.document["as_of"],
+        "as_of": result.as_of,
         "reason": result.reason,
         "breached": breached,
     }
@@ -129,13 +164,6 @@ class _Audit(Flow[..., Any]):
             return super().__call__(*arguments, **options)
 
 
-def _is_unexpected(record: logging.LogRecord) -> bool:
-    is_ours = record.exc_info and isinstance(record.exc_info[1], EvalstepsError)
-    return not (is_ours and str(record.msg).startswith("Engine execution exited"))
-
-
-# A scheduled run's process would log every breached gate as a crash, with a traceback.
-logging.getLogger("prefect.flow_runs").addFilter(_is_unexpected)
 # A deployment finds the flow by its function's name. Retries are off: they would rerun a failed gate.
 _audit.__name__ = _audit.__qualname__ = "audit"
 audit = _Audit(_audit, name="audit", retries=0, persist_result=False)

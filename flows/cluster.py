@@ -29,7 +29,9 @@ class _Cluster:
 
         # A task rather than scattered data: the scheduler can run it again when the worker that held it dies.
         shared = self.client.submit(_Work, cloudpickle.dumps(work), pure=False)
-        ahead, pending = 2 * max(1, sum(self.client.nthreads().values())), deque[Any]()
+        threads = max(1, sum(self.client.nthreads().values()))
+        ahead = 2 * threads  # keeps every thread busy, and few summaries waiting
+        pending: deque[Any] = deque()
         try:
             for item in items:
                 pending.append(self.client.submit(_Work.on, shared, cloudpickle.dumps(item), pure=False))
@@ -38,7 +40,9 @@ class _Cluster:
             while pending:
                 yield self._result(pending.popleft())
         except KilledWorker:
-            raise RunError("Dask's workers died again and again on one batch; they may need more memory") from None
+            raise RunError(
+                "Dask's workers died again and again on one batch; they may need more memory", code="dask_workers_died"
+            ) from None
 
     def _result(self, future: Any) -> Any:
         while True:
@@ -46,7 +50,9 @@ class _Cluster:
                 return pickle.loads(future.result(timeout=WAIT_SECONDS))
             except TimeoutError:
                 if not self.client.nthreads():
-                    raise RunError(f"the Dask cluster has had no worker for {WAIT_SECONDS} seconds") from None
+                    raise RunError(
+                        f"the Dask cluster has had no worker for {WAIT_SECONDS} seconds", code="dask_without_workers"
+                    ) from None
 
 
 class _Work:
@@ -62,8 +68,10 @@ class _Work:
     def on(self, item: bytes) -> bytes:
         import cloudpickle
 
-        work = self.work = self.work or pickle.loads(self.packed)
-        return bytes(cloudpickle.dumps(work(pickle.loads(item))))
+        if self.work is None:
+            self.work = pickle.loads(self.packed)
+        output = self.work(pickle.loads(item))
+        return bytes(cloudpickle.dumps(output))
 
 
 @contextmanager
@@ -88,5 +96,5 @@ def dask_workers(address: str) -> Iterator[Workers]:
         try:
             client = stack.enter_context(runner).client
         except OSError as error:
-            raise RunError(f"cannot reach the Dask scheduler at {address}: {error}") from None
+            raise RunError(f"cannot reach the Dask scheduler at {address}: {error}", code="dask_unreachable") from None
         yield _Cluster(client)

@@ -18,10 +18,12 @@ def quality_gate(config: Any, data: Any = None) -> Result:
 
     `config` is a path, a dict or a `Config`. Nothing is added to the history, and no one is alerted.
     """
-    checked, results = read_config(config), []
+    checked = read_config(config)
+    results = []  # goes around Prefect, which would walk through a returned value
 
     def gate() -> Any:
-        results.append(result := run_steps(checked, data, step=as_task))
+        result = run_steps(checked, data, step=as_task)
+        results.append(result)
         leave_artifact(result)
         try:
             result.raise_for_status()

@@ -5,6 +5,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import httpx
 from prefect.settings import get_current_settings
 
 from evalsteps.alerts.text import Message
@@ -14,7 +15,7 @@ from evalsteps.flows.audit_flow import audit, outcomes, send_block
 from evalsteps.flows.server import some_server, without_password
 from evalsteps.flows.steps import slug
 from evalsteps.history.runs import require_history
-from evalsteps.pipeline.broken_config import tell_of_failure
+from evalsteps.pipeline.broken_config import alert_on_error
 from evalsteps.pipeline.follow_up import follow_up, is_back_dated, read_for_audit
 from evalsteps.reports.files import clear
 from evalsteps.result import Result, Unfinished, error_result
@@ -26,7 +27,7 @@ def launch(path: Path, data: str | None, out: Path | None, as_of: datetime.date 
     with suppress(RunError):  # the flow finds that again, and alerts
         if out:
             clear(out)
-    config = checked(path, as_of)
+    config = preflight(path, as_of)
     try:
         check_location(data)  # Prefect stores a flow's parameters
     except ValueError as error:
@@ -39,9 +40,10 @@ def launch(path: Path, data: str | None, out: Path | None, as_of: datetime.date 
             named(str(path.absolute()), data, str(out.absolute()) if out else None, as_of)
     except Exception as error:
         if not found:
-            result = error_result(config.name, unreachable(error), as_of or today(config))
+            fault = unreachable(error)
+            result = error_result(config.name, fault, as_of or today(config))
             follow_up(config, result, out, is_back_dated(config, as_of), lambda text: print(text, file=sys.stderr))
-            raise Unfinished(result.document["error"], result) from None
+            raise Unfinished(str(fault), result) from None
         if isinstance(found[0], Result):
             raise Unfinished(str(unreachable(error)), found[0]) from None
     if isinstance(found[0], Exception):
@@ -49,15 +51,15 @@ def launch(path: Path, data: str | None, out: Path | None, as_of: datetime.date 
     return found[0]
 
 
-def checked(path: Path, as_of: datetime.date | None = None) -> Config:
+def preflight(path: Path, as_of: datetime.date | None = None) -> Config:
     """The config, before any server is started for it."""
     try:
         config = read_for_audit(path)
-        with suppress(RunError):
+        with suppress(RunError):  # the flow finds that again, and alerts
             require_history(config)
     except ConfigError as error:
         if not is_back_dated(None, as_of):
-            tell_of_failure(path, error, _send_block)
+            alert_on_error(path, error, _send_block)
         raise
     return config
 
@@ -67,10 +69,12 @@ def unreachable(error: Exception) -> RunError:
         return error
     # Prefect's own message quotes the URL, which may hold a password.
     url = without_password(get_current_settings().api.url or "its temporary server")
-    status = getattr(getattr(error.__cause__ or error, "response", None), "status_code", None)
-    return RunError(
-        f"cannot use Prefect at {url} ({f'HTTP {status}' if status else type(error.__cause__ or error).__name__})"
-    )
+    cause = error.__cause__ or error
+    if isinstance(cause, httpx.HTTPStatusError):
+        why = f"HTTP {cause.response.status_code}"
+    else:
+        why = type(cause).__name__
+    return RunError(f"cannot use Prefect at {url} ({why})", code="prefect_unreachable")
 
 
 def _send_block(name: str, message: Message) -> None:

@@ -9,12 +9,13 @@ import sys
 import tempfile
 import threading
 import time
-import urllib.request
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
+from typing import IO, Any
 
+import httpx
 import prefect
 from filelock import FileLock
 from prefect.context import FlowRunContext, TaskRunContext
@@ -39,12 +40,16 @@ def is_configured() -> bool:
 @contextmanager
 def some_server() -> Iterator[None]:
     """Starts the temporary server if there is no other. It stays for later calls, and ends with this process."""
+    overrides: dict[Any, str]
     if is_configured() or FlowRunContext.get() or TaskRunContext.get():
-        ui = get_current_settings().ui_url or ""  # Prefect logs it with every run
-        with temporary_settings({PREFECT_UI_URL: without_password(ui)}) if "@" in ui else nullcontext():
+        ui_url = get_current_settings().ui_url or ""
+        if "@" not in ui_url:
             yield
-        return
-    with temporary_settings({PREFECT_API_URL: _temporary_server()}):
+            return
+        overrides = {PREFECT_UI_URL: without_password(ui_url)}  # Prefect logs it with every run
+    else:
+        overrides = {PREFECT_API_URL: _temporary_server()}
+    with temporary_settings(overrides):
         yield
 
 
@@ -77,9 +82,13 @@ def free_port(preferred: int = 0) -> int:
 @contextmanager
 def local_server(port: int, temporary: bool, on_death: Callable[[], None] | None = None) -> Iterator[str]:
     """Yields the API's URL. A temporary server has no UI and fires no schedules."""
-    settings, url = get_current_settings(), f"http://127.0.0.1:{port}/api"
+    settings = get_current_settings()
+    url = f"http://127.0.0.1:{port}/api"
     variables = {**os.environ, **settings.to_environment_variables(exclude_unset=True)}
-    variables |= {"PREFECT_UI_ENABLED": "0"} if temporary else {"PREFECT_API_URL": url, "PREFECT_UI_API_URL": url}
+    if temporary:
+        variables["PREFECT_UI_ENABLED"] = "0"
+    else:
+        variables |= {"PREFECT_API_URL": url, "PREFECT_UI_API_URL": url}
     # In memory, the lease of a run that died with its server would never expire, and block that audit for good.
     variables.setdefault("PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE", _LEASES_ON_DISK)
     script = Path(__file__).with_name("server_process.py")
@@ -91,13 +100,9 @@ def local_server(port: int, temporary: bool, on_death: Callable[[], None] | None
                 command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=variables, start_new_session=True
             )
             running.callback(_stop, process)
-            deadline = time.monotonic() + START_SECONDS
-            while not _is_healthy(url):
-                if process.poll() is not None or time.monotonic() > deadline:
-                    log.seek(0)
-                    cause = (log.read().decode(errors="replace").strip().splitlines() or ["it did not answer"])[-3:]
-                    raise RunError(f"Prefect's server did not start on port {port}: {' '.join(cause)}")
-                time.sleep(0.1)
+            if not _becomes_healthy(url, process):
+                message = f"Prefect's server did not start on port {port}: {_last_lines(log) or 'it did not answer'}"
+                raise RunError(message, code="prefect_not_started")
         if on_death:
             stopping = threading.Event()
             running.callback(stopping.set)
@@ -124,7 +129,8 @@ def _first_start_alone(home: Path) -> Iterator[None]:
         lock.acquire()
     except OSError as error:
         raise RunError(
-            f"cannot use Prefect's home {home}: {error.strerror}. Set PREFECT_HOME to a writable folder"
+            f"cannot use Prefect's home {home}: {error.strerror}. Set PREFECT_HOME to a writable folder",
+            code="prefect_home_unusable",
         ) from None
     try:
         if ready.exists() and (home / "prefect.db").exists():
@@ -135,13 +141,29 @@ def _first_start_alone(home: Path) -> Iterator[None]:
         lock.release()
 
 
-def _is_healthy(url: str) -> bool:
-    with (
-        suppress(OSError),
-        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/health", timeout=2),
-    ):
-        return True
-    return False
+def _becomes_healthy(url: str, process: "subprocess.Popen[bytes]") -> bool:
+    """Waits until the server answers, has ended, or is out of time."""
+    deadline = time.monotonic() + START_SECONDS
+    # A proxy that the environment names cannot reach our loopback.
+    with httpx.Client(trust_env=False, timeout=2) as client:
+        while not _is_healthy(client, url):
+            if process.poll() is not None or time.monotonic() > deadline:
+                return False
+            time.sleep(0.1)
+    return True
+
+
+def _is_healthy(client: httpx.Client, url: str) -> bool:
+    try:
+        return client.get(f"{url}/health").is_success
+    except httpx.HTTPError:
+        return False
+
+
+def _last_lines(log: IO[bytes]) -> str:
+    log.seek(0)
+    lines = log.read().decode(errors="replace").strip().splitlines()
+    return " ".join(lines[-3:])
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:

@@ -16,10 +16,10 @@ from prefect.types.entrypoint import EntrypointType
 
 from evalsteps.config import Config
 from evalsteps.flows.audit_flow import audit
-from evalsteps.flows.launch import checked, unreachable
+from evalsteps.flows.launch import preflight, unreachable
 from evalsteps.flows.server import free_port, is_configured, local_server
 from evalsteps.flows.steps import slug
-from evalsteps.pipeline.broken_config import tell_of_failure
+from evalsteps.pipeline.broken_config import alert_on_error
 from evalsteps.support.errors import ConfigError, RunError
 from evalsteps.support.words import one_line
 
@@ -27,17 +27,21 @@ DEFAULT_PORT = 4200
 
 
 def serve_configs(paths: Sequence[Path], port: int | None) -> None:
-    configs = [checked(path) for path in paths]
+    configs = [preflight(path) for path in paths]
     for name, count in Counter(slug(config.name) for config in configs).items():
         if count > 1:
             raise ConfigError(f"{count} configs are named {name!r}; each needs a name of its own")
     deployments = [_deployment(path, config) for path, config in zip(paths, configs, strict=True)]
     if port and not is_configured() and free_port(port) != port:
-        raise RunError(f"port {port} is taken; choose another with --port, or set PREFECT_API_URL to use that server")
+        raise RunError(
+            f"port {port} is taken; choose another with --port, or set PREFECT_API_URL to use that server",
+            code="port_taken",
+        )
     faults: list[RunError] = []
 
     def on_death() -> None:
-        faults.append(RunError("Prefect's server has stopped, so no audit runs until `evalsteps serve` is restarted"))
+        message = "Prefect's server has stopped, so no audit runs until `evalsteps serve` is restarted"
+        faults.append(RunError(message, code="prefect_stopped"))
         os.kill(os.getpid(), signal.SIGTERM)
 
     try:
@@ -53,7 +57,7 @@ def serve_configs(paths: Sequence[Path], port: int | None) -> None:
             raise
     if faults:
         for path in paths:
-            tell_of_failure(path, faults[0])
+            alert_on_error(path, faults[0])
         raise faults[0]
 
 

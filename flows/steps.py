@@ -1,5 +1,6 @@
 """The pipeline's steps as Prefect tasks, and what a run leaves in Prefect."""
 
+import logging
 import re
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -30,10 +31,9 @@ def as_task(name: str, work: Callable[[], Output]) -> Output:
             outcome["value"] = work()
         except (BadData, EvalstepsError) as error:
             outcome["error"] = error
-            words = " ".join(each.message for each in error.problems[:3]) if isinstance(error, BadData) else str(error)
             if isinstance(error, TransientError):
-                raise TransientError(one_line(words)) from None
-            return Failed(message=one_line(words))
+                raise TransientError(_state_message(error), code=error.code) from None
+            return Failed(message=_state_message(error))
         return None
 
     task = Task(
@@ -53,11 +53,17 @@ def as_task(name: str, work: Callable[[], Output]) -> Output:
     return value
 
 
+def _state_message(error: BadData | EvalstepsError) -> str:
+    if isinstance(error, BadData):
+        return one_line(" ".join(problem.message for problem in error.problems[:3]))
+    return one_line(str(error))
+
+
 def slug(name: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:100] or "evaluation"
 
 
 def leave_artifact(result: Result) -> None:
     create_markdown_artifact(markdown(result), key=slug(result.name), description=f"evalsteps: {result.status}")
-    log = get_run_logger()
-    (log.info if result.status == "pass" else log.warning)("%s: %s", result.status, result.reason)
+    level = logging.INFO if result.status == "pass" else logging.WARNING
+    get_run_logger().log(level, "%s: %s", result.status, result.reason)

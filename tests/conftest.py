@@ -66,7 +66,7 @@ def receiver():
 
 @pytest.fixture
 def no_pauses(monkeypatch):
-    monkeypatch.setattr("evalsteps.alerts.delivery.PAUSES", (0, 0))
+    monkeypatch.setattr("evalsteps.alerts.retries.PAUSES", (0, 0))
 
 
 @pytest.fixture(scope="session")

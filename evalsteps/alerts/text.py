@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 
 from evalsteps.result import Result
-from evalsteps.result.untyped import breaches
 from evalsteps.support.words import one_line
 
 _HEADLINES = {
@@ -15,23 +14,28 @@ _HEADLINES = {
     "error": ("could not run", "failure"),
 }
 _LOOKALIKES = str.maketrans("<>*`~|&", "‹›∗ˋ∼¦＆")
-MOST_LINES, LINE_LENGTH = 10, 400
+MOST_LINES = 10
+LINE_LENGTH = 400
 
 
 @dataclass(frozen=True)
 class Message:
     title: str
     body: str
-    kind: str
+    kind: str  # Apprise's notify type
 
 
 def message_for(result: Result, report: str | None) -> Message:
-    document, (headline, kind) = result.document, _HEADLINES[result.status]
-    causes = [each["message"] for each in [*document["problems"], *breaches(result)]] or [result.reason]
-    lines = [f"The audit {inert(result.name)}, as of {document['as_of']}: {headline}."]
+    headline, kind = _HEADLINES[result.status]
+    causes = result.causes
+    if result.status == "error" or not causes:
+        causes = [result.reason]
+    lines = [f"The audit {inert(result.name)}, as of {result.as_of}: {headline}."]
     lines += [f"- {inert(cause[:LINE_LENGTH])}" for cause in causes[:MOST_LINES]]
-    lines += [f"And {len(causes) - MOST_LINES:,} more."] if len(causes) > MOST_LINES else []
-    lines += [f"Report: {one_line(report)}"] if report else []
+    if len(causes) > MOST_LINES:
+        lines.append(f"And {len(causes) - MOST_LINES:,} more.")
+    if report:
+        lines.append(f"Report: {one_line(report)}")
     return Message(f"evalsteps: {inert(result.name[:100])} {headline}", "\n".join(lines), kind)
 
 

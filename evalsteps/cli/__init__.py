@@ -12,10 +12,12 @@ from pathlib import Path
 from evalsteps.support.errors import EXIT_CODES, EXIT_USAGE, ConfigError, EvalstepsError
 from evalsteps.support.words import one_line
 
+_SIGNAL_EXIT = 128  # plus the signal's number, as shells have it
+
 
 def main() -> None:
     # An exception unwinds the stack, which stops child processes and removes partial files.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(_SIGNAL_EXIT + number))
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -28,13 +30,16 @@ def run_command(arguments: list[str]) -> int:
         sys.stdout.flush()
         return code
     except EvalstepsError as error:
-        _say("\n".join(map(one_line, f"Error: {error}".split("\n"))))
+        for line in f"Error: {error}".split("\n"):
+            _say(one_line(line))
         return EXIT_USAGE if isinstance(error, ConfigError) else EXIT_CODES["error"]
     except KeyboardInterrupt:
         _say("Interrupted.")
-        return 128 + signal.SIGINT
+        return _SIGNAL_EXIT + signal.SIGINT
     except SystemExit as stop:
-        return stop.code if isinstance(stop.code, int) and stop.code > 128 else EXIT_CODES["error"]
+        # Only a signal's code is kept. A user's schema that calls exit(0) must not pass the gate.
+        if isinstance(stop.code, int) and stop.code > _SIGNAL_EXIT:
+            return stop.code
     except OSError as error:
         abandon_stdout()
         _say(f"Error: {error}")
@@ -71,8 +76,12 @@ def _remove_stale_reports(arguments: list[str]) -> None:
     """A mistake elsewhere in the command must not leave an earlier pass in --out."""
     from evalsteps.reports.files import clear
 
-    words = [part for each in arguments for part in (each.split("=", 1) if each.startswith("--out=") else [each])]
-    for option, folder in pairwise(words) if words[:1] in (["check"], ["run"]) else ():
+    if not arguments or arguments[0] not in ("check", "run"):
+        return
+    words = []
+    for argument in arguments:
+        words += argument.split("=", 1) if argument.startswith("--out=") else [argument]
+    for option, folder in pairwise(words):
         if option == "--out" and os.path.isdir(folder):
             clear(Path(folder))
 

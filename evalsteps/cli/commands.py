@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from evalsteps.support.errors import EXIT_CODES
 from evalsteps.version import VERSION
 
 _PATH = click.Path(path_type=Path)
@@ -19,7 +20,7 @@ _AS_OF = click.option(
     "--as-of",
     type=click.DateTime(["%Y-%m-%d"]),
     metavar="DATE",
-    callback=lambda context, option, value: value and value.date(),
+    callback=lambda context, option, value: value.date() if value else None,
     help="The day that windows end with, as YYYY-MM-DD. Default: today.",
 )
 
@@ -29,7 +30,9 @@ def _verdict_options(command: Callable[..., int]) -> Any:
         "--out", type=_PATH, metavar="DIR", help="Write result.json, report.html, summary.md and junit.xml here."
     )
     as_json = click.option("--json", "as_json", is_flag=True, help="Print result.json, and nothing else.")
-    return _CONFIG(_DATA(out(_AS_OF(as_json(command)))))
+    for decorate in reversed([_CONFIG, _DATA, out, _AS_OF, as_json]):
+        command = decorate(command)
+    return command
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -115,7 +118,7 @@ def init(data: str) -> int:
         sys.stdout.buffer.write(starter_config(data).encode())
     except BadData as error:
         click.echo("\n".join(f"Error: {one_line(problem.message)}" for problem in error.problems), err=True)
-        return 3
+        return EXIT_CODES["invalid"]
     return 0
 
 
@@ -128,7 +131,7 @@ def demo(folder: Path) -> int:
 
     config = write_demo(folder)
     click.echo(f"Wrote {config} and its data. Running: evalsteps run {config} --out {folder / 'out'}", err=True)
-    return verdicts.run(config, None, folder / "out", None, False)
+    return verdicts.run(config, data=None, out=folder / "out", as_of=None, as_json=False)
 
 
 @commands.command()

@@ -2,50 +2,86 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
-from evalsteps.reports.content import TextTable, with_interval
-from evalsteps.reports.terminal import console_on, print_table
+from evalsteps.config import read_config
+from evalsteps.history.runs import History, Run
+from evalsteps.history.trend import changed_settings
+from evalsteps.reports.numbers import with_interval
+from evalsteps.reports.tables import Cell, TextTable
+from evalsteps.result.encoding import encode
 from evalsteps.support.words import one_line
 
-RUNS_SHOWN, GATES_SHOWN = 30, 3
+RUNS_SHOWN = 30
+GATES_SHOWN = 3
 _DIRECTIONS = {1: "higher", -1: "lower", 0: "neither"}
+ListedRun = tuple[Run, tuple[str, ...]]  # with the settings that changed since the run before
 
 
 def show_history(path: Path, as_json: bool, last: int | None) -> None:
-    from evalsteps.config import read_config
-    from evalsteps.history.runs import History, with_changes
-
     config = read_config(path)
-    history, count = History.of(config), last or (None if as_json else RUNS_SHOWN)
-    # One more than is shown, to see what changed in the first.
-    entries = with_changes(list(islice(history.newest_first(), count and count + 1))[::-1])[-(count or 0) :]
-    for where, why in history.unreadable.items():
-        print(one_line(f"Passed over the run in {where}: {why}."), file=sys.stderr)
+    history = History.of(config)
+    if last is None and not as_json:
+        last = RUNS_SHOWN
+    runs = _latest_runs(history, last)
+    for sentence in history.passed_over:
+        print(one_line(sentence), file=sys.stderr)
     if as_json:
-        print("[" + ",\n ".join(map(json.dumps, entries)) + "]")
-        return
-    if not entries:
+        _print_json(runs, history)
+    elif runs:
+        print(one_line(f"{config.name}, from {history.store.location()}"))
+        _print_table(_history_table(runs))
+    else:
         print(one_line(f"No runs of {config.name} in {history.store.location()} yet. `evalsteps run` records them."))
-        return
-    names = list(dict.fromkeys(gate["name"] for entry in reversed(entries) for gate in entry["gates"]))[:GATES_SHOWN]
+
+
+def _latest_runs(history: History, count: int | None) -> list[ListedRun]:
+    """Oldest first, and all of them without a `count`."""
+    # One more than is shown, to see what changed in the first.
+    runs = list(islice(history.newest_first(), None if count is None else count + 1))
+    runs.reverse()
+    listed = list(zip(runs, changed_settings([run.entry for run in runs]), strict=True))
+    return listed if count is None else listed[-count:]
+
+
+def _print_json(runs: Sequence[ListedRun], history: History) -> None:
+    lines = []
+    for run, changed in runs:
+        context = {"run": run.folder, "location": history.store.location(run.folder), "changed": changed}
+        lines.append(json.dumps(encode(run.entry) | context))
+    print("[" + ",\n ".join(lines) + "]")
+
+
+def _history_table(runs: Sequence[ListedRun]) -> TextTable:
+    newest_gates_first = [gate.name for run, _ in reversed(runs) for gate in run.entry.gates]
+    names = list(dict.fromkeys(newest_gates_first))[:GATES_SHOWN]
     rows = []
-    for entry in entries:
-        gates = {gate["name"]: with_interval(gate, gate["unit"]) for gate in entry["gates"]}
-        changed = f"{' and '.join(entry['changed'])} changed" if entry["changed"] else ""
-        figures = [gates.get(name, "") for name in names]
-        rows.append([entry["as_of"], entry["status"], f"{entry['rows']:,}" if entry["rows"] else "", *figures, changed])
-    print(one_line(f"{config.name}, from {history.store.location()}"))
-    print_table(console_on(sys.stdout), TextTable(["as of", "status", "rows", *names, ""], rows))
+    for run, changed in runs:
+        entry = run.entry
+        figures = {gate.name: with_interval(gate, gate.unit) for gate in entry.gates}
+        row = [Cell(entry.as_of), Cell(entry.status), Cell(f"{entry.rows:,}" if entry.rows else "")]
+        row += [figures.get(name, Cell()) for name in names]
+        row.append(Cell(f"{' and '.join(changed)} changed" if changed else ""))
+        rows.append(row)
+    return TextTable(["as of", "status", "rows", *names, ""], rows)
 
 
 def show_metrics() -> None:
     from evalsteps import metrics
 
-    console = console_on(sys.stdout)
     for task, fixed in metrics.FIXED.items():
-        found = [*fixed, *(metrics.find(name, task) for name in metrics.EXAMPLES[task])]
-        rows = [[metric.name, _DIRECTIONS[metric.direction], metric.meaning] for metric in found]
-        print_table(console, TextTable([task, "better", "meaning"], rows), justify="left")
+        examples = [metrics.find(name, task) for name in metrics.EXAMPLES[task]]
+        rows = [
+            [Cell(metric.name), Cell(_DIRECTIONS[metric.direction]), Cell(metric.meaning)]
+            for metric in [*fixed, *examples]
+        ]
+        _print_table(TextTable([task, "better", "meaning"], rows), holds_figures=False)
     print("\nThe numbers in f2, lift@0.1, absolute_error@0.9 and within@5 are yours to choose.")
+
+
+def _print_table(table: TextTable, holds_figures: bool = True) -> None:
+    from evalsteps.reports.terminal import console_on, print_table  # JSON need not wait for rich
+
+    print_table(console_on(sys.stdout), table, holds_figures)

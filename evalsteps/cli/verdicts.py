@@ -30,7 +30,8 @@ def check(path: Path, data: str | None, out: Path | None, as_of: datetime.date |
             _report_error(error_result(config.name, error, as_of), out, as_json)
         raise
     if out:
-        from evalsteps.history.runs import History, with_trend
+        from evalsteps.history.runs import History
+        from evalsteps.history.trend import with_trend
 
         result = with_trend(result, History.of(config))
         write_reports(result, out)
@@ -65,10 +66,10 @@ def list_targets(path: Path, data: str | None, out: Path, as_of: datetime.date |
     except BadData as error:
         show(invalid(config, error, {}), sys.stderr)
         return EXIT_CODES["invalid"]
-    amounts = {"spend": listed.spend, "projected gain": listed.expected_gain}
-    totals = "".join(
-        f"; {name} {figure(each, 'money', config.currency)}" for name, each in amounts.items() if each is not None
-    )
+    totals = ""
+    for name, amount in (("spend", listed.spend), ("projected gain", listed.expected_gain)):
+        if amount is not None:
+            totals += f"; {name} {figure(amount, 'money', config.currency)}"
     print(one_line(f"Wrote {listed.treated:,} of {counted(listed.rows, 'customer')} to {out}{totals}."))
     return 0
 

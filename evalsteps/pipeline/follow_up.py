@@ -5,64 +5,91 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalsteps.alerts.delivery import SendBlock, beat, send_alerts, unset_variables
+from evalsteps.alerts.delivery import SendBlock, send_alerts
+from evalsteps.alerts.environment import environment_mistakes
+from evalsteps.alerts.heartbeat import send_heartbeat
 from evalsteps.config import Config, read_config
-from evalsteps.history.runs import History, with_trend
+from evalsteps.history.runs import History
+from evalsteps.history.trend import with_trend
 from evalsteps.pipeline.steps import Step, directly
 from evalsteps.reports.files import REPORT, write_reports
 from evalsteps.result import Result, error_result
-from evalsteps.support.errors import ConfigError, RunError
+from evalsteps.support.errors import ConfigError
 from evalsteps.validate.window import today
 
 
 @dataclass(frozen=True)
-class Aftermath:
-    unwritten: list[str]
-    undelivered: list[str]
+class FollowUpFaults:
+    unwritten: list[str]  # why the reports or the history were not written
+    undelivered: list[str]  # why alerts did not arrive
 
 
 def read_for_audit(path: Path) -> Config:
     """Also checks the environment, so that a dead alert channel is found on a good day."""
     config = read_config(path)
-    if unset := list(unset_variables(config)):
-        raise ConfigError(f"{path}: " + "; ".join(unset))
+    sources = {"data": config.data, "labels": config.labels, "reference": config.reference}
+    variables = {section: source.url_env for section, source in sources.items() if source and source.url_env}
+    mistakes = list(environment_mistakes(variables, config.schedule.heartbeat_url_env, config.alerts))
+    if mistakes:
+        raise ConfigError(f"{path}: " + "; ".join(mistakes))
     return config
 
 
 def is_back_dated(config: Config | None, as_of: datetime.date | None) -> bool:
+    if as_of is None:
+        return False
+    if config is not None:
+        return as_of < today(config)
     # Without a config there is no zone, and yesterday in UTC may be today there.
-    day = today(config) if config else datetime.datetime.now(datetime.UTC).date() - datetime.timedelta(1)
-    return as_of is not None and as_of < day
+    yesterday = datetime.datetime.now(datetime.UTC).date() - datetime.timedelta(days=1)
+    return as_of < yesterday
 
 
 def follow_up(
     config: Config,
     result: Result,
     out: Path | None,
-    quiet: bool,
+    back_dated: bool,
     log: Callable[[str], None],
     send_block: SendBlock | None = None,
     step: Step = directly,
-) -> Aftermath:
-    """Each part is tried whatever became of the one before. A `quiet` run alerts no one."""
-    history, unwritten, undelivered = History.of(config), [], []
-    files, report = None, None
+) -> FollowUpFaults:
+    """Each part is tried whatever became of the one before."""
+    history = History.of(config)
+    report, failures = _write_and_record(result, history, out, log, step)
+
+    undelivered = []
+    if config.alerts and back_dated:
+        log("This run is back-dated, so it alerts no one.")
+    elif config.alerts:
+        # A pass that left no record is no all-clear.
+        news = failures[0] if failures and result.status == "pass" else result
+        undelivered = step("alert", lambda: send_alerts(config.alerts, news, report, history.store, send_block))
+
+    if config.schedule.heartbeat_url_env and result.status != "error":
+        fault = send_heartbeat(config.schedule.heartbeat_url_env)
+        if fault:
+            log(fault)
+    return FollowUpFaults([cause for failure in failures for cause in failure.causes], undelivered)
+
+
+def _write_and_record(
+    result: Result, history: History, out: Path | None, log: Callable[[str], None], step: Step
+) -> tuple[str | None, list[Result]]:
+    """Returns where the report is, and an error result for each of the two steps that failed."""
+    files: dict[str, bytes] = {}
+    report = None
+    failures = []
     try:
         files = step("report", lambda: write_reports(with_trend(result, history), out))
-        report = str(out.absolute() / REPORT) if out else None
+        if out:
+            report = str(out.absolute() / REPORT)
     except Exception as error:
-        unwritten.append(error_result(config.name, error).document["error"])
+        failures.append(error_result(result.name, error))
     try:
         folder = step("record", lambda: history.record(result, files or write_reports(result, None)))
         log(f"Recorded in {folder}")
         report = f"{folder}/{REPORT}"
     except Exception as error:
-        unwritten.append(error_result(config.name, error).document["error"])
-    if config.alerts and quiet:
-        log("This run is back-dated, so it alerts no one.")
-    elif config.alerts:
-        told = error_result(config.name, RunError(unwritten[0])) if unwritten and result.status == "pass" else result
-        undelivered = step("alert", lambda: send_alerts(config.alerts, told, report, history.store, send_block))
-    if (variable := config.schedule.heartbeat_url_env) and result.status != "error" and (fault := beat(variable)):
-        log(fault)
-    return Aftermath(unwritten, undelivered)
+        failures.append(error_result(result.name, error))
+    return report, failures

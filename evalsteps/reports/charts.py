@@ -5,20 +5,31 @@ size by the page: text of size 0 is not measured, and measuring would take most 
 """
 
 import json
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import vl_convert
 from markupsafe import Markup
 
-from evalsteps.support.words import one_line
+from evalsteps.reports.labels import short
 
 # Okabe and Ito's colours, which people with any common colour blindness tell apart. Dashes and shapes back them up.
-BLUE, ORANGE, GREEN, RED, SKY, GREY, INK = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#7A8490", "#1C2530"
+BLUE = "#0072B2"
+ORANGE = "#E69F00"
+GREEN = "#009E73"
+RED = "#D55E00"
+SKY = "#56B4E9"
+GREY = "#7A8490"
+INK = "#1C2530"
 PALETTE = (BLUE, ORANGE, GREEN, "#CC79A7", SKY, RED)
-WIDTH, HEIGHT, ROW_HEIGHT, LETTER = 350, 180, 21, 6
+ZERO_TO_ONE = (0.0, 1.0)
+# In pixels.
+WIDTH = 350
+HEIGHT = 180
+ROW_HEIGHT = 21
+LETTER = 6
 _FORMATS = {"share": "~%", "money": ",~f", "count": ",~f", "number": ",~g"}
 _THEME = {
     "aria": False,
@@ -34,6 +45,13 @@ _THEME = {
     "axisY": {"labelPadding": 4, "labelOffset": 4},
 }
 Spec = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    svg: Markup
+    caption: str = ""
 
 
 @dataclass(frozen=True)
@@ -68,40 +86,65 @@ class Range:
     other: float | None = None  # the champion's value
 
 
-def short(text: str, most: int) -> str:
-    text = one_line(text)
-    return text if len(text) <= most else text[: most - 1] + "…"
+def axis_in(unit: str, title: str, currency: str) -> Axis:
+    """An axis of money names its currency."""
+    return Axis(f"{title} ({currency})" if unit == "money" and currency else title, unit)
 
 
 def lines(
     series: Sequence[Line], x: Axis, y: Axis, marks: Mapping[float, str] | None = None, zero: bool = False
 ) -> Markup:
     """`marks` are upright rules, each with a word. `zero` draws the line between gain and loss."""
-    drawn, heights = [_mark("rule", [{"y": 0}], "y", stroke=GREY, x=0, x2=_signal("width"))] * zero, [0.0] * zero
-    for each in series:
-        blank = [None] * len(each.x)
-        columns = {"x": each.x, "y": each.y, "low": each.low or blank, "high": each.high or blank}
-        rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        heights += [row[key] for row in rows for key in ("y", "low", "high") if row[key] is not None]
-        reach = {"y": _on("y", "low"), "y2": _on("y", "high"), "strokeWidth": 5, "opacity": 0.25}
-        drawn.append(_mark("rule", _having(rows, "low"), "x", stroke=each.color, **reach))
-        style = {"strokeDash": [5, 3] if each.dashed else [], "interpolate": "step-after" if each.steps else "linear"}
-        gaps = {"defined": _signal("isValid(datum.y)"), "strokeWidth": 2, "strokeJoin": "round"}
-        drawn.append(_mark("line", rows, "xy", stroke=each.color, **style, **gaps))
-        drawn.append(_mark("symbol", _having(rows, "y") * each.points, "xy", fill=each.color, size=28))
-    notes = [
-        {"x": at, "text": text, "rise": 6 + 12 * (n % 3), "is_first": n == 0}
-        for n, (at, text) in enumerate(sorted((marks or {}).items()))
-    ]
-    late = "scale('x', datum.x) > width * 0.7"
-    late += " || datum.is_first && scale('x', datum.x) > 62"
-    beside = {"align": _signal(f"{late} ? 'right' : 'left'"), "dx": _signal(f"{late} ? -4 : 4")}
-    drawn += _rules(notes, y=_signal("height - datum.rise"), **beside)
-    widths = [at for each in series for at in each.x if at is not None] + list(marks or ())
+    marks = marks or {}
+    drawn = []
+    heights = []
+    if zero:
+        drawn.append(_mark("rule", [{"y": 0}], "y", stroke=GREY, x=0, x2=_signal("width")))
+        heights.append(0.0)
+    for line in series:
+        drawn += _line_marks(line)
+        heights += _known([*line.y, *(line.low or ()), *(line.high or ())])
+    drawn += _worded_rules(marks)
+    widths = [*_known([at for line in series for at in line.x]), *marks]
     left = 26 + LETTER * _label_length(y, heights)
     scales = [_scale("x", x, widths), _scale("y", y, heights)]
     axes = [_axis("x", x, widths), _axis("y", y, heights) | {"titleX": 12 - left}]
     return _legend(series) + _draw(scales, axes, drawn, HEIGHT, left, {"ticks": x.labels or ()})
+
+
+def _line_marks(line: Line) -> list[Spec]:
+    """Its intervals, the line itself, and its points."""
+    blank = [None] * len(line.x)
+    points = zip(line.x, line.y, line.low or blank, line.high or blank, strict=True)
+    rows = [{"x": x, "y": y, "low": low, "high": high} for x, y, low, high in points]
+    reach = {"y": _on("y", "low"), "y2": _on("y", "high"), "strokeWidth": 5, "opacity": 0.25}
+    style = {
+        "strokeDash": [5, 3] if line.dashed else [],
+        "interpolate": "step-after" if line.steps else "linear",
+        "defined": _signal("isValid(datum.y)"),  # a missing value leaves a gap
+        "strokeWidth": 2,
+        "strokeJoin": "round",
+    }
+    drawn = [
+        _mark("rule", _having(rows, "low"), "x", stroke=line.color, **reach),
+        _mark("line", rows, "xy", stroke=line.color, **style),
+    ]
+    if line.points:
+        drawn.append(_mark("symbol", _having(rows, "y"), "xy", fill=line.color, size=28))
+    return drawn
+
+
+def _worded_rules(marks: Mapping[float, str]) -> list[Spec]:
+    """The words take turns at three heights, so that neighbours do not overlap."""
+    notes = [
+        {"x": at, "text": text, "rise": 6 + 12 * (number % 3), "is_first": number == 0}
+        for number, (at, text) in enumerate(sorted(marks.items()))
+    ]
+    near_right_edge = "scale('x', datum.x) > width * 0.7"
+    first_with_room = "datum.is_first && scale('x', datum.x) > 62"
+    on_left = f"{near_right_edge} || {first_with_room}"
+    beside = {"align": _signal(f"{on_left} ? 'right' : 'left'"), "dx": _signal(f"{on_left} ? -4 : 4")}
+    return _rules(notes, y=_signal("height - datum.rise"), **beside)
 
 
 def ranges(rows: Sequence[Range], x: Axis, limits: Mapping[float, str] | None = None, bars: bool = False) -> Markup:
@@ -110,11 +153,14 @@ def ranges(rows: Sequence[Range], x: Axis, limits: Mapping[float, str] | None = 
         {"y": at, "x": row.value, "low": row.low, "high": row.high, "color": row.color, "other": row.other}
         for at, row in enumerate(rows)
     ]
-    ends = [end for row in rows for end in (row.value, row.low, row.high, row.other) if end is not None]
-    ends += [*(limits or ()), *([0] * bars)]
-    margin = 0.08 * (max(ends) - min(ends)) or 0.05 * abs(ends[0]) or 0.5
+    ends = _known([end for row in rows for end in (row.value, row.low, row.high, row.other)])
+    ends += limits or ()
+    if bars:
+        ends.append(0)
+    margin = _margin(min(ends), max(ends), share=0.08)
     x = Axis(x.title, x.unit, [min(ends) - margin, max(ends) + margin])
-    color, reach = {"field": "color"}, {"x": _on("x", "low"), "x2": _on("x", "high")}
+    color = {"field": "color"}
+    reach = {"x": _on("x", "low"), "x2": _on("x", "high")}
     if bars:
         bar = {"x2": {"scale": "x", "value": 0}, "yc": _on("y", "y"), "height": 13}
         drawn = [
@@ -134,25 +180,27 @@ def ranges(rows: Sequence[Range], x: Axis, limits: Mapping[float, str] | None = 
         _scale("x", x, ends),
         {"name": "y", "type": "point", "domain": list(range(len(rows))), "range": "height", "padding": 0.5},
     ]
-    axes = [_axis("x", x, ends, 3 if max(map(len, names)) > 12 else 5), _named_axis("y")]
-    return _draw(scales, axes, drawn, ROW_HEIGHT * len(rows), 16 + LETTER * max(map(len, names)), {"names": names})
+    longest = max(len(name) for name in names)
+    axes = [_axis("x", x, ends, ticks=3 if longest > 12 else 5), _named_axis("y")]
+    return _draw(scales, axes, drawn, ROW_HEIGHT * len(rows), 16 + LETTER * longest, {"names": names})
 
 
 def heat(names: Sequence[str], counts: Sequence[Sequence[float]]) -> Markup:
     """A confusion matrix, shaded by each cell's share of its actual class."""
-    has_room = len(names) * len(f"{max(map(max, counts)):,.0f}") <= 36
-    cells = [
-        {"y": row, "x": column, "share": count / (sum(counted) or 1), "text": f"{count:,.0f}" * has_room}
-        for row, counted in enumerate(counts)
-        for column, count in enumerate(counted)
-    ]
+    largest = max(max(row) for row in counts)
+    has_room_for_counts = len(names) * len(f"{largest:,.0f}") <= 36
+    cells = []
+    for actual, row in enumerate(counts):
+        total = sum(row) or 1
+        for predicted, count in enumerate(row):
+            text = f"{count:,.0f}" if has_room_for_counts else ""
+            cells.append({"y": actual, "x": predicted, "share": count / total, "text": text})
     shown = [short(name, 12) for name in names]
-    longest, places = LETTER * max(map(len, shown)), list(range(len(names)))
+    longest = LETTER * max(len(name) for name in shown)
+    places = list(range(len(names)))
     scales: list[Spec] = [
-        *(
-            {"name": name, "type": "band", "domain": places, "range": extent}
-            for name, extent in (("x", "width"), ("y", "height"))
-        ),
+        {"name": "x", "type": "band", "domain": places, "range": "width"},
+        {"name": "y", "type": "band", "domain": places, "range": "height"},
         {"name": "shade", "type": "linear", "domain": [0, 1], "range": ["#F2F7FB", BLUE]},
     ]
     size = {"width": {"scale": "x", "band": 1}, "height": {"scale": "y", "band": 1}}
@@ -179,6 +227,17 @@ def _on(scale: str, field: str) -> Spec:
     return {"scale": scale, "field": field}
 
 
+def _known(values: Sequence[float | None]) -> list[float]:
+    return [value for value in values if value is not None]
+
+
+def _margin(low: float, high: float, share: float) -> float:
+    """The room around the values: a share of their range, and some even if they are all the same."""
+    if high > low:
+        return share * (high - low)
+    return 0.05 * abs(high) or 0.5
+
+
 def _having(rows: Sequence[Spec], key: str) -> list[Spec]:
     return [row for row in rows if row[key] is not None]
 
@@ -198,30 +257,29 @@ def _rules(notes: Sequence[Spec], **words: Any) -> list[Spec]:
 
 def _scale(name: str, axis: Axis, values: Sequence[float]) -> Spec:
     low, high = min(values, default=0), max(values, default=1)
-    margin = 0.04 * (high - low) or 0.05 * abs(high) or 0.5
+    margin = _margin(low, high, share=0.04)
     domain = axis.domain or [0 if axis.zero else low - margin, high + margin]
     return {"name": name, "domain": list(domain), "range": "width" if name == "x" else "height", "zero": False}
 
 
 def _label_length(axis: Axis, values: Sequence[float]) -> int:
-    return max(5, *(len(f"{each:,.0f}") for each in [*values, 0])) if axis.unit != "share" else 5
+    if axis.unit == "share":
+        return 5
+    return max([5, *(len(f"{value:,.0f}") for value in values)])
 
 
 def _axis(name: str, axis: Axis, values: Sequence[float], ticks: int = 5) -> Spec:
-    crowded = name == "x" and _label_length(axis, values) > 6
     plain = {"scale": name, "orient": "bottom" if name == "x" else "left", "title": short(axis.title, 52), "grid": True}
-    if not axis.labels:
-        return plain | {
-            "format": _FORMATS[axis.unit],
-            "tickCount": ticks - 1 - crowded * (ticks > 3) + (axis.unit == "share"),
-        }
-    step = -(-len(axis.labels) // 4)
-    labelled = list(range(len(axis.labels) - 1 - step // 2, -1, -step))
-    return plain | {
-        "values": labelled,
-        "grid": False,
-        "encode": {"labels": {"update": {"text": _signal("ticks[datum.value]")}}},
-    }
+    if axis.labels:
+        step = math.ceil(len(axis.labels) / 4)
+        last = len(axis.labels) - 1 - step // 2  # set in from the edge, where it would be cut off
+        labels = {"labels": {"update": {"text": _signal("ticks[datum.value]")}}}
+        return plain | {"values": list(range(last, -1, -step)), "grid": False, "encode": labels}
+    count = ticks if axis.unit == "share" else ticks - 1
+    is_crowded = name == "x" and _label_length(axis, values) > 6
+    if is_crowded and ticks > 3:
+        count -= 1
+    return plain | {"format": _FORMATS[axis.unit], "tickCount": count}
 
 
 def _named_axis(name: str) -> Spec:
@@ -236,9 +294,11 @@ def _named_axis(name: str) -> Spec:
 
 
 def _legend(series: Sequence[Line]) -> Markup:
+    if len(series) < 2:
+        return Markup()
     key = Markup('<span><i style="border-top:2px {} {}"></i>{}</span>')
     keys = (key.format("dashed" if each.dashed else "solid", each.color, short(each.name, 40)) for each in series)
-    return Markup('<p class="legend">{}</p>').format(Markup(" ").join(keys)) if len(series) > 1 else Markup()
+    return Markup('<p class="legend">{}</p>').format(Markup(" ").join(keys))
 
 
 def _draw(
@@ -250,6 +310,8 @@ def _draw(
     labels: Mapping[str, Sequence[str]],
     below: int = 0,
 ) -> Markup:
+    import vl_convert  # only a page needs it, and the terminal shares the sections
+
     marks = [each for each in marks if each["rows"]]
     padding = {"left": left, "right": 22, "top": 16, "bottom": 40 + below}
     spec = {

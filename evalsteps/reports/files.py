@@ -6,7 +6,11 @@ from pathlib import Path
 from evalsteps.result import Result, to_json
 from evalsteps.support.files import atomically, write_atomically, writing_to
 
-RESULT, REPORT, SUMMARY, JUNIT = NAMES = ("result.json", "report.html", "summary.md", "junit.xml")
+RESULT = "result.json"
+REPORT = "report.html"
+SUMMARY = "summary.md"
+JUNIT = "junit.xml"
+NAMES = (RESULT, REPORT, SUMMARY, JUNIT)
 
 
 def render(result: Result) -> Iterator[tuple[str, bytes]]:

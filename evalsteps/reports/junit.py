@@ -1,41 +1,72 @@
 """junit.xml: a test case for the data, and one for each gate and slice. It is never an empty green suite."""
 
 from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from evalsteps.reports.content import gate_label, mark
 from evalsteps.result import Result
-from evalsteps.support.words import one_line
+from evalsteps.result.rows import Verdict
+from evalsteps.support.words import one_line, slice_name
+
+
+@dataclass(frozen=True)
+class _Case:
+    title: str
+    outcome: Literal["failure", "error", "skipped"] | None  # None for a pass
+    message: str
 
 
 def junit(result: Result) -> str:
-    document, name = result.document, one_line(result.name)
-    suites = Element("testsuites", name="evalsteps")
-    suite = SubElement(suites, "testsuite", name=name, timestamp=document["created"][:19], time="0")
+    name = one_line(result.name)
+    cases = _cases(result)
+    outcomes = Counter(case.outcome for case in cases)
+    totals = {
+        "tests": str(len(cases)),
+        "failures": str(outcomes["failure"]),
+        "errors": str(outcomes["error"]),
+        "skipped": str(outcomes["skipped"]),
+    }
+    suites = Element("testsuites", {"name": "evalsteps", **totals})
+    suite = SubElement(suites, "testsuite", {"name": name, "timestamp": result.created[:19], "time": "0", **totals})
     seen: Counter[str] = Counter()
-
-    def case(title: str, outcome: str | None, message: str) -> None:
+    for case in cases:
         # GitLab shows only the first of several cases with one name.
-        seen[title] += 1
-        title += f" ({seen[title]})" if seen[title] > 1 else ""
+        seen[case.title] += 1
+        title = case.title if seen[case.title] == 1 else f"{case.title} ({seen[case.title]})"
         element = SubElement(suite, "testcase", classname=f"evalsteps.{name}", name=one_line(title), time="0")
-        detail = SubElement(element, outcome or "system-out", {"message": one_line(message)} if outcome else {})
-        # Jenkins and GitLab take [[ATTACHMENT|path]] in this text for an order.
-        detail.text = one_line(message).replace("[[", "[ [")
-
-    for problem in document["problems"]:
-        case(f"the data is valid{f': {column}' if (column := problem['column']) else ''}", "error", problem["message"])
-    if result.status == "error":
-        case("the run is done", "error", document["error"])
-    for gate in document["gates"]:
-        # A warning must not turn a build red, and must not look like a pass either.
-        outcome = {"fail": "failure", "pass": None}.get(mark(gate), "skipped")
-        case(gate_label(gate), outcome, f"Warning: {gate['message']}" if mark(gate) == "warn" else gate["message"])
-    if not len(suite):
-        case("gates", "skipped", "The data is valid, but the config has no gates.")
-    counts = {"failures": "failure", "errors": "error", "skipped": "skipped"}
-    for element in (suites, suite):
-        element.set("tests", str(len(suite)))
-        element.attrib |= {key: str(len(suite.findall(f"testcase/{tag}"))) for key, tag in counts.items()}
+        element.append(_detail(case))
     indent(suites)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(suites, encoding="unicode")}\n'
+
+
+def _cases(result: Result) -> list[_Case]:
+    cases = []
+    for problem in result.problems:
+        title = f"the data is valid: {problem.column}" if problem.column else "the data is valid"
+        cases.append(_Case(title, "error", problem.message))
+    if result.status == "error":
+        cases.append(_Case("the run is done", "error", result.error or ""))
+    cases += [_gate_case(verdict) for verdict in result.gates]
+    return cases or [_Case("gates", "skipped", "The data is valid, but the config has no gates.")]
+
+
+def _gate_case(verdict: Verdict) -> _Case:
+    title = f"{verdict.name} [{slice_name(verdict.slice)}]" if verdict.slice else verdict.name
+    match verdict.mark:
+        case "pass":
+            return _Case(title, None, verdict.message)
+        case "fail":
+            return _Case(title, "failure", verdict.message)
+        case "warn":  # must not turn a build red, and must not look like a pass either
+            return _Case(title, "skipped", f"Warning: {verdict.message}")
+        case "skipped":
+            return _Case(title, "skipped", verdict.message)
+
+
+def _detail(case: _Case) -> Element:
+    message = one_line(case.message)
+    detail = Element(str(case.outcome), message=message) if case.outcome else Element("system-out")
+    # Jenkins and GitLab take [[ATTACHMENT|path]] in this text for an order.
+    detail.text = message.replace("[[", "[ [")
+    return detail

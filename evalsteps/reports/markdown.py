@@ -3,18 +3,19 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from evalsteps.reports import content
-from evalsteps.reports.content import TextTable
+from evalsteps.reports import gates, model, money, money_text, verdict
+from evalsteps.reports.labels import short
+from evalsteps.reports.tables import TextTable
 from evalsteps.result import Result
-from evalsteps.support.words import one_line
 
-_SIGNS = {"pass": "✅", "warn": "⚠️", "skipped": "➖"}
-MOST_ITEMS, LONGEST_TEXT = 20, 600  # GitHub takes 65,536 characters
+_SIGNS = {"pass": "✅", "warn": "⚠️", "skipped": "➖", "fail": "❌", "invalid": "❌", "error": "❌"}
+# GitHub takes 65,536 characters.
+MOST_ITEMS = 20
+LONGEST_TEXT = 600
 
 
 def escaped(text: str) -> str:
-    text = one_line(text)
-    text = text if len(text) <= LONGEST_TEXT else text[: LONGEST_TEXT - 1] + "…"
+    text = short(text, LONGEST_TEXT)
     text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     text = re.sub(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?= )", r"\\\g<0>", text)
     # Hosts find mentions, issues and links even in escaped text; a word joiner parts them invisibly.
@@ -26,32 +27,40 @@ def markdown(result: Result) -> str:
 
 
 def _blocks(result: Result) -> Iterator[str]:
-    document = result.document
-    yield f"## {_SIGNS.get(result.status, '❌')} {escaped(result.name)}: {content.HEADLINES[result.status].lower()}"
-    tally = content.tally_of_gates(result)
-    yield f"{tally[0].upper()}{tally[1:]}."
-    if result.status == "error":
-        yield escaped(document["error"])
-    if paragraph := content.money_paragraph(result):
-        yield " ".join(escaped(sentence) for sentence in re.split(r"(?<=\.) (?=[A-Z])", paragraph))
-    yield from _list("Problems", [f"❌ {escaped(each['message'])}" for each in document["problems"]])
-    marked = ((content.mark(gate), gate["message"]) for gate in content.gates_in_order(result))
-    yield from _list("Gates", [f"{_SIGNS.get(mark, '❌')} **{mark}** {escaped(text)}" for mark, text in marked])
-    yield from _table("Money", content.money_table(result))
-    yield from _table("Metrics", content.metric_table(result, content.main_metrics(result)))
-    yield from _list("Notes", [escaped(note["message"]) for note in document["notes"]])
-    yield f"evalsteps {document['version']}, as of {document['as_of']}"
+    yield f"## {_SIGNS[result.status]} {escaped(result.name)}: {verdict.HEADLINES[result.status].lower()}"
+    yield verdict.tally_sentence(result)
+    if result.error is not None:
+        yield escaped(result.error)
+    sentences = money_text.sentences(result)
+    if sentences:
+        yield " ".join(escaped(sentence) for sentence in sentences)  # one by one, so that a long one cuts off no other
+    yield from _list("Problems", [f"❌ {escaped(problem.message)}" for problem in result.problems])
+    verdicts = gates.by_mark(result.gates)
+    yield from _list("Gates", [f"{_SIGNS[each.mark]} **{each.mark}** {escaped(each.message)}" for each in verdicts])
+    yield from _table("Money", money.comparison_table(result))
+    yield from _table("Metrics", model.main_table(result))
+    yield from _list("Notes", [escaped(note.message) for note in result.notes])
+    yield f"evalsteps {result.version}, as of {result.as_of}"
 
 
 def _list(title: str, items: Sequence[str]) -> Iterator[str]:
-    if items:
-        more = [f"And {len(items) - MOST_ITEMS:,} more, in result.json."] if len(items) > MOST_ITEMS else []
-        yield f"### {title}"
-        yield "\n".join(f"- {item}" for item in [*items[:MOST_ITEMS], *more])
+    if not items:
+        return
+    shown = list(items[:MOST_ITEMS])
+    if len(items) > MOST_ITEMS:
+        shown.append(f"And {len(items) - MOST_ITEMS:,} more, in result.json.")
+    yield f"### {title}"
+    yield "\n".join(f"- {item}" for item in shown)
 
 
 def _table(title: str, table: TextTable) -> Iterator[str]:
-    if table.rows:
-        header, *rows = ("| " + " | ".join(map(escaped, row)) + " |" for row in [table.header, *table.rows])
-        yield f"### {title}"
-        yield "\n".join([header, "|:--" + "|--:" * (len(table.header) - 1) + "|", *rows])
+    if not table.rows:
+        return
+    alignment = "|:--" + "|--:" * (len(table.header) - 1) + "|"
+    rows = [_table_row([cell.text for cell in row]) for row in table.rows]
+    yield f"### {title}"
+    yield "\n".join([_table_row(table.header), alignment, *rows])
+
+
+def _table_row(texts: Sequence[str]) -> str:
+    return "| " + " | ".join(escaped(text) for text in texts) + " |"

@@ -1,123 +1,171 @@
-"""The slices of a result, worst first."""
+"""The slices of a result, worst first. A slice may lack any metric: drift is of other rows than the rest."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from evalsteps.reports import charts
-from evalsteps.reports.content import TextTable, currency_of, supported, with_interval
-from evalsteps.reports.figures import Figure, money_axis, slice_label
-from evalsteps.result import Result
-from evalsteps.result.untyped import BREACHES, Row, overall
+from evalsteps.reports.charts import Chart, Range
+from evalsteps.reports.labels import short, slice_label
+from evalsteps.reports.numbers import rounded, with_interval, without_interval
+from evalsteps.reports.tables import Cell, TextTable
+from evalsteps.result import Result, leading
+from evalsteps.result.money import CostsByOutcome
+from evalsteps.result.rows import MetricRow, Slice
 from evalsteps.support.words import figure
 
-IN_VIEW, MOST_ROWS, MOST_GROUPINGS, MOST_CHARTS = 12, 1_500, 20, 4
+IN_VIEW = 12
+MOST_ROWS = 1_500  # over all groupings
+MOST_GROUPINGS = 20
+MOST_CHARTS = 4
+METRICS_SHOWN = 2
 FEW_ROWS = 30
-_TELLING = ("savings", "roc_auc", "balanced_accuracy", "rmse", "recall", "accuracy", "mae")
-Slice = tuple[tuple[str, str | None], ...]
+Columns = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Sliced:
+class Grouping:
+    """The slices by one column, or by one combination of columns."""
+
     title: str
-    figure: Figure | None
+    chart: Chart | None
     worst: TextTable
     rest: TextTable
     left_out: int
 
 
+@dataclass
+class _SliceFigures:
+    label: str
+    is_breached: bool
+    costs: CostsByOutcome | None
+    model: dict[str, MetricRow] = field(default_factory=dict)
+    champion: dict[str, MetricRow] = field(default_factory=dict)
+
+
 def telling_metrics(result: Result) -> list[str]:
-    own = overall(result)
-    return [name for name in _TELLING if own.get(name, {}).get("value") is not None]
+    """Those that best tell a good slice or period from a bad one."""
+    return [name for name in leading.IN_SLICES if result.value_of(name) is not None]
 
 
-def sliced(result: Result) -> Iterator[Sliced]:
-    groupings: dict[tuple[str, ...], dict[Slice, dict[tuple[str, str], Row]]] = {}
-    for row in result.document["metrics"]:
-        if row["slice"] and row["model"] in ("model", "champion"):
-            figures = groupings.setdefault(tuple(row["slice"]), {}).setdefault(tuple(row["slice"].items()), {})
-            figures[row["metric"], row["model"]] = row
+def groupings(result: Result) -> Iterator[Grouping]:
+    smallest_first = sorted(_slices_by_columns(result).items(), key=lambda item: len(item[1]))
     room = MOST_ROWS
-    for at, (columns, slices) in enumerate(sorted(groupings.items(), key=lambda each: len(each[1]))[:MOST_GROUPINGS]):
-        found = _one_grouping(result, columns, slices, max(IN_VIEW, room), at < MOST_CHARTS)
-        room -= len(found.rest.rows)
-        yield found
-
-
-def _one_grouping(
-    result: Result, columns: tuple[str, ...], slices: dict[Slice, dict[tuple[str, str], Row]], room: int, drawn: bool
-) -> Sliced:
-    document, currency = result.document, currency_of(result)
-    gates = sorted(
-        (each for each in document["gates"] if set(each["slice"]) == set(columns)),
-        key=lambda each: each["status"] not in BREACHES,
-    )
-    names = [
-        name
-        for name in dict.fromkeys([*(gate["metric"] for gate in gates), *telling_metrics(result), "label_coverage"])
-        if document["definitions"].get(name, {}).get("direction")
-    ][:2]
-    main, about = names[0], document["definitions"][names[0]]
-    breached = {frozenset(gate["slice"].items()) for gate in gates if gate["status"] in BREACHES}
-
-    def badness(key: Slice) -> tuple[bool, bool, float]:
-        row = slices[key][main, "model"]
-        return (
-            frozenset(key) not in breached,
-            row["value"] is None or row["rows"] < FEW_ROWS,
-            about["direction"] * (row["value"] or 0),
+    for at, (columns, slices) in enumerate(smallest_first[:MOST_GROUPINGS]):
+        metrics = _metrics_to_show(result, columns, slices)
+        if not metrics:
+            continue
+        main = metrics[0]
+        direction = result.definitions[main].direction
+        slices.sort(key=lambda each: _worst_first(each, main, direction))
+        table = _table(result, columns, slices[: max(IN_VIEW, room)], metrics)
+        rest = TextTable(table.header, table.rows[IN_VIEW:])
+        room -= len(rest.rows)
+        yield Grouping(
+            title=f"By {' and '.join(columns)}",
+            chart=_chart(result, slices, main) if at < MOST_CHARTS else None,
+            worst=TextTable(table.header, table.rows[:IN_VIEW]),
+            rest=rest,
+            left_out=len(slices) - len(table.rows),
         )
 
-    order = sorted(slices, key=badness)
-    has_champion = (main, "champion") in slices[order[0]]
-    cells = {tuple(each["slice"].items()): each for each in document.get("money", {}).get("cells", ())}
-    header = [" and ".join(columns), "rows", f"{main} (95% interval)", *["champion"] * has_champion, *names[1:]]
-    header += ["cost of false alarms", "cost of misses"] * bool(cells)
+
+def _key(values: Slice) -> frozenset[tuple[str, str | None]]:
+    """A gate may name a slice's columns in another order."""
+    return frozenset(values.items())
+
+
+def _slices_by_columns(result: Result) -> dict[Columns, list[_SliceFigures]]:
+    breached = {_key(verdict.slice) for verdict in result.breaches}
+    costs = {_key(each.slice): each for each in result.money.cells or ()}
+    found: dict[Columns, dict[object, _SliceFigures]] = {}
+    for row in result.metric_rows:
+        if not row.slice or row.model not in ("model", "champion"):
+            continue
+        slices = found.setdefault(tuple(row.slice), {})
+        key = _key(row.slice)
+        if key not in slices:
+            slices[key] = _SliceFigures(slice_label(row.slice), key in breached, costs.get(key))
+        figures = slices[key].model if row.model == "model" else slices[key].champion
+        figures[row.metric] = row
+    return {columns: list(slices.values()) for columns, slices in found.items()}
+
+
+def _metrics_to_show(result: Result, columns: Columns, slices: Sequence[_SliceFigures]) -> list[str]:
+    """Breached ones first, then other gated ones. Only a metric with a direction can say which slice is worst."""
+    verdicts = [verdict for verdict in result.gates if set(verdict.slice) == set(columns)]
+    verdicts.sort(key=lambda verdict: not verdict.is_breach)
+    preferred = [*(verdict.metric for verdict in verdicts), *telling_metrics(result), leading.LABEL_COVERAGE]
+    present = {name for each in slices for name in each.model}
+    rankable = [name for name, definition in result.definitions.items() if definition.direction and name in present]
+    chosen = [name for name in dict.fromkeys(preferred) if name in rankable]
+    return (chosen or rankable)[:METRICS_SHOWN]
+
+
+def _worst_first(figures: _SliceFigures, metric: str, direction: int) -> tuple[bool, bool, float]:
+    """Breaches come first, and slices with too little evidence last."""
+    row = figures.model.get(metric)
+    if row is None or row.value is None:
+        return not figures.is_breached, True, 0
+    return not figures.is_breached, row.rows < FEW_ROWS, direction * row.value
+
+
+def _table(result: Result, columns: Columns, slices: Sequence[_SliceFigures], metrics: Sequence[str]) -> TextTable:
+    main, *others = metrics
+    units = {name: result.definitions[name].unit for name in metrics}
+    has_champion = any(main in each.champion for each in slices)
+    has_costs = bool(result.money.cells)
+
+    header = [" and ".join(columns), "rows", f"{main} (95% interval)"]
+    if has_champion:
+        header.append("champion")
+    header += others
+    if has_costs:
+        header += ["cost of false alarms", "cost of misses"]
+
     rows = []
-    for key in order[:room]:
-        figures = slices[key]
-        others = [
-            figures[each] for each in [(main, "champion")] * has_champion + [(name, "model") for name in names[1:]]
-        ]
-        rows.append(
-            [
-                charts.short(slice_label(dict(key)), 60) + " ✕" * (frozenset(key) in breached),
-                f"{figures['rows', 'model']['value']:,.0f}",
-                with_interval(figures[main, "model"], about["unit"], currency),
-                *(
-                    supported(row["value"], document["definitions"][row["metric"]]["unit"], row["low"], row["high"])
-                    for row in others
-                ),
-                *(supported(cells[key][cell]["cost"], "money") for cell in ("fp", "fn") if cells),
-            ]
-        )
-    shown = [
-        (key, slices[key][main, "model"]) for key in order[:IN_VIEW] if slices[key][main, "model"]["value"] is not None
-    ]
-    chart = None
-    if drawn and len(shown) > 1:
-        ranges = [
-            charts.Range(
-                slice_label(dict(key)),
-                row["value"],
-                row["low"],
-                row["high"],
-                other=slices[key].get((main, "champion"), {}).get("value"),
-            )
-            for key, row in shown
-        ]
-        total = overall(result)[main]["value"]
-        marks = (
-            {total: f"all rows: {figure(total, about['unit'], digits=3)}"}
-            if total is not None and about["unit"] not in ("money", "count")
-            else {}
-        )
-        caption = "Dots and 95% intervals are the model's." + " Diamonds are the champion." * has_champion
-        title = f"The worst {len(shown)} of {len(order):,}" if len(order) > IN_VIEW else ""
-        chart = Figure(title, charts.ranges(ranges, money_axis(result, main, about["unit"]), marks), caption)
-    return Sliced(
-        f"By {' and '.join(columns)}",
-        chart,
-        TextTable(header, rows[:IN_VIEW]),
-        TextTable(header, rows[IN_VIEW:]),
-        len(order) - len(rows),
-    )
+    for each in slices:
+        label = short(each.label, 60)
+        row = [Cell(f"{label} ✕" if each.is_breached else label), _row_count(each.model.get(leading.ROWS))]
+        row.append(with_interval(each.model[main], units[main], result.currency) if main in each.model else Cell())
+        if has_champion:
+            row.append(_plain_cell(each.champion, main, units[main]))
+        row += [_plain_cell(each.model, name, units[name]) for name in others]
+        if has_costs:
+            row += _cost_cells(each.costs)
+        rows.append(row)
+    return TextTable(header, rows)
+
+
+def _row_count(row: MetricRow | None) -> Cell:
+    return Cell() if row is None or row.value is None else Cell(f"{row.value:,.0f}")
+
+
+def _plain_cell(figures: Mapping[str, MetricRow], metric: str, unit: str) -> Cell:
+    return Cell(without_interval(figures[metric], unit)) if metric in figures else Cell()
+
+
+def _cost_cells(costs: CostsByOutcome | None) -> list[Cell]:
+    if costs is None:
+        return [Cell(), Cell()]
+    return [Cell(rounded(costs.fp.cost, "money")), Cell(rounded(costs.fn.cost, "money"))]
+
+
+def _chart(result: Result, slices: Sequence[_SliceFigures], metric: str) -> Chart | None:
+    ranges = []
+    for each in slices[:IN_VIEW]:
+        row = each.model.get(metric)
+        champion = each.champion.get(metric)
+        if row is not None and row.value is not None:
+            ranges.append(Range(each.label, row.value, row.low, row.high, other=champion.value if champion else None))
+    if len(ranges) < 2:
+        return None
+    unit = result.definitions[metric].unit
+    overall = result.value_of(metric)
+    marks = {}
+    if overall is not None and unit not in ("money", "count"):  # a total is no yardstick for its parts
+        marks[overall] = f"all rows: {figure(overall, unit, digits=3)}"
+    caption = "Dots and 95% intervals are the model's."
+    if any(metric in each.champion for each in slices):
+        caption += " Diamonds are the champion."
+    title = f"The worst {len(ranges)} of {len(slices):,}" if len(slices) > IN_VIEW else ""
+    return Chart(title, charts.ranges(ranges, charts.axis_in(unit, metric, result.currency), marks), caption)

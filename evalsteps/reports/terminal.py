@@ -1,6 +1,7 @@
 """The verdict, the gates, the money and the main metrics, on one screen."""
 
 import errno
+from collections import Counter
 from collections.abc import Iterable
 from typing import TextIO
 
@@ -9,13 +10,13 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from evalsteps.reports import content
-from evalsteps.reports.content import TextTable
-from evalsteps.result import Result
-from evalsteps.result.untyped import overall
+from evalsteps.reports import gates, model, money, verdict
+from evalsteps.reports.numbers import with_interval
+from evalsteps.reports.tables import TextTable
+from evalsteps.result import Result, leading
 from evalsteps.support.words import one_line
 
-_STYLES = {"pass": "green", "warn": "yellow", "skipped": "dim", "note": "cyan"}
+_STYLES = {"pass": "green", "warn": "yellow", "skipped": "dim", "note": "cyan", "measured": "green"}
 MOST_GATES = 10
 
 
@@ -34,31 +35,40 @@ def style_of(status: str) -> str:
 
 
 def show(result: Result, file: TextIO) -> None:
-    console, document = console_on(file), result.document
-    headline = Text(content.HEADLINES[result.status].upper(), f"bold {style_of(result.status)}")
-    console.print(Text.assemble(headline, f"  {one_line(result.name)}: {content.tally_of_gates(result)}"))
-    gates = content.gates_in_order(result)
-    lines = [("problem", each["message"]) for each in document["problems"]]
-    lines += [("error", document["error"])] if result.status == "error" else []
-    lines += [(content.mark(gate), gate["message"]) for gate in gates[:MOST_GATES]]
-    if rest := [content.mark(gate) for gate in gates[MOST_GATES:]]:
-        lines.append(("", "and " + ", ".join(f"{rest.count(mark):,} more: {mark}" for mark in dict.fromkeys(rest))))
-    _marked(console, lines)
-    for table in (content.money_table(result), content.metric_table(result, content.main_metrics(result))):
+    console = console_on(file)
+    headline = Text(verdict.HEADLINES[result.status].upper(), f"bold {style_of(result.status)}")
+    console.print(Text.assemble(headline, f"  {one_line(result.name)}: {verdict.tally(result)}"))
+    _marked(console, _findings(result))
+    for table in (money.comparison_table(result), model.main_table(result)):
         if table.rows:
             print_table(console, table)
-    if measured := overall(result).get("measured_savings_amount"):
-        saved = content.with_interval(measured, "money", content.currency_of(result))
-        _marked(console, [("measured", f"Against its control group, the campaign saved {saved}")])
-    _marked(console, [("note", note["message"]) for note in document["notes"]])
+    measured = result.overall().get(leading.MEASURED_SAVINGS_AMOUNT)
+    if measured is not None:
+        saved = with_interval(measured, "money", result.currency)
+        _marked(console, [("measured", f"Against its control group, the campaign saved {saved.text}")])
+    _marked(console, [("note", note.message) for note in result.notes])
 
 
-def print_table(console: Console, table: TextTable, justify: str = "right") -> None:
+def _findings(result: Result) -> list[tuple[str, str]]:
+    """A mark and a message for each problem, error and gate."""
+    lines = [("problem", problem.message) for problem in result.problems]
+    if result.error is not None:
+        lines.append(("error", result.error))
+    verdicts = gates.by_mark(result.gates)
+    lines += [(each.mark, each.message) for each in verdicts[:MOST_GATES]]
+    left_out = Counter(each.mark for each in verdicts[MOST_GATES:])
+    if left_out:
+        lines.append(("", "and " + ", ".join(f"{count:,} more: {mark}" for mark, count in left_out.items())))
+    return lines
+
+
+def print_table(console: Console, table: TextTable, holds_figures: bool = True) -> None:
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, padding=(0, 1))
     for at, name in enumerate(table.header):
-        grid.add_column(Text(one_line(name)), justify="right" if at and justify == "right" else "left", overflow="fold")
+        is_figure = holds_figures and at > 0
+        grid.add_column(Text(one_line(name)), justify="right" if is_figure else "left", overflow="fold")
     for row in table.rows:
-        grid.add_row(*(Text(one_line(cell)) for cell in row))
+        grid.add_row(*(Text(one_line(cell.text)) for cell in row))
     _print(console, grid)
 
 
@@ -67,7 +77,7 @@ def _marked(console: Console, lines: Iterable[tuple[str, str]]) -> None:
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")
     for mark, text in lines:
-        grid.add_row(Text(mark, style_of("pass" if mark == "measured" else mark)), Text(one_line(text)))
+        grid.add_row(Text(mark, style_of(mark)), Text(one_line(text)))
     if grid.row_count:
         _print(console, grid)
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from evalsteps.result.curves import Confusion, Curve, DriftHistogram
 from evalsteps.result.encoding import decode, encode, optional, stored_as
+from evalsteps.result.first_release import upgrade_result
 from evalsteps.result.money import Money
 from evalsteps.result.origin import InputRow, Note, Settings, WindowRow
 from evalsteps.result.rows import BaselineRow, Definition, MetricRow, Status, Verdict
@@ -71,7 +72,7 @@ class Result(ResultFields):
             typed, stored = document, None
         else:
             # Kept as it came, since a later version may have written fields that this one does not know.
-            typed, stored = decode(ResultFields, document), encode(document)
+            typed, stored = decode(ResultFields, upgrade_result(document)), encode(document)
         super().__init__(**_values_of(typed))
         object.__setattr__(self, "_stored", stored)
 
@@ -109,9 +110,26 @@ class Result(ResultFields):
     def settings(self) -> Settings:
         return Settings(self.config or {})
 
+    @property
+    def currency(self) -> str:
+        """Empty if none is stated."""
+        return self.money.currency or ""
+
     def overall(self, model: str = "model") -> Mapping[str, MetricRow]:
         """One model's figures over all rows, by metric."""
         return self._overall.get(model, {})
+
+    def value_of(self, metric: str) -> float | None:
+        """The model's over all rows, or None if there is none."""
+        row = self.overall().get(metric)
+        return None if row is None else row.value
+
+    def verdicts_by_gate(self) -> dict[str, list[Verdict]]:
+        """Each gate's verdicts, one for each of its slices, by the gate's name."""
+        by_gate: dict[str, list[Verdict]] = {}
+        for verdict in self.gates:
+            by_gate.setdefault(verdict.name, []).append(verdict)
+        return by_gate
 
     @cached_property
     def _overall(self) -> dict[str, dict[str, MetricRow]]:

@@ -42,6 +42,10 @@ class MetricRow:
     basis: Basis | None = optional()
     approximate_within: float | None = optional()
 
+    @property
+    def figure(self) -> Figure:
+        return Figure(value=self.value, low=self.low, high=self.high)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class BaselineRow:

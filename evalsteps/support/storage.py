@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import ClassVar, Protocol
 
 from filelock import FileLock
 
@@ -17,11 +17,13 @@ from evalsteps.support.files import write_atomically
 
 RESULT = "result.json"
 _PARTIAL = ".partial-"
-_ABANDONED_AFTER = 86_400
+_ABANDONED_AFTER_SECONDS = 86_400
 
 
 class Store(Protocol):
     """Paths are relative to the audit's own place. Reading what is not there raises OSError."""
+
+    is_remote: ClassVar[bool]
 
     def location(self, path: str = "") -> str: ...
 
@@ -41,6 +43,7 @@ class Store(Protocol):
 @dataclass(frozen=True)
 class Folder:
     root: Path
+    is_remote: ClassVar[bool] = False
 
     def location(self, path: str = "") -> str:
         return os.path.normpath(self.root / path)
@@ -71,9 +74,13 @@ class Folder:
             partial.rename(self.root / run)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
+        self._remove_abandoned()
+
+    def _remove_abandoned(self) -> None:
+        """What killed runs left half written."""
         for leftover in self.root.glob(f"{_PARTIAL}*"):
             with suppress(OSError):
-                if time.time() - leftover.stat().st_mtime > _ABANDONED_AFTER:
+                if time.time() - leftover.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
                     shutil.rmtree(leftover)
 
     @contextmanager
@@ -91,20 +98,24 @@ class Bucket:
     """result.json is uploaded last, and a run exists once it does."""
 
     url: str
-    _known: dict[str, Any] = field(default_factory=dict)
+    _result_sizes: dict[str, int] = field(default_factory=dict)  # from the listing, which saves a request a run
+    is_remote: ClassVar[bool] = True
 
     def location(self, path: str = "") -> str:
         return f"{self.url}/{path}".rstrip("/")
 
     def runs(self) -> list[str]:
-        found = {each.url.removeprefix(f"{self.url}/"): each.size for each in s3.list_objects(f"{self.url}/") or ()}
-        self._known["sizes"] = {
-            key.split("/")[0]: size for key, size in found.items() if key.split("/")[1:] == [RESULT]
-        }
-        return list(self._known["sizes"])
+        prefix = f"{self.url}/"
+        sizes = {}
+        for stored in s3.list_objects(prefix) or ():
+            run, _, name = stored.url.removeprefix(prefix).partition("/")
+            if name == RESULT:
+                sizes[run] = stored.size
+        self._result_sizes.update(sizes)
+        return list(sizes)
 
     def result_size(self, run: str) -> int:
-        return int(self._known["sizes"][run])
+        return self._result_sizes[run]
 
     def read(self, path: str) -> bytes:
         return s3.get(self.location(path))

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from evalsteps import ConfigError, RunError, evaluate
-from evalsteps.pipeline.broken_config import tell_of_failure
+from evalsteps.pipeline.broken_config import alert_on_error
 from evalsteps.pipeline.follow_up import follow_up, is_back_dated, read_for_audit
 from evalsteps.result import error_result
 
@@ -138,7 +138,7 @@ def test_the_working_channels_hear_of_a_broken_one(setting, audit, receiver, mon
         monkeypatch.setenv("BROKEN", setting)
     with pytest.raises(ConfigError, match="BROKEN") as caught:
         audit(GOOD, alerts=[{"url_env": "BROKEN"}, {"url_env": "OPS"}])
-    tell_of_failure(Path("audit.toml"), caught.value)
+    alert_on_error(Path("audit.toml"), caught.value)
     (heard,) = receiver.at("/ops-secret")
     assert "BROKEN" in heard
     assert "hunter2" not in heard + str(caught.value)
@@ -150,7 +150,7 @@ def test_the_working_channels_hear_of_a_broken_one(setting, audit, receiver, mon
 def test_a_typo_in_the_config_is_heard_of(right, typo, audit, receiver):
     text = 'name = "weekly"\n[data]\nlabel = "y"\n[[alerts]]\nurl_env = "OPS"\nrepeat_after = "24h"\n'
     Path("audit.toml").write_text(text.replace(right, typo))
-    tell_of_failure(Path("audit.toml"), ConfigError("it is broken"))
+    alert_on_error(Path("audit.toml"), ConfigError("it is broken"))
     assert titles(receiver) == ["could not run"]
 
 

@@ -42,8 +42,41 @@ def test_imports_point_one_way():
     assert {str(Path(file).parent) for file in importers("evalsteps.flows")} == {"flows", "evalsteps/cli"}
     others = [f"evalsteps.{each.stem}" for each in (ROOT / "evalsteps").iterdir() if each.stem != "schemas"]
     assert not [file for file in importers(*others) if file.startswith("schemas/")]
-    inner = importers(*(f"evalsteps.{name}" for name in ("engine", "load", "validate", "metrics", "campaign")))
-    assert not [file for file in inner if "/reports/" in file or "/history" in file or "/alert" in file]
+    outputs = {"reports", "history", "alerts"}
+    for output in outputs:
+        banned = {"gates", "analyses", "engine", "load", "validate", "metrics"} | (outputs - {output})
+        files = importers(*(f"evalsteps.{name}" for name in banned))
+        assert not [file for file in files if file.startswith(f"evalsteps/{output}/")]
+    assert not [file for file in importers("evalsteps.cli") if file.startswith("flows/")]
+
+
+def test_importing_us_leaves_the_hosts_logging_alone():
+    program = """
+import importlib, logging, pkgutil
+import prefect.artifacts, prefect.blocks.abstract, prefect.deployments.runner, prefect.events, prefect.flows
+
+def configured():
+    loggers = [logging.root, *logging.root.manager.loggerDict.values()]
+    states = {
+        each.name: (each.level, each.disabled, each.propagate, list(each.filters), list(each.handlers))
+        for each in loggers if isinstance(each, logging.Logger)
+    }
+    return logging.root.manager.disable, states
+
+for name in ("prefect.flow_runs", "apprise", "httpx", "urllib3.connectionpool"):
+    logging.getLogger(name)
+threshold, before = configured()
+import evalsteps
+for module in pkgutil.walk_packages(evalsteps.__path__, "evalsteps."):
+    if module.name != "evalsteps.__main__":
+        importlib.import_module(module.name)
+importlib.import_module("evalsteps.flows")
+assert configured()[0] == threshold
+after = configured()[1]
+changed = [name for name in before if after[name] != before[name]]
+assert not changed, changed
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_a_wheel_works_beside_a_users_own_flows_and_schemas(tmp_path):

@@ -12,8 +12,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from evalsteps import Result, RunError, evaluate
-from evalsteps.reports.content import supported
 from evalsteps.reports.files import write_reports
+from evalsteps.reports.numbers import rounded
 from evalsteps.reports.terminal import show
 from evalsteps.result import error_result
 
@@ -165,7 +165,7 @@ def test_the_money_paragraph():
     ],
 )
 def test_no_more_digits_than_the_interval_supports(figure, shown):
-    assert supported(*figure) == shown
+    assert rounded(*figure) == shown
 
 
 def test_problems_are_listed_by_row_and_a_missing_figure_says_why():

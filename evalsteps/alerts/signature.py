@@ -1,0 +1,43 @@
+"""What is wrong with a run, without the figures, which differ in every run. Equal signatures alert once."""
+
+import hashlib
+import json
+import re
+
+from evalsteps.result import Result
+
+Signature = tuple[str, ...]  # empty when all is well
+
+# Each of these codes stands for many faults, which only their messages tell apart.
+_CATCH_ALL_CODES = (None, "wrong_config", "bug", "run_failed")
+
+
+def signature_of(result: Result) -> Signature:
+    if result.status == "error":
+        return (_error_key(result.error_code, result.reason),)
+    problems = {json.dumps([problem.column, problem.code]) for problem in result.problems}
+    return tuple(sorted(problems | _breach_keys(result)))
+
+
+def _error_key(code: str | None, message: str) -> str:
+    if code in _CATCH_ALL_CODES:
+        digest = hashlib.sha256(message.encode(errors="replace")).hexdigest()[:12]
+        return f"error: {code} {digest}"
+    return f"error: {code}"
+
+
+def _breach_keys(result: Result) -> set[str]:
+    return {json.dumps([each.name, dict(each.slice), each.severity], sort_keys=True) for each in result.breaches}
+
+
+def first_release_signature_of(result: Result) -> Signature:
+    """As the first release made it, from messages. Only for recognising a fault in the alerts.json that it left."""
+
+    def gist(message: str) -> str:
+        """Without its examples, numbers and file names."""
+        return re.sub(r"[(;].*|(?<!\S)\S*(?:/|\.[a-z]{2,8}:)\S*|[0-9,.%]+|rows?", "", message)
+
+    if result.status == "error":
+        return (f"error: {gist(result.error or '')}",)
+    problems = {f"{problem.column}: {gist(problem.message)}" for problem in result.problems}
+    return tuple(sorted(problems | _breach_keys(result)))

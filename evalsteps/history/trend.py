@@ -1,0 +1,50 @@
+"""How an audit's runs follow one another."""
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+
+from evalsteps.history.runs import History
+from evalsteps.result import Note, Result, leading
+from evalsteps.result.entry import Entry
+from evalsteps.result.trend import TrendRun
+from evalsteps.support.errors import RunError
+
+TREND_RUNS = 60
+TREND_METRICS = 2
+
+
+def changed_settings(entries: Sequence[Entry]) -> list[tuple[str, ...]]:
+    """For each run, which of the costs, the gates and the policy differ from the run before. Oldest first."""
+    changes = []
+    before: Mapping[str, str] = {}
+    for entry in entries:
+        changes.append(tuple(kind for kind, digest in entry.settings.items() if before.get(kind, digest) != digest))
+        if entry.settings:  # a run that could not be done has none
+            before = entry.settings
+    return changes
+
+
+def with_trend(result: Result, history: History) -> Result:
+    """Adds the runs so far, for the report to chart. A history that cannot be read does not stop a report."""
+    try:
+        earlier = [run.entry for run in islice(history.newest_first(result.as_of), TREND_RUNS - 1)]
+    except RunError as error:
+        return result.with_trend(None, (Note("history_unreadable", f"There is no trend: {error}."),))
+    trend = _trend([*reversed(earlier), Entry.of(result)])
+    return result.with_trend(trend, tuple(history.notes))
+
+
+def _trend(entries: Sequence[Entry]) -> tuple[TrendRun, ...]:
+    names = [name for name in leading.IN_TRENDS if name in entries[-1].metrics][:TREND_METRICS]
+    return tuple(
+        TrendRun(
+            as_of=entry.as_of,
+            created=entry.created,
+            status=entry.status,
+            rows=entry.rows,
+            gates=entry.gates,
+            changed=changed,
+            metrics={name: entry.metrics[name] for name in names if name in entry.metrics},
+        )
+        for entry, changed in zip(entries, changed_settings(entries), strict=True)
+    )

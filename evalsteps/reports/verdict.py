@@ -1,0 +1,64 @@
+"""The top of a report: the status, its causes, and the figures that lead."""
+
+from dataclasses import dataclass
+
+from evalsteps.reports.model import main_metrics
+from evalsteps.reports.numbers import interval, without_interval
+from evalsteps.result import Result, leading
+from evalsteps.support.words import counted
+
+HEADLINES = {
+    "pass": "Passed",
+    "warn": "Passed with warnings",
+    "fail": "Failed",
+    "invalid": "Invalid data",
+    "error": "Could not run",
+}
+MOST_TILES = 3
+
+
+@dataclass(frozen=True)
+class Tile:
+    title: str
+    value: str
+    interval: str
+
+
+def tally(result: Result) -> str:
+    """Such as "1 of 3 gates breached, on 7,043 rows"."""
+    if result.problems:
+        return f"{counted(len(result.problems), 'problem')} in the data, so no gate was judged"
+    if result.status in ("invalid", "error"):
+        return "no gate was judged"
+    rows = counted(result.value_of(leading.ROWS) or 0, "row")
+    total = len(result.verdicts_by_gate())
+    if not total:
+        return f"no gates, {rows}"
+    breached = len({verdict.name for verdict in result.breaches})
+    if breached:
+        return f"{breached} of {counted(total, 'gate')} breached, on {rows}"
+    passed = len({verdict.name for verdict in result.gates if verdict.status == "pass"})
+    skipped = f", {total - passed} skipped" if passed < total else ""
+    return f"{passed} of {counted(total, 'gate')} passed{skipped}, on {rows}"
+
+
+def tally_sentence(result: Result) -> str:
+    words = tally(result)
+    return f"{words[0].upper()}{words[1:]}."
+
+
+def short_causes(result: Result) -> list[str]:
+    """Problems without their examples, which the page lists further down, and then the breaches."""
+    problems = [problem.summary or problem.message for problem in result.problems]
+    return problems + [verdict.message for verdict in result.breaches]
+
+
+def tiles(result: Result) -> list[Tile]:
+    names = [name for name in [*leading.IN_TILES, *main_metrics(result)] if result.value_of(name) is not None]
+    found = []
+    for name in names[:MOST_TILES]:
+        row = result.overall()[name]
+        unit = result.definitions[name].unit
+        value = without_interval(row, unit, result.currency)
+        found.append(Tile(leading.IN_TILES.get(name, name), value, interval(row, unit)))
+    return found

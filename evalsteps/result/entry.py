@@ -1,0 +1,58 @@
+"""entry.json: what lists and trends need of a run, so that they need not open its result."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+
+from evalsteps.result import leading
+from evalsteps.result.encoding import decode, encode
+from evalsteps.result.first_release import upgrade_run
+from evalsteps.result.result import FORMAT, Result
+from evalsteps.result.rows import Figure, GateOutcome, Status, Verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    format: int
+    name: str
+    status: Status
+    as_of: str
+    created: str
+    rows: int
+    reason: str
+    gates: tuple[GateOutcome, ...]  # each gate's worst slice
+    metrics: Mapping[str, Figure]  # the model's, over all rows
+    settings: Mapping[str, str]  # see Settings.digests
+
+    @classmethod
+    def of(cls, result: Result) -> "Entry":
+        figures = {name: row.figure for name, row in result.overall().items()}
+        return cls(
+            format=result.format,
+            name=result.name,
+            status=result.status,
+            as_of=result.as_of,
+            created=result.created,
+            rows=int(result.value_of(leading.ROWS) or 0),
+            reason=result.reason,
+            gates=tuple(_worst_outcome(verdicts) for verdicts in result.verdicts_by_gate().values()),
+            metrics=figures,
+            settings=result.settings.digests(),
+        )
+
+    @classmethod
+    def from_json(cls, content: bytes, result_bytes: int) -> "Entry":
+        """Raises ValueError unless it is whole, and was written for a result.json of that size."""
+        document = json.loads(content)
+        entry = decode(cls, upgrade_run(document))
+        if entry.format != FORMAT or document.get("result_bytes") != result_bytes:
+            raise ValueError("it does not describe this result")
+        return entry
+
+    def to_json(self, result_bytes: int) -> bytes:
+        return json.dumps(encode(self) | {"result_bytes": result_bytes}).encode()
+
+
+def _worst_outcome(verdicts: list[Verdict]) -> GateOutcome:
+    worst = min(verdicts, key=lambda verdict: verdict.worst_first)
+    return GateOutcome(**{field.name: getattr(worst, field.name) for field in fields(GateOutcome)})

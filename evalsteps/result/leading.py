@@ -1,0 +1,20 @@
+"""The metrics that reports and trends lead with. Nothing else that shows a result asks for a metric by name."""
+
+ROWS = "rows"
+PREVALENCE = "prevalence"  # the precision of guessing
+LABEL_COVERAGE = "label_coverage"  # has a value in every task, so slices can always be ranked by it
+
+COST = "cost"
+SPEND = "spend"
+SAVINGS_SHARE = "savings"
+SAVINGS_AMOUNT = "savings_amount"
+MEASURED_SAVINGS_AMOUNT = "measured_savings_amount"
+
+# Each list is in order of preference, and a result has only those of its task.
+IN_TILES = {MEASURED_SAVINGS_AMOUNT: "Measured saving", SAVINGS_AMOUNT: "Projected saving", SPEND: "Projected spend"}
+IN_TABLES = (
+    *("roc_auc", "average_precision", "precision", "recall", "f1", "accuracy", "balanced_accuracy"),
+    *("f1_macro", "roc_auc_macro", "mcc", "log_loss", "r2", "rmse", "mae", "mape", "median_error", "mad"),
+)
+IN_SLICES = (SAVINGS_SHARE, "roc_auc", "balanced_accuracy", "rmse", "recall", "accuracy", "mae")
+IN_TRENDS = (SAVINGS_SHARE, "roc_auc", "accuracy", "rmse")
