@@ -34,6 +34,8 @@ class _NotPlainNumbers(Exception):
 
 @dataclass(frozen=True)
 class _Block:
+    """Whole lines, from byte `start` to `stop`. Its columns are named by position: "0", "1", ..."""
+
     fetch: Callable[[int, int], bytes]
     start: int
     stop: int
@@ -59,13 +61,9 @@ def read_clean(file: BinaryIO, path: str | None, layout: Layout, request: Reques
     width = len(layout.header)
     if layout.rows_above or width < 2 or not positions or layout.separator == " " or request.most_rows:
         return None
-    # After a semicolon 1.234 may be a thousand, so the text is kept for the whole column to decide.
-    plain = layout.separator != ";" and request.source.decimal != ","
-    only_numbers = {name for name, kinds in request.wanted.items() if list(kinds) == ["number"]}
-    numbers = {str(at) for name, at in positions.items() if plain and name in only_numbers}
-    numbers -= {str(at) for name, at in positions.items() if name not in only_numbers}
+    numbers = _plain_number_columns(positions, layout, request)
     fetch = partial(_from_path, path) if path else partial(_from_file, file, threading.Lock())
-    blocks = [_Block(fetch, *span, layout.separator, width, frozenset(numbers)) for span in _spans(file, len(first))]
+    blocks = [_Block(fetch, *span, layout.separator, width, numbers) for span in _spans(file, len(first))]
     columns = {name: str(at) for name, at in positions.items()}
     in_place = request.workers.remote and path is not None
     workers = request.workers if in_place else Threads()
@@ -83,7 +81,18 @@ def read_clean(file: BinaryIO, path: str | None, layout: Layout, request: Reques
         return None
 
 
+def _plain_number_columns(positions: Mapping[str, int], layout: Layout, request: Request) -> frozenset[str]:
+    """Those that polars may parse as floats at once, since nothing needs their text."""
+    # After a semicolon 1.234 may be a thousand, so the text is kept for the whole column to decide.
+    if layout.separator == ";" or request.source.decimal == ",":
+        return frozenset()
+    only_numbers = {name for name, kinds in request.wanted.items() if list(kinds) == ["number"]}
+    as_text = {at for name, at in positions.items() if name not in only_numbers}
+    return frozenset(str(at) for at in positions.values() if at not in as_text)
+
+
 def _spans(file: BinaryIO, start: int) -> list[tuple[int, int]]:
+    """Where each block starts and stops. Blank lines at the file's end are left out."""
     size = file.seek(0, io.SEEK_END)
     file.seek(max(start, size - 4096))
     tail = file.read()
@@ -92,8 +101,9 @@ def _spans(file: BinaryIO, start: int) -> list[tuple[int, int]]:
     while start < size:
         file.seek(min(start + BLOCK_BYTES, size))
         file.readline(BLOCK_BYTES)
-        spans.append((start, min(file.tell(), size)))
-        start = spans[-1][1]
+        stop = min(file.tell(), size)
+        spans.append((start, stop))
+        start = stop
     return spans
 
 
@@ -116,12 +126,17 @@ def _parse(block: _Block, columns: Mapping[str, str], narrow: frozenset[str], sp
         frame = block.read(list(dict.fromkeys(columns.values())), content)
     except pl.exceptions.PolarsError:
         raise (_NotPlainNumbers if block.numbers else _Irregular) from None
-    last_line = content[content.rfind(b"\n", 0, -1) + 1 :][:16].lower()
-    if frame.height != rows or _has_empty_rows(frame) or any(w in last_line for w in (b"total", b"sum", b"gesamt")):
+    if frame.height != rows or _has_empty_rows(frame) or _may_end_in_total(content):
         raise _Irregular
     if spill is None:
         return RowGroup(block, rows, columns, text_columns(block.schema, columns))
     return keep(frame.with_columns(narrowed(frame[name]) for name in narrow), columns, spill)
+
+
+def _may_end_in_total(content: bytes) -> bool:
+    last_line = content[content.rfind(b"\n", 0, -1) + 1 :]
+    start = last_line[:16].lower()
+    return any(word in start for word in (b"total", b"sum", b"gesamt"))
 
 
 def _has_empty_rows(frame: pl.DataFrame) -> bool:
@@ -139,12 +154,14 @@ def _regular_rows(content: bytes, separator: str, width: int) -> int:
         except UnicodeDecodeError:
             raise _Irregular from None
     mark = separator.encode()
+    # Only the bytes that shape the table. If it is regular, they are one row's over and over.
     skeleton = content.translate(None, bytes(set(range(256)) - set(mark + b'"\n\r\0')))
     if _QUOTE in skeleton:
         _check_quotes(np.frombuffer(content, np.uint8), mark[0])
         marks = np.frombuffer(skeleton, np.uint8)
         quotes = marks == _QUOTE
-        skeleton = marks[~(np.logical_xor.accumulate(quotes) | quotes)].tobytes()
+        within_quotes = np.logical_xor.accumulate(quotes)
+        skeleton = marks[~(within_quotes | quotes)].tobytes()
     ending = b"\r\n" if _CR in skeleton else b"\n"
     if ending == b"\r\n" and content.count(b"\r\n") != skeleton.count(b"\r"):
         raise _Irregular
@@ -158,8 +175,12 @@ def _regular_rows(content: bytes, separator: str, width: int) -> int:
 
 
 def _check_quotes(content: np.ndarray, separator: int) -> None:
+    """Quotes come in pairs, and outside each pair is a field's edge or, for a doubled quote, another pair."""
     quotes = np.flatnonzero(content == _QUOTE)
-    opening, closing = quotes[0::2], quotes[1::2]
-    neighbours = np.concatenate([content[opening[opening > 0] - 1], content[closing[closing < len(content) - 1] + 1]])
+    opening = quotes[0::2]
+    closing = quotes[1::2]
+    before_opening = content[opening[opening > 0] - 1]
+    after_closing = content[closing[closing < len(content) - 1] + 1]
+    neighbours = np.concatenate([before_opening, after_closing])
     if len(quotes) % 2 or not np.isin(neighbours, [separator, _QUOTE, _LF, _CR]).all():
         raise _Irregular

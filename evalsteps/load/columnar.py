@@ -10,11 +10,15 @@ import polars as pl
 from evalsteps.load.dataset import BATCH_ROWS, Held, LoadedPart, RowGroup, keep, text_columns
 from evalsteps.load.request import Request
 from evalsteps.load.rows import as_text
-from evalsteps.support.bad_data import bad_data
+from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.errors import ConfigError, TransientError
 from evalsteps.support.spill import Spill
 
 Format = Literal["Parquet", "Arrow"]
+
+
+class DamagedFile(BadData):
+    """Its problem names the file already: it may come up long after loading, when the rows are read."""
 
 
 @dataclass(frozen=True)
@@ -62,29 +66,33 @@ def read_columnar(file: BinaryIO | None, path: str | None, format: Format, reque
         else:
             scan = pl.scan_ipc(source, glob=False, hive_partitioning=False)
         schema = scan.collect_schema()
-        height = min(scan.select(pl.len()).collect().item(), request.most_rows or 1 << 62)
+        height = scan.select(pl.len()).collect().item()
+    if request.most_rows:
+        height = min(height, request.most_rows)
     header = schema.names()
     columns = _usable(schema, request)
     places = {name: at for at, name in enumerate(header) if name in columns.values()}
     readers = [_Rows(scan, places, at, min(BATCH_ROWS, height - at), path or "", format) for at in _starts(height)]
     if path is None:
         row_groups = [keep(each.read(list(places)), columns, request.spill, each.rows) for each in readers]
-    else:
-        numbers = frozenset(columns[name] for name in columns if "number" in request.wanted.get(name, ()))
-        text, is_remote = text_columns(schema, columns), request.workers.remote
-        row_groups = [
-            RowGroup(each if is_remote else _Remembered(each, numbers, request.spill), each.rows, columns, text)
-            for each in readers
-        ]
+        return LoadedPart(row_groups, header, typed=True)
+    numbers = frozenset(columns[name] for name in columns if "number" in request.wanted.get(name, ()))
+    text = text_columns(schema, columns)
+    row_groups = []
+    for rows in readers:
+        # What is remembered lives in this process, and cannot go to a worker on another machine.
+        reader = rows if request.workers.remote else _Remembered(rows, numbers, request.spill)
+        row_groups.append(RowGroup(reader, rows.rows, columns, text))
     return LoadedPart(row_groups, header, typed=True)
 
 
 def read_frame(data: Any, request: Request) -> LoadedPart:
     if isinstance(data, pl.LazyFrame):
         header = data.collect_schema().names()
-        frame = data.select(pl.nth(sorted(set(request.positions(header).values())) or [0])).collect()
+        frame = data.select(pl.nth(_places_to_read(header, request))).collect()
     elif isinstance(data, pl.DataFrame):
-        frame, header = data, data.columns
+        frame = data
+        header = data.columns
     elif hasattr(data, "iloc") and hasattr(data, "columns"):
         frame, header = _from_pandas(data, request)
     else:
@@ -94,6 +102,11 @@ def read_frame(data: Any, request: Request) -> LoadedPart:
     slices = [frame.slice(at, BATCH_ROWS) for at in _starts(frame.height)]
     row_groups = [RowGroup(Held(each), each.height, columns, text) for each in slices]
     return LoadedPart(row_groups, header, typed=isinstance(data, pl.DataFrame | pl.LazyFrame))
+
+
+def _places_to_read(header: Sequence[str], request: Request) -> list[int]:
+    """If no wanted column is there, the first one, so that the rows are still counted."""
+    return sorted(set(request.positions(header).values())) or [0]
 
 
 def _starts(height: int) -> range:
@@ -113,7 +126,11 @@ def _usable(schema: pl.Schema, request: Request) -> dict[str, str]:
     for name, stored in columns.items():
         dtype = schema[stored]
         if name in request.wanted and (dtype.is_nested() or dtype in (pl.Binary, pl.Object, pl.Duration)):
-            raise bad_data(f"{name}: the column holds {dtype} values; it needs one number or text in each row", name)
+            raise bad_data(
+                f"{name}: the column holds {dtype} values; it needs one number or text in each row",
+                name,
+                code="nested_values",
+            )
     return columns
 
 
@@ -121,12 +138,17 @@ def _from_pandas(data: Any, request: Request) -> tuple[pl.DataFrame, list[str]]:
     """Column by column, so that neither pyarrow nor a column that we do not use can stand in the way."""
     levels = [at for at, name in enumerate(data.index.names) if name is not None and name not in data.columns]
     header = [*map(str, data.columns), *(str(data.index.names[at]) for at in levels)]
+    if not header:
+        return pl.DataFrame(), header
+    width = len(data.columns)
     columns = []
-    for at in sorted(set(request.positions(header).values()) or {0} & set(range(len(header)))):
-        width = len(data.columns)
+    for at in _places_to_read(header, request):
         column = data.iloc[:, at] if at < width else data.index.get_level_values(levels[at - width])
         values = column.to_numpy()
-        if values.dtype.kind not in "iufb" or (values.dtype.kind == "f" and column.dtype.kind != "f"):
+        is_numeric = values.dtype.kind in "iufb"
+        # numpy has no missing integer, so integers with gaps come out as floats, which may have lost digits.
+        became_float = values.dtype.kind == "f" and column.dtype.kind != "f"
+        if became_float or not is_numeric:
             cells = zip(column.tolist(), column.isna(), strict=True)
             values = pl.Series([None if missing else as_text(cell) for cell, missing in cells], dtype=pl.String)
         columns.append(pl.Series(header[at], values))
@@ -140,5 +162,8 @@ def _reading(name: str, format: Format) -> Iterator[None]:
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         cause = (str(error).splitlines() or ["no cause given"])[0]
         if name.startswith("s3://") and isinstance(error, OSError):
-            raise TransientError(f"cannot read {name}: {cause}") from None
-        raise bad_data(f"{f'{name}: ' if name else ''}the {format} file is cut off or damaged ({cause})") from None
+            raise TransientError(f"cannot read {name}: {cause}", code="storage_unreachable") from None
+        damaged = bad_data(f"the {format} file is cut off or damaged ({cause})", code="damaged_file")
+        if not name:
+            raise damaged from None
+        raise DamagedFile(*(problem.within(name) for problem in damaged.problems)) from None

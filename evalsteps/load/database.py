@@ -19,13 +19,28 @@ from evalsteps.support.errors import ConfigError, RunError, TransientError, miss
 from evalsteps.support.spill import scratch_file
 
 _BOOLEAN, _MONEY = 16, 790  # PostgreSQL type ids
+_SQL_TOKEN = re.compile(
+    r"""
+    '[^']*' | "[^"]*"                    # a text or a quoted name, whole
+    | (?P<comment> --[^\n]* | /\*.*?\*/ )
+    | \S
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+# SQLSTATEs, or their first two characters: https://www.postgresql.org/docs/current/errcodes-appendix.html
+_NO_SUCH_TABLE_OR_COLUMN = ("42P01", "42703")
+_NO_PRIVILEGE = "42501"
+_WRONG_QUERY = ("42", "25", "0A")  # syntax or access, a write in a read-only transaction, an unsupported feature
+_LASTING = ("22", "28", "42")  # a bad value, a refused login, syntax or access
 
 
 def read_query(request: Request, folder: Path) -> LoadedPart:
-    variable, query = str(request.source.url_env), str(request.source.query).strip()
+    variable = str(request.source.url_env)
+    query = str(request.source.query).strip()
     url = os.environ.get(variable, "").strip()
     if not url:
         raise ConfigError(f"{request.section}.url_env: the environment variable {variable} is not set")
+    # A driver's name, as in SQLAlchemy's postgresql+psycopg://, is accepted and ignored.
     if found := re.match(r"sqlite(?:\+\w+)?:///(.+)", url):
         return _read_sqlite(folder / unquote(found[1].partition("?")[0]), query, request)
     if found := re.match(r"postgres(?:ql)?(?:\+\w+)?://(.*)", url):
@@ -35,14 +50,15 @@ def read_query(request: Request, folder: Path) -> LoadedPart:
 
 def _without_semicolon(query: str) -> str:
     """The query becomes a subquery, so a closing semicolon has to go."""
-    tokens = re.finditer(r"'[^']*'|\"[^\"]*\"|(--[^\n]*|/\*.*?\*/)|\S", query, re.DOTALL)
-    code = [each for each in tokens if not each[1]]
-    return query[: code[-1].start()] if code and code[-1][0] == ";" else query
+    tokens = [token for token in _SQL_TOKEN.finditer(query) if not token["comment"]]
+    if tokens and tokens[-1].group() == ";":
+        return query[: tokens[-1].start()]
+    return query
 
 
 def _read_sqlite(path: Path, query: str, request: Request) -> LoadedPart:
     if not path.is_file():
-        raise bad_data(f"there is no SQLite file {path}")
+        raise bad_data(f"there is no SQLite file {path}", code="missing_file")
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, timeout=30)) as connection:
             connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # or VACUUM INTO could still write a file
@@ -53,9 +69,12 @@ def _read_sqlite(path: Path, query: str, request: Request) -> LoadedPart:
     except sqlite3.Error as error:
         kind = getattr(error, "sqlite_errorname", "")
         if kind.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-            raise TransientError(f"{path}: {error}") from None
-        if kind.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or str(error).startswith("no such"):
-            raise bad_data(f"{path}: {error}") from None
+            raise TransientError(f"{path}: {error}", code="database_locked") from None
+        if kind.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            raise bad_data(f"{path}: {error}", code="damaged_file") from None
+        # SQLite has one error code for a missing table and for a syntax error.
+        if str(error).startswith("no such"):
+            raise bad_data(f"{path}: {error}", code="missing_table_or_column") from None
         raise ConfigError(f"{request.section}.query: {error}") from None
 
 
@@ -78,14 +97,19 @@ def _read_postgres(url: str, variable: str, query: str, request: Request) -> Loa
             return _copy_out(connection, query, request)
     except psycopg.Error as error:
         cause = str(error).splitlines()[0]
-        cause = cause.replace(settings["password"], "***") if settings.get("password") else cause
+        if settings.get("password"):
+            cause = cause.replace(settings["password"], "***")
         state = error.sqlstate or ""
-    if state in ("42P01", "42703"):
-        raise bad_data(f"the database in {variable}: {cause}")
-    if state.startswith(("42", "25", "0A")) and state != "42501":
+    # Raised out here, so that psycopg's error, which may quote the password, is not attached.
+    if state in _NO_SUCH_TABLE_OR_COLUMN:
+        raise bad_data(f"the database in {variable}: {cause}", code="missing_table_or_column")
+    if state.startswith(_WRONG_QUERY) and state != _NO_PRIVILEGE:
         raise ConfigError(f"{request.section}.query: {cause}")
-    lasting = "authentication" in cause or "does not exist" in cause or state.startswith(("22", "28", "42"))
-    raise (RunError if lasting else TransientError)(f"cannot read from the database in {variable}: {cause}")
+    message = f"cannot read from the database in {variable}: {cause}"
+    # A failure to connect comes without a SQLSTATE.
+    if state.startswith(_LASTING) or "authentication" in cause or "does not exist" in cause:
+        raise RunError(message, code="database_refused")
+    raise TransientError(message, code="database_unreachable")
 
 
 def _copy_out(connection: Any, query: str, request: Request) -> LoadedPart:

@@ -22,6 +22,8 @@ class CellReader(Protocol):
 
 @dataclass(frozen=True)
 class Held:
+    """Cells in memory."""
+
     frame: pl.DataFrame
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
@@ -30,6 +32,8 @@ class Held:
 
 @dataclass(frozen=True)
 class Spilled:
+    """Cells in the spill file, column by column."""
+
     columns: Mapping[str, Extent]
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
@@ -42,6 +46,8 @@ class Spilled:
 
 @dataclass(frozen=True)
 class RowGroup:
+    """Some rows of a source, and the way to their cells."""
+
     reader: CellReader
     rows: int
     columns: Mapping[str, str]  # the config's name for a column -> the reader's
@@ -54,12 +60,13 @@ class RowGroup:
         """A column that the source lacks is all null; the dataset's problems say so."""
         stored = list(dict.fromkeys(self.columns[name] for name in names if name in self.columns))
         frame = self.reader.read(stored) if stored else pl.DataFrame()
-        return {
-            name: frame[self.columns[name]]
-            if name in self.columns
-            else pl.repeat(self.constants.get(name), self.rows, dtype=pl.String, eager=True)
-            for name in names
-        }
+        cells = {}
+        for name in names:
+            if name in self.columns:
+                cells[name] = frame[self.columns[name]]
+            else:
+                cells[name] = pl.repeat(self.constants.get(name), self.rows, dtype=pl.String, eager=True)
+        return cells
 
     def row_numbers(self) -> NDArray[np.int64]:
         """Each row's place in the whole source, from 0."""
@@ -126,4 +133,5 @@ def example_at(inputs: Sequence[Input], row: int, value: str | None) -> Example:
         return Example(row + 1, value)
     ends = np.cumsum([each.rows for each in inputs]).tolist()
     index = bisect.bisect_right(ends, row)
-    return Example(row - (ends[index] - inputs[index].rows) + 1, value, inputs[index].short_name)
+    first_row = ends[index] - inputs[index].rows
+    return Example(row - first_row + 1, value, inputs[index].short_name)

@@ -9,7 +9,7 @@ from evalsteps.load.dataset import RowGroup, keep
 from evalsteps.support.arrays import Ints
 from evalsteps.support.spill import Spill, StoredArray
 
-_ROW = "\0row"
+_ROW = "\0row"  # the NUL keeps it apart from any column of the source
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,8 @@ class _Derived:
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
         added = [name for name in columns if self.added and name in self.added.columns]
         found = self.base.read([name for name in columns if name not in (*added, _ROW)])
-        found |= self.added.read(added) if self.added else {}
+        if self.added:
+            found |= self.added.read(added)
         if _ROW in columns:
             found[_ROW] = pl.Series(self.base.row_numbers())
         frame = pl.DataFrame(found)

@@ -13,13 +13,20 @@ from evalsteps.support.words import listing
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "\\n")
 _NO_NUMBER = (*MISSING_WORDS, "none")
 
+# A sign, perhaps with its country as in US$, or a currency's code.
 _CURRENCY = r"(?:US|R|A|C|CA|AU|NZ|HK)?\p{Sc}|\b(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|kr|zł)\b"
-_GAP = "[ '’\u00a0\u2009\u202f]"
+_GAP = "[ '’\u00a0\u2009\u202f]"  # spaces and apostrophes, which only ever mark thousands
 
 
 def _form(decimal: str, thousands: str) -> str:
-    groups = rf"[1-9][0-9]{{0,2}}(?:(?:{thousands}[0-9]{{2}})*(?:{thousands}[0-9]{{3}})+|(?:{_GAP}[0-9]{{3}})+)"
-    return rf"^[+-]?(?:(?:{groups}|[0-9]+)(?:{decimal}[0-9]*)?|{decimal}[0-9]+)(?:[eE][+-]?[0-9]+)?$"
+    """The pattern of a number that is written with these marks."""
+    # Groups of two digits may come first, as in India's 12,34,567.
+    marked_groups = rf"(?:{thousands}[0-9]{{2}})*(?:{thousands}[0-9]{{3}})+"
+    spaced_groups = rf"(?:{_GAP}[0-9]{{3}})+"
+    whole = rf"(?:[1-9][0-9]{{0,2}}(?:{marked_groups}|{spaced_groups})|[0-9]+)"
+    digits = rf"(?:{whole}(?:{decimal}[0-9]*)?|{decimal}[0-9]+)"
+    exponent = r"(?:[eE][+-]?[0-9]+)?"
+    return rf"^[+-]?{digits}{exponent}$"
 
 
 _FORMS = {".": _form(r"\.", ","), ",": _form(",", r"\.")}
@@ -40,13 +47,14 @@ def gather_clues(column: pl.Series, first_row: int) -> Clues:
     text = column.cast(pl.String).str.strip_chars()
     plain = text.cast(pl.Float64, strict=False).null_count() == text.null_count()
     body = text if plain else _bare(text)
-    with_dot, with_comma = body.str.contains(_FORMS["."]), body.str.contains(_FORMS[","])
+    with_dot = body.str.contains(_FORMS["."])
+    with_comma = body.str.contains(_FORMS[","])
     kinds = {
         ".": with_dot & ~with_comma,
         ",": with_comma & ~with_dot,
         "either .": with_dot & with_comma & body.str.contains(".", literal=True),
         "either ,": with_dot & with_comma & body.str.contains(",", literal=True),
-        "thousands": with_dot & body.str.contains(f",|{_GAP}") | with_comma & body.str.contains(rf"\..*,|{_GAP}"),
+        "thousands": (with_dot & body.str.contains(f",|{_GAP}")) | (with_comma & body.str.contains(rf"\..*,|{_GAP}")),
         "percent": text.str.ends_with("%") & (with_dot | with_comma),
         "above one": ~text.str.ends_with("%") & body.str.contains(r"^(?:[2-9]|1[0-9])"),
     }
@@ -64,20 +72,40 @@ def settle_mark(
     cells = {kind: f"{text!r} in row {row + 1}" for kind, (row, text) in clues.cells.items()}
     setting = f'set decimal = "." or decimal = "," under [{section}]'
     if len(clues.currencies) > 1:
-        raise bad_data(f"{name}: amounts are in several currencies ({listing(sorted(clues.currencies))})", name)
+        raise bad_data(
+            f"{name}: amounts are in several currencies ({listing(sorted(clues.currencies))})",
+            name,
+            code="mixed_currencies",
+        )
     if "percent" in cells and "above one" in cells:
-        raise bad_data(f"{name}: {cells['percent']} has a % sign and {cells['above one']} has none; use one form", name)
+        raise bad_data(
+            f"{name}: {cells['percent']} has a % sign and {cells['above one']} has none; use one form",
+            name,
+            code="mixed_percentages",
+        )
     proven = [mark for mark in ".," if mark in cells]
     if stated is None and len(proven) > 1:
         raise bad_data(
             f"{name}: {cells['.']} has a decimal point and {cells[',']} a decimal comma; "
             f"correct the file, or {setting} to list the cells that differ",
             name,
+            code="mixed_decimal_marks",
         )
-    doubt = cells.get("either ,") or (cells.get("either .") if dot_is_doubtful else None)
+    doubt = cells.get("either ,")
+    if not doubt and dot_is_doubtful:
+        doubt = cells.get("either .")
     if stated is None and not proven and doubt:
-        raise bad_data(f"{name}: {doubt} may hold a decimal mark or a thousands mark; {setting}", name)
+        raise bad_data(
+            f"{name}: {doubt} may hold a decimal mark or a thousands mark; {setting}",
+            name,
+            code="ambiguous_decimal_mark",
+        )
     mark = stated or (proven[0] if proven else ".")
+    return mark, _format_notes(name, clues, mark, stated)
+
+
+def _format_notes(name: str, clues: Clues, mark: str, stated: str | None) -> list[Note]:
+    cells = clues.cells
     noticed = {
         "decimal commas": mark == "," and stated is None,
         "thousands marks": "either ." in cells if mark == "," else "thousands" in cells,
@@ -85,7 +113,7 @@ def settle_mark(
         f"the currency sign {''.join(clues.currencies)}": bool(clues.currencies),
     }
     forms = ", ".join(form for form, seen in noticed.items() if seen)
-    return mark, [Note("number_format", f"{name} was read with {forms}.")] if forms else []
+    return [Note("number_format", f"{name} was read with {forms}.")] if forms else []
 
 
 def dots_are_doubtful(columns: Iterable[Clues], by_layout: bool) -> bool:
@@ -98,14 +126,18 @@ def parse_numbers(column: pl.Series, mark: str = ".") -> tuple[pl.Series, pl.Ser
     """The column as floats, NaN made null, and a mask of the cells that hold something else, if any do."""
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         numbers = column.cast(pl.Float64)
-        return numbers.fill_nan(None) if column.dtype.is_float() and numbers.is_nan().any() else numbers, None
+        if column.dtype.is_float() and numbers.is_nan().any():
+            numbers = numbers.fill_nan(None)
+        return numbers, None
     text = column.cast(pl.String).str.strip_chars()
     if mark == ".":
         numbers = text.cast(pl.Float64, strict=False)
         if numbers.null_count() == text.null_count():
             return numbers.fill_nan(None), None
-    body, lower = _bare(text), text.str.to_lowercase()
-    digits = body.str.replace_all(f"{_GAP}|[{',' if mark == '.' else '.'}]", "").str.replace(",", ".", literal=True)
+    body = _bare(text)
+    lower = text.str.to_lowercase()
+    thousands_mark = "," if mark == "." else "."
+    digits = body.str.replace_all(f"{_GAP}|[{thousands_mark}]", "").str.replace(",", ".", literal=True)
     cells = pl.DataFrame({"digits": digits, "lower": lower, "valid": body.str.contains(_FORMS[mark])})
     # Through the exponent, 7% is exactly the float 0.07, which 7 / 100 need not be.
     percent = (pl.col("digits") + "e-2").cast(pl.Float64, strict=False)
@@ -122,7 +154,8 @@ def parse_numbers(column: pl.Series, mark: str = ".") -> tuple[pl.Series, pl.Ser
 def parse_flags(column: pl.Series) -> tuple[pl.Series, pl.Series | None]:
     if column.dtype == pl.Boolean:
         return column, None
-    lower = column.cast(pl.String).str.strip_chars().str.to_lowercase().str.replace(r"^([01])[.,]0+$", "$1")
+    lower = column.cast(pl.String).str.strip_chars().str.to_lowercase()
+    lower = lower.str.replace(r"^([01])[.,]0+$", "$1")  # 1.0 is 1
     words = dict.fromkeys(["1", "true", "t", "yes", "y"], True) | dict.fromkeys(["0", "false", "f", "no", "n"], False)
     flags = lower.replace_strict(words, default=None, return_dtype=pl.Boolean)
     return flags, _unreadable(flags, lower)
@@ -145,9 +178,14 @@ def _unreadable(values: pl.Series, lower: pl.Series) -> pl.Series | None:
 
 def _bare(text: pl.Series) -> pl.Series:
     """Digits, marks and a leading sign: no currency, no %, an accountant's (5) or 5- as -5, and $ - as 0."""
+    currency = f"(?:{_CURRENCY})"
+    dash_for_zero = rf"^{currency}\s*-$|^-\s*{currency}$"
+    # Each of the next two patterns keeps what its groups catch.
+    unit = rf"\s*%$|^([-(]?)\s*{currency}\s*|\s*{currency}(\)?)$"
+    negative = r"^\((.*)\)$|^([^-]*[0-9])-$"
     return (
-        text.str.replace(rf"^(?:{_CURRENCY})\s*-$|^-\s*(?:{_CURRENCY})$", "0")
+        text.str.replace(dash_for_zero, "0")
         .str.replace("−", "-", literal=True)
-        .str.replace(rf"\s*(?:%$)|^([-(]?)\s*(?:{_CURRENCY})\s*|\s*(?:{_CURRENCY})(\)?)$", "${1}${2}")
-        .str.replace(r"^\((.*)\)$|^([^-]*[0-9])-$", "-${1}${2}")
+        .str.replace(unit, "${1}${2}")
+        .str.replace(negative, "-${1}${2}")
     )

@@ -30,16 +30,22 @@ class Request:
             places = places or [place for place, cell in enumerate(header) if folded(cell) == folded(name)]
             if len(places) > 1:
                 where = listing(place + 1 for place in places)
-                raise bad_data(f"the column {name!r} appears {len(places)} times (fields {where}); rename one", name)
+                raise bad_data(
+                    f"the column {name!r} appears {len(places)} times (fields {where}); rename one",
+                    name,
+                    code="duplicate_column",
+                )
             if places:
                 found[name] = places[0]
         if self.everything:
             used = set(found.values())
-            found = {cell.strip(): at for at, cell in enumerate(header) if cell.strip() and at not in used} | found
+            others = {cell.strip(): at for at, cell in enumerate(header) if cell.strip() and at not in used}
+            found = others | found
         return found
 
 
 def folded(name: str) -> str:
+    """A column's name without what varies between files: letter case, spacing and a BOM."""
     return " ".join(name.lstrip("\ufeff").split()).casefold()
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from evalsteps.load.columnar import read_columnar, read_frame
+from evalsteps.load.columnar import DamagedFile, read_columnar, read_frame
 from evalsteps.load.dataset import Dataset, Input, LoadedPart, RowGroup
 from evalsteps.load.files import File, describe, find_files
 from evalsteps.load.formats import read_file
@@ -20,6 +20,7 @@ from evalsteps.support.errors import ConfigError, RunError
 from evalsteps.support.words import listing, suggestion
 
 MAX_DAMAGED_FILES = 10
+_Parts = Sequence[tuple[Input, LoadedPart]]
 
 
 def load(request: Request, folder: Path, data: Any = None) -> Dataset:
@@ -30,10 +31,11 @@ def load(request: Request, folder: Path, data: Any = None) -> Dataset:
         raise ConfigError("the path of the data is empty; is a variable not set?")
     if data is not None and not isinstance(data, str | os.PathLike):
         parts = [(Input("a data frame", 0), read_frame(data, request))]
-    elif data is not None or source.path:
-        files, notes = find_files(
-            os.fspath(str(source.path) if data is None else data), folder if data is None else Path()
-        )
+    elif data is not None:
+        files, notes = find_files(os.fspath(data), Path())
+        parts = list(_read_files(files, request))
+    elif source.path:
+        files, notes = find_files(source.path, folder)
         parts = list(_read_files(files, request))
     elif source.url_env:
         from evalsteps.load.database import read_query
@@ -50,7 +52,9 @@ def refuse_changed_files(inputs: Iterable[Input]) -> None:
         if each.bytes and os.path.isabs(each.source):
             now = describe(each.source, "") if os.path.exists(each.source) else None
             if now is None or (now.size, now.modified) != (each.bytes, each.modified):
-                raise RunError(f"{each.source} changed while it was being read; run again once it is complete")
+                raise RunError(
+                    f"{each.source} changed while it was being read; run again once it is complete", code="file_changed"
+                )
 
 
 def _read_files(files: Sequence[File], request: Request) -> Iterator[tuple[Input, LoadedPart]]:
@@ -59,10 +63,12 @@ def _read_files(files: Sequence[File], request: Request) -> Iterator[tuple[Input
         try:
             part = _with_partition(_read_one(file, request), file, request)
             yield Input(file.location, 0, file.size, file.modified, file.name), part
+        except DamagedFile as error:
+            problems += error.problems
         except BadData as error:
-            problems += [_in_file(problem, file) for problem in error.problems]
-            if len(problems) >= MAX_DAMAGED_FILES:
-                break
+            problems += [problem.within(file.name) for problem in error.problems]
+        if len(problems) >= MAX_DAMAGED_FILES:
+            break
         if request.most_rows and not problems and part.row_groups:
             break
     if problems:
@@ -77,11 +83,8 @@ def _read_one(file: File, request: Request) -> LoadedPart:
         return read_file(content, file.location if in_place else None, file.name, request)
 
 
-def _in_file(problem: Problem, file: File) -> Problem:
-    return problem if file.location in problem.message else replace(problem, message=f"{file.name}: {problem.message}")
-
-
 def _with_partition(part: LoadedPart, file: File, request: Request) -> LoadedPart:
+    """Folders such as region=EU become columns, unless the file has such a column itself."""
     inside = {folded(name) for name in part.header}
     partition = {key: value for key, value in file.partition.items() if folded(key) not in inside}
     keys = list(partition)
@@ -90,41 +93,61 @@ def _with_partition(part: LoadedPart, file: File, request: Request) -> LoadedPar
     return replace(part, row_groups=row_groups, header=[*part.header, *keys])
 
 
-def _assemble(parts: Sequence[tuple[Input, LoadedPart]], notes: Sequence[Note], request: Request) -> Dataset:
+def _assemble(parts: _Parts, notes: Sequence[Note], request: Request) -> Dataset:
     filled = [(origin, part) for origin, part in parts if part.row_groups]
     if not filled:
-        raise bad_data(f"there are no rows in {listing([origin.source for origin, _ in parts], 3, width=500)}")
-    row_groups: list[RowGroup] = []
-    inputs, row = [], 0
+        sources = listing([origin.source for origin, _ in parts], 3, width=500)
+        raise bad_data(f"there are no rows in {sources}", code="no_rows")
+    inputs = [replace(origin, rows=sum(each.rows for each in part.row_groups)) for origin, part in parts]
+    row_groups = _numbered(each for _, part in filled for each in part.row_groups)
+    absent = _absent_columns(filled, request)
+    problems = [problem for name, problem in absent.items() if name not in request.optional]
+    try:
+        marks, number_notes = _decimal_marks(row_groups, any(part.dot_is_doubtful for _, part in filled), request)
+    except BadData as error:
+        raise BadData(*problems, *error.problems) from None
+    part_notes = [note for _, part in filled for note in _notes_on(part, request)]
+    return Dataset(
+        row_groups=tuple(row_groups),
+        inputs=tuple(inputs),
+        header=tuple(dict.fromkeys(cell.strip() for _, part in filled for cell in part.header)),
+        decimal_marks=marks,
+        absent=frozenset(absent),
+        problems=tuple(problems),
+        notes=tuple(dict.fromkeys([*notes, *part_notes, *number_notes])),
+        untyped=not all(part.typed for _, part in filled),
+    )
+
+
+def _numbered(row_groups: Iterable[RowGroup]) -> list[RowGroup]:
+    numbered = []
+    first_row = 0
+    for row_group in row_groups:
+        numbered.append(replace(row_group, first_row=first_row))
+        first_row += row_group.rows
+    return numbered
+
+
+def _absent_columns(parts: _Parts, request: Request) -> dict[str, Problem]:
+    """For each wanted column that some part lacks, a problem about the first such part."""
     absent: dict[str, Problem] = {}
-    notes = list(notes)
     for origin, part in parts:
-        inputs.append(replace(origin, rows=sum(row_group.rows for row_group in part.row_groups)))
-        for row_group in part.row_groups:
-            row_groups.append(replace(row_group, first_row=row))
-            row += row_group.rows
-    for origin, part in filled:
         found = request.positions(part.header)
-        where = f" in {origin.short_name}" if len(filled) > 1 else ""
+        where = f" in {origin.short_name}" if len(parts) > 1 else ""
         for name in request.wanted:
             if name not in found and name not in absent:
                 hint = suggestion(name, [cell.strip() for cell in part.header if cell.strip()])
-                absent[name] = Problem(name, 1, (), f"there is no column {name!r}{where}. {hint}".rstrip())
-        renamed = [f"{part.header[at].strip()!r} as {n!r}" for n, at in found.items() if part.header[at].strip() != n]
-        notes += part.notes
-        if renamed:
-            notes.append(Note("header_case", f"Read the columns {', '.join(renamed)}."))
-    problems = [problem for name, problem in absent.items() if name not in request.optional]
-    try:
-        marks, noticed = _decimal_marks(row_groups, any(part.dot_is_doubtful for _, part in filled), request)
-    except BadData as error:
-        raise BadData(*problems, *error.problems) from None
-    header = tuple(dict.fromkeys(cell.strip() for _, part in filled for cell in part.header))
-    distinct_notes = tuple(dict.fromkeys([*notes, *noticed]))
-    untyped = not all(part.typed for _, part in filled)
-    return Dataset(
-        tuple(row_groups), tuple(inputs), header, marks, frozenset(absent), tuple(problems), distinct_notes, untyped
-    )
+                message = f"there is no column {name!r}{where}. {hint}".rstrip()
+                absent[name] = Problem(name, 1, (), message, "missing_column")
+    return absent
+
+
+def _notes_on(part: LoadedPart, request: Request) -> Iterator[Note]:
+    yield from part.notes
+    written = {name: part.header[at].strip() for name, at in request.positions(part.header).items()}
+    renamed = [f"{cell!r} as {name!r}" for name, cell in written.items() if cell != name]
+    if renamed:
+        yield Note("header_case", f"Read the columns {', '.join(renamed)}.")
 
 
 def _decimal_marks(
@@ -136,7 +159,9 @@ def _decimal_marks(
     for found in request.workers.map(partial(_clues_in, numbers), with_text, "Reading numbers"):
         clues |= {name: clues.get(name, Clues()).merge(each) for name, each in found.items()}
     doubtful = dots_are_doubtful(clues.values(), doubtful)
-    marks, notes, problems = {}, [], list[Problem]()
+    marks = {}
+    notes: list[Note] = []
+    problems: list[Problem] = []
     for name, each in clues.items():
         try:
             marks[name], noticed = settle_mark(name, each, request.source.decimal, doubtful, request.section)

@@ -40,18 +40,22 @@ def client(url: str) -> Iterator[Any]:
     except ImportError:
         raise missing_extra("s3://", "s3") from None
     try:
-        yield _connect(frozenset(each for each in os.environ.items() if each[0].startswith("AWS_")))
+        yield _connect(frozenset((name, value) for name, value in os.environ.items() if name.startswith("AWS_")))
     except exceptions.ClientError as error:
-        code = error.response.get("Error", {}).get("Code")
+        answer = error.response.get("Error", {}).get("Code")
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-        kind = TransientError if status >= 500 or code in _BUSY else RunError
-        raise kind(f"{url}: the object store answered {code} (HTTP {status})") from None
+        message = f"{url}: the object store answered {answer} (HTTP {status})"
+        if status >= 500 or answer in _BUSY:
+            raise TransientError(message, code="storage_busy") from None
+        raise RunError(message, code="storage_refused") from None
     except (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError, HTTPError) as error:
-        raise TransientError(f"{url}: cannot reach the object store ({type(error).__name__})") from None
+        message = f"{url}: cannot reach the object store ({type(error).__name__})"
+        raise TransientError(message, code="storage_unreachable") from None
     except exceptions.NoCredentialsError:
-        raise RunError(f"{url}: no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY") from None
+        message = f"{url}: no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+        raise RunError(message, code="no_credentials") from None
     except exceptions.BotoCoreError as error:
-        raise RunError(f"{url}: {error}") from None
+        raise RunError(f"{url}: {error}", code="storage_failed") from None
 
 
 def list_objects(prefix: str) -> list[Object] | None:
@@ -107,4 +111,5 @@ def _connect(variables: frozenset[tuple[str, str]]) -> Any:
     try:
         return boto3.Session().client("s3", config=settings)
     except ValueError:  # its message may quote a secret
-        raise RunError("an AWS setting is not valid; AWS_ENDPOINT_URL, for one, must start with http(s)://") from None
+        message = "an AWS setting is not valid; AWS_ENDPOINT_URL, for one, must start with http(s)://"
+        raise RunError(message, code="wrong_aws_setting") from None

@@ -7,7 +7,7 @@ from typing import TypeVar
 import polars as pl
 
 Texts = TypeVar("Texts", pl.Expr, pl.Series)
-_WHOLE = r"^(-?[0-9]+)\.0$"
+_WHOLE = r"^(-?[0-9]+)\.0$"  # a whole number with .0 after it
 
 
 def plain_value(text: str) -> str:
@@ -15,10 +15,12 @@ def plain_value(text: str) -> str:
 
 
 def plain_values(texts: Texts) -> Texts:
+    """As `plain_value`, for a column."""
     return texts.str.replace(_WHOLE, "$1").str.replace("^(?i)true$", "1").str.replace("^(?i)false$", "0")
 
 
 def has_other_spellings(text: str) -> bool:
+    """True of whole numbers, and of true and false."""
     return bool(re.fullmatch("-?[0-9]+", plain_value(text)))
 
 

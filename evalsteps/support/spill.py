@@ -22,6 +22,8 @@ MEMORY_BYTES = 384 << 20
 
 
 class Spill:
+    """A run's allowance of memory, and one temporary file for the rest."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._file: BinaryIO | None = None
@@ -68,6 +70,8 @@ class Spill:
 
 @dataclass(frozen=True)
 class Extent:
+    """A stretch of the spill file."""
+
     spill: Spill
     start: int
     size: int
@@ -116,8 +120,8 @@ def _naming_the_disk() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        raise RunError(
-            f"cannot write temporary files in {tempfile.tempdir or 'any folder'}: {error.strerror}. "
-            f"{'The disk is full: free some space, or set' if full else 'Set'} TMPDIR to another folder"
-        ) from None
+        cause = f"cannot write temporary files in {tempfile.tempdir or 'any folder'}: {error.strerror}."
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            advice = "The disk is full: free some space, or set TMPDIR to another folder"
+            raise RunError(f"{cause} {advice}", code="disk_full") from None
+        raise RunError(f"{cause} Set TMPDIR to another folder", code="no_temporary_folder") from None
