@@ -64,10 +64,13 @@ severity = "warn"
 def customers(count: int = CUSTOMERS, seed: int = 20) -> pl.DataFrame:
     # RandomState, unlike Generator, promises the same numbers in every version of numpy.
     random = np.random.RandomState(seed)
-    tier, logins = random.choice(3, count, p=[0.55, 0.33, 0.12]), random.poisson(4.5, count)
-    plain_to_see = 0.35 - 0.45 * logins - 0.2 * tier
-    complaints, price_pressure = random.normal(0, 1.2, count), random.normal(0, 0.9, count)
-    chance = 1 / (1 + np.exp(-(plain_to_see + complaints + price_pressure)))
+    tier = random.choice(3, count, p=[0.55, 0.33, 0.12])
+    logins = random.poisson(4.5, count)
+    # The log-odds of leaving have three parts. The old model knows two of them, and the new one all.
+    from_usage = 0.35 - 0.45 * logins - 0.2 * tier
+    complaints = random.normal(0, 1.2, count)
+    price_pressure = random.normal(0, 0.9, count)
+    chance = 1 / (1 + np.exp(-(from_usage + complaints + price_pressure)))
     return pl.DataFrame(
         {
             "customer": [f"C{number:05}" for number in range(1, count + 1)],
@@ -75,7 +78,7 @@ def customers(count: int = CUSTOMERS, seed: int = 20) -> pl.DataFrame:
             "region": random.choice(["north", "east", "south", "west"], count),
             "logins": logins,
             "score": chance.round(4),
-            "last_model": (1 / (1 + np.exp(-0.87 * (plain_to_see + complaints)))).round(4),
+            "last_model": (1 / (1 + np.exp(-0.87 * (from_usage + complaints)))).round(4),
             "churned": (random.random_sample(count) < chance).astype(int),
         }
     )

@@ -57,10 +57,13 @@ def _variable(name: str) -> str:
 
 def check_location(value: Any) -> Any:
     path = os.fspath(value) if isinstance(value, os.PathLike) else value
-    url = re.match(r"([A-Za-z][\w+.-]+)://([^/]*)", path) if isinstance(path, str) else None
-    if url and (url[1] != "s3" or "@" in url[2] or ":" in url[2]):
+    if not isinstance(path, str):
+        return path
+    # A scheme has two letters or more, unlike a Windows drive.
+    url = re.match(r"(?P<scheme>[A-Za-z][\w+.-]+)://(?P<host>[^/]*)", path)
+    if url and (url["scheme"] != "s3" or "@" in url["host"] or ":" in url["host"]):
         raise ValueError("must be a path, or an s3:// URL without credentials; a database goes in url_env")
-    if isinstance(path, str) and "\0" in path:
+    if "\0" in path:
         raise ValueError("must not hold a NUL character")
     return path
 

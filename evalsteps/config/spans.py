@@ -13,8 +13,8 @@ CLOCK_UNITS = tuple(_SECONDS)
 
 def span_in(units: tuple[str, ...], least: int) -> Callable[[str], str]:
     def checked(text: str) -> str:
-        found = re.fullmatch(r"([0-9]{1,5})([a-z]+)", text)
-        if not found or found[2] not in units or int(found[1]) < least:
+        found = re.fullmatch(r"(?P<count>[0-9]{1,5})(?P<unit>[a-z]+)", text)
+        if not found or found["unit"] not in units or int(found["count"]) < least:
             raise ValueError(
                 f'must be a whole number from {least} and one of the units {", ".join(units)}, such as "30d"'
             )
@@ -38,7 +38,15 @@ def before(day: datetime.date, span: str) -> datetime.date:
     count, unit = _split(span)
     if unit not in _MONTHS:
         return datetime.date.fromordinal(max(1, day.toordinal() - seconds(span) // _SECONDS["d"]))
-    year, month = divmod(max(12, 12 * day.year + day.month - 1 - count * _MONTHS[unit]), 12)
-    last = calendar.monthrange(year, month + 1)[1]
-    is_last = day.day == calendar.monthrange(day.year, day.month)[1]
-    return datetime.date(year, month + 1, last if is_last else min(day.day, last))
+    months_since_year_zero = 12 * day.year + (day.month - 1) - count * _MONTHS[unit]
+    year, months_into_year = divmod(max(12, months_since_year_zero), 12)  # the calendar starts at year 1
+    month = months_into_year + 1
+    last = _days_in(year, month)
+    if day.day == _days_in(day.year, day.month):
+        return datetime.date(year, month, last)
+    return datetime.date(year, month, min(day.day, last))
+
+
+def _days_in(year: int, month: int) -> int:
+    _, days = calendar.monthrange(year, month)
+    return days

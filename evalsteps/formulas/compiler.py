@@ -9,6 +9,7 @@ import ast
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 import polars as pl
@@ -68,10 +69,11 @@ class _Compiler:
     reads: dict[Read, None] = field(default_factory=dict)
     steps: dict[str, pl.Expr] = field(default_factory=dict)
     kinds: dict[str, Kind | None] = field(default_factory=dict)
-    inside: list[str] = field(default_factory=list)
+    inside: list[str] = field(default_factory=list)  # the derived columns that are being compiled, outermost first
     compared: list[tuple[str, str]] = field(default_factory=list)
 
     def column(self, name: str, kind: Kind) -> str:
+        """The alias under which the column will be there, read from the source or derived."""
         if not self._is_derived(name):
             self.reads[Read(name, kind)] = None
             return Read(name, kind).alias
@@ -81,6 +83,7 @@ class _Compiler:
         return alias
 
     def emit(self, node: ast.expr, wanted: Kind) -> pl.Expr:
+        """The node's value as the wanted kind. Flags and the numbers 0 and 1 convert, and nothing else."""
         own = self._kind(node)
         if own is None or own == wanted:
             return self._build(node, wanted)
@@ -94,9 +97,11 @@ class _Compiler:
 
     def _is_derived(self, name: str) -> bool:
         # In its own formula a name means the source's column, so `fee = "12 * fee"` works.
-        return name in self.derived and self.inside[-1:] != [name]
+        is_own_formula = bool(self.inside) and self.inside[-1] == name
+        return name in self.derived and not is_own_formula
 
     def _within(self, name: str, work: Callable[[ast.expr], Any]) -> Any:
+        """Does `work` on a derived column's formula, and refuses circles."""
         if name in self.inside:
             raise FormulaError(f"columns depend on each other in a circle: {' -> '.join([*self.inside, name])}")
         if len(self.inside) >= MAX_CHAIN:
@@ -181,7 +186,9 @@ class _Compiler:
             found = self._is_among(node.left, [literal_of(each) for each in options.elts])
             return found if isinstance(node.ops[0], ast.In) else ~found
         sides = [node.left, *node.comparators]
-        return pl.all_horizontal(map(self._compare_pair, node.ops, sides, sides[1:]))
+        # a < b < c is a < b and b < c.
+        pairs = zip(node.ops, pairwise(sides), strict=True)
+        return pl.all_horizontal([self._compare_pair(op, left, right) for op, (left, right) in pairs])
 
     def _is_among(self, node: ast.expr, values: list[Any]) -> pl.Expr:
         if (name := column_of(node)) is not None and not self._is_derived(name):
@@ -195,6 +202,7 @@ class _Compiler:
         tested = self._step(node, kind)
         if kind == "text" and any(map(has_other_spellings, values)):
             plain = [plain_value(value) for value in values]
+            # Unless the formula itself tells two spellings of a value apart.
             if len(set(plain)) == len(set(values)):
                 return plain_values(tested), plain
         return tested, values
@@ -202,7 +210,8 @@ class _Compiler:
     def _compare_pair(self, op: ast.cmpop, left: ast.expr, right: ast.expr) -> pl.Expr:
         for node, value in ((left, literal_of(right)), (right, literal_of(left))):
             if isinstance(value, str) and isinstance(op, ast.Eq | ast.NotEq):
-                return self._is_among(node, [value]) == isinstance(op, ast.Eq)
+                is_equal = self._is_among(node, [value])
+                return is_equal if isinstance(op, ast.Eq) else ~is_equal
         compare = _OPERATORS[type(op)]
         kind = self._common_kind([left, right])
         if kind is None and isinstance(op, ast.Eq | ast.NotEq):

@@ -15,7 +15,12 @@ _OPERATORS = (
     *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.UAdd, ast.USub, ast.Not, ast.And, ast.Or),
     *(ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.In, ast.NotIn),
 )
-_HINTS = {ast.BitAnd: "use `and`", ast.BitOr: "use `or`", ast.Invert: "use `not`", ast.BitXor: "use ** for a power"}
+_HINTS: dict[type, str] = {
+    ast.BitAnd: "use `and`",
+    ast.BitOr: "use `or`",
+    ast.Invert: "use `not`",
+    ast.BitXor: "use ** for a power",
+}
 
 Literal = str | float | bool
 
@@ -118,8 +123,9 @@ def _parts(node: ast.expr) -> list[ast.expr]:
 def _with_operators(operators: list[ast.AST], parts: list[ast.expr]) -> list[ast.expr]:
     for operator in operators:
         if not isinstance(operator, _OPERATORS):
-            hint = next((hint for kind, hint in _HINTS.items() if isinstance(operator, kind)), None)
-            raise FormulaError(f"the operator {type(operator).__name__} is not allowed{f'; {hint}' if hint else ''}")
+            hint = _HINTS.get(type(operator))
+            refusal = f"the operator {type(operator).__name__} is not allowed"
+            raise FormulaError(f"{refusal}; {hint}" if hint else refusal)
     return parts
 
 

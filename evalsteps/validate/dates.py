@@ -12,11 +12,22 @@ from evalsteps.load.numbers import parse_text
 from evalsteps.support.bad_data import bad_data
 from evalsteps.support.errors import ConfigError
 
-_CLOCK = (
-    r"(?i)^(?<day>.+?)(?:(?:T|,?\s+)(?<hour>\d{1,2}):(?<minute>\d\d)(?::\d\d(?:[.,]\d+)?)?\s*(?<half>[ap]m)?"
-    r"\s*(?:(?<utc>Z|UTC|GMT)|(?:UTC|GMT)?(?<sign>[+-])(?<zone_hour>\d\d):?(?<zone_minute>\d\d)?)?)?$"
-)
-_EPOCH = r"^\d{10}(?:\d{3}){0,3}(?:\.\d+)?$"
+# Splits a cell into its day, in any spelling, and the time and zone that may follow.
+_CLOCK = r"""(?ix)
+    ^ (?<day>.+?)
+    (?:
+        (?: T | ,?\s+ )
+        (?<hour>\d{1,2}) : (?<minute>\d\d) (?: :\d\d (?:[.,]\d+)? )?    # seconds do not change the day
+        \s* (?<half>[ap]m)? \s*
+        (?: (?<utc>Z|UTC|GMT) | (?:UTC|GMT)? (?<sign>[+-]) (?<zone_hour>\d\d) :? (?<zone_minute>\d\d)? )?
+    )? $
+"""
+_EPOCH = r"^\d{10}(?:\d{3}){0,3}(?:\.\d+)?$"  # seconds since 1970, or their thousandths, millionths or billionths
+_YEAR_LAST = re.compile(r"(?P<first>\d\d?)(?P<mark>[./-])(?P<second>\d\d?)(?P=mark)(?P<year>\d{4})")  # 01/02/2024
+_YEAR_FIRST = re.compile(r"(\d{4})[./-](\d\d?)[./-](\d\d?)")  # 2024-02-01
+_DIGITS_ONLY = re.compile(r"([12]\d{3})(\d\d)(\d\d)")  # 20240201
+_WEEKDAY_OR_ORDINAL = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b")
+_HOUR_DIRECTIVE = re.compile(r"%[-_0]?[HIkRTlXc+]")  # those of strptime that read an hour
 _DAY_AND_HOUR = r"^20\d\d(?:0[1-9]|1[0-2])[0-3]\d[0-2]\d$"  # ten digits too, so it needs date_format
 _MONTHS = ("january february march april may june july august september october november december").split()  # noqa: SIM905
 _MOST_DAYS = 100_000
@@ -33,38 +44,53 @@ def day_texts(column: pl.Series, data: Data) -> set[str]:
 
 def make_calendar(texts: Iterable[str], name: str) -> Calendar:
     """What each spelling means. One that is no date is left out."""
-    either = {text: found for text in sorted(texts) if (found := re.fullmatch(r"(\d\d?)([./-])(\d\d?)\2(\d{4})", text))}
-    day_first = next((text for text, found in either.items() if int(found[1]) > 12 >= int(found[3])), None)
-    month_first = next((text for text, found in either.items() if int(found[3]) > 12 >= int(found[1])), None)
-    doubtful = next((text for text, found in either.items() if int(found[1]) != int(found[3])), None)
-    if doubtful and bool(day_first) == bool(month_first):
-        mark = either[doubtful][2]
-        doubt = (
-            f"{day_first!r} has the day first and {month_first!r} the month"
-            if day_first
-            else f"{doubtful!r} may have the day or the month first"
-        )
-        raise bad_data(
-            f'{name}: {doubt}; set date_format = "%d{mark}%m{mark}%Y" or "%m{mark}%d{mark}%Y" under [data]', name
-        )
+    year_last = {text: found for text in sorted(texts) if (found := _YEAR_LAST.fullmatch(text))}
+    month_is_first = _month_is_first(year_last.values(), name)
     calendar = {}
     for text in texts:
         with suppress(ValueError):
-            if found := either.get(text):
-                day, month = (found[3], found[1]) if month_first else (found[1], found[3])
-                calendar[text] = datetime.date(int(found[4]), int(month), int(day))
+            if text in year_last:
+                found = year_last[text]
+                day, month = int(found["first"]), int(found["second"])
+                if month_is_first:
+                    day, month = month, day
+                calendar[text] = datetime.date(int(found["year"]), month, day)
             else:
                 calendar[text] = _unambiguous(text)
     return calendar
 
 
+def _month_is_first(dates: Iterable[re.Match[str]], name: str) -> bool:
+    """Only a number above 12 tells. BadData if the order matters and no date tells it, or if two disagree."""
+    day_first = month_first = doubtful = None  # the first date of each kind
+    for date in dates:
+        first, second = int(date["first"]), int(date["second"])
+        if first > 12 >= second:
+            day_first = day_first or date.string
+        if second > 12 >= first:
+            month_first = month_first or date.string
+        if first != second:
+            doubtful = doubtful or date
+    if doubtful is None or bool(day_first) != bool(month_first):
+        return bool(month_first)
+    if day_first:
+        doubt = f"{day_first!r} has the day first and {month_first!r} the month"
+    else:
+        doubt = f"{doubtful.string!r} may have the day or the month first"
+    mark = doubtful["mark"]
+    advice = f'set date_format = "%d{mark}%m{mark}%Y" or "%m{mark}%d{mark}%Y" under [data]'
+    raise bad_data(f"{name}: {doubt}; {advice}", name, code="ambiguous_dates")
+
+
 def _unambiguous(text: str) -> datetime.date:
-    if found := re.fullmatch(r"(\d{4})[./-](\d\d?)[./-](\d\d?)", text) or re.fullmatch(
-        r"([12]\d{3})(\d\d)(\d\d)", text
-    ):
+    """A date with the year first, or with the month in words. ValueError if it is neither."""
+    if found := _YEAR_FIRST.fullmatch(text) or _DIGITS_ONLY.fullmatch(text):
         return datetime.date(*map(int, found.groups()))
-    words = re.sub(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b", "", text.lower())
-    (name,), (day,), (year,) = (re.findall(each, words) for each in (r"[a-z]+", r"(?<!\d)\d\d?(?!\d)", r"\d{3,}"))
+    words = _WEEKDAY_OR_ORDINAL.sub("", text.lower())
+    # Each unpacking raises ValueError unless there is exactly one.
+    (name,) = re.findall(r"[a-z]+", words)
+    (day,) = (digits for digits in re.findall(r"\d+", words) if len(digits) <= 2)
+    (year,) = re.findall(r"\d{3,}", words)
     (month,) = (number for number, full in enumerate(_MONTHS, 1) if len(name) >= 3 and full.startswith(name))
     return datetime.date(int(year[:5]), month, int(day))
 
@@ -75,7 +101,8 @@ def days_of(column: pl.Series, data: Data, calendar: Calendar) -> pl.Series:
         text = _as_text(column)
         distinct = text.unique().drop_nulls()
         days = _by_format(distinct, data) if data.date_format else _detected(distinct, data.timezone, calendar)
-        days = days.clear(len(days)).zip_with((days.dt.year() < 1000).fill_null(False), days)  # %Y also takes 26
+        has_short_year = (days.dt.year() < 1000).fill_null(False)  # %Y also takes 26, as the year 26
+        days = days.clear(len(days)).zip_with(has_short_year, days)
         return text.replace_strict(distinct, days, default=None, return_dtype=pl.Date)
     if column.dtype == pl.Time:
         return pl.repeat(None, len(column), dtype=pl.Date, eager=True)
@@ -93,7 +120,7 @@ def _by_format(text: pl.Series, data: Data) -> pl.Series:
     if form == "%s":
         return _local_day(text.cast(pl.Float64, strict=False), data.timezone)
     # A format for the day alone also fits days that are followed by a time.
-    has_clock = re.search(r"%[-_0]?[HIkRTlXc+]", form)
+    has_clock = _HOUR_DIRECTIVE.search(form)
     try:
         if has_clock:
             return days_of(text.str.to_datetime(form.replace(".%f", "%.f"), strict=False), data, {})
@@ -105,30 +132,36 @@ def _by_format(text: pl.Series, data: Data) -> pl.Series:
 
 def _detected(text: pl.Series, zone: str, calendar: Calendar) -> pl.Series:
     parts = text.str.extract_groups(_CLOCK).struct.unnest()
-    known = pl.Series(list(calendar), dtype=pl.String), pl.Series(list(calendar.values()), dtype=pl.Date)
-    days = _at_zone(parts.with_columns(parts["day"].replace_strict(*known, default=None, return_dtype=pl.Date)), zone)
-    if not (is_epoch := text.str.contains(_EPOCH) & ~text.str.contains(_DAY_AND_HOUR)).any():
+    spellings = pl.Series(list(calendar), dtype=pl.String)
+    dates = pl.Series(list(calendar.values()), dtype=pl.Date)
+    written_days = parts["day"].replace_strict(spellings, dates, default=None, return_dtype=pl.Date)
+    days = _at_zone(parts.with_columns(written_days), zone)
+    is_epoch = text.str.contains(_EPOCH) & ~text.str.contains(_DAY_AND_HOUR)
+    if not is_epoch.any():
         return days
     # Seconds, milliseconds or finer since 1970: the first ten digits are the seconds.
     return _local_day(text.str.head(10).cast(pl.Float64, strict=False), zone).zip_with(is_epoch, days)
 
 
 def _at_zone(parts: pl.DataFrame, zone: str) -> pl.Series:
+    """The day in `zone`, from the groups of _CLOCK. A time that names no zone keeps its day."""
     hour, minute, zone_hour, zone_minute = (
         pl.col(name).cast(pl.Int64, strict=False).fill_null(0)
         for name in ("hour", "minute", "zone_hour", "zone_minute")
     )
     half = pl.col("half").str.to_lowercase()
-    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + pl.when(half == "pm").then(12).otherwise(0))
+    is_a_time = (hour <= 24) & (minute < 60)
     offset = (60 * zone_hour + zone_minute) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     table = parts.select(
-        day=pl.when((hour <= 24) & (minute < 60)).then("day"),
+        day=pl.when(is_a_time).then("day"),
         seconds=60 * (pl.col("day").cast(pl.Int64) * 1440 + 60 * hour + minute - offset),
-        zoned=(pl.col("utc").is_not_null() | pl.col("sign").is_not_null()) & (hour <= 24) & (minute < 60),
+        zoned=(pl.col("utc").is_not_null() | pl.col("sign").is_not_null()) & is_a_time,
     )
     return _local_day(table["seconds"], zone).zip_with(table["zoned"], table["day"])
 
 
 def _local_day(seconds: pl.Series, zone: str) -> pl.Series:
+    # Beyond some 6,000 years from 1970 it is no date, and could overflow.
     sane = seconds.set((seconds.abs() > 2e11).fill_null(False), None).cast(pl.Int64, strict=False)
     return (sane * 1000).cast(pl.Datetime("ms", "UTC")).dt.convert_time_zone(zone).dt.date()

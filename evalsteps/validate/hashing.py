@@ -59,23 +59,36 @@ def hash_key(key: pl.Series) -> Hashes:
         return _hash_text(key)
     # 007 and +7 are other ids than 7.
     is_number = (whole.cast(pl.String) == key).fill_null(False)
-    return hash_key(whole) if is_number.all() else np.where(is_number.to_numpy(), hash_key(whole), _hash_text(key))
+    if is_number.all():
+        return hash_key(whole)
+    return np.where(is_number.to_numpy(), hash_key(whole), _hash_text(key))
 
 
 def _hash_text(text: pl.Series) -> Hashes:
     """Eight bytes at a time, for all rows at once. No value hashes to 0."""
-    left = text.str.len_bytes().fill_null(0).to_numpy().astype(np.int64)
+    bytes_left = text.str.len_bytes().fill_null(0).to_numpy().astype(np.int64)
     content = text.str.join("").cast(pl.Binary).item() + bytes(8)
+    # Overlapping: words[i] is the eight bytes from byte i on.
     words = np.ndarray((len(content) - 7,), "<u8", content, strides=(1,))
-    hashes = left.view(np.uint64) * GOLDEN
-    rows, places, state = np.arange(len(left)), left.cumsum() - left, hashes
+    hashes = bytes_left.view(np.uint64) * GOLDEN
+    # These, and bytes_left, hold only the rows that are not finished.
+    rows = np.arange(len(bytes_left))
+    places = bytes_left.cumsum() - bytes_left
+    state = hashes
     while len(rows):
-        if not (unfinished := left > 0).all():
+        unfinished = bytes_left > 0
+        if not unfinished.all():
             hashes[rows] = state
-            rows, places, left, state = rows[unfinished], places[unfinished], left[unfinished], state[unfinished]
+            rows = rows[unfinished]
+            places = places[unfinished]
+            bytes_left = bytes_left[unfinished]
+            state = state[unfinished]
             continue
         word = words[places]
-        if left.min() < 8:
-            word <<= (8 * np.maximum(8 - left, 0)).view(np.uint64)
-        state, places, left = mix(state ^ word), places + 8, left - 8
+        if bytes_left.min() < 8:
+            # Shifts out the bytes that belong to the next row.
+            word <<= (8 * np.maximum(8 - bytes_left, 0)).view(np.uint64)
+        state = mix(state ^ word)
+        places = places + 8
+        bytes_left = bytes_left - 8
     return hashes

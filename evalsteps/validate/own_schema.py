@@ -53,13 +53,9 @@ def _take_modules(package: str) -> dict[str, Any]:
 
 def own_problems(schema: pa.DataFrameSchema, dataset: Dataset, lazy_batches: Sequence[LazyBatch]) -> list[Problem]:
     """Batch by batch where every check looks at one cell at a time. Any other needs the table whole."""
-    checks = [check for column in schema.columns.values() for check in column.checks]
-    by_cell = all(check.element_wise or check.is_builtin_check(check.name) for check in checks)
-    by_cell &= not any(check.name == "unique_values_eq" for check in checks)
-    whole = not by_cell or schema.checks or schema.unique or any(column.unique for column in schema.columns.values())
     faults: list[Fault] = []
     others: dict[Problem, None] = {}
-    for lazy_batch in [LazyBatch(dataset.row_groups)] if whole else lazy_batches:
+    for lazy_batch in [LazyBatch(dataset.row_groups)] if _needs_whole_table(schema) else lazy_batches:
         for found in _findings(schema, dataset, lazy_batch):
             if isinstance(found, Fault):
                 faults.append(found)
@@ -68,31 +64,55 @@ def own_problems(schema: pa.DataFrameSchema, dataset: Dataset, lazy_batches: Seq
     return [*others, *as_problems(faults, dataset.inputs)]
 
 
+def _needs_whole_table(schema: pa.DataFrameSchema) -> bool:
+    columns = schema.columns.values()
+    if schema.checks or schema.unique or any(column.unique for column in columns):
+        return True
+    return not all(_looks_at_one_cell(check) for column in columns for check in column.checks)
+
+
+def _looks_at_one_cell(check: Any) -> bool:
+    if check.name == "unique_values_eq":  # the one check of pandera's own that looks at the whole column
+        return False
+    return bool(check.element_wise or check.is_builtin_check(check.name))
+
+
 def _findings(schema: pa.DataFrameSchema, dataset: Dataset, lazy_batch: LazyBatch) -> Iterator[Fault | Problem]:
-    # The config may name a column in another letter case than the header, and the schema in either.
-    stored = dict.fromkeys(
-        name for row_group in lazy_batch.row_groups for name in (*row_group.columns, *row_group.constants)
-    )
-    named = {name.casefold(): name for name in [*dataset.header, *schema.columns]}
-    cells = {
-        name if name in schema.columns else named.get(name.casefold(), name): column
-        for name, column in lazy_batch.read(stored).items()
-    }
+    cells = _cells_by_schema_name(schema, dataset, lazy_batch)
     typed = {}
     for name, column in cells.items():
-        dtype = getattr(getattr(schema.columns.get(name), "dtype", None), "type", None)
+        dtype = _stated_type(schema, name)
         typed[name] = _as_type(column, dtype, dataset.decimal_marks.get(name)) if dataset.untyped else column
         lost = typed[name].is_null() & column.is_not_null()
-        if dtype is not None and lost.any() and (unfit := lost & ~_is_missing(column)).any():
+        if dtype is None or not lost.any():
+            continue
+        unfit = lost & ~_is_missing(column)
+        if unfit.any():
             yield fault_at(name, f"with a value that is not of the type {dtype}", unfit, [column], lazy_batch)
     for failure in failures(pl.DataFrame(typed), schema):
         column_name = ", ".join(failure.columns) or None
         if failure.rows is None:
-            yield Problem(column_name, 1, (), failure.what)
+            yield Problem(column_name, 1, (), failure.what, failure.code)
         else:
-            yield fault_at(
-                column_name, failure.what, failure.rows, [cells[n] for n in failure.columns if n in cells], lazy_batch
-            )
+            shown = [cells[name] for name in failure.columns if name in cells]
+            yield fault_at(column_name, failure.what, failure.rows, shown, lazy_batch)
+
+
+def _cells_by_schema_name(schema: pa.DataFrameSchema, dataset: Dataset, lazy_batch: LazyBatch) -> dict[str, pl.Series]:
+    """The config may name a column in another letter case than the header, and the schema in either."""
+    stored = dict.fromkeys(name for each in lazy_batch.row_groups for name in (*each.columns, *each.constants))
+    spellings = {name.casefold(): name for name in [*dataset.header, *schema.columns]}
+    cells = {}
+    for name, column in lazy_batch.read(stored).items():
+        spelling = name if name in schema.columns else spellings.get(name.casefold(), name)
+        cells[spelling] = column
+    return cells
+
+
+def _stated_type(schema: pa.DataFrameSchema, name: str) -> Any:
+    """The polars type that the schema gives a column, or None."""
+    column = schema.columns.get(name)
+    return None if column is None else getattr(column.dtype, "type", None)
 
 
 def _is_missing(column: pl.Series) -> pl.Series:
@@ -109,9 +129,15 @@ def _as_type(column: pl.Series, dtype: Any, mark: str | None) -> pl.Series:
         return parse_flags(column)[0]
     if not dtype.is_numeric():
         text = parse_text(column)
-        return (text.str.strptime(dtype, strict=False) if dtype.is_temporal() else text).cast(dtype, strict=False)
+        if dtype.is_temporal():
+            text = text.str.strptime(dtype, strict=False)
+        return text.cast(dtype, strict=False)
     numbers = parse_numbers(column, mark or ".")[0]
     if not dtype.is_integer():
         return numbers.cast(dtype, strict=False)
-    whole = numbers.set((numbers != numbers.floor()).fill_null(False), None).cast(dtype, strict=False)
-    return whole if column.dtype != pl.String else parse_text(column).cast(dtype, strict=False).fill_null(whole)
+    has_fraction = (numbers != numbers.floor()).fill_null(False)
+    whole = numbers.set(has_fraction, None).cast(dtype, strict=False)
+    if column.dtype != pl.String:
+        return whole
+    # Straight from the text where that works: a float would round a long integer.
+    return parse_text(column).cast(dtype, strict=False).fill_null(whole)

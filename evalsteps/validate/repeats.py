@@ -19,8 +19,14 @@ Tags = NDArray[np.uint32]
 
 @dataclass(frozen=True)
 class Run:
+    """One batch's hashes, sorted. All runs are cut into ranges at the same values."""
+
     hashes: StoredArray
     bounds: Ints  # where each range starts, and the last one ends
+
+    @property
+    def ranges(self) -> int:
+        return len(self.bounds) - 1
 
     def part(self, index: int) -> Hashes:
         return self.hashes.read(int(self.bounds[index]), int(self.bounds[index + 1]))
@@ -38,10 +44,12 @@ def tags_of(hashes: Hashes) -> Tags:
 
 def repeated(runs: Sequence[Run]) -> tuple[Hashes, int]:
     """Some of the hashes that occur more than once, and the number of rows that have one of the others."""
-    suspects, others = np.empty(0, np.uint64), 0
-    for hashes, counts in Threads().map(partial(_repeated_in, runs), range(len(runs[0].bounds) - 1), "Checking ids"):
+    suspects = np.empty(0, np.uint64)
+    others = 0
+    for hashes, counts in Threads().map(partial(_repeated_in, runs), range(runs[0].ranges), "Checking ids"):
         room = MOST_SUSPECTS - len(suspects)
-        suspects, others = np.append(suspects, hashes[:room]), others + int(counts[room:].sum())
+        suspects = np.append(suspects, hashes[:room])
+        others += int(counts[room:].sum())
     return suspects, others
 
 
@@ -57,7 +65,7 @@ def tag_occurrences(runs: Sequence[Run], orders: Sequence[StoredArray], spill: S
 
     Identical rows are interchangeable, so which of them comes first changes no sum.
     """
-    tagged = [_tag_range(runs, index, spill) for index in range(len(runs[0].bounds) - 1)]
+    tagged = [_tag_range(runs, index, spill) for index in range(runs[0].ranges)]
     for at, order in enumerate(orders):
         in_order = np.concatenate([parts[at].read() for parts in tagged])
         tags = np.empty_like(in_order)
@@ -65,16 +73,23 @@ def tag_occurrences(runs: Sequence[Run], orders: Sequence[StoredArray], spill: S
         yield tags
 
 
+def _distinct(ordered: Hashes) -> Hashes:
+    return ordered[run_starts(ordered)]
+
+
 def _tag_range(runs: Sequence[Run], index: int, spill: Spill) -> list[StoredArray]:
     # Run by run, so that memory follows the distinct hashes even if all rows are alike.
-    distinct = np.concatenate([(part := run.part(index))[run_starts(part)] for run in runs])
+    distinct = np.concatenate([_distinct(run.part(index)) for run in runs])
     distinct.sort()
-    distinct = distinct[run_starts(distinct)]
-    seen, tagged = np.zeros(len(distinct), np.int64), []
+    distinct = _distinct(distinct)
+    seen = np.zeros(len(distinct), np.int64)  # how often each came in earlier runs
+    tagged = []
     for run in runs:
         hashes = run.part(index)
         starts = np.flatnonzero(run_starts(hashes))
-        counts, places = np.diff(starts, append=len(hashes)), distinct.searchsorted(hashes[starts])
+        counts = np.diff(starts, append=len(hashes))
+        places = distinct.searchsorted(hashes[starts])
+        # A row's place among its equals in this run, plus their number in earlier runs.
         occurrence = np.arange(len(hashes)) + np.repeat(seen[places] - starts, counts)
         seen[places] += counts
         tagged.append(spill.store(tags_of(mix(hashes + occurrence.view(np.uint64) * GOLDEN))))

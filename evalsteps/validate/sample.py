@@ -29,17 +29,20 @@ def sampling_rates(class_rows: Sequence[int], rows: int) -> Array:
     counts = np.array([*class_rows, rows - sum(class_rows)], float)
     if rows <= SAMPLE_ROWS:
         return np.ones(len(counts))
-    return np.where(counts > 0, SAMPLE_ROWS / np.count_nonzero(counts) / counts.clip(1), 0).clip(0, 1)
+    rows_per_class = SAMPLE_ROWS / np.count_nonzero(counts)
+    return np.where(counts > 0, rows_per_class / counts.clip(1), 0).clip(0, 1)
 
 
 def draw(frame: Frame, tags: Tags, rates: Array) -> Sample:
     strata = frame["label"].fill_null(-1).to_numpy() if len(rates) > 1 else np.zeros(len(tags), np.int8)
     limits = np.ceil(rates * _DRAWS).astype(np.uint32)
     draws = tags >> np.uint32(8)
+    # The highest limit rules out most rows cheaply. Only the rest are held against their own class's.
     drawn = draws < limits.max()
     rows = np.flatnonzero(drawn)
     drawn[rows] = draws[rows] < limits[strata[rows]]
-    rows, mask = rows[drawn[rows]], pl.Series(drawn)
+    rows = rows[drawn[rows]]
+    mask = pl.Series(drawn)
     taken = {key: _unshared(column.filter(mask)) for key, column in frame.items()}
     return Sample(taken, tags[rows], _DRAWS / limits[strata[rows]])
 
@@ -51,5 +54,6 @@ def _unshared(column: pl.Series) -> pl.Series:
 
 def merge_samples(parts: Sequence[Sample]) -> Sample:
     frame = {key: stacked([part.frame[key] for part in parts]) for key in parts[0].frame}
-    tags, stands_for = (np.concatenate([getattr(part, name) for part in parts]) for name in ("tags", "stands_for"))
+    tags = np.concatenate([part.tags for part in parts])
+    stands_for = np.concatenate([part.stands_for for part in parts])
     return Sample(frame, tags, stands_for)
