@@ -1,0 +1,81 @@
+"""The text that `evalsteps init` prints: the guesses as TOML, each with its reason."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+
+from evalsteps.cli.starter_guess import Guess
+from evalsteps.result.rows import MetricRow
+from evalsteps.support.words import listing, one_line
+
+_FEWEST_ROWS_FOR_A_GATE = 30
+
+
+def settings_text(data: str, guess: Guess) -> str:
+    lines = [*_task_lines(guess), *_data_lines(data, guess), *_model_lines(guess)]
+    return "\n".join(lines) + "\n"
+
+
+def gate_text(task: str, figures: Mapping[str, MetricRow]) -> str:
+    if task == "regression":
+        metric = "rmse"
+    elif "roc_auc" in figures:
+        metric = "roc_auc"
+    else:
+        metric = "balanced_accuracy"
+    lines = ["[[gates]]", f'metric = "{metric}"', 'versus = "naive"', "better_by_at_least = 0.01", "relative = true"]
+    # A config that fails as it is printed would look like a fault of the guesses.
+    if figures[metric].value is None or figures[metric].rows < _FEWEST_ROWS_FOR_A_GATE:
+        lines = [f"# {line}" for line in lines]
+    heading = "\n# A first gate: the model must do 1% better than having no model. Raise it to what you need."
+    return "\n".join([heading, *lines]) + "\n"
+
+
+def _task_lines(guess: Guess) -> Iterator[str]:
+    holds = "numbers" if guess.task == "regression" else listing(guess.label.values, 5, width=20)
+    yield "# Check each guess, then run: evalsteps check THIS_FILE"
+    yield _guessed("task", _quoted(guess.task), f"{guess.label.name} holds {holds}")
+
+
+def _data_lines(data: str, guess: Guess) -> Iterator[str]:
+    path = data if "://" in data else os.path.abspath(os.path.expanduser(data))
+    yield "\n[data]"
+    yield f"path = {_quoted(path)}  # or a path from this file's folder"
+    yield _guessed("label", _quoted(guess.label.name), "what really happened")
+    if guess.positive:
+        yield _guessed("positive", _quoted(guess.positive), "the class that the model is to find")
+    if guess.id:
+        yield _guessed("id", _quoted(guess.id), "differs in every row")
+    if guess.slices:
+        names = ", ".join(map(_quoted, guess.slices))
+        yield _guessed("slices", f"[{names}]", "groups to report one by one")
+    if guess.label_coverage < 1:
+        yield _guessed("min_label_coverage", f"{guess.label_coverage:g}", "some rows have no label, and are left out")
+
+
+def _model_lines(guess: Guess) -> Iterator[str]:
+    yield "\n[model]"
+    if guess.score:
+        yield _guessed("score", _quoted(guess.score), "higher for the positive class")
+    if guess.ranks_only:
+        yield _guessed("score_kind", '"rank"', "the scores are not between 0 and 1")
+    if guess.prediction:
+        yield _guessed("prediction", _quoted(guess.prediction), "what the model said")
+    if guess.scores:
+        pairs = ", ".join(f"{_quoted(value)} = {_quoted(column)}" for value, column in guess.scores.items())
+        yield _guessed("scores", f"{{ {pairs} }}", "each class's probability")
+    if guess.task == "binary":
+        if not guess.prediction:
+            yield "# threshold = 0.5               # from this score on, a row is positive"
+        yield '\n# What each decision costs, as a number or a formula such as "0.2 * fee":'
+        yield "# [costs]\n# fp = 1                        # a false alarm\n# fn = 5                        # a miss"
+
+
+def _guessed(key: str, value: str, why: str) -> str:
+    setting = f"{key} = {value}"
+    return f"{setting:<32}  # guess: {one_line(why)}"
+
+
+def _quoted(text: str) -> str:
+    # A JSON string is a TOML string, except that TOML also wants DEL escaped.
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
