@@ -1,5 +1,7 @@
 import datetime
 import json
+import logging
+import time
 from pathlib import Path
 
 import polars as pl
@@ -160,3 +162,60 @@ def test_another_fault_alerts_and_another_file_name_does_not(audit, receiver):
         audit(name)
     audit(RunError("the warehouse is down")), audit(RunError("the disk is full"))
     assert titles(receiver) == ["invalid data", "could not run", "could not run"]
+
+
+def test_a_fault_with_a_code_alerts_once_however_it_is_worded(audit, receiver):
+    for message, code in (("cannot open a", "unreadable"), ("b is locked", "unreadable"), ("b is locked", "locked")):
+        audit(RunError(message, code=code))
+    assert titles(receiver) == ["could not run"] * 2
+
+
+def test_another_mistake_in_the_config_alerts_at_once(audit, receiver):
+    for mistake in ("gates[1] has no limit", "gates[1] has no limit", "gates[2] has no limit"):
+        audit(ConfigError(mistake))
+    assert titles(receiver) == ["could not run"] * 2
+
+
+# As the first release wrote them into alerts.json.
+FIRST_RELEASE = [
+    (BAD, ['["recall >= 0.7", {}, "fail"]']),
+    (INVALID, ["p: p:   with a probability outside  to "]),
+    (RunError("no answer in 30 seconds (twice)", code="no_answer"), ["error: no answer in  seconds "]),
+]
+
+
+def heard_before_the_upgrade(signature, hours_ago=1):
+    state = Path(".evalsteps/weekly/alerts.json")
+    state.parent.mkdir(parents=True)
+    state.write_text(json.dumps({"OPS": {"breaches": signature, "at": time.time() - hours_ago * 3600}}))
+
+
+@pytest.mark.parametrize(("standing", "signature"), FIRST_RELEASE)
+@pytest.mark.parametrize("runs_until_recovery", [0, 2])
+def test_an_upgrade_repeats_no_alert_and_loses_no_all_clear(standing, signature, runs_until_recovery, audit, receiver):
+    heard_before_the_upgrade(signature)
+    for _ in range(runs_until_recovery):
+        audit(standing)
+    audit(GOOD)
+    assert titles(receiver) == ["all clear"]
+
+
+@pytest.mark.parametrize(("rows", "hours_ago", "title"), [(BAD, 1, "failed"), (INVALID, 25, "invalid data")])
+def test_an_upgrade_holds_back_no_news_and_no_reminder(rows, hours_ago, title, audit, receiver):
+    heard_before_the_upgrade(FIRST_RELEASE[1][1], hours_ago)
+    audit(rows)
+    assert titles(receiver) == [title]
+
+
+def test_only_our_own_deliveries_are_kept_out_of_the_log(audit, receiver, caplog):
+    import apprise
+
+    for name in (None, "apprise", "urllib3"):
+        caplog.set_level(logging.DEBUG, name)
+    receiver.refusals["/ops-secret"] = 1
+    audit(BAD)
+    assert titles(receiver) == ["failed"]
+    assert "ops-secret" not in caplog.text
+    apprise.Apprise(f"json://{receiver.address}/the-hosts-own").notify("hello")
+    quoting = {record.name for record in caplog.records if "the-hosts-own" in record.getMessage()}
+    assert quoting >= {"apprise", "urllib3.connectionpool"}

@@ -173,3 +173,14 @@ def test_problems_are_listed_by_row_and_a_missing_figure_says_why():
     assert "<li>p: 400 rows with a value that is not a number</li>" in page
     assert "<li>row 2: <code>&lt;script&gt;" in page
     assert "No value: " in reports("one class")["report.html"]
+
+
+def test_slices_may_have_drift_alone_or_none():
+    document = evaluate(settings({"slices": ["tier"]}, costs=COSTS), binary()).to_dict()
+    document["definitions"]["psi[fee]"] = {"meaning": "Drift.", "direction": -1, "unit": "number"}
+    drift = {"metric": "psi[fee]", "model": "model", "value": 0.4321, "low": None, "high": None, "rows": 50}
+    for where in ({"tier": "newest"}, {"period": "2025-03-03"}):
+        document["metrics"].append(drift | {"slice": where, "reason": None})
+    page = write_reports(Result(document), None)["report.html"].decode()
+    assert '<th scope="row">newest</th><td></td><td></td>' in page
+    assert '<th scope="row">2025-03-03</th><td></td><td>0.4321</td>' in page
