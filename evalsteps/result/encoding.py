@@ -33,12 +33,15 @@ def encode(value: Any) -> Any:
     """A part, or any nest of them, as fresh dicts and lists."""
     if type(value) in _SCALARS:
         return value
-    if isinstance(value, tuple | list):
-        return [encode(item) for item in value]
-    if isinstance(value, Mapping):
-        return {key: encode(item) for key, item in value.items()}
+    fields = _fields_of(value.__class__)
+    if fields is None:
+        if isinstance(value, Mapping):
+            return {key: encode(item) for key, item in value.items()}
+        if isinstance(value, tuple | list):
+            return [encode(item) for item in value]
+        raise TypeError(f"a result cannot hold a {type(value).__name__}")
     encoded = {}
-    for field in _fields_of(value.__class__):
+    for field in fields:
         item = getattr(value, field.name)
         if item is not None:
             encoded[field.key] = item if type(item) in _SCALARS else encode(item)
@@ -53,6 +56,11 @@ def decode(kind: type[Part], document: Any) -> Part:
     return part
 
 
+def parse_json(content: bytes) -> Any:
+    """Quicker than `json.loads` on figures, which tells over a long history. Raises ValueError."""
+    return _adapter_for(Any).validate_json(content)
+
+
 class _Field(NamedTuple):
     name: str
     key: str
@@ -61,7 +69,10 @@ class _Field(NamedTuple):
 
 
 @cache
-def _fields_of(kind: Any) -> list[_Field]:
+def _fields_of(kind: Any) -> list[_Field] | None:
+    """None unless it is a part."""
+    if not dataclasses.is_dataclass(kind):
+        return None
     return [
         _Field(
             name=field.name,

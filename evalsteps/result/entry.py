@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
 from evalsteps.result import leading
-from evalsteps.result.encoding import decode, encode
+from evalsteps.result.encoding import decode, encode, parse_json
 from evalsteps.result.first_release import upgrade_run
 from evalsteps.result.result import FORMAT, Result
 from evalsteps.result.rows import Figure, GateOutcome, Status, Verdict
@@ -43,7 +43,7 @@ class Entry:
     @classmethod
     def from_json(cls, content: bytes, result_bytes: int) -> "Entry":
         """Raises ValueError unless it is whole, and was written for a result.json of that size."""
-        document = json.loads(content)
+        document = parse_json(content)
         entry = decode(cls, upgrade_run(document))
         if entry.format != FORMAT or document.get("result_bytes") != result_bytes:
             raise ValueError("it does not describe this result")
