@@ -10,13 +10,14 @@ from typing import BinaryIO
 
 from evalsteps.load.clean_csv import read_clean
 from evalsteps.load.dataset import LoadedPart
-from evalsteps.load.layout import HEAD_BYTES, Layout, find_layout, split_rows
+from evalsteps.load.layout import HEAD_BYTES, Layout, find_layout, matches, split_rows
 from evalsteps.load.request import Request
 from evalsteps.load.rows import read_table
 from evalsteps.result import Note
 from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.decoding import detect_encoding
 
+_WITHOUT_BOM = ("utf-16-le", "utf-16-be")
 _SEPARATOR_NAMES = {";": "semicolons", "\t": "tabs", " ": "spaces"}
 # An escaped backslash is matched too, so that a quote after it is not taken for an escaped one.
 _BACKSLASH_ESCAPE = re.compile(r'\\[\\"]')
@@ -43,6 +44,10 @@ def read_text(file: BinaryIO, path: str | None, request: Request) -> LoadedPart:
         if encoding == "cp1252" and not stated:
             _refuse_garbled_text(file, request.section)
         part = _read_carefully(file, encoding, layout, request)
+    if not stated and encoding in _WITHOUT_BOM and not part.row_groups and not matches(part.header, request.wanted):
+        # A few stray NUL bytes can pass for UTF-16. The file is then one garbled line, which would count as empty.
+        cause = f"the file holds NUL bytes; it is damaged, or else set encoding under [{request.section}]"
+        raise bad_data(cause, code="nul_bytes")
     notes = [*part.notes, *_notes_on_guesses(encoding, layout.separator, request)]
     return replace(part, notes=notes, dot_is_doubtful=layout.separator == ";")
 

@@ -53,6 +53,16 @@ def test_two_encodings_in_one_file_are_refused(order, between):
     assert "set encoding" in complaint(judged("a.csv"))
 
 
+@pytest.mark.parametrize("kept", [0, 6, 20, 21])
+@pytest.mark.parametrize("nuls", [1, 2, 3, 40, 41, 5_000])
+def test_a_part_with_nul_bytes_is_not_taken_for_an_empty_one(kept, nuls):
+    content = "y,p,g\n1,0.9,Zürich\n0,0.2,Genève\n1,0.4,Bern\n".encode()
+    Path("parts").mkdir()
+    Path("parts/a.csv").write_bytes(content)
+    Path("parts/b.csv").write_bytes(content[:kept] + bytes(nuls) + content[kept:])
+    assert "b.csv" in complaint(judged("parts"))
+
+
 def test_a_stated_encoding_overrules():
     Path("a.jsonl").write_bytes('{"y": 1, "p": 0.9}\n'.encode("utf-32-be"))
     assert value(judged("a.jsonl", {"encoding": "utf-32-be"}), "rows") == 1
