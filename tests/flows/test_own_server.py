@@ -147,3 +147,14 @@ def test_serve_needs_a_schedule(tmp_path):
     done = process("serve", write_audit(tmp_path, cells(tp=1)))
     assert done.returncode == 2
     assert "[schedule]" in done.stderr
+
+
+def test_the_health_check_ignores_proxies(receiver, monkeypatch):
+    from evalsteps.flows.server import _becomes_healthy
+
+    monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{unused_port()}")
+    for name in ("NO_PROXY", "no_proxy", "http_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    ended = subprocess.Popen([*EVALSTEPS, "--version"])  # so that one refusal ends the wait
+    ended.wait()
+    assert _becomes_healthy(f"http://{receiver.address}/api", ended)
