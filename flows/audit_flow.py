@@ -20,7 +20,7 @@ from evalsteps.config import Config
 from evalsteps.flows.server import some_server
 from evalsteps.flows.steps import as_task, leave_artifact, slug
 from evalsteps.pipeline.broken_config import alert_on_error
-from evalsteps.pipeline.follow_up import FollowUpFaults, follow_up, is_back_dated, read_for_audit
+from evalsteps.pipeline.follow_up import follow_up, is_back_dated, read_for_audit
 from evalsteps.pipeline.steps import run_steps
 from evalsteps.reports.files import clear
 from evalsteps.result import Result, Unfinished, error_result
@@ -78,15 +78,17 @@ def _is_unexpected(record: logging.LogRecord) -> bool:
 def _run(path: Path, data: str | Path | None, out: Path | None, as_of: datetime.date | None) -> Result:
     log = get_run_logger()
     config, result, back_dated = _evaluate(path, data, out, as_of)
-    faults = follow_up(config, result, out, back_dated, log.info, send_block, as_task)
-    for fault in faults.undelivered:
+    done = follow_up(config, result, out, back_dated, log.info, send_block, as_task)
+    result = done.result
+    for fault in done.undelivered:
         log.error(fault)
+    unwritten = list(done.unwritten)
     try:
         leave_artifact(result)
     except Exception as error:
-        faults.unwritten.append(f"Prefect did not take the artifact ({type(error).__name__})")
+        unwritten.append(f"Prefect did not take the artifact ({type(error).__name__})")
     _emit(result)
-    _raise_if_unfinished(result, faults)
+    _raise_if_unfinished(result, unwritten, done.undelivered)
     result.raise_for_status()
     return result
 
@@ -120,13 +122,13 @@ def _evaluate(
         return config, error_result(config.name, error, as_of or today(config)), is_back_dated(config, as_of)
 
 
-def _raise_if_unfinished(result: Result, faults: FollowUpFaults) -> None:
+def _raise_if_unfinished(result: Result, unwritten: list[str], undelivered: list[str]) -> None:
     causes = []
     if result.status == "error":
         causes.append(result.reason)
-    causes += faults.unwritten
+    causes += unwritten
     if result.passed:  # any other verdict already fails the run, and keeps its own exit code
-        causes += faults.undelivered
+        causes += undelivered
     if causes:
         distinct = dict.fromkeys(cause.rstrip(".") for cause in causes)
         raise Unfinished("; ".join(distinct), result)

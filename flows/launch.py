@@ -42,8 +42,8 @@ def launch(path: Path, data: str | None, out: Path | None, as_of: datetime.date 
         if not found:
             fault = unreachable(error)
             result = error_result(config.name, fault, as_of or today(config))
-            follow_up(config, result, out, is_back_dated(config, as_of), lambda text: print(text, file=sys.stderr))
-            raise Unfinished(str(fault), result) from None
+            done = follow_up(config, result, out, is_back_dated(config, as_of), _print_to_stderr)
+            raise Unfinished(str(fault), done.result) from None
         if isinstance(found[0], Result):
             raise Unfinished(str(unreachable(error)), found[0]) from None
     if isinstance(found[0], Exception):
@@ -75,6 +75,10 @@ def unreachable(error: Exception) -> RunError:
     else:
         why = type(cause).__name__
     return RunError(f"cannot use Prefect at {url} ({why})", code="prefect_unreachable")
+
+
+def _print_to_stderr(text: str) -> None:
+    print(text, file=sys.stderr)
 
 
 def _send_block(name: str, message: Message) -> None:

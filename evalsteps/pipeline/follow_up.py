@@ -19,7 +19,8 @@ from evalsteps.validate.window import today
 
 
 @dataclass(frozen=True)
-class FollowUpFaults:
+class FollowUp:
+    result: Result  # as it was reported and recorded, with its trend
     unwritten: list[str]  # why the reports or the history were not written
     undelivered: list[str]  # why alerts did not arrive
 
@@ -53,10 +54,10 @@ def follow_up(
     log: Callable[[str], None],
     send_block: SendBlock | None = None,
     step: Step = directly,
-) -> FollowUpFaults:
+) -> FollowUp:
     """Each part is tried whatever became of the one before."""
     history = History.of(config)
-    report, failures = _write_and_record(result, history, out, log, step)
+    result, report, failures = _write_and_record(result, history, out, log, step)
 
     undelivered = []
     if config.alerts and back_dated:
@@ -70,18 +71,19 @@ def follow_up(
         fault = send_heartbeat(config.schedule.heartbeat_url_env)
         if fault:
             log(fault)
-    return FollowUpFaults([cause for failure in failures for cause in failure.causes], undelivered)
+    return FollowUp(result, [cause for failure in failures for cause in failure.causes], undelivered)
 
 
 def _write_and_record(
     result: Result, history: History, out: Path | None, log: Callable[[str], None], step: Step
-) -> tuple[str | None, list[Result]]:
-    """Returns where the report is, and an error result for each of the two steps that failed."""
+) -> tuple[Result, str | None, list[Result]]:
+    """Returns the result with its trend, where the report is, and an error result for each step that failed."""
     files: dict[str, bytes] = {}
     report = None
     failures = []
     try:
-        files = step("report", lambda: write_reports(with_trend(result, history), out))
+        result = with_trend(result, history)
+        files = step("report", lambda: write_reports(result, out))
         if out:
             report = str(out.absolute() / REPORT)
     except Exception as error:
@@ -92,4 +94,4 @@ def _write_and_record(
         report = f"{folder}/{REPORT}"
     except Exception as error:
         failures.append(error_result(result.name, error))
-    return report, failures
+    return result, report, failures
