@@ -1,15 +1,31 @@
 """Confusion matrices and curves over all rows, thinned to what a chart can show."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from evalsteps.engine.estimate import Estimator
+from evalsteps.config import Config, Model
+from evalsteps.engine.measure import Measurement, Measurements
+from evalsteps.engine.sides import BatchSides
+from evalsteps.engine.study import Analysis, Findings, Study
+from evalsteps.engine.summary import Tally, tally
+from evalsteps.metrics.axes import ALL_ROWS, total
 from evalsteps.metrics.base import HistogramOf, View
+from evalsteps.metrics.decisions import OUTCOME_FN, OUTCOME_FP, OUTCOME_TN, OUTCOME_TP, OUTCOMES
 from evalsteps.metrics.probabilities import CALIBRATION_BINS
 from evalsteps.metrics.quantiles import ERROR
-from evalsteps.result.untyped import Row
+from evalsteps.result.curves import (
+    CalibrationCurve,
+    Confusion,
+    Curve,
+    ErrorDistribution,
+    ErrorHistogram,
+    GainsCurve,
+    Points,
+    PrecisionRecallCurve,
+    RocCurve,
+)
 from evalsteps.support.arrays import Array, Ints, ratio
 
 POINTS = 250
@@ -17,87 +33,140 @@ CLASSES_WITH_CURVES = 20
 HISTOGRAM_BINS = 40
 
 
-def confusion_matrices(estimator: Estimator) -> Iterator[Row]:
-    """A row of `counts` is an actual class, and a column a predicted one."""
-    views = estimator.views
-    for side in views.plan.config.models:
-        if classes := list(views.plan.reader.classes.names):
-            yield {"model": side, "classes": classes, "counts": _rounded(views.pairs(side))}
+def curves_for(config: Config) -> Analysis:
+    return Curves(config.task)
 
 
-def curves(estimator: Estimator) -> Iterator[Row]:
-    config = estimator.views.plan.config
-    if config.task == "regression":
-        yield from _error_curves({side: estimator.models[side] for side in config.models})
-    for side, model in config.models.items():
-        view = estimator.models[side]
-        names = view.classes[1:] if model.score else view.classes if model.scores else ()
-        for index, name in enumerate(names if len(names) <= CLASSES_WITH_CURVES else ()):
-            values, mass = _steps(view, HistogramOf("score", index))
-            points = POINTS if model.score else POINTS // 4
-            found = _score_curves(values, mass, points, model.score_kind == "probability")
-            yield from ({"curve": kind, "model": side, "class": name, **axes} for kind, axes in found)
+@dataclass(frozen=True)
+class Curves(Analysis):
+    task: str
+
+    def tallies(self, study: Study, sides: BatchSides) -> Iterable[tuple[Hashable, Tally]]:
+        """A matrix of many classes is too large to keep for every slice and bucket, as the metrics' sums are."""
+        if self.task == "multiclass":
+            for name, side in study.sides.items():
+                rows = sides[side]
+                yield name, tally(rows.label * np.int32(rows.classes) + rows.decision, rows.weight, rows.classes**2)
+
+    def findings(self, measurements: Measurements) -> Findings:
+        judged = measurements.judged
+        views = judged.overall.models
+        if self.task == "regression":
+            return Findings({"curves": tuple(_error_curves(views))})
+        matrices = [self._confusion(judged, name) for name in views]
+        curves = [curve for name, view in views.items() for curve in _of_model(name, judged.study.outputs[name], view)]
+        return Findings({"confusion": tuple(matrices), "curves": tuple(curves)})
+
+    def _confusion(self, judged: Measurement, name: str) -> Confusion:
+        view = judged.overall.models[name]
+        if self.task == "multiclass":
+            counts = judged.tallies_of(self)[name].reshape(len(view.classes), -1)
+        else:
+            outcomes = total(view[OUTCOMES])[:, ALL_ROWS]
+            counts = outcomes[np.array([[OUTCOME_TN, OUTCOME_FP], [OUTCOME_FN, OUTCOME_TP]])]
+        return Confusion(model=name, classes=tuple(view.classes), counts=tuple(map(_rounded, counts)))
 
 
-def _steps(view: View, ranked: HistogramOf) -> tuple[Array, Array]:
-    for steps in view.histogram(ranked).fine:
-        mass = steps.mass[:, 0, 0]
-        return steps.low[0, 0][mass.sum(0) > 0], mass[:, mass.sum(0) > 0]
-    return np.empty(0), np.empty((2, 0))
-
-
-def _score_curves(values: Array, mass: Array, points: int, are_chances: bool) -> Iterator[tuple[str, Row]]:
-    false, found = mass[:, ::-1].cumsum(1)
-    if are_chances and len(values):
-        bins = np.minimum((values * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
-        weight, predicted, observed = (np.bincount(bins, each) for each in (mass.sum(0), mass.sum(0) * values, mass[1]))
-        axes = {"predicted": ratio(predicted, weight), "observed": ratio(observed, weight), "weight": weight}
-        yield "calibration", {name: _rounded(each[weight > 0]) for name, each in axes.items()}
-    if not (len(values) and false[-1] and found[-1]):
+def _of_model(name: str, model: Model, view: View) -> Iterator[Curve]:
+    if model.score:
+        scored, points = view.classes[1:], POINTS
+    elif model.scores and len(view.classes) <= CLASSES_WITH_CURVES:
+        scored, points = view.classes, POINTS // 4
+    else:
         return
-    recall, called = found / found[-1], false + found
-    for kind, (x_name, x), (y_name, y) in (
-        ("roc", ("fpr", false / false[-1]), ("recall", recall)),
-        ("precision_recall", ("recall", recall), ("precision", found / called)),
-        ("gains", ("share", called / called[-1]), ("recall", recall)),
-    ):
-        at = _evenly_along(x, y, points)
-        origin = [] if kind == "precision_recall" else [0.0]
-        thresholds = [None] * len(origin) + values[::-1][at].tolist()
-        yield kind, {x_name: origin + _rounded(x[at]), y_name: origin + _rounded(y[at]), "threshold": thresholds}
+    for index, of_class in enumerate(scored):
+        scores, mass = _levels(view, HistogramOf("score", index))
+        if len(scores) and model.score_kind == "probability":
+            yield _calibration(name, of_class, scores, mass)
+        if mass.sum(axis=1).all():  # both classes occur
+            yield from _threshold_curves(name, of_class, scores, mass, points)
 
 
-def _error_curves(views: Mapping[str, View]) -> Iterator[Row]:
-    spreads = {}
-    for side, view in views.items():
-        values, mass = _steps(view, ERROR)
-        if len(values) and np.isfinite(values).all():
-            spreads[side] = values, mass[0] / mass[0].sum()
-    if not spreads:
+def _levels(view: View, of: HistogramOf) -> tuple[Array, Array]:
+    """Over all rows: the value of each level that has any weight, in order, and that weight as [channel, level]."""
+    fine = view.histogram(of).fine
+    if not fine:
+        return np.empty(0), np.empty((2, 0))
+    mass = fine[0].mass[:, ALL_ROWS].squeeze(axis=1)
+    filled = mass.sum(axis=0) > 0
+    return fine[0].low[ALL_ROWS].squeeze(axis=0)[filled], mass[:, filled]
+
+
+def _calibration(model: str, of_class: str, scores: Array, mass: Array) -> CalibrationCurve:
+    bins = np.minimum((scores * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    _, positive = mass
+    weight = np.bincount(bins, mass.sum(axis=0))
+    predicted = ratio(np.bincount(bins, mass.sum(axis=0) * scores), weight)
+    observed = ratio(np.bincount(bins, positive), weight)
+    filled = weight > 0
+    return CalibrationCurve(
+        model=model,
+        of_class=of_class,
+        predicted=_rounded(predicted[filled]),
+        observed=_rounded(observed[filled]),
+        weight=_rounded(weight[filled]),
+    )
+
+
+def _threshold_curves(model: str, of_class: str, scores: Array, mass: Array, points: int) -> Iterator[Curve]:
+    thresholds = scores[::-1]
+    false_positives, true_positives = mass[:, ::-1].cumsum(axis=1)
+    flagged = false_positives + true_positives
+    recall = true_positives / true_positives[-1]
+
+    def thinned(x: Array, y: Array) -> tuple[Points, Points, Points]:
+        kept = _evenly_along(x, y, points)
+        return _rounded(x[kept]), _rounded(y[kept]), tuple(thresholds[kept].tolist())
+
+    x, y, at = thinned(false_positives / false_positives[-1], recall)
+    yield RocCurve(model=model, of_class=of_class, fpr=(0.0, *x), recall=(0.0, *y), threshold=(None, *at))
+    x, y, at = thinned(recall, true_positives / flagged)
+    yield PrecisionRecallCurve(model=model, of_class=of_class, recall=x, precision=y, threshold=at)
+    x, y, at = thinned(flagged / flagged[-1], recall)
+    yield GainsCurve(model=model, of_class=of_class, share=(0.0, *x), recall=(0.0, *y), threshold=(None, *at))
+
+
+def _error_curves(views: Mapping[str, View]) -> Iterator[Curve]:
+    distributions = {}
+    for name, view in views.items():
+        errors, mass = _levels(view, ERROR)
+        if len(errors) and np.isfinite(errors).all():
+            distributions[name] = errors, mass[0] / mass[0].sum()
+    if not distributions:
         return
-    # The outer half percent on each side would squeeze the rest into one bar.
-    ends = [values[share.cumsum().searchsorted([0.005, 0.995 - 1e-12])] for values, share in spreads.values()]
-    low, high = np.min(ends), np.max(ends)
-    pad = 0.0 if high - low > 1e-9 * abs(high) else max(0.5, 1e-6 * abs(high))
-    edges = np.linspace(low - pad, high + pad, HISTOGRAM_BINS + 1)
-    for side, (values, share) in spreads.items():
-        outside = {"below": float(share[values < edges[0]].sum()), "above": float(share[values > edges[-1]].sum())}
-        inside = np.histogram(values, edges, weights=share)[0]
-        yield {"curve": "error_histogram", "model": side, "edges": edges.tolist(), "share": _rounded(inside), **outside}
-        at = _evenly_along(
-            (values.clip(edges[0], edges[-1]) - edges[0]) / (edges[-1] - edges[0]), share.cumsum(), POINTS
+    edges = _common_edges(distributions.values())
+    for name, (errors, share) in distributions.items():
+        yield ErrorHistogram(
+            model=name,
+            edges=tuple(edges.tolist()),
+            share=_rounded(np.histogram(errors, edges, weights=share)[0]),
+            below=float(share[errors < edges[0]].sum()),
+            above=float(share[errors > edges[-1]].sum()),
         )
-        yield {"curve": "error_cdf", "model": side, "error": values[at].tolist(), "share": _rounded(share.cumsum()[at])}
+        across_chart = (errors.clip(edges[0], edges[-1]) - edges[0]) / (edges[-1] - edges[0])
+        kept = _evenly_along(across_chart, share.cumsum(), POINTS)
+        yield ErrorDistribution(model=name, error=tuple(errors[kept].tolist()), share=_rounded(share.cumsum()[kept]))
+
+
+def _common_edges(distributions: Iterable[tuple[Array, Array]]) -> Array:
+    """Without the outer half percent on each side, which would squeeze the rest into one bar."""
+    ends = [errors[share.cumsum().searchsorted([0.005, 0.995 - 1e-12])] for errors, share in distributions]
+    low, high = np.min(ends), np.max(ends)
+    are_all_equal = high - low <= 1e-9 * abs(high)
+    padding = max(0.5, 1e-6 * abs(high)) if are_all_equal else 0.0
+    return np.linspace(low - padding, high + padding, HISTOGRAM_BINS + 1)
 
 
 def _evenly_along(x: Array, y: Array, points: int) -> Ints:
+    """The places of about `points` points that are evenly spaced along the curve."""
     if len(x) <= points:
         return np.arange(len(x))
     length = (abs(np.diff(x, prepend=x[0])) + abs(np.diff(y, prepend=y[0]))).cumsum()
-    after = length.searchsorted(np.linspace(0, length[-1], points)).clip(0, len(x) - 1)
+    chosen = length.searchsorted(np.linspace(0, length[-1], points)).clip(0, len(x) - 1)
     # A long step is a tie, and its start is a corner of the curve too.
-    return np.unique([*after, *(after[:-1][np.diff(after) == 0] - 1).clip(0), len(x) - 1])
+    after_long_steps = chosen[:-1][np.diff(chosen) == 0]
+    return np.unique([*chosen, *(after_long_steps - 1).clip(0), len(x) - 1])
 
 
-def _rounded(values: Array) -> list[Any]:
-    return list(np.nan_to_num(values).round(9).tolist())
+def _rounded(values: Array) -> Points:
+    return tuple(np.nan_to_num(values).round(9).tolist())

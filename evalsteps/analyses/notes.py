@@ -1,89 +1,154 @@
 """Notes that catch common mistakes. They never change a verdict."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from evalsteps.config import Config
+from evalsteps.config import Config, Model
+from evalsteps.engine.measure import Measurement, Measurements
+from evalsteps.engine.models import RuleSide
 from evalsteps.engine.prices import TwoWayPrices
-from evalsteps.metrics.rows import Rows
-from evalsteps.result import Note, Result
-from evalsteps.result.untyped import overall
+from evalsteps.engine.study import MODEL, Analysis, Findings
+from evalsteps.metrics.axes import ALL_ROWS, overall, total
+from evalsteps.metrics.base import View
+from evalsteps.metrics.decisions import POSITIVE, counts
+from evalsteps.metrics.rows import ROWS, WEIGHT
+from evalsteps.result import Note
+from evalsteps.result.rows import MetricRow
 from evalsteps.support.words import figure, listing
 
 FEW = 30
 
 
-def notes_on_prices(config: Config, sample: Rows) -> Iterator[Note]:
-    if config.costs and isinstance(sample.prices, TwoWayPrices):
-        cells = sample.prices.cells
-        if np.mean(np.less(cells.tp, 0) & np.greater(cells.fn, 0)) > 0.5:
+def notes_for(config: Config) -> Analysis:
+    return CommonMistakes(
+        task=config.task,
+        has_gates=bool(config.gates),
+        has_weights=config.data.weight is not None,
+        rules={baseline.name: baseline.rule for baseline in config.baselines if baseline.rule},
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommonMistakes(Analysis):
+    task: str
+    has_gates: bool
+    has_weights: bool
+    rules: Mapping[str, str]  # the formula of each baseline that has one
+
+    def findings(self, measurements: Measurements) -> Findings:
+        judged, notes = measurements.judged, list[Note]()
+        for name, model in judged.study.outputs.items():
+            rows = [row for row in judged.metric_rows if not row.slice and row.model == name]
+            notes += _on_figures(name, model, rows)
+        if self.task != "regression":
+            notes += self._on_decisions(judged.overall.models[MODEL])
+        notes += _on_approximation(judged.metric_rows)
+        notes += _on_prices(judged)
+        if not self.has_gates:
+            notes.append(
+                Note("no_gates", "There are no gates, so no figure can fail this run. Add one under [[gates]].")
+            )
+        for name, model in judged.study.outputs.items():
+            notes += _on_threshold(name, model, is_priced=judged.study.pricing is not None)
+        notes += self._on_controls_and_rules(judged)
+        return Findings(notes=notes)
+
+    def _on_decisions(self, view: View) -> Iterator[Note]:
+        by_class, classes = counts(view), view.classes
+        actual, called = total(by_class.actual)[:, ALL_ROWS], total(by_class.called)[:, ALL_ROWS]
+        commonest, rarest = classes[int(actual.argmax())], classes[int(actual.argmin())]
+        right, everyone = overall(by_class.hit.sum(axis=0)), actual.sum()
+        if np.count_nonzero(actual) > 1 and right <= actual.max() * (1 + 1e-12):
             yield Note(
-                "double_counted_gain",
-                "tp is a gain and fn a loss. If both are the customer's value, keeping a customer counts twice and "
-                "savings are overstated: enter it in one of the two cells, or use [campaign].",
+                "no_better_than_majority",
+                f"Accuracy is {figure(right / everyone, 'share')}, and always guessing {commonest!r} "
+                f"gives {figure(actual.max() / everyone, 'share')}. Judge the model by its costs, or by recall and "
+                "precision.",
+            )
+        never = [name for index, name in enumerate(classes) if actual[index] and not called[index]]
+        if never and self.task == "multiclass":
+            yield Note("class_never_predicted", f"Never predicted: {listing(never)}. In averages their precision is 0.")
+        if self.task == "binary" and not self.has_weights and 0 < actual.min() < FEW <= everyone:
+            yield Note(
+                "few_in_class",
+                f"Only {actual.min():,.0f} of the rows are {rarest!r}, and most figures rest on "
+                'those. Mind the intervals, or gate with judge = "pessimistic".',
+            )
+
+    def _on_controls_and_rules(self, judged: Measurement) -> Iterator[Note]:
+        view = judged.overall.models[MODEL]
+        if overall(view[WEIGHT]):
+            for name, rule in self.rules.items():
+                if not overall(counts(judged.overall.views.of(RuleSide(name)), POSITIVE).called):
+                    yield Note("rule_matches_nothing", f"The rule of the baseline {name!r} is true in no row: {rule}")
+        elif judged.study.controls and overall(view[ROWS]):
+            yield Note(
+                "no_control_group",
+                "Among the targeted customers, or among the others, all who have a label were treated. Their labels "
+                "show the offer's effect, so figures that need labels have no value.",
             )
 
 
-def notes_on_config(config: Config) -> Iterator[Note]:
-    if not config.gates:
-        yield Note("no_gates", "There are no gates, so no figure can fail this run. Add one under [[gates]].")
-    for side, model in config.models.items():
-        if model.cut is not None and model.threshold is None and (config.priced or model.score_kind == "rank"):
-            why = "scores that only rank have no natural middle"
-            why = "it is the cheapest only if both kinds of mistake cost the same" if config.priced else why
-            yield Note("default_threshold", f"The {side} decides at 0.5 because no threshold is set, and {why}.")
+def _on_figures(name: str, model: Model, overall_rows: Sequence[MetricRow]) -> Iterator[Note]:
+    value = {row.metric: row.value for row in overall_rows if row.value is not None}
+    auc = value.get("roc_auc", value.get("roc_auc_macro", 1))
+    if auc < 0.5 - 1e-9:
+        advice = "Are the labels swapped, or is the score that of the other class?"
+        yield Note("auc_below_half", f"The {name}'s AUC is {figure(auc)}, below the 0.5 of guessing. {advice}")
+    if value.get("r2", 0) < 0:
+        message = f"The {name} is worse than always predicting the mean: R² is {figure(value['r2'])}."
+        yield Note("worse_than_mean", message)
+    if model.policy and "ece" in value:
+        rows = next(row.rows for row in overall_rows if row.metric == "ece")
+        yield from _on_calibration(name, value["ece"], value["prevalence"], rows)
 
 
-def notes_on_figures(config: Config, result: Result) -> Iterator[Note]:
-    for side in config.models:
-        value = {name: row["value"] for name, row in overall(result, side).items() if row["value"] is not None}
-        if (auc := value.get("roc_auc", value.get("roc_auc_macro", 1))) < 0.5 - 1e-9:
-            advice = "Are the labels swapped, or is the score that of the other class?"
-            yield Note("auc_below_half", f"The {side}'s AUC is {figure(auc)}, below the 0.5 of guessing. {advice}")
-        if value.get("r2", 0) < 0:
-            yield Note(
-                "worse_than_mean", f"The {side} is worse than always predicting the mean: R² is {figure(value['r2'])}."
-            )
-        if config.models[side].policy and "ece" in value:
-            yield from _on_calibration(side, value["ece"], value["prevalence"], overall(result, side)["ece"]["rows"])
-    for matrix in result.document["confusion"][:1]:
-        yield from _on_decisions(config, matrix["classes"], np.array(matrix["counts"]))
-    if any("approximate_within" in row for row in result.document["metrics"]):
-        names = dict.fromkeys(row["metric"] for row in result.document["metrics"] if "approximate_within" in row)
-        most = max((row.get("approximate_within", 0.0) for row in overall(result).values()), default=0.0)
-        yield Note(
-            "approximate",
-            f"{listing(names)} come from fine bins, and over all rows are off by {most:.2g} at most. Each "
-            "figure's bound is its approximate_within; exact = true under [compute] turns this off.",
-        )
-
-
-def _on_calibration(side: str, ece: float, prevalence: float, rows: int) -> Iterator[Note]:
+def _on_calibration(name: str, ece: float, prevalence: float, rows: int) -> Iterator[Note]:
+    # Each of the ten bins has a tenth of the rows, so its observed rate is off by about this much by chance.
     noise = math.sqrt(10 * prevalence * (1 - prevalence) / rows)
     if ece > noise + 0.15 * min(prevalence, 1 - prevalence):
         yield Note(
             "poorly_calibrated",
-            f"expected_cost takes the {side}'s scores as probabilities, but they are off by {figure(ece, digits=2)} "
+            f"expected_cost takes the {name}'s scores as probabilities, but they are off by {figure(ece, digits=2)} "
             f"on average, where {figure(prevalence, 'share')} are positive. Calibrate them, or use a threshold.",
         )
 
 
-def _on_decisions(config: Config, classes: list[str], counts: np.ndarray) -> Iterator[Note]:
-    actual, total = counts.sum(1), counts.sum()
-    if np.count_nonzero(actual) > 1 and counts.trace() <= actual.max() * (1 + 1e-12):
+def _on_approximation(rows: Sequence[MetricRow]) -> Iterator[Note]:
+    approximate = [row for row in rows if row.approximate_within is not None]
+    if not approximate:
+        return
+    names = dict.fromkeys(row.metric for row in approximate)
+    errors = [row.approximate_within or 0.0 for row in approximate if not row.slice and row.model == MODEL]
+    yield Note(
+        "approximate",
+        f"{listing(names)} come from fine bins, and over all rows are off by {max(errors, default=0.0):.2g} at most. "
+        "Each figure's bound is its approximate_within; exact = true under [compute] turns this off.",
+    )
+
+
+def _on_prices(judged: Measurement) -> Iterator[Note]:
+    pricing, prices = judged.study.pricing, judged.passes.sample.rows.prices
+    if pricing is None or pricing.is_campaign or not isinstance(prices, TwoWayPrices):
+        return
+    if np.mean(np.less(prices.cells.tp, 0) & np.greater(prices.cells.fn, 0)) > 0.5:
         yield Note(
-            "no_better_than_majority",
-            f"Accuracy is {figure(counts.trace() / total, 'share')}, and always guessing {classes[actual.argmax()]!r} "
-            f"gives {figure(actual.max() / total, 'share')}. Judge the model by its costs, or by recall and precision.",
+            "double_counted_gain",
+            "tp is a gain and fn a loss. If both are the customer's value, keeping a customer counts twice and "
+            "savings are overstated: enter it in one of the two cells, or use [campaign].",
         )
-    never = [name for name, rows, called in zip(classes, actual, counts.sum(0), strict=True) if rows and not called]
-    if never and config.task == "multiclass":
-        yield Note("class_never_predicted", f"Never predicted: {listing(never)}. In averages their precision is 0.")
-    if config.task == "binary" and not config.data.weight and 0 < actual.min() < FEW <= total:
-        yield Note(
-            "few_in_class",
-            f"Only {actual.min():,.0f} of the rows are {classes[actual.argmin()]!r}, and most figures rest on those. "
-            'Mind the intervals, or gate with judge = "pessimistic".',
-        )
+
+
+def _on_threshold(name: str, model: Model, is_priced: bool) -> Iterator[Note]:
+    if model.cut is None or model.threshold is not None:
+        return
+    if is_priced:
+        why = "it is the cheapest only if both kinds of mistake cost the same"
+    elif model.score_kind == "rank":
+        why = "scores that only rank have no natural middle"
+    else:
+        return
+    yield Note("default_threshold", f"The {name} decides at 0.5 because no threshold is set, and {why}.")

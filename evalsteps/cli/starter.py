@@ -31,9 +31,9 @@ def _amended(guess: Guess, problem: Problem, rows: int) -> Guess:
     """The rows that were not looked at may prove a guess wrong."""
     if problem.column == guess.id:
         return replace(guess, id=None)
-    if "min_label_coverage" in problem.message:
+    if problem.code == "too_few_labels":
         labelled = 1 - problem.count / rows
         return replace(guess, label_coverage=math.floor(100 * labelled) / 100)
-    if "score_kind" in problem.message:
+    if problem.code == "not_a_probability" and problem.column == guess.score:
         return replace(guess, ranks_only=True)
     return guess

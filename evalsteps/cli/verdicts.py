@@ -9,7 +9,7 @@ from pathlib import Path
 
 from evalsteps.cli import abandon_stdout
 from evalsteps.reports.files import REPORT, clear, write_reports
-from evalsteps.result import Rejected, Result, Unfinished, error_result, to_json
+from evalsteps.result import Rejected, Result, ResultFields, Unfinished, error_result, to_json
 from evalsteps.support.errors import EXIT_CODES, ConfigError, EvalstepsError
 from evalsteps.support.words import counted, figure, one_line
 
@@ -55,7 +55,6 @@ def run(path: Path, data: str | None, out: Path | None, as_of: datetime.date | N
 
 def list_targets(path: Path, data: str | None, out: Path, as_of: datetime.date | None) -> int:
     from evalsteps.config import read_config
-    from evalsteps.pipeline.steps import invalid
     from evalsteps.pipeline.targets import write_targets
     from evalsteps.reports.terminal import show
     from evalsteps.support.bad_data import BadData
@@ -64,7 +63,7 @@ def list_targets(path: Path, data: str | None, out: Path, as_of: datetime.date |
     try:
         listed = write_targets(config, data, out, as_of)
     except BadData as error:
-        show(invalid(config, error, {}), sys.stderr)
+        show(Result(ResultFields(name=config.name, status="invalid", problems=error.problems)), sys.stderr)
         return EXIT_CODES["invalid"]
     totals = ""
     for name, amount in (("spend", listed.spend), ("projected gain", listed.expected_gain)):

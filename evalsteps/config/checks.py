@@ -147,7 +147,7 @@ def _gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
         else:
             known += [f"always_{name}" for name in config.model.scores or ()]
         from_data = config.task == "multiclass" and not config.model.scores and gate.baseline.startswith("always_")
-        if metric.name not in ("savings", "savings_amount"):
+        if metric.against_baseline is None:
             yield "baseline applies only to savings and savings_amount"
         elif gate.baseline not in known and not from_data:
             yield f"there is no baseline {gate.baseline!r}. {suggestion(gate.baseline, known)}"

@@ -1,15 +1,37 @@
-"""Every column that a config asks for, by the role it plays. The rest of the code knows roles, not column names."""
+"""Every column that a config asks for, by the role it plays. The rest of the code knows roles, not column names.
 
-from collections.abc import Mapping
+A role is looked up by a key. Keys are made here and never taken apart: what a role is for is its `purpose`.
+"""
+
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from evalsteps.config.sections import Config
+from evalsteps.config.sections import Baseline, Config, Data, Model
 from evalsteps.formulas.compiler import Kind, Recipe, recipe_for_column, recipe_for_formula
 from evalsteps.metrics import drifting_column
+from evalsteps.metrics.money import REDEEMED, TREATED
 
-PERIOD = "period"
-Purpose = Literal["label", "output", "weight", "key", "slice", "amount", "outlay", "share", "flag", "unused"]
+PERIOD = "period"  # the name of the slice that data.period makes
+LABEL, WEIGHT, CLUSTER, TIME = "label", "weight", "cluster", "time"
+
+Purpose = Literal[
+    "label",
+    "prediction",
+    "probability",
+    "rank",  # a score that only ranks
+    "weight",
+    "id",
+    "cluster",
+    "slice",
+    "amount",  # of money, of either sign
+    "outlay",  # an amount that cannot be negative
+    "share",
+    "flag",
+    "time",
+    "feature",  # a column whose distribution is watched; any cell will do
+    "derived",  # under [columns], whether it is used or not
+]
 _CAMPAIGN_PURPOSES: dict[str, Purpose] = {
     "campaign.offer": "outlay",
     "campaign.contact": "outlay",
@@ -25,70 +47,151 @@ class Role:
     kind: Kind
     purpose: Purpose
     is_formula: bool = False
+    sums_to_one_with: str | None = None  # for a class's probability, the model whose other probabilities do
 
     @property
     def shown(self) -> str:
         """What messages call it."""
         return self.setting if self.is_formula else self.text
 
+    @property
+    def holds_classes(self) -> bool:
+        return self.kind == "raw" and self.purpose in ("label", "prediction")
+
     def recipe(self, derived: Mapping[str, str]) -> Recipe:
-        return (recipe_for_formula if self.is_formula else recipe_for_column)(self.text, self.kind, derived)
+        if self.is_formula:
+            return recipe_for_formula(self.text, self.kind, derived)
+        return recipe_for_column(self.text, self.kind, derived)
 
 
-def declared_roles(config: Config) -> dict[str, Role]:
-    """An amount that is a plain number needs no column, so it has no role."""
-    data = config.data
-    outcome: Kind = "number" if config.task == "regression" else "raw"
-    roles = {"label": Role("data.label", data.label, outcome, "label")}
-    roles |= {f"id:{name}": Role("data.id", name, "raw", "key") for name in data.id}
-    if data.weight:
-        roles["weight"] = Role("data.weight", data.weight, "number", "weight")
-    if data.cluster:
-        roles["cluster"] = Role("data.cluster", data.cluster, "raw", "key")
-    for side, model in config.models.items():
-        if model.score:
-            roles[f"{side}.score"] = Role(f"{side}.score", model.score, "number", "output")
-        if model.prediction:
-            roles[f"{side}.prediction"] = Role(f"{side}.prediction", model.prediction, outcome, "output")
-        for name, column in (model.scores or {}).items():
-            roles[f"{side}.scores.{name}"] = Role(f"{side}.scores", column, "number", "output")
-    for key, amount in amounts(config).items():
-        if isinstance(amount, str):
-            roles[key] = Role(key, amount, "number", _CAMPAIGN_PURPOSES.get(key, "amount"), is_formula=True)
-    for key in ("treated", "redeemed"):
-        if flags := getattr(config.campaign, key, None):
-            roles[f"campaign.{key}"] = Role(f"campaign.{key}", flags, "flag", "flag")
-    for baseline in config.baselines:
-        if baseline.rule:
-            setting = f"baselines.{baseline.name}.rule"
-            roles[f"rule:{baseline.name}"] = Role(setting, baseline.rule, "flag", "flag", is_formula=True)
+Roles = dict[str, Role]
+
+
+def slice_key(column: str) -> str:
+    return f"slice:{column}"
+
+
+def feature_key(column: str) -> str:
+    return f"feature:{column}"
+
+
+def rule_key(baseline: str) -> str:
+    return f"rule:{baseline}"
+
+
+def prediction_key(model: str) -> str:
+    return f"{model}.prediction"
+
+
+def score_key(model: str, of_class: str | None = None) -> str:
+    return f"{model}.score" if of_class is None else f"{model}.scores.{of_class}"
+
+
+def matrix_key(actual: str, predicted: str) -> str:
+    return f"costs.matrix[{actual!r}][{predicted!r}]"
+
+
+def cost_per_row_key(baseline: str) -> str:
+    return f"baselines.{baseline}.cost_per_row"
+
+
+def declared_roles(config: Config) -> Roles:
+    """All of a config's roles. Their order is the order in which a row without an id is hashed, so it must stay."""
+    roles = label_role(config.data.label, config.task) | sampling_roles(config.data)
+    for name, model in config.models.items():
+        roles |= model_roles(name, model, config.task)
+    roles |= amount_roles(amounts(config))
+    if config.campaign:
+        roles |= flag_roles({TREATED: config.campaign.treated, REDEEMED: config.campaign.redeemed})
+    roles |= rule_roles(config.baselines)
     for gate in config.gates:
-        roles |= {f"slice:{name}": Role("a gate", name, "raw", "slice") for name in (*gate.by, *gate.where)}
-    roles |= {f"slice:{name}": Role("data.slices", name, "raw", "slice") for names in data.slices for name in names}
-    if data.period:
-        roles[f"slice:{PERIOD}"] = Role("data.period", PERIOD, "raw", "slice")
-    if data.time:
-        roles["time"] = Role("data.time", data.time, "raw", "unused")
-    drifting = filter(None, (drifting_column(gate.metric) for gate in config.gates))
-    roles |= {f"drift:{name}": Role(f"psi[{name}]", name, "raw", "unused") for name in drifting}
-    return roles | {f"columns.{name}": Role(f"columns.{name}", name, "raw", "unused") for name in config.columns}
+        roles |= slice_roles([*gate.by, *gate.where], "a gate")
+    for columns in config.data.slices:
+        roles |= slice_roles(columns, "data.slices")
+    if config.data.period:
+        roles |= slice_roles([PERIOD], "data.period")
+    if config.data.time:
+        roles[TIME] = Role("data.time", config.data.time, "raw", "time")
+    roles |= feature_roles(drifting_columns(config))
+    for name in config.columns:
+        roles[f"columns.{name}"] = Role(f"columns.{name}", name, "raw", "derived")
+    return roles
+
+
+def label_role(column: str, task: str) -> Roles:
+    return {LABEL: Role("data.label", column, _kind_of_outcome(task), "label")}
+
+
+def sampling_roles(data: Data) -> Roles:
+    """What says how the rows were drawn: their ids, weights and clusters."""
+    roles = {f"id:{name}": Role("data.id", name, "raw", "id") for name in data.id}
+    if data.weight:
+        roles[WEIGHT] = Role("data.weight", data.weight, "number", "weight")
+    if data.cluster:
+        roles[CLUSTER] = Role("data.cluster", data.cluster, "raw", "cluster")
+    return roles
+
+
+def model_roles(name: str, model: Model, task: str) -> Roles:
+    roles = {}
+    if model.score:
+        roles[score_key(name)] = Role(f"{name}.score", model.score, "number", model.score_kind)
+    if model.prediction:
+        roles[prediction_key(name)] = Role(f"{name}.prediction", model.prediction, _kind_of_outcome(task), "prediction")
+    for of_class, column in (model.scores or {}).items():
+        role = Role(f"{name}.scores", column, "number", "probability", sums_to_one_with=name)
+        roles[score_key(name, of_class)] = role
+    return roles
+
+
+def amount_roles(stated: Mapping[str, float | str]) -> Roles:
+    """An amount that is a plain number needs no column, so it has no role."""
+    return {
+        key: Role(key, amount, "number", _CAMPAIGN_PURPOSES.get(key, "amount"), is_formula=True)
+        for key, amount in stated.items()
+        if isinstance(amount, str)
+    }
+
+
+def flag_roles(columns: Mapping[str, str | None]) -> Roles:
+    return {key: Role(key, column, "flag", "flag") for key, column in columns.items() if column}
+
+
+def rule_roles(baselines: Iterable[Baseline]) -> Roles:
+    return {
+        rule_key(baseline.name): Role(f"baselines.{baseline.name}.rule", baseline.rule, "flag", "flag", is_formula=True)
+        for baseline in baselines
+        if baseline.rule
+    }
+
+
+def slice_roles(columns: Iterable[str], setting: str) -> Roles:
+    return {slice_key(column): Role(setting, column, "raw", "slice") for column in columns}
+
+
+def feature_roles(columns: Iterable[str]) -> Roles:
+    return {feature_key(column): Role(f"psi[{column}]", column, "raw", "feature") for column in columns}
+
+
+def drifting_columns(config: Config) -> list[str]:
+    named = (drifting_column(gate.metric) for gate in config.gates)
+    return list(dict.fromkeys(column for column in named if column))
 
 
 def amounts(config: Config) -> dict[str, float | str]:
-    """Every number-or-formula of the config, by its setting."""
-    found = {
-        f"baselines.{each.name}.cost_per_row": each.cost_per_row
-        for each in config.baselines
-        if each.cost_per_row is not None
-    }
+    """Every number-or-formula of the config, by its key."""
+    found: dict[str, float | str] = {}
+    for baseline in config.baselines:
+        if baseline.cost_per_row is not None:
+            found[cost_per_row_key(baseline.name)] = baseline.cost_per_row
     if config.costs:
         found |= {f"costs.{cell}": amount for cell, amount in config.costs.cells.items()}
         for actual, row in (config.costs.matrix or {}).items():
-            found |= {matrix_setting(actual, predicted): amount for predicted, amount in row.items()}
+            found |= {matrix_key(actual, predicted): amount for predicted, amount in row.items()}
     if config.campaign:
         found |= {f"campaign.{key}": amount for key, amount in config.campaign.amounts.items()}
     return found
 
 
-def matrix_setting(actual: str, predicted: str) -> str:
-    return f"costs.matrix[{actual!r}][{predicted!r}]"
+def _kind_of_outcome(task: str) -> Kind:
+    return "number" if task == "regression" else "raw"

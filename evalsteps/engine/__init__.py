@@ -1,1 +1,1 @@
-"""Batches become summaries, summaries merge, and every figure is a function of the merged summary."""
+"""The one engine: it runs fits, folds batches into summaries, and turns those into estimates with intervals."""

@@ -6,19 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from evalsteps.config import Config
-from evalsteps.config.roles import amounts
-from evalsteps.engine.prices import prices_of
+from evalsteps.config import Model
+from evalsteps.config.roles import CLUSTER, LABEL, WEIGHT, prediction_key, score_key
+from evalsteps.engine.pricing import Pricing
+from evalsteps.metrics.money import REDEEMED, TREATED
 from evalsteps.metrics.rows import Rows
 from evalsteps.support.arrays import Amount, Ints
-from evalsteps.validate import Table
 from evalsteps.validate.columns import Frame, LazyBatch
 from evalsteps.validate.hashing import hash_key
+from evalsteps.validate.reader import RoleReader
 from evalsteps.validate.repeats import Tags
-from evalsteps.validate.table import RoleReader
 
-CACHED_ROWS = 100_000
-_OUTCOMES = ("label", "campaign.treated", "campaign.redeemed")
+CACHED_ROWS = 100_000  # about as many as the processor's cache holds
 
 
 @dataclass(frozen=True)
@@ -26,81 +25,110 @@ class Batch:
     reader: RoleReader
     frame: Frame
     tags: Tags
-    rows: Rows
-    sides: Mapping[str, Rows]  # the rows with each model's outputs
+    rows: Rows  # without any model's outputs
+    outputs: Mapping[str, Rows]  # with each model's
 
     def __len__(self) -> int:
         return len(self.tags)
 
     def buckets(self) -> Ints:
         """0 to 255. Rows that are not independent share a bucket."""
-        return (hash_key(self.frame["cluster"]) if "cluster" in self.frame else self.tags).astype(np.uint8)
+        hashes = hash_key(self.frame[CLUSTER]) if CLUSTER in self.frame else self.tags
+        return hashes.astype(np.uint8)
 
-    def tie_breaks(self, rows: Ints) -> pl.Series:
-        """The id as text. Without one, the contents, leaving the label the least possible say."""
-        if ids := self.reader.ids:
-            table = pl.DataFrame({str(at): self.frame[key].gather(rows) for at, key in enumerate(ids)})
-            return table.select(pl.concat_str(pl.all(), separator="\0")).to_series()
-        keys = self.reader.keys(*_OUTCOMES)
-        contents = self.reader.hash_contents({key: self.frame[key].gather(rows) for key in keys}, keys)
-        return pl.Series(contents << np.uint64(32) | self.tags[rows])
+    def tie_breaks(self, places: Ints) -> pl.Series:
+        """What orders rows of equal priority: the id as text.
 
-
-def read_batch(config: Config, reader: RoleReader, lazy_batch: LazyBatch) -> Batch:
-    """Whole, and with the ids that break ties."""
-    return make_batch(config, reader, *_read(reader, lazy_batch, with_ids=True))
-
-
-def read_batches(config: Config, reader: RoleReader, lazy_batch: LazyBatch, with_ids: bool) -> Iterator[Batch]:
-    """Read at once, but handed on in parts that fit the processor's cache."""
-    frame, tags = _read(reader, lazy_batch, with_ids)
-    for at in range(0, len(tags), CACHED_ROWS):
-        part = {key: column.slice(at, CACHED_ROWS) for key, column in frame.items()}
-        yield make_batch(config, reader, part, tags[at : at + CACHED_ROWS])
+        Without an id it is a hash of the row. The outcome is left out of that, so that it does not decide who is
+        treated; it counts only between rows that differ in nothing else, through their tags.
+        """
+        if self.reader.ids:
+            ids = pl.DataFrame({str(at): self.frame[key].gather(places) for at, key in enumerate(self.reader.ids)})
+            return ids.select(pl.concat_str(pl.all(), separator="\0")).to_series()
+        keys = [key for key in self.reader.checked if key not in (LABEL, TREATED, REDEEMED)]
+        contents = self.reader.hash_contents({key: self.frame[key].gather(places) for key in keys}, keys)
+        return pl.Series(contents << np.uint64(32) | self.tags[places])
 
 
-def _read(reader: RoleReader, lazy_batch: LazyBatch, with_ids: bool) -> tuple[Frame, Tags]:
-    assert lazy_batch.tags is not None
-    return reader.read(lazy_batch, reader.keys() if with_ids else reader.keys("id:")), lazy_batch.tags.read()
+@dataclass(frozen=True)
+class BatchReader:
+    roles: RoleReader
+    models: Mapping[str, Model]
+    pricing: Pricing | None
 
+    def read(self, lazy_batch: LazyBatch) -> Batch:
+        """Whole, and with the ids that break ties."""
+        return self.batch_of(self._frame(lazy_batch, with_ids=True), lazy_batch.read_tags())
 
-def sample_batch(config: Config, table: Table) -> Batch:
-    return make_batch(config, table.reader, table.sample.frame, table.sample.tags)
+    def read_in_parts(self, lazy_batch: LazyBatch, with_ids: bool) -> Iterator[Batch]:
+        """Read at once, but handed on in parts that fit the processor's cache."""
+        frame, tags = self._frame(lazy_batch, with_ids), lazy_batch.read_tags()
+        for start in range(0, len(tags), CACHED_ROWS):
+            part = {key: column.slice(start, CACHED_ROWS) for key, column in frame.items()}
+            yield self.batch_of(part, tags[start : start + CACHED_ROWS])
 
+    def batch_of(self, frame: Frame, tags: Tags) -> Batch:
+        rows = self._rows(frame, len(tags))
+        outputs = {name: self._with_outputs(rows, frame, name, model) for name, model in self.models.items()}
+        return Batch(self.roles, frame, tags, rows, outputs)
 
-def make_batch(config: Config, reader: RoleReader, frame: Frame, tags: Tags) -> Batch:
-    classes = len(reader.classes.names)
-    index_type = pl.Int8 if config.task == "binary" else pl.Int16
-    labelled = frame["label"].is_not_null().to_numpy() if frame["label"].null_count() else None
-    label = frame["label"].fill_null(0).cast(index_type if classes else pl.Float64).to_numpy()
-    size = frame["weight"].to_numpy() if "weight" in frame else None
-    weight = size if labelled is None else labelled * (1.0 if size is None else size)
-    given = _amounts(config, reader, frame)
-    rows = Rows(label, classes, labelled, size, weight, amounts=given)
-    if config.priced:
-        rows = replace(rows, prices=prices_of(config, reader.classes, label, given))
-    sides = {}
-    for side, model in config.models.items():
-        names = [f"{side}.scores.{name}" for name in reader.classes.names] if model.scores else [f"{side}.score"]
-        seen = replace(rows, scores=[frame[name].to_numpy() for name in names if name in frame])
-        if model.prediction and classes:
-            seen = replace(seen, decision=frame[f"{side}.prediction"].cast(index_type).to_numpy())
-        elif model.prediction:
-            seen = replace(seen, error=label - frame[f"{side}.prediction"].to_numpy())
-        elif model.scores:
-            declared = np.array([reader.classes.index(name) for name in model.scores], np.int16)
-            seen = replace(seen, decision=declared[np.argmax([seen.scores[index] for index in declared], axis=0)])
-        sides[side] = seen
-    return Batch(reader, frame, tags, rows, sides)
+    @property
+    def _class_type(self) -> type[pl.DataType]:
+        return pl.Int8 if self.roles.classes.binary else pl.Int16
 
+    def _frame(self, lazy_batch: LazyBatch, with_ids: bool) -> Frame:
+        left_out = [] if with_ids else self.roles.ids
+        keys = [key for key in self.roles.checked if key not in left_out] + self.roles.keys_for("feature")
+        return self.roles.read(lazy_batch, keys)
 
-def _amounts(config: Config, reader: RoleReader, frame: Frame) -> dict[str, Amount]:
-    given: dict[str, Amount] = {key: amount for key, amount in amounts(config).items() if isinstance(amount, float)}
-    arrays: dict[str, Amount] = {}  # one formula in two cells is one array, which saves work later
-    for key, column in frame.items():
-        purpose, output = reader.columns.roles[key].purpose, reader.columns.recipes[key].output
-        if purpose in ("amount", "outlay", "share", "flag"):
-            if output not in arrays:
-                arrays[output] = (column.fill_null(False).cast(pl.Int8) if purpose == "flag" else column).to_numpy()
-            given[key] = arrays[output]
-    return given
+    def _rows(self, frame: Frame, count: int) -> Rows:
+        classes = self.roles.classes
+        if LABEL in frame:
+            labelled = frame[LABEL].is_not_null().to_numpy() if frame[LABEL].null_count() else None
+            label = frame[LABEL].fill_null(0).cast(self._class_type if classes.names else pl.Float64).to_numpy()
+        else:
+            labelled, label = np.zeros(count, bool), np.zeros(count, np.int8)
+        sample_weight = frame[WEIGHT].to_numpy() if WEIGHT in frame else None
+        weight = sample_weight
+        if labelled is not None:
+            weight = labelled * (1.0 if sample_weight is None else sample_weight)
+        amounts = self._amounts(frame)
+        rows = Rows(
+            label=label,
+            classes=len(classes.names),
+            labelled=labelled,
+            sample_weight=sample_weight,
+            weight=weight,
+            amounts=amounts,
+        )
+        return replace(rows, prices=self.pricing.prices(classes, label, amounts)) if self.pricing else rows
+
+    def _amounts(self, frame: Frame) -> dict[str, Amount]:
+        amounts: dict[str, Amount] = dict(self.pricing.fixed) if self.pricing else {}
+        by_output: dict[str, Amount] = {}  # one formula in two cells is one array, which saves work later
+        flags = self.roles.keys_for("flag")
+        for key in self.roles.keys_for("amount", "outlay", "share", "flag"):
+            output = self.roles.columns.recipes[key].output
+            if output not in by_output:
+                column = frame[key].fill_null(False).cast(pl.Int8) if key in flags else frame[key]
+                by_output[output] = column.to_numpy()
+            amounts[key] = by_output[output]
+        return amounts
+
+    def _with_outputs(self, rows: Rows, frame: Frame, name: str, model: Model) -> Rows:
+        """With a decision, unless a policy makes that."""
+        classes = self.roles.classes
+        if model.scores:
+            rows = replace(rows, scores=[frame[score_key(name, of_class)].to_numpy() for of_class in classes.names])
+        elif model.score:
+            rows = replace(rows, scores=[frame[score_key(name)].to_numpy()])
+        if model.prediction and classes.names:
+            return replace(rows, decision=frame[prediction_key(name)].cast(self._class_type).to_numpy())
+        if model.prediction:
+            prediction = frame[prediction_key(name)].to_numpy()
+            return replace(rows, prediction=prediction, error=rows.label - prediction)
+        if model.scores:
+            # In the order in which they are declared, since on a tie the first wins.
+            declared = np.array([classes.index(of_class) for of_class in model.scores], np.int16)
+            return replace(rows, decision=declared[np.argmax([rows.scores[index] for index in declared], axis=0)])
+        return rows

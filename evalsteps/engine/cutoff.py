@@ -7,111 +7,135 @@ import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from evalsteps.config import Config
-from evalsteps.engine.batch import Batch, read_batch
-from evalsteps.engine.policy import Cutoff, Policy, ahead_of, queue
+from evalsteps.engine.batch import Batch
+from evalsteps.engine.fits import Fit
+from evalsteps.engine.policy import Cutoff, Policy, ahead_of, queue_of
 from evalsteps.metrics.money import outlay
 from evalsteps.support.arrays import Array, Mask
-from evalsteps.support.workers import Workers
-from evalsteps.validate import Table
-from evalsteps.validate.columns import LazyBatch
-from evalsteps.validate.table import RoleReader
 
-BUDGET_ROUNDING = 1e-13
+if TYPE_CHECKING:
+    from evalsteps.engine.passes import Passes
+
+BUDGET_ROUNDING = 1e-13  # so that a budget which fits exactly does fit
 
 
 @dataclass(frozen=True)
-class Settled:
-    """A policy with its cut-off. Other rows would have moved that; a looser and a tighter one show to what effect."""
+class FittedPolicy:
+    """A policy with its cut-off, and where it has one, a looser and a tighter variant for the intervals."""
 
     policy: Policy
     looser: Policy | None = None
     tighter: Policy | None = None
-    by_budget: bool = False
+    ends_by_budget: bool = False  # and not by the top share
 
 
-def settle(policy: Policy, config: Config, table: Table, sample: Batch, workers: Workers) -> Settled:
-    if not policy.is_limited:
-        return Settled(policy)
-    most_rows = math.inf if policy.top is None else math.floor(Fraction(repr(policy.top)) * table.rows)
-    limits = np.array([most_rows, math.inf if policy.budget is None else policy.budget * (1 + BUDGET_ROUNDING)])
-    eligible, priority = queue(policy, sample)
-    guide = _in_order(_listed(policy, sample, eligible, priority, table.sample.stands_for))
-    place, by_budget = _first_beyond(guide, limits)
-    cutoff = _cutoff_at(guide, place)
-    margin = int(4 * math.sqrt(place)) + 50
-    while len(sample) < table.rows:
-        upper, lower = _cutoff_at(guide, place - margin), _cutoff_at(guide, place + margin)
-        found = list(
-            workers.map(partial(_near, policy, config, table.reader, upper, lower), table.lazy_batches, "Ranking")
+class _Allowance(NamedTuple):
+    rows: float
+    spend: float
+
+
+class _End(NamedTuple):
+    place: int  # of the first row that does not fit
+    by_budget: bool
+
+
+@dataclass(frozen=True)
+class CutoffFit(Fit[FittedPolicy]):
+    policy: Policy
+
+    def run(self, passes: "Passes") -> FittedPolicy:
+        policy = self.policy
+        if not policy.is_limited:
+            return FittedPolicy(policy)
+        sample, rows = passes.sample, passes.table.rows
+        allowance = _Allowance(
+            # As a fraction, since 0.29 * 100 is 28.999... in floats.
+            rows=math.inf if policy.top is None else math.floor(Fraction(repr(policy.top)) * rows),
+            spend=math.inf if policy.budget is None else policy.budget * (1 + BUDGET_ROUNDING),
         )
-        left = limits - np.sum([ahead for ahead, _ in found], axis=0)
+        queue = queue_of(policy, sample)
+        sampled = _in_order(_listed(policy, sample, queue.eligible, queue.priority, passes.sample_stands_for))
+        place, by_budget = _end_of(sampled, allowance)
+        cutoff = _cutoff_at(sampled, place)
+        if len(sample) < rows:
+            cutoff, by_budget = _among_all_rows(policy, passes, sampled, place, allowance)
+        if cutoff is None or not sampled.height:
+            return FittedPolicy(replace(policy, cutoff=cutoff))
+        # Wide enough to average the noise out, and narrow enough for the rows in it to be like those at the cut-off.
+        band = max(3, round(min(place, len(sample) - place) ** 0.75))
+        return FittedPolicy(
+            replace(policy, cutoff=cutoff),
+            looser=replace(policy, cutoff=_cutoff_at(sampled, place + band)),
+            tighter=replace(policy, cutoff=_cutoff_at(sampled, max(0, place - band))),
+            ends_by_budget=by_budget,
+        )
+
+
+def _among_all_rows(
+    policy: Policy, passes: "Passes", sampled: pl.DataFrame, place: int, allowance: _Allowance
+) -> tuple[Cutoff | None, bool]:
+    """Searches four standard errors around the sample's `place`, and more widely if the end is not there."""
+    margin = int(4 * math.sqrt(place)) + 50
+    while True:
+        upper, lower = _cutoff_at(sampled, place - margin), _cutoff_at(sampled, place + margin)
+        found = list(passes.map(partial(_between, policy, upper, lower), "Ranking"))
+        left = _Allowance(*(np.array(allowance) - np.sum([used for used, _ in found], axis=0)))
         near = _in_order(pl.concat(rows for _, rows in found))
-        at, by_budget = _first_beyond(near, left)
-        if left.min() >= 0 and (at < near.height or lower is None):
-            cutoff = _cutoff_at(near, at)
-            break
+        end = _end_of(near, left)
+        if min(left) >= 0 and (end.place < near.height or lower is None):
+            return _cutoff_at(near, end.place), end.by_budget
         margin *= 8
-    if cutoff is None or not guide.height:
-        return Settled(replace(policy, cutoff=cutoff))
-    band = max(3, round(min(place, len(sample) - place) ** 0.75))
-    looser, tighter = _cutoff_at(guide, place + band), _cutoff_at(guide, max(0, place - band))
-    return Settled(
-        replace(policy, cutoff=cutoff), replace(policy, cutoff=looser), replace(policy, cutoff=tighter), by_budget
-    )
 
 
-def _near(
-    policy: Policy,
-    config: Config,
-    reader: RoleReader,
-    upper: Cutoff | None,
-    lower: Cutoff | None,
-    lazy_batch: LazyBatch,
-) -> tuple[Array, pl.DataFrame]:
-    batch = read_batch(config, reader, lazy_batch)
-    eligible, priority = queue(policy, batch)
-    ahead = ahead_of(upper, eligible, priority, batch) if upper else np.zeros(len(batch), bool)
-    near = ahead_of(lower, eligible, priority, batch) & ~ahead
-    used = np.array([ahead.sum(), spend_of(policy, batch)[ahead].sum()])
-    return used, _listed(policy, batch, near, priority, np.ones(len(batch)))
+def _between(policy: Policy, upper: Cutoff | None, lower: Cutoff | None, batch: Batch) -> tuple[Array, pl.DataFrame]:
+    """The number and the spend of the rows ahead of `upper`, and a list of those from there to `lower`."""
+    queue = queue_of(policy, batch)
+    ahead = ahead_of(upper, queue, batch) if upper else np.zeros(len(batch), bool)
+    near = ahead_of(lower, queue, batch) & ~ahead
+    used = np.array([ahead.sum(), _spend_under(policy, batch)[ahead].sum()])
+    return used, _listed(policy, batch, near, queue.priority, np.ones(len(batch)))
 
 
-def spend_of(policy: Policy, batch: Batch) -> Array:
-    if policy.budget is None:
-        return np.zeros(len(batch))
-    return outlay(batch.rows) if batch.rows.sample_weight is None else outlay(batch.rows) * batch.rows.sample_weight
+def weighted_outlay(batch: Batch) -> Array:
+    rows = batch.rows
+    return outlay(rows) if rows.sample_weight is None else outlay(rows) * rows.sample_weight
+
+
+def _spend_under(policy: Policy, batch: Batch) -> Array:
+    return np.zeros(len(batch)) if policy.budget is None else weighted_outlay(batch)
 
 
 def _listed(policy: Policy, batch: Batch, which: Mask, priority: Array, stands_for: Array) -> pl.DataFrame:
-    rows = np.flatnonzero(which)
-    spend = spend_of(policy, batch)[rows] * stands_for[rows]
-    return pl.DataFrame(
-        {
-            "priority": priority[rows] + 0.0,
-            "tie_break": batch.tie_breaks(rows),
-            "rows": stands_for[rows],
-            "spend": spend,
-        }
-    )
+    places = np.flatnonzero(which)
+    columns = {
+        "priority": priority[places] + 0.0,  # -0 would sort apart from 0
+        "tie_break": batch.tie_breaks(places),
+        "rows": stands_for[places],
+        "spend": _spend_under(policy, batch)[places] * stands_for[places],
+    }
+    return pl.DataFrame(columns)
 
 
-def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.sort("priority", "tie_break", descending=[True, False])
+def _in_order(listed: pl.DataFrame) -> pl.DataFrame:
+    return listed.sort("priority", "tie_break", descending=[True, False])
 
 
-def _first_beyond(rows: pl.DataFrame, limits: Array) -> tuple[int, bool]:
-    """The place of the first row that does not fit, and whether it is the budget that it does not fit in."""
-    by_count, by_budget = (
-        int(rows[name].to_numpy().cumsum(dtype=np.longdouble).searchsorted(limit, "right"))
-        for name, limit in zip(("rows", "spend"), limits, strict=True)
-    )
-    return min(by_count, by_budget), by_budget < by_count
+def _end_of(listed: pl.DataFrame, allowance: _Allowance) -> _End:
+    by_count = _first_beyond(listed["rows"], allowance.rows)
+    by_budget = _first_beyond(listed["spend"], allowance.spend)
+    return _End(min(by_count, by_budget), by_budget < by_count)
 
 
-def _cutoff_at(rows: pl.DataFrame, place: int) -> Cutoff | None:
-    return Cutoff(rows["priority"][place], rows["tie_break"][place]) if 0 <= place < rows.height else None
+def _first_beyond(amounts: pl.Series, limit: float) -> int:
+    return int(amounts.to_numpy().cumsum(dtype=np.longdouble).searchsorted(limit, "right"))
+
+
+def _cutoff_at(listed: pl.DataFrame, place: int) -> Cutoff | None:
+    if not 0 <= place < listed.height:
+        return None
+    return Cutoff(listed["priority"][place], listed["tie_break"][place])

@@ -1,36 +1,43 @@
-"""A metric's figures in every slice of a grouping: for a model, for no skill, or as a paired difference."""
+"""A metric's figures in every slice of a grouping: for a model, for no skill, or as a paired difference.
+
+A metric may be the lowest of several candidates, as savings are against each baseline, and the naive figure is the
+best of several. So figures are worked out as [candidate, slice, replicate], and the extreme is taken last.
+"""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from evalsteps.engine import intervals
 from evalsteps.engine.intervals import Bounds, jackknife, z_for
-from evalsteps.engine.views import Views, rescaled
+from evalsteps.engine.study import CHAMPION, MODEL
+from evalsteps.engine.views import Views
 from evalsteps.metrics import Metric
-from evalsteps.metrics.base import View
-from evalsteps.metrics.drift import DRIFT_ROWS
-from evalsteps.metrics.money import ARM_ROWS
-from evalsteps.metrics.rows import EVIDENCE, ROWS, WEIGHT
+from evalsteps.metrics.axes import replicates, total, total_column
+from evalsteps.metrics.base import Formula, View
+from evalsteps.metrics.rows import EVIDENCE, ROWS, WEIGHT, Sum
+from evalsteps.result.rows import Slice
 from evalsteps.support.arrays import Array, ratio
 
-ROUNDING = 1e-11
+ROUNDING = 1e-11  # relative to a figure's size
+LOWEST, HIGHEST = -1, 1
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """One entry per slice. NaN stands for no value, or no interval."""
+    """Each array is [slice]. NaN stands for no value, or no interval."""
 
     value: Array
     rows: Array
     approximation_error: Array  # how far approximation can have moved the value
     rounding: Array  # how far floating point can have
-    bounds_at: Callable[[float], Bounds]
+    bounds_at: Callable[[float], Bounds]  # given the normal quantile z
 
     def bounds(self, confidence: float = 0.95) -> Bounds:
+        """They always hold the value."""
         with np.errstate(all="ignore"):
             low, high = self.bounds_at(z_for(confidence))
         known = np.isfinite(low) & np.isfinite(high) & np.isfinite(self.value)
@@ -38,195 +45,217 @@ class Estimate:
 
 
 class Estimator:
-    def __init__(self, views: Views) -> None:
-        plan = views.plan
+    def __init__(self, views: Views, exact: bool, in_reference: Callable[[Sum], Array]) -> None:
         self.views = views
-        self.models = views.of_models()
-        leans = () if plan.exact else (-1, 1)
-        self._leaning = {
-            bound_side: {side: _leaning(view, bound_side) for side, view in self.models.items()} for bound_side in leans
+        self.study = views.plan.study
+        self.grouping = views.grouping
+        baselines = self.study.baselines
+        costs = baselines.costs(views)
+        self.models = {
+            name: replace(
+                views.of(side), baseline_costs=costs, baselines=partial(baselines.views, views), reference=in_reference
+            )
+            for name, side in self.study.sides.items()
         }
-        self._equal_rows = not (plan.config.data.weight or plan.config.data.cluster) and plan.control_weights is None
+        self._model = self.models[MODEL]
+        self._exact = exact
+        self._are_rows_equal = not (views.plan.reader.roles.keys_for("weight", "cluster") or self.study.controls)
 
-    def of(self, metric: Metric, side: str) -> Estimate:
-        view = self.models[side]
-        curve = self._curve(metric, metric.formula, view)
-        approximation_error = self._slack(
-            metric, lambda models: _extreme(self._curve(metric, metric.formula, models[side]), -1)
-        )
-        scale = self._scale(metric, _extreme(curve, -1))
-        return self._estimate(
-            metric, curve, -1, approximation_error, scale, partial(self._own_bounds, metric, side, curve, scale)
-        )
+    @cached_property
+    def slices(self) -> list[Slice]:
+        return [self.grouping.values(place) for place in range(len(self.grouping.slices))]
+
+    def of(self, metric: Metric, name: str = MODEL) -> Estimate:
+        cutoff_moves = self.study.sides[name] in self.views.plan.moving_cutoffs
+        return self.of_view(metric, self.models[name], cutoff_moves)
+
+    def of_view(self, metric: Metric, view: View, cutoff_moves: bool = False) -> Estimate:
+        candidates = _candidates(metric, metric.formula, view)
+        error = self._approximation_error(metric, view, partial(_candidates, metric, metric.formula), LOWEST)
+        scale = self._scale(metric, _extreme(candidates, LOWEST))
+        bounds = partial(self._bounds_of_model, metric, view, candidates, scale, cutoff_moves)
+        return self._estimate(metric, _extreme(total(candidates), LOWEST), error, scale, bounds)
 
     def naive(self, metric: Metric) -> Estimate:
-        curve = self._naive_curve(metric, self.models["model"])
-        best = metric.direction
-        approximation_error = self._slack(
-            metric, lambda models: _extreme(self._naive_curve(metric, models["model"]), best)
-        )
+        """The best figure that is reached without a model."""
+        candidates, best = _naive_candidates(metric, self._model), metric.direction
+        error = self._approximation_error(metric, self._model, partial(_naive_candidates, metric), best)
 
         def bounds(z: float) -> Bounds:
-            spread, value = jackknife(curve, self._buckets(metric)), curve[..., 0]
-            low, high = intervals.on_line(value, spread, z, np.zeros(1), self._evidence(metric, "model"))
-            # A figure such as an AUC of 0.5 is no estimate.
-            low, high = (_extreme_bound(np.where(spread.error == 0, value, each), value, best) for each in (low, high))
-            return np.where(high - low > ROUNDING * abs(high), np.clip(low, *metric.range), np.nan), np.clip(
-                high, *metric.range
-            )
+            spread, values = jackknife(candidates, self._buckets(metric)), total(candidates)
+            lows, highs = intervals.on_line(values, spread, z, np.zeros(1), self._evidence(metric, self._model))
+            # A figure that no row can move, such as an AUC of 0.5, is no estimate and has no interval.
+            is_fixed = spread.error == 0
+            low = _extreme_bound(np.where(is_fixed, values, lows), values, best)
+            high = _extreme_bound(np.where(is_fixed, values, highs), values, best)
+            has_width = high - low > ROUNDING * abs(high)
+            return np.where(has_width, np.clip(low, *metric.range), np.nan), np.clip(high, *metric.range)
 
-        return self._estimate(
-            metric, curve, best, approximation_error, self._scale(metric, _extreme(curve, best)), bounds
-        )
+        scale = self._scale(metric, _extreme(candidates, best))
+        return self._estimate(metric, _extreme(total(candidates), best), error, scale, bounds)
 
-    def difference(self, metric: Metric, versus: str, relative: bool = False) -> Estimate:
-        """The model's figure minus the other side's, on the same rows."""
-        own = self._curve(metric, metric.formula, self.models["model"])
-        if versus == "naive":
-            other, worst = self._naive_curve(metric, self.models["model"]), -metric.direction
-            approximation_error = self.of(metric, "model").approximation_error + self.naive(metric).approximation_error
-        else:
-            other, worst = self._curve(metric, metric.formula, self.models["champion"]), -1
-            own, other = _extreme(own, -1)[None], _extreme(other, -1)[None]
-            approximation_error = (
-                self.of(metric, "model").approximation_error + self.of(metric, "champion").approximation_error
-            )
-        size = _extreme(other, -worst)
-        curve, scale = own - other, np.fmax(self._scale(metric, _extreme(own, -1)), self._scale(metric, size))
-        if relative:
-            curve, scale, approximation_error = (
-                ratio(curve, abs(size)),
-                ratio(scale, abs(size[:, 0])),
-                ratio(approximation_error, abs(size[:, 0])),
-            )
+    def minus_champion(self, metric: Metric, relative: bool = False) -> Estimate:
+        own = _extreme(_candidates(metric, metric.formula, self._model), LOWEST)[None]
+        other = _extreme(_candidates(metric, metric.formula, self.models[CHAMPION]), LOWEST)[None]
+        error = self.of(metric).approximation_error + self.of(metric, CHAMPION).approximation_error
+        return self._difference(metric, own, other, HIGHEST, error, relative)
 
-        def bounds(z: float) -> Bounds:
-            spread, value = jackknife(curve, self._buckets(metric)), curve[..., 0]
-            low, high = intervals.on_line(value, spread, z, scale, self._evidence(metric, "model"))
-            span = math.inf if relative else metric.range[1] - metric.range[0]
-            return _extreme_bound(low, value, worst).clip(-span), _extreme_bound(high, value, worst).clip(None, span)
-
-        return self._estimate(metric, curve, worst, approximation_error, scale, bounds)
+    def minus_naive(self, metric: Metric, relative: bool = False) -> Estimate:
+        own, others = _candidates(metric, metric.formula, self._model), _naive_candidates(metric, self._model)
+        error = self.of(metric).approximation_error + self.naive(metric).approximation_error
+        return self._difference(metric, own, others, metric.direction, error, relative)
 
     def labelled_rows(self, metric: Metric) -> Array:
-        """What a gate's min_rows is held against."""
-        return (self._rows(metric) if metric.needs == "treated" else self.models["model"][EVIDENCE])[:, 0]
+        """What a gate's min_rows is held against: [slice]."""
+        return total(self._rows(metric) if metric.needs_labels else self._model[EVIDENCE])
 
-    def worth_of_controls(self, metric: Metric) -> Array:
+    def effective_rows(self, metric: Metric) -> Array:
         """After a randomised campaign, how many rows of equal weight would be as much evidence. Otherwise NaN."""
-        weights, rows = self.views.plan.control_weights, self.labelled_rows(metric)
-        if weights is None or not metric.needs_labels:
-            return np.full(len(rows), np.nan)
-        controls, treated = self.views.by_bucket("model", ARM_ROWS)[1:].sum(-1)
-        if metric.needs == "treated":
-            return ratio(4 * controls * treated, controls + treated)
-        counts = np.stack([rows - controls, controls])
-        return ratio(np.square(weights @ counts), np.square(weights) @ counts)
+        if metric.effective_rows:
+            return total(metric.effective_rows(self._model))
+        if self.study.controls and metric.needs_labels:
+            return self.study.controls.effective_rows(self.views)
+        return np.full(self.grouping.size, np.nan)
+
+    def _difference(
+        self, metric: Metric, own: Array, others: Array, best: int, error: Array, relative: bool
+    ) -> Estimate:
+        """The model's figure minus the `best` of the others. Both are of the same rows, so replicates pair up."""
+        other, worst = _extreme(others, best), -best
+        candidates = own - others
+        scale = np.fmax(self._scale(metric, _extreme(own, LOWEST)), self._scale(metric, other))
+        widest = metric.range[1] - metric.range[0]
+        if relative:
+            candidates = ratio(candidates, abs(other))
+            scale = ratio(scale, abs(total(other)))
+            error = ratio(error, abs(total(other)))
+            widest = math.inf
+
+        def bounds(z: float) -> Bounds:
+            spread, values = jackknife(candidates, self._buckets(metric)), total(candidates)
+            lows, highs = intervals.on_line(values, spread, z, scale, self._evidence(metric, self._model))
+            low, high = _extreme_bound(lows, values, worst), _extreme_bound(highs, values, worst)
+            return low.clip(-widest, None), high.clip(None, widest)
+
+        return self._estimate(metric, _extreme(total(candidates), worst), error, scale, bounds)
 
     def _estimate(
-        self,
-        metric: Metric,
-        curve: Array,
-        end: int,
-        approximation_error: Array,
-        scale: Array,
-        bounds: Callable[[float], Bounds],
+        self, metric: Metric, value: Array, error: Array, scale: Array, bounds: Callable[[float], Bounds]
     ) -> Estimate:
-        value = _extreme(curve[..., :1], end)[:, 0]
         if metric.scale:  # two sums of the same costs, taken in another order, differ by rounding alone
             value = np.where(abs(value) < ROUNDING * 1e-2 * scale, 0.0, value)
-        value = np.where(np.isfinite(value), value + 0.0, np.nan)
+        value = np.where(np.isfinite(value), value + 0.0, np.nan)  # adding 0 turns -0 into 0
         nothing = np.full(len(value), np.nan)
-        bounds_at = (lambda z: (nothing, nothing)) if metric.shape == "none" else bounds
-        rounding = ROUNDING * np.fmax(abs(value), np.nan_to_num(scale) / 100)
-        return Estimate(value, self._rows(metric)[:, 0], np.nan_to_num(approximation_error), rounding, bounds_at)
+        return Estimate(
+            value=value,
+            rows=total(self._rows(metric)),
+            approximation_error=np.nan_to_num(error),
+            rounding=ROUNDING * np.fmax(abs(value), np.nan_to_num(scale) / 100),
+            bounds_at=(lambda z: (nothing, nothing)) if metric.shape == "none" else bounds,
+        )
 
-    def _curve(self, metric: Metric, formula: Callable[[View], Array], view: View) -> Array:
-        """[candidate, slice, replicate]"""
-        curve = formula(view)
-        curve = curve if curve.ndim == 3 else curve[None]
-        return rescaled(curve, view) if metric.grows_with_rows else curve
-
-    def _naive_curve(self, metric: Metric, view: View) -> Array:
-        if callable(metric.naive):
-            return self._curve(metric, metric.naive, view)
-        index = view.classes.index(metric.of_class) if metric.of_class else None
-        curves = [self._curve(metric, metric.formula, way) for way in view.baselines(index)]
-        if metric.no_skill is not None:
-            curves.append(np.where(view[WEIGHT] > 0, metric.no_skill, np.nan)[None])
-        return np.concatenate(curves)
-
-    def _slack(self, metric: Metric, curve_of: Callable[[Mapping[str, View]], Array]) -> Array:
-        if not (self._leaning and metric.histograms(len(self.models["model"].classes))):
-            return np.zeros(len(self._rows(metric)))
-        least, most = (curve_of(models)[:, 0] for models in self._leaning.values())
-        value = curve_of(self.models)[:, 0]
+    def _approximation_error(self, metric: Metric, view: View, candidates_of: Formula, end: int) -> Array:
+        """How far the value is from those that the least and the most favourable order within each level give."""
+        if self._exact or not metric.histograms(len(view.classes)):
+            return np.zeros(self.grouping.size)
+        value = _extreme(total(candidates_of(view)), end)
+        least = _extreme(total(candidates_of(_at_bound(view, LOWEST))), end)
+        most = _extreme(total(candidates_of(_at_bound(view, HIGHEST))), end)
         return np.asarray(np.fmax(abs(most - value), abs(value - least)))
 
     def _rows(self, metric: Metric) -> Array:
-        if metric.needs == "treated":
-            return np.asarray(self._arm_rows().sum(-1, keepdims=True))
-        if metric.needs == "reference":
-            return self.models["model"][DRIFT_ROWS]
-        return self.models["model"][EVIDENCE if metric.needs_labels else ROWS]
-
-    def _arm_rows(self) -> Array:
-        return np.asarray(self.views.by_bucket("model", ARM_ROWS)[1:].sum(0))
+        """The rows that the metric rests on: [slice, replicate]."""
+        if metric.rows:
+            return metric.rows(self._model)
+        return self._model[EVIDENCE if metric.needs_labels else ROWS]
 
     def _buckets(self, metric: Metric) -> Array:
-        if metric.needs == "treated":
-            return np.asarray((self._arm_rows() > 0).sum(-1), float)
+        """How many buckets hold any of those rows: [slice]."""
         rows = self._rows(metric)
-        return np.asarray((rows[:, 1:] < rows[:, :1]).sum(-1), float)
+        return np.asarray((replicates(rows) < total_column(rows)).sum(axis=-1), float)
 
-    def _evidence(self, metric: Metric, side: str) -> Array:
-        weight = metric.evidence(self.models[side])
-        return (
-            weight[:, 0] if self._equal_rows else np.minimum(intervals.effective_rows(weight), self._rows(metric)[:, 0])
-        )
+    def _evidence(self, metric: Metric, view: View) -> Array:
+        """The number of independent rows of equal weight that the metric's evidence is worth: [slice]."""
+        weight = metric.evidence(view)
+        if self._are_rows_equal:
+            return total(weight)
+        return np.minimum(intervals.effective_rows(weight), total(self._rows(metric)))
 
-    def _scale(self, metric: Metric, curve: Array) -> Array:
+    def _scale(self, metric: Metric, figures: Array) -> Array:
+        """How far the metric could move if every row changed: [slice]. `figures` is [slice, replicate]."""
         if metric.scale:
-            return metric.scale(self.models["model"])[:, 0]
+            return total(metric.scale(self._model))
         if metric.shape == "count":
-            return self.models["model"][WEIGHT][:, 0]
+            return total(self._model[WEIGHT])
         span = metric.range[1] - metric.range[0]
-        return np.full(len(curve), span) if math.isfinite(span) else abs(curve[:, 0])
+        return np.full(len(figures), span) if math.isfinite(span) else abs(total(figures))
 
-    def _own_bounds(self, metric: Metric, side: str, curve: Array, scale: Array, z: float) -> Bounds:
-        view, (least, most) = self.models[side], metric.range
+    def _bounds_of_model(
+        self, metric: Metric, view: View, candidates: Array, scale: Array, cutoff_moves: bool, z: float
+    ) -> Bounds:
+        """In the shape that the metric declares; docs/intervals.md lists them."""
         if metric.bounds:
             return metric.bounds(view, z)
-        buckets, rows = self._buckets(metric), self._evidence(metric, side)
+        least, most = metric.range
+        buckets, rows = self._buckets(metric), self._evidence(metric, view)
         if metric.shape == "linear":
-            value = curve[..., 0]
-            low, high = intervals.on_line(value, jackknife(curve, buckets), z, scale, rows)
-            return _extreme_bound(low, value, -1).clip(least), _extreme_bound(high, value, -1).clip(None, most)
+            values = total(candidates)
+            lows, highs = intervals.on_line(values, jackknife(candidates, buckets), z, scale, rows)
+            low, high = _extreme_bound(lows, values, LOWEST), _extreme_bound(highs, values, LOWEST)
+            return low.clip(least, None), high.clip(None, most)
+        (figures,) = candidates
         if metric.shape == "log":
-            near, far = intervals.on_log_scale(most - curve[0, :, 0], jackknife(curve[0], buckets), z)
+            near, far = intervals.on_log_scale(most - total(figures), jackknife(figures, buckets), z)
             return most - far, most - near
-        shares = ratio(curve[0] - least, scale[:, None])
-        share = shares[:, 0].clip(0, 1)
-        settled = self.views.plan.policies.get(side)
+        shares = ratio(figures - least, scale[:, None])
+        share = total(shares).clip(0, 1)
         if metric.shape == "logit":
             low, high = intervals.on_logit_scale(share, jackknife(shares, buckets), rows, z)
-        elif self._equal_rows and not (settled and settled.looser):
+        elif self._are_rows_equal and not cutoff_moves:
             low, high = intervals.of_proportion(share, None, rows, z)
         else:
             low, high = intervals.of_proportion(share, jackknife(shares, buckets), rows, z)
         return least + low * scale, least + high * scale
 
 
-def _leaning(view: View, bound_side: int) -> View:
-    ways = [replace(way, bound_side=bound_side) for way in view.baselines(None)] if not view.classes else None
-    return replace(view, bound_side=bound_side, baselines=view.baselines if ways is None else lambda index: ways)
+def _candidates(metric: Metric, formula: Formula, view: View) -> Array:
+    """[candidate, slice, replicate]. A total's replicates are brought back to the weight of all rows."""
+    figures = formula(view)
+    if figures.ndim == 2:
+        figures = figures[None]
+    if metric.grows_with_rows and figures.shape[-1] > 1:
+        return figures * ratio(total_column(view[WEIGHT]), view[WEIGHT])
+    return figures
+
+
+def _naive_candidates(metric: Metric, view: View) -> Array:
+    if callable(metric.naive):
+        return _candidates(metric, metric.naive, view)
+    of_class = view.classes.index(metric.of_class) if metric.of_class else None
+    found = [_candidates(metric, metric.formula, baseline) for baseline in view.baselines(of_class)]
+    if metric.no_skill is not None:
+        found.append(np.where(view[WEIGHT] > 0, metric.no_skill, np.nan)[None])
+    return np.concatenate(found)
+
+
+def _at_bound(view: View, bound_side: int) -> View:
+    """The view, and those of its baselines, with the order within levels that bounds a metric on that side."""
+
+    def baselines(of_class: int | None) -> list[View]:
+        return [_at_bound(baseline, bound_side) for baseline in view.baselines(of_class)]
+
+    return view.once((_at_bound, bound_side), lambda: replace(view, bound_side=bound_side, baselines=baselines))
 
 
 def _extreme(candidates: Array, end: int) -> Array:
-    """The highest (1) or else the lowest of the candidates that have a value."""
+    """Along the first axis, the highest (end > 0) or else the lowest of the candidates that have a value."""
     return np.asarray((np.fmax if end > 0 else np.fmin).reduce(candidates, axis=0))
 
 
 def _extreme_bound(bounds: Array, values: Array, end: int) -> Array:
-    """A minimum is bounded by the least of its candidates' bounds, whichever is the least in this sample."""
-    return np.where((np.isnan(bounds) & ~np.isnan(values)).any(0), np.nan, _extreme(bounds, end))
+    """A minimum is bounded by the least of its candidates' bounds, whichever is the least in this sample.
+
+    Both are [candidate, slice]. If a candidate has a value but no bound, then neither has the extreme.
+    """
+    is_unbounded = (np.isnan(bounds) & ~np.isnan(values)).any(axis=0)
+    return np.where(is_unbounded, np.nan, _extreme(bounds, end))

@@ -1,54 +1,184 @@
-"""A ranking from a merged summary: exact from the kept values, or else from the fine bins."""
+"""Histograms of scores, errors or labels: planned on the sample, tallied from each batch, and put together.
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+Each is taken twice. Fine levels give a metric's value, and coarse ones, kept per bucket, its jackknife. In an exact
+run the values themselves are kept in place of the fine levels.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from evalsteps.engine.plan import Plan
-from evalsteps.engine.summary import Merged
+from evalsteps.engine.batch import Batch
+from evalsteps.engine.exact_levels import exact_levels
+from evalsteps.engine.fits import Fit
+from evalsteps.engine.grid import Grid, LevelBins, make_bins, make_grid
+from evalsteps.engine.sides import SHARED, BatchSides, Side
+from evalsteps.engine.summary import Kept, Merged, Peaks, Tally, tally
+from evalsteps.metrics.axes import total
 from evalsteps.metrics.base import HistogramOf
 from evalsteps.metrics.histogram import CELLS_AT_ONCE, Histogram, Levels
-from evalsteps.support.arrays import run_starts
+from evalsteps.metrics.rows import CLASS_WEIGHT, Rows
+from evalsteps.support.arrays import Array, Ints
+from evalsteps.validate.slices import Grouping
+
+if TYPE_CHECKING:
+    from evalsteps.engine.passes import Passes
+
+_FINE_LEVELS = 1 << 15  # at most, over all rows
+_FINE_LEVELS_IN_A_SLICE = 1 << 13
+_FINE_CELLS = 1 << 22  # what one side's fine levels may take in all
 
 
-def histogram_of(plan: Plan, merged: Merged, grouping: int, side: str, ranked: HistogramOf) -> Histogram:
-    plain = ranked._replace(balanced=False)
-    bins, channels = plan.scales[side, plain].bins[grouping], 2 if ranked.of == "score" else 1
-    slices, coarse = bins.coarse_levels.shape
-    by_bucket = merged["coarse", grouping, side, ranked].reshape(channels, slices, -1, coarse)
-    fine = merged["fine", grouping, side, ranked]
-    if plan.exact:
-        return Histogram(tuple(_exact(fine, channels, slices)), by_bucket, bins.coarse_levels)
-    least, most = merged["extremes", side, plain] * [-1, 1]
-    low, high = (np.clip(each, least, most)[None, None] for each in (bins.low, bins.high))
-    mass, count = fine.reshape(channels, slices, 1, -1), max(1, CELLS_AT_ONCE // low.size // 4)
-    starts = range(0, slices, count)
-    steps = (Levels(np.arange(at, min(at + count, slices)), mass[:, at : at + count], low, high) for at in starts)
-    return Histogram(tuple(steps), by_bucket, bins.coarse_levels)
+@dataclass(frozen=True)
+class ClassWeights(Fit[Sequence[Array]]):
+    """For each grouping: [class, slice]."""
+
+    def run(self, passes: "Passes") -> Sequence[Array]:
+        return [total(views.of(SHARED)[CLASS_WEIGHT]) for views in passes.fold("Counting", {SHARED: [CLASS_WEIGHT]})]
 
 
-def _exact(kept: Sequence[Sequence[Any]], channels: int, slices: int) -> Iterator[Levels]:
-    """A level for each distinct value. Slices with about as many levels are padded to one array."""
-    values, codes = (np.concatenate([part[at] for part in kept]) for at in (0, 1))
-    channel, weight = (
-        np.concatenate([np.full(len(part[0]), default) if part[at] is None else part[at] for part in kept])
-        for at, default in ((2, np.int8(0)), (3, 1.0))
-    )
-    order = values.argsort()
-    order = order[weight[order] > 0]
-    if slices > 1:
-        order = order[codes[order].astype(np.int16).argsort(kind="stable")]
-    values, codes = values[order], codes[order]
-    starts = run_starts(values) | run_starts(codes)
-    values, codes, count = values[starts], codes[starts], int(starts.sum())
-    cells = starts.cumsum() - 1 + channel[order].astype(np.int64) * count
-    mass = np.bincount(cells, weight[order], channels * count).reshape(channels, count)
-    lengths = np.bincount(codes, minlength=slices)
-    firsts, magnitudes = lengths.cumsum() - lengths, np.frexp(lengths)[1]
-    for magnitude in np.unique(magnitudes[lengths > 0]):
-        alike = np.flatnonzero(magnitudes == magnitude)
-        steps, last = np.arange(lengths[alike].max()), lengths[alike, None] - 1
-        places = firsts[alike, None] + np.minimum(steps, last)
-        levels = values[places][:, None]
-        yield Levels(alike, (mass[:, places] * (steps <= last))[:, :, None], levels, levels)
+@dataclass(frozen=True)
+class _Key:
+    histogram: int  # its place in the plan
+    kind: Literal["fine", "coarse", "extremes"]
+    grouping: int = 0
+    balanced: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistogramPlan:
+    """For one side's values of one kind. The plain histogram and the one with balanced classes share their levels."""
+
+    place: int
+    side: Side
+    of: HistogramOf
+    balanced: tuple[bool, ...]  # which of the two are taken
+    exact: bool
+    grid: Grid
+    bins: tuple[LevelBins, ...]  # for each grouping
+    buckets: tuple[int, ...]  # likewise
+
+    @property
+    def channels(self) -> int:
+        """Scores are kept apart for the rows that are of their class and those that are not."""
+        return 2 if self.of.of == "score" else 1
+
+    def tallies(self, sides: BatchSides, slice_codes: Sequence[Ints]) -> Iterator[tuple[Hashable, Tally]]:
+        rows = sides[self.side]
+        values, channel = _values_of(rows, self.of)
+        levels = self.grid.levels(values)
+        if not self.exact:
+            yield _Key(self.place, "extremes"), Peaks(np.array([-values.min(), values.max()]))
+        for grouping, (bins, codes) in enumerate(zip(self.bins, slice_codes, strict=True)):
+            fine_cells, coarse_cells = self._cells(grouping, levels, channel, codes, sides.buckets)
+            for balanced in self.balanced:
+                weight = rows.weight
+                if balanced:
+                    class_weight = sides.fitted[ClassWeights()][grouping][rows.label, codes]
+                    weight = (1.0 if weight is None else weight) / np.where(class_weight > 0, class_weight, 1.0)
+                coarse_size = self.channels * self.buckets[grouping] * bins.coarse_levels.size
+                yield _Key(self.place, "coarse", grouping, balanced), tally(coarse_cells, weight, coarse_size)
+                if self.exact:
+                    fine: Tally = Kept((values, codes, channel, weight))
+                else:
+                    fine = tally(fine_cells, weight, self.channels * bins.coarse.size)
+                yield _Key(self.place, "fine", grouping, balanced), fine
+
+    def histogram(self, merged: Merged, grouping: int, balanced: bool) -> Histogram:
+        bins = self.bins[grouping]
+        slices, coarse = bins.coarse_levels.shape
+        by_bucket = merged[_Key(self.place, "coarse", grouping, balanced)].reshape(self.channels, slices, -1, coarse)
+        fine = merged[_Key(self.place, "fine", grouping, balanced)]
+        if self.exact:
+            return Histogram(tuple(exact_levels(fine, self.channels, slices)), by_bucket, bins.coarse_levels)
+        negated_least, most = merged[_Key(self.place, "extremes")]
+        low = np.clip(bins.low, -negated_least, most)[None, None]
+        high = np.clip(bins.high, -negated_least, most)[None, None]
+        mass = fine.reshape(self.channels, slices, 1, -1)
+        at_once = max(1, CELLS_AT_ONCE // low.size // 4)
+        parts = [
+            Levels(np.arange(start, min(start + at_once, slices)), mass[:, start : start + at_once], low, high)
+            for start in range(0, slices, at_once)
+        ]
+        return Histogram(tuple(parts), by_bucket, bins.coarse_levels)
+
+    def _cells(
+        self, grouping: int, levels: Ints, channel: Ints | None, codes: Ints, buckets: Ints
+    ) -> tuple[Ints, Ints]:
+        """Each row's place in [channel, slice, fine level], and in [channel, slice, bucket, coarse level]."""
+        bins, bucket_count = self.bins[grouping], self.buckets[grouping]
+        slices, fine_count = bins.coarse.shape
+        coarse_count = bins.coarse_levels.shape[1]
+        fine = levels if bins.thinned is None else bins.thinned.take(levels)
+        coarse = (buckets & np.uint8(bucket_count - 1)) * np.int32(coarse_count)
+        if slices > 1:
+            fine = fine + codes * fine_count
+            coarse += codes * (bucket_count * coarse_count)
+        coarse += bins.coarse.take(fine)
+        if channel is not None:
+            fine = fine + channel * np.int32(slices * fine_count)
+            coarse += channel * np.int32(slices * bucket_count * coarse_count)
+        return fine, coarse
+
+
+class HistogramPlanner:
+    """Chooses levels that follow the quantiles of the sample's labelled rows."""
+
+    def __init__(self, sample: Batch, groupings: Sequence[Grouping], buckets: Sequence[int], exact: bool) -> None:
+        weight = sample.rows.weight
+        self._evidence = np.arange(len(sample)) if weight is None else np.flatnonzero(weight > 0)
+        self._codes = [grouping.codes(sample.frame, len(sample))[self._evidence] for grouping in groupings]
+        self._sizes = [grouping.size for grouping in groupings]
+        self._buckets = tuple(buckets)
+        self._exact = exact
+
+    def plan(
+        self, place: int, side: Side, sampled: Rows, of: HistogramOf, wanted: Sequence[HistogramOf]
+    ) -> HistogramPlan:
+        """`wanted` are all of that side's histograms, which share its memory."""
+        values, channel = _values_of(sampled, of)
+        values = values[self._evidence]
+        channel = np.zeros(len(values), int) if channel is None else channel[self._evidence]
+        finite = np.isfinite(values)
+        values, channel = values[finite], channel[finite]
+        count = max(1024, min(_FINE_LEVELS, _FINE_CELLS // len(wanted) // 2))
+        grid = make_grid(values, channel, count, not self._exact)
+        levels = grid.levels(values)
+        bins = [
+            make_bins(grid, levels, channel, codes[finite], self._sizes[at], *self._level_counts(at, len(wanted)))
+            for at, codes in enumerate(self._codes)
+        ]
+        return HistogramPlan(
+            place=place,
+            side=side,
+            of=of,
+            balanced=tuple(balanced for balanced in (False, True) if of._replace(balanced=balanced) in wanted),
+            exact=self._exact,
+            grid=grid,
+            bins=tuple(bins),
+            buckets=self._buckets,
+        )
+
+    def _level_counts(self, grouping: int, histograms: int) -> tuple[int, int]:
+        """Of fine and of coarse levels: fewer where there are many slices, groupings or histograms."""
+        slices = self._sizes[grouping]
+        fine = max(64, _FINE_CELLS // (2 * histograms * slices * max(1, len(self._sizes) // 3)))
+        if grouping > 0:
+            fine = min(fine, _FINE_LEVELS_IN_A_SLICE)
+        cells = histograms * slices * self._buckets[grouping]
+        if cells <= 1 << 12:
+            return fine, 64
+        return fine, 32 if cells <= 1 << 18 else 16
+
+
+def _values_of(rows: Rows, of: HistogramOf) -> tuple[Array, Ints | None]:
+    """The values, and for scores whether each row is of their class."""
+    if of.of == "error":
+        return rows.error, None
+    if of.of == "label":
+        return rows.label, None
+    if len(rows.scores) == 1:
+        return rows.scores[0], rows.label
+    return rows.scores[of.of_class], (rows.label == of.of_class).view(np.int8)

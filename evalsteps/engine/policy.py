@@ -1,7 +1,7 @@
 """Whom a policy treats: those it finds eligible, best first, up to a cut-off if a top share or a budget sets one."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from evalsteps.engine.prices import TwoWayPrices
 from evalsteps.metrics.money import outlay
 from evalsteps.metrics.rows import Rows
 from evalsteps.support.arrays import Array, Ints, Mask
+
+_ROUNDING = 1e-12
+_IGNORED_BITS = 12  # of a float's 52, which leaves about twelve digits
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Cutoff:
 
 @dataclass(frozen=True)
 class Policy:
-    side: str  # whose outputs it goes by
+    model: str  # whose outputs it goes by
     kind: Literal["threshold", "top", "prediction", "expected_cost", "perfect"]
     threshold: float | None = None
     top: float | None = None
@@ -35,54 +38,71 @@ class Policy:
         return self.top is not None or self.budget is not None
 
 
-def policy_of(side: str, model: Model, budget: float | None) -> Policy:
+class Queue(NamedTuple):
+    eligible: Mask
+    priority: Array  # the highest is treated first
+
+
+def policy_of(name: str, model: Model, budget: float | None) -> Policy:
     if model.prediction:
-        return Policy(side, "prediction", budget=budget)
-    return Policy(side, model.policy or ("threshold" if model.top is None else "top"), model.cut, model.top, budget)
+        return Policy(name, "prediction", budget=budget)
+    if model.policy:
+        return Policy(name, model.policy, budget=budget)
+    if model.top is not None:
+        return Policy(name, "top", top=model.top, budget=budget)
+    return Policy(name, "threshold", threshold=model.cut, budget=budget)
 
 
 def expected_gain(rows: Rows, chance: Array) -> Array:
-    """What treating a row saves, if it is positive with that chance. What is 0 but for rounding is 0."""
+    """What treating each row saves if it is positive with chance p: p (fn − tp) + (1 − p) (tn − fp) (Elkan, 2001).
+
+    What is 0 but for rounding is 0, so that a row at the break-even point is never treated.
+    """
     assert isinstance(rows.prices, TwoWayPrices)
-    tn, fp, fn, tp = rows.prices.cells
-    upside, gain = np.multiply(chance, np.subtract(fn, tp)), np.subtract(1, chance)
-    gain *= np.subtract(tn, fp)
-    gain += upside
-    upside *= 1e-12
-    gain[np.abs(gain) <= np.abs(upside, out=upside)] = 0
+    cells = rows.prices.cells
+    if_positive = np.multiply(chance, np.subtract(cells.fn, cells.tp))
+    # In place, since this runs on every row.
+    gain = np.subtract(1, chance)
+    gain *= np.subtract(cells.tn, cells.fp)
+    gain += if_positive
+    if_positive *= _ROUNDING
+    gain[np.abs(gain) <= np.abs(if_positive, out=if_positive)] = 0
     return np.asarray(gain)
 
 
 def per_unit_spent(gain: Array, spend: Array) -> Array:
+    """Rounded to twelve digits: where the offer is a share of the value, equal scores must come out as ties."""
     with np.errstate(all="ignore"):
-        worth = np.where(spend > 0, gain / spend, np.inf)
-    # Where the offer is a share of the value, equal scores differ only by rounding. They are ties.
-    return ((worth.view(np.int64) + 2048) & -4096).view(np.float64)
+        bits = np.where(spend > 0, gain / spend, np.inf).view(np.int64)
+    step = 1 << _IGNORED_BITS
+    return ((bits + step // 2) & -step).view(np.float64)
 
 
-def queue(policy: Policy, batch: Batch) -> tuple[Mask, Array]:
-    """Which rows are eligible, and each row's priority."""
-    rows = batch.sides[policy.side]
+def queue_of(policy: Policy, batch: Batch) -> Queue:
+    rows = batch.outputs[policy.model]
     score = rows.scores[0] if rows.scores else np.zeros(len(batch))
     match policy.kind:
         case "threshold":
-            return score >= float(policy.threshold or 0), score
+            return Queue(score >= float(policy.threshold or 0), score)
         case "top":
-            return np.ones(len(batch), bool), score
+            return Queue(np.ones(len(batch), bool), score)
         case "prediction":
-            return rows.decision == 1, score
-    gain = rows.prices.always(0) - rows.prices.always(1) if policy.kind == "perfect" else expected_gain(rows, score)
-    return gain > 0, gain if policy.budget is None else per_unit_spent(gain, outlay(rows))
+            return Queue(rows.decision == 1, score)
+        case "perfect":
+            gain = rows.prices.always(0) - rows.prices.always(1)
+        case "expected_cost":
+            gain = expected_gain(rows, score)
+    return Queue(gain > 0, gain if policy.budget is None else per_unit_spent(gain, outlay(rows)))
 
 
-def ahead_of(cutoff: Cutoff | None, eligible: Mask, priority: Array, batch: Batch) -> Mask:
+def ahead_of(cutoff: Cutoff | None, queue: Queue, batch: Batch) -> Mask:
     if cutoff is None:
-        return eligible
-    ahead = eligible & (priority > cutoff.priority)
-    tied = np.flatnonzero(eligible & (priority == cutoff.priority))
+        return queue.eligible
+    ahead = queue.eligible & (queue.priority > cutoff.priority)
+    tied = np.flatnonzero(queue.eligible & (queue.priority == cutoff.priority))
     ahead[tied] = (batch.tie_breaks(tied) < cutoff.tie_break).to_numpy()
     return ahead
 
 
 def decide(policy: Policy, batch: Batch) -> Ints:
-    return ahead_of(policy.cutoff, *queue(policy, batch), batch).view(np.int8)
+    return ahead_of(policy.cutoff, queue_of(policy, batch), batch).view(np.int8)

@@ -6,11 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalsteps.config import Config
-from evalsteps.config.roles import matrix_setting
 from evalsteps.config.sections import CELLS
 from evalsteps.support.arrays import Amount, Array, Ints, pick
-from evalsteps.validate.classes import Classes
 
 
 class Cells(NamedTuple):
@@ -82,21 +79,3 @@ class MatrixPrices:
     def always(self, decision: int) -> Array:
         """[row]: the cost of the same decision for every row."""
         return self.of(decision)
-
-
-def prices_of(
-    config: Config, classes: Classes, label: Ints, amounts: Mapping[str, Amount]
-) -> TwoWayPrices | MatrixPrices:
-    if config.task == "binary":
-        cells, positive = cells_of(amounts), label.view(bool)
-        return TwoWayPrices(cells, pick(positive, cells.fn, cells.tn), pick(positive, cells.tp, cells.fp))
-    assert config.costs and config.costs.matrix
-    fixed, varying = np.zeros((len(classes.names),) * 2), {}
-    for actual, row in config.costs.matrix.items():
-        for predicted in row:
-            cell = classes.index(actual), classes.index(predicted)
-            if isinstance(amount := amounts[matrix_setting(actual, predicted)], np.ndarray):
-                varying[cell] = amount
-            else:
-                fixed[cell] = amount
-    return MatrixPrices(label, fixed, varying)

@@ -9,24 +9,27 @@ from numpy.typing import NDArray
 
 from evalsteps.support.arrays import Array, Ints
 
-Key = tuple[Hashable, ...]
-
 
 class Tally(Protocol):
     def added_to(self, earlier: Any) -> Any:
         """`earlier` is None for the first. It belongs to the merge, and may be changed in place."""
 
 
-Summary = Mapping[Key, Tally]
-Merged = Mapping[Key, Any]
+Summary = Mapping[Hashable, Tally]
+Merged = Mapping[Hashable, Any]
 
 
 @dataclass(frozen=True)
 class Dense:
+    """A sum for each cell."""
+
     sums: NDArray[Any]
 
     def added_to(self, earlier: Array | None) -> Array:
-        return self.sums.astype(float) if earlier is None else np.add(earlier, self.sums, out=earlier)
+        if earlier is None:
+            return self.sums.astype(float)
+        earlier += self.sums
+        return earlier
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class Sparse:
 
 @dataclass(frozen=True)
 class Peaks:
+    """The largest term in each cell."""
+
     largest: Array
 
     def added_to(self, earlier: Array | None) -> Array:
@@ -65,6 +70,8 @@ class Kept:
 
 @dataclass(frozen=True)
 class Several:
+    """Tallies under one key that have not been added up yet."""
+
     parts: list[Tally]
 
     def added_to(self, earlier: Any) -> Any:
@@ -78,20 +85,31 @@ def tally(cells: Ints, terms: NDArray[Any] | None, size: int) -> Tally:
     return Sparse(size, cells, None if terms is None else terms.astype(float, copy=False))
 
 
+def weighted(terms: NDArray[Any], weight: Array | None) -> NDArray[Any]:
+    """A row of weight 0 adds 0, even if its term is not finite, as it may be where there is no label."""
+    if weight is None:
+        return terms
+    product: NDArray[Any] = terms * weight
+    if terms.dtype.kind == "f" and not np.isfinite(product.sum()):
+        product[weight == 0] = 0
+    return product
+
+
 def merge(summaries: Iterable[Summary]) -> Merged:
-    merged: dict[Key, Any] = {}
+    merged: dict[Hashable, Any] = {}
     for summary in summaries:
         with np.errstate(all="ignore"):
             merged |= {key: part.added_to(merged.get(key)) for key, part in summary.items()}
     return merged
 
 
-def condense(entries: Iterable[tuple[Key, Tally]], rows: int) -> Summary:
+def condense(entries: Iterable[tuple[Hashable, Tally]], rows: int) -> Summary:
     """Adds up tallies with the same key. Sums with more cells than there are `rows` are shorter left row by row."""
-    sums: dict[Key, Array] = {}
-    others: dict[Key, Several] = {}
+    sums: dict[Hashable, Array] = {}
+    others: dict[Hashable, Several] = {}
     for key, part in entries:
-        if not (isinstance(part, Dense) or (isinstance(part, Sparse) and part.size <= rows)):
+        is_worth_adding = isinstance(part, Dense) or (isinstance(part, Sparse) and part.size <= rows)
+        if not is_worth_adding:
             others.setdefault(key, Several([])).parts.append(part)
             continue
         if key not in sums and isinstance(part, Sparse) and part.terms is None:

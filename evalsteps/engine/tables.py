@@ -1,103 +1,120 @@
 """The rows of a result's `metrics` and `baselines` tables, for one grouping."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from evalsteps.engine.estimate import Estimate, Estimator
+from evalsteps.engine.study import CHAMPION, MODEL
 from evalsteps.metrics import Metric, money
+from evalsteps.metrics.axes import overall, total
 from evalsteps.metrics.rows import WEIGHT
-from evalsteps.result.encoding import number
-from evalsteps.result.untyped import Row
+from evalsteps.result.rows import BaselineRow, MetricRow, Slice
 from evalsteps.support.arrays import Array
 
 
-def why_undefined(metric: Metric, rows: float, estimator: Estimator, side: str = "model") -> str:
-    control = estimator.views.plan.control_weights
-    if rows or metric.needs == "treated" or not metric.needs_labels:
-        return metric.undefined if side != "naive" else "no naive way of deciding has a value here"
-    if control is not None:
+class _Sliced(Protocol):
+    @property
+    def slice(self) -> Slice: ...
+
+
+Row = TypeVar("Row", bound=_Sliced)
+
+
+class _Figures(NamedTuple):
+    """Each has an entry per slice."""
+
+    value: list[float | None]
+    low: list[float | None]
+    high: list[float | None]
+
+
+def why_undefined(metric: Metric, rows: float, estimator: Estimator) -> str:
+    if rows or metric.rows or not metric.needs_labels:
+        return metric.undefined
+    if estimator.study.controls:
         return "there is no control row to stand for the treated ones, whose labels show the offer's effect"
-    return (
-        "no row has a label and a weight above 0" if estimator.views.plan.config.data.weight else "no row has a label"
-    )
+    if estimator.views.plan.reader.roles.keys_for("weight"):
+        return "no row has a label and a weight above 0"
+    return "no row has a label"
 
 
-def basis_of(metric: Metric) -> Row:
-    if metric.needs not in ("costs", "campaign", "treated"):
-        return {}
-    return {"basis": "measured" if metric.needs == "treated" else "projected"}
+def metric_rows(estimator: Estimator) -> Iterator[MetricRow]:
+    declared = estimator.study.metrics
+    of_model = {metric.name: metric for metric in declared[MODEL]}
+    of_champion = {metric.name: metric for metric in declared.get(CHAMPION, ())}
+    for name, metric in (of_model | of_champion).items():
+        if name in of_model:
+            yield from _rows_of(estimator, metric, MODEL, estimator.of(metric, MODEL))
+        if name in of_champion:
+            yield from _rows_of(estimator, metric, CHAMPION, estimator.of(metric, CHAMPION))
+        if name in of_model and name in of_champion:
+            yield from _rows_of(estimator, metric, "difference", estimator.minus_champion(metric))
+        if name in of_model and metric.has_naive:
+            yield from _rows_of(estimator, metric, "naive", estimator.naive(metric))
 
 
-def metric_rows(estimator: Estimator, declared: Mapping[str, Sequence[Metric]]) -> Iterator[Row]:
-    slices = _slices(estimator)
-    rival = {metric.name for metric in declared.get("champion", ())}
-    own = {metric.name for metric in declared["model"]}
-    for metric in [*declared["model"], *(each for each in declared.get("champion", ()) if each.name not in own)]:
-        sides = {
-            side: estimator.of(metric, side)
-            for side, has in (("model", own), ("champion", rival))
-            if metric.name in has
-        }
-        if len(sides) == 2:
-            sides["difference"] = estimator.difference(metric, "champion")
-        if metric.has_naive and "model" in sides:
-            sides["naive"] = estimator.naive(metric)
-        for side, estimate in sides.items():
-            approximation_error = estimate.approximation_error.tolist()
-            for at, (value, low, high, rows) in enumerate(_figures(estimate, len(slices))):
-                row = {
-                    "metric": metric.name,
-                    "model": side,
-                    "slice": slices[at],
-                    "value": value,
-                    "low": low,
-                    "high": high,
-                }
-                row |= {"rows": rows, "reason": why_undefined(metric, rows, estimator, side) if value is None else None}
-                if metric.noise:
-                    row["noise"] = number(metric.noise(estimator.models[side])[at, 0])
-                yield (
-                    row
-                    | basis_of(metric)
-                    | (
-                        {"approximate_within": approximation_error[at]}
-                        if approximation_error[at] and value is not None
-                        else {}
-                    )
-                )
+def _rows_of(estimator: Estimator, metric: Metric, model: str, estimate: Estimate) -> Iterator[MetricRow]:
+    figures = _figures_of(estimate)
+    rows = estimate.rows.astype(int).tolist()
+    errors = estimate.approximation_error.tolist()
+    noise = _as_numbers(total(metric.noise(estimator.models[model]))) if metric.noise else None
+    for place, values in enumerate(estimator.slices):
+        value, reason = figures.value[place], None
+        if value is None and model == "naive" and rows[place]:
+            reason = "no naive way of deciding has a value here"
+        elif value is None:
+            reason = why_undefined(metric, rows[place], estimator)
+        yield MetricRow(
+            metric=metric.name,
+            model=model,
+            slice=values,
+            value=value,
+            low=figures.low[place],
+            high=figures.high[place],
+            rows=rows[place],
+            reason=reason,
+            noise=noise[place] if noise else None,
+            basis=metric.basis,
+            approximate_within=errors[place] if errors[place] and value is not None else None,
+        )
 
 
-def baseline_rows(estimator: Estimator) -> Iterator[Row]:
-    view, slices = estimator.models["model"], _slices(estimator)
+def baseline_rows(estimator: Estimator) -> Iterator[BaselineRow]:
+    view = estimator.models[MODEL]
     if not view.baseline_costs:
         return
-    costs = np.where(view[WEIGHT][:, 0] > 0, [cost[:, 0] for cost in view.baseline_costs.values()], np.nan)
-    cheapest, shares = np.nan_to_num(costs, nan=np.inf).argmin(0), estimator.views.affordable()
+    costs = np.where(total(view[WEIGHT]) > 0, [total(cost) for cost in view.baseline_costs.values()], np.nan)
+    cheapest = np.nan_to_num(costs, nan=np.inf).argmin(axis=0).tolist()
+    affordable = estimator.study.baselines.affordable_shares(estimator.views)
     for index, name in enumerate(view.baseline_costs):
-        share, amount = (_figures(estimator.of(metric, "model"), len(slices)) for metric in money.savings(name))
-        for at, cost in enumerate(_plain(costs[index, : len(slices)])):
-            row: Row = {
-                "name": name,
-                "slice": slices[at],
-                "cost": cost,
-                "savings": share[at][0],
-                "savings_amount": amount[at][0],
-            }
-            row |= {"naive": cost is not None and index == int(cheapest[at]), "basis": "projected"}
-            row |= {"savings_interval": list(share[at][1:3]), "savings_amount_interval": list(amount[at][1:3])}
-            yield row | ({"affordable_share": float(shares[name][0, 0])} if name in shares else {})
+        as_share, as_amount = money.savings(name)
+        share, amount = _figures_of(estimator.of(as_share)), _figures_of(estimator.of(as_amount))
+        cost = _as_numbers(costs[index])
+        for place, values in enumerate(estimator.slices):
+            yield BaselineRow(
+                name=name,
+                slice=values,
+                cost=cost[place],
+                savings=share.value[place],
+                savings_amount=amount.value[place],
+                naive=cost[place] is not None and index == cheapest[place],
+                savings_interval=(share.low[place], share.high[place]),
+                savings_amount_interval=(amount.low[place], amount.high[place]),
+                affordable_share=overall(affordable[name]) if name in affordable else None,
+            )
 
 
-def _slices(estimator: Estimator) -> list[dict[str, str | None]]:
-    grouping = estimator.views.plan.groupings[estimator.views.grouping]
-    return [grouping.values(at) for at in range(len(grouping.slices))]
+def once_each(rows: Iterable[Row], subject: Callable[[Row], Hashable]) -> list[Row]:
+    """One row for each subject and slice."""
+    return list({(frozenset(row.slice.items()), subject(row)): row for row in rows}.values())
 
 
-def _figures(estimate: Estimate, count: int) -> list[tuple[float | None, float | None, float | None, int]]:
-    value, low, high = (_plain(each[:count]) for each in (estimate.value, *estimate.bounds()))
-    return list(zip(value, low, high, estimate.rows[:count].astype(int).tolist(), strict=True))
+def _figures_of(estimate: Estimate) -> _Figures:
+    low, high = estimate.bounds()
+    return _Figures(_as_numbers(estimate.value), _as_numbers(low), _as_numbers(high))
 
 
-def _plain(values: Array) -> list[float | None]:
+def _as_numbers(values: Array) -> list[float | None]:
     return list(np.where(np.isfinite(values), values, None))  # type: ignore[call-overload]

@@ -1,5 +1,6 @@
 """From estimates and limits to verdicts. Nothing passes on evidence that is missing, thin or undefined."""
 
-from evalsteps.gates.judge import judge
+from evalsteps.gates.comparators import OtherRuns
+from evalsteps.gates.judge import judge_gate
 
-__all__ = ["judge"]
+__all__ = ["OtherRuns", "judge_gate"]

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from evalsteps.metrics.axes import total_column
 from evalsteps.metrics.histogram import Histogram, Levels
 from evalsteps.metrics.rows import CLASS_WEIGHT, WEIGHT, Sum
 from evalsteps.result.rows import Basis, Unit
@@ -31,30 +32,38 @@ class HistogramOf(NamedTuple):
     balanced: bool = False
 
 
+def _no_reference(wanted: Sum) -> Array:
+    raise AssertionError(f"{wanted.name} was not taken of the reference")
+
+
 @dataclass(frozen=True)
 class View:
-    """One model's sums over the slices of one grouping.
+    """One side's sums over the slices of one grouping.
 
-    Each array ends in two axes: the slice, and the replicate. Replicate 0 is all rows and each other one leaves a
-    bucket out, so a formula yields the value and its jackknife in one go.
+    `view[a_sum]` is [slice, replicate], or [part, slice, replicate] if the sum is split; see axes.py. So a formula
+    over sums yields the value in every slice, and its jackknife, in one go.
     """
 
     sums: Callable[[Sum], Array]
     histogram: Callable[[HistogramOf], Histogram]
     classes: Sequence[str]
-    baseline_costs: Mapping[str, Array] = field(default_factory=dict)
-    # The ways to do without a model. Given a class's index, always choosing that class is among them.
+    baseline_costs: Mapping[str, Array] = field(default_factory=dict)  # by name
+    # The views of doing without a model. Given a class's index, always choosing that class is among them.
     baselines: Callable[[int | None], Sequence["View"]] = lambda index: ()
+    # The total of a sum in the reference data, for each of this view's slices: [..., slice, 1].
+    reference: Callable[[Sum], Array] = _no_reference
+    # Where a histogram hides the order within its levels: 1 or -1 takes the order that makes a metric largest or least.
     bound_side: int = 0
     _kept: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __getitem__(self, wanted: Sum) -> Array:
         return self.once(wanted, lambda: self.sums(wanted))
 
-    def over_levels(self, formula: Callable[[Levels], Array], ranked: HistogramOf) -> Array:
-        return self.once((formula, ranked), lambda: self.histogram(ranked).measure(formula, self.bound_side))
+    def over_levels(self, formula: Callable[[Levels], Array], of: HistogramOf) -> Array:
+        return self.once((formula, of), lambda: self.histogram(of).measure(formula, self.bound_side))
 
     def once(self, key: Any, work: Callable[[], Kept]) -> Kept:
+        """What `work` gives, which is kept for the next call with that key."""
         if key not in self._kept:
             self._kept[key] = work()
         kept: Kept = self._kept[key]
@@ -71,11 +80,12 @@ def all_weight(view: View) -> Array:
 def rarest_class(view: View) -> Array:
     """The weight of the rarest class that occurs."""
     weights = view[CLASS_WEIGHT]
-    rarest = np.where(weights[..., :1] > 0, weights[..., :1], np.inf).argmin(axis=0)
+    totals = total_column(weights)
+    rarest = np.where(totals > 0, totals, np.inf).argmin(axis=0)
     return np.asarray(np.take_along_axis(weights, rarest[None], axis=0)[0])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Metric:
     """All that is known of a metric. The engine and the gates go by these fields, never by its name."""
 
@@ -125,6 +135,10 @@ class Metric:
     @property
     def has_naive(self) -> bool:
         return self.naive is not None
+
+    @property
+    def depends_on_decisions(self) -> bool:
+        return self.needs not in ("scores", "probabilities")
 
 
 def constant(value: float) -> Formula:

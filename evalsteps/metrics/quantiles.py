@@ -39,7 +39,14 @@ class Distribution:
     # Groups of slices: which they are, their values in order, and the weight up to each value, both [slice, level].
     parts: list[tuple[Ints, Array, Array]]
     unit: Array  # [slice]: the weight that counts as one row
-    drift: Array  # [slice, bucket left out]: how the share below the quantile deviates, divided by √(p (1 - p))
+    # [slice, bucket left out]: how the share below the quantile deviates, divided by √(p (1 - p)).
+    share_deviations: Array
+
+    @classmethod
+    def of_sorted(cls, values: Array, weights: Array) -> "Distribution":
+        """Of one slice, without a jackknife."""
+        part = (np.zeros(1, int), values[None], weights.cumsum()[None])
+        return cls(parts=[part], unit=np.array([min(1.0, weights.min())]), share_deviations=np.empty(0))
 
     def at(self, share: Array | float) -> Array:
         """[slice]: the quantile at `share`, which is one number or one per slice.
@@ -60,9 +67,9 @@ class Distribution:
         return quantiles
 
 
-def distribution(view: View, share: float, centre: Array | None = None, ranked: HistogramOf = ERROR) -> Distribution:
-    """Of the values in the histogram `ranked`, or of their distances from `centre`, with a jackknife at `share`."""
-    histogram = view.histogram(ranked)
+def distribution(view: View, share: float, centre: Array | None = None, of: HistogramOf = ERROR) -> Distribution:
+    """Of the values in the histogram `of`, or of their distances from `centre`, with a jackknife at `share`."""
+    histogram = view.histogram(of)
     parts = []
     for levels in histogram.fine:
         values, mass = _in_order(levels, centre, view.bound_side)
@@ -73,7 +80,7 @@ def distribution(view: View, share: float, centre: Array | None = None, ranked: 
         _, mass = _in_order(levels, centre, bound_side=0)
         deviations.append(_share_deviations(mass, share))
     smallest_weight = -total(view[LIGHTEST])
-    return Distribution(parts=parts, unit=np.minimum(1.0, smallest_weight), drift=np.concatenate(deviations))
+    return Distribution(parts=parts, unit=np.minimum(1.0, smallest_weight), share_deviations=np.concatenate(deviations))
 
 
 def quantile(view: View, share: float, centre: Array | None = None) -> Array:
@@ -90,7 +97,7 @@ def quantile(view: View, share: float, centre: Array | None = None) -> Array:
     # At the edge of a tie one side is flat; the step on the other side is what may happen.
     rise = np.where(np.minimum(down, up) > 0, down + up, 2 * np.maximum(down, up))
     slope = ratio(rise, high_share - low_share)
-    moved = slope[:, None] * np.sqrt(share * (1 - share)) * values.drift
+    moved = slope[:, None] * np.sqrt(share * (1 - share)) * values.share_deviations
     return np.concatenate([value[:, None], value[:, None] - moved], axis=1)
 
 
@@ -114,7 +121,7 @@ def _share_bounds(view: View, values: Distribution, share: float, z: float) -> t
 
     n is the effective number of rows that the jackknife implies, and at most the number of rows.
     """
-    jackknife_variance = np.square(values.drift).sum(axis=-1)
+    jackknife_variance = np.square(values.share_deviations).sum(axis=-1)
     one_over_n = np.maximum(jackknife_variance, ratio(1.0, total(view[EVIDENCE])))
     margin = z * np.sqrt(share * (1 - share) * one_over_n) + one_over_n / 2
     return np.clip(share - margin, 0, 1), np.clip(share + margin, 0, 1)

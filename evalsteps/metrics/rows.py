@@ -19,38 +19,49 @@ class Prices(Protocol):
     def always(self, decision: int) -> Array: ...
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Rows:
-    """A batch, with one model's outputs. A weight or a mask that is None is 1 in every row."""
+    """A batch as one side sees it. Every array has an entry per row. A weight or a mask that is None is 1 in all."""
 
     label: NDArray[Any]  # the class's index, or the number; 0 where there is none
     classes: int
     labelled: Mask | None
-    sample_weight: Array | None  # the sampling weight
-    weight: Array | None  # the weight as evidence: 0 without a label
+    sample_weight: Array | None  # how many rows of the population each one stands for
+    weight: Array | None  # how much each counts as evidence: the sample weight, but 0 without a label
     prices: Prices = _ABSENT
     amounts: Mapping[str, Amount] = field(default_factory=dict)  # by setting; true and false are 1 and 0
-    decision: Ints = _ABSENT
-    rival: Ints = _ABSENT
-    error: Array = _ABSENT
+    decision: Ints = _ABSENT  # the class's index
+    rival: Ints = _ABSENT  # the champion's decision
+    prediction: Array = _ABSENT  # in a regression
+    error: Array = _ABSENT  # the label minus the prediction
     scores: Sequence[Array] = ()  # by class; in a binary task, the positive class's alone
+    bins: Mapping[str, tuple[Ints, int]] = field(default_factory=dict)  # by watched column: each row's bin, of n
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sum:
-    """The weighted sum of `term` in each slice and bucket. The name is its identity."""
+    """The weighted sum of `term` in each slice and bucket. A row of weight 0 adds nothing, even if its term is NaN.
+
+    Metrics share a sum by sharing the object, so a function that makes one should be cached. The name is only for
+    people.
+    """
 
     name: str
-    term: Callable[[Rows], NDArray[Any] | None] = field(default=lambda rows: None, compare=False)
-    split: Callable[[Rows], tuple[Ints, int]] | None = field(default=None, compare=False)  # each row's part, of n
+    term: Callable[[Rows], NDArray[Any] | None] = lambda rows: None  # None is 1 in every row
+    split: Callable[[Rows], tuple[Ints, int]] | None = None  # a sum for each of n parts: each row's part, and n
     weighted_by: Literal["weight", "sample_weight", "nothing"] = "weight"
-    shared: bool = False  # the same for every model
+    shared: bool = False  # the same for every side
     peak: bool = False  # the largest term among the evidence, instead of the sum
+    with_replicates: bool = True  # False keeps the total alone, for a sum with many parts that needs no interval
+
+
+def _is_evidence(rows: Rows) -> Mask | None:
+    return None if rows.weight is None else rows.weight > 0
 
 
 ROWS = Sum("rows", weighted_by="nothing", shared=True)
-LABELLED = Sum("labelled", lambda rows: rows.labelled, weighted_by="nothing", shared=True)
-EVIDENCE = Sum("evidence", lambda r: None if r.weight is None else r.weight > 0, weighted_by="nothing", shared=True)
-SAMPLE_WEIGHT = Sum("size", weighted_by="sample_weight", shared=True)
+LABELLED = Sum("labelled", term=lambda rows: rows.labelled, weighted_by="nothing", shared=True)
+EVIDENCE = Sum("rows with a weight above 0", term=_is_evidence, weighted_by="nothing", shared=True)
+SAMPLE_WEIGHT = Sum("sample weight", weighted_by="sample_weight", shared=True)
 WEIGHT = Sum("weight", shared=True)
 CLASS_WEIGHT = Sum("class weight", split=lambda rows: (rows.label, rows.classes), shared=True)

@@ -1,77 +1,149 @@
-"""The loading step: the predictions with their labels, cut to the window, and the reference beside them."""
+"""The loading step: the predictions with their labels, cut to their windows, and the reference beside them."""
 
 import datetime
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from evalsteps.config import Config
-from evalsteps.config.roles import PERIOD, declared_roles
+from evalsteps.config.roles import LABEL, PERIOD, TIME
+from evalsteps.config.sections import Labels
+from evalsteps.config.spans import before
 from evalsteps.formulas.compiler import Kind
-from evalsteps.load import Dataset, Request, load
+from evalsteps.load import Dataset, Request, load, wanted_by
 from evalsteps.load.dataset import Input
-from evalsteps.pipeline.reference import load_reference
-from evalsteps.result.untyped import Row
+from evalsteps.metrics.money import REDEEMED, TREATED
+from evalsteps.result import Note
+from evalsteps.result.origin import InputRow, WindowRow
 from evalsteps.support.bad_data import BadData, blaming
 from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Workers
-from evalsteps.validate import window
-from evalsteps.validate.columns import wanted_columns
+from evalsteps.validate import Population
+from evalsteps.validate.columns import Columns
 from evalsteps.validate.labels import join_labels
 from evalsteps.validate.own_schema import import_schema
+from evalsteps.validate.population import RowSource
+from evalsteps.validate.window import Window, select, window_ending
 
-_ID: frozenset[Kind] = frozenset({"raw"})
+Wanted = dict[str, frozenset[Kind]]
+_AS_STORED: frozenset[Kind] = frozenset({"raw"})
 
 
 @dataclass(frozen=True)
-class Gathered:
-    judged: Dataset
-    recent: Dataset | None  # for drift, which need not wait for labels
-    reference: Dataset | None
-    inputs: dict[str, tuple[Input, ...]]  # by section
-    window: Row | None
+class Inputs:
+    datasets: Mapping[RowSource, Dataset]
+    origins: Mapping[str, tuple[Input, ...]]  # by the config's section
+    window: WindowRow | None  # of the first population
+    notes: tuple[Note, ...]
+
+    @property
+    def files(self) -> list[Input]:
+        return [origin for origins in self.origins.values() for origin in origins]
+
+    @property
+    def rows(self) -> tuple[InputRow, ...]:
+        return tuple(
+            InputRow(section=section, source=each.source, rows=each.rows, bytes=each.bytes, modified=each.modified)
+            for section, origins in self.origins.items()
+            for each in origins
+        )
 
 
-def gather(
-    config: Config, data: Any, as_of: datetime.date, spill: Spill, workers: Workers, for_targets: bool = False
-) -> Gathered:
-    """For a list of targets, no outcome need be known and none is waited for."""
-    if own := config.data.own_schema:
-        import_schema(own, config.folder)  # a mistake in it is the config's, so it comes before the data
-    roles, wanted, inputs = declared_roles(config), wanted_columns(config), {}
+class InputLoader:
+    """Reads each source once, with the columns that all its populations need. The first has the label and the time."""
 
-    def columns_of(*keys: str) -> list[str]:
-        return [read.name for key in keys if key in roles for read in roles[key].recipe(config.derived).reads]
+    def __init__(self, config: Config, populations: Sequence[Population], spill: Spill, workers: Workers) -> None:
+        self._config = config
+        self._first = populations[0]
+        self._of_data = [population for population in populations if population.source != "reference"]
+        self._of_reference = [population for population in populations if population.source == "reference"]
+        self._spill = spill
+        self._workers = workers
 
-    if config.data.period and PERIOD not in columns_of("time"):
-        wanted.pop(PERIOD, None)
-    optional = frozenset(columns_of("label", "campaign.treated", "campaign.redeemed") if for_targets else ())
-    labels = None
-    if config.labels and config.labels.apart and not for_targets:
-        on, outcome = config.labels.on or config.data.id, columns_of("label")
-        asked = dict.fromkeys(on, _ID) | {name: wanted[name] for name in outcome}
-        # A derived label may draw on both sources.
-        either = frozenset(outcome if len(set(outcome)) > 1 else ())
+    def load(self, data: Any, as_of: datetime.date, with_outcomes: bool = True) -> Inputs:
+        """`data` stands instead of the config's source. A list of targets is made without outcomes."""
+        config = self._config
+        if own := self._first.own_schema:
+            import_schema(own.setting, own.folder)  # a mistake in it is the config's, so it comes before the data
+        wanted = wanted_by(read for population in self._of_data for read in population.reads())
+        if config.data.period and PERIOD not in self._columns_of(TIME):
+            wanted.pop(PERIOD, None)  # it is made from the time
+        if with_outcomes and config.labels and config.labels.apart:
+            dataset, origins = self._with_labels(config.labels, wanted, data)
+        else:
+            optional = [] if with_outcomes else self._columns_of(LABEL, TREATED, REDEEMED)
+            dataset = self._predictions(wanted, data, optional)
+            origins = {"data": dataset.inputs}
+
+        datasets, window = self._in_windows(dataset, as_of)
+        notes = list(datasets[self._first.source].notes)
+        if self._of_reference:
+            reference = datasets["reference"] = self._reference()
+            origins["reference"] = reference.inputs
+            notes += [Note(note.code, f"reference: {note.message}") for note in reference.notes]
+        return Inputs(datasets, origins, window, tuple(notes))
+
+    def _columns_of(self, *keys: str) -> list[str]:
+        return list(dict.fromkeys(read.name for read in self._first.reads(keys)))
+
+    def _predictions(self, wanted: Wanted, data: Any, optional: Sequence[str] = ()) -> Dataset:
+        request = Request(
+            self._config.data,
+            "data",
+            wanted,
+            self._spill,
+            self._workers,
+            optional=frozenset(optional),
+            everything=self._first.own_schema is not None,
+        )
+        return load(request, self._config.folder, data)
+
+    def _with_labels(self, source: Labels, wanted: Wanted, data: Any) -> tuple[Dataset, dict[str, tuple[Input, ...]]]:
+        on, outcome = source.on or self._config.data.id, self._columns_of(LABEL)
+        keys = dict.fromkeys(on, _AS_STORED)
+        # A label that is derived from several columns may draw on both sources.
+        optional = frozenset(outcome if len(outcome) > 1 else ())
+        asked = keys | {name: wanted[name] for name in outcome}
         with blaming("labels"):
-            labels = load(Request(config.labels, "labels", asked, spill, workers, either), config.folder)
+            labels = load(Request(source, "labels", asked, self._spill, self._workers, optional), self._config.folder)
             if labels.problems:
                 raise BadData(*labels.problems)
-        brought = [name for name in dict.fromkeys(outcome) if name not in labels.absent and name not in on]
-        wanted = dict.fromkeys(on, _ID) | {name: kinds for name, kinds in wanted.items() if name not in brought}
-    dataset = load(Request(config.data, "data", wanted, spill, workers, optional, bool(own)), config.folder, data)
-    inputs["data"] = dataset.inputs
-    if labels:
-        if dataset.absent & set(on):
-            raise BadData(*dataset.problems)
-        dataset, inputs["labels"] = join_labels(dataset, labels, on, brought, spill), labels.inputs
-    has_drift = any(key.startswith("drift:") for key in roles) and not for_targets
-    judged, recent, described = dataset, dataset, None
-    if config.data.time:
-        windows = [window.window_of(config, as_of, mature) for mature in (not for_targets, False)[: 1 + has_drift]]
-        judged, recent = (selected := window.select(config, dataset, windows, spill, workers))[0], selected[-1]
-        described = window.describe(windows[0], judged.rows, dataset.rows)
-    if reference := None if for_targets else load_reference(config, spill, workers):
-        inputs["reference"] = reference.inputs
-        judged = replace(
-            judged, notes=(*judged.notes, *(replace(n, message=f"reference: {n.message}") for n in reference.notes))
-        )
-    return Gathered(judged, recent if has_drift else None, reference, inputs, described)
+        brought = [name for name in outcome if name not in labels.absent and name not in on]
+        predictions = self._predictions(keys | {n: kinds for n, kinds in wanted.items() if n not in brought}, data)
+        if predictions.absent & set(on):
+            raise BadData(*predictions.problems)
+        joined = join_labels(predictions, labels, on, brought, self._spill)
+        return joined, {"data": predictions.inputs, "labels": labels.inputs}
+
+    def _in_windows(self, dataset: Dataset, as_of: datetime.date) -> tuple[dict[RowSource, Dataset], WindowRow | None]:
+        data = self._config.data
+        sources = list(dict.fromkeys(population.source for population in self._of_data))
+        if not data.time:
+            return dict.fromkeys(sources, dataset), None
+        windows = [self._window_of(source, as_of) for source in sources]
+        columns = Columns.of({TIME: self._first.roles[TIME]}, self._first.derived, dataset)
+        selected = select(data, columns, dataset, windows, self._spill, self._workers)
+        return dict(zip(sources, selected, strict=True)), windows[0].described(selected[0].rows, dataset.rows)
+
+    def _window_of(self, source: RowSource, as_of: datetime.date) -> Window:
+        span = self._config.data.window
+        wait = self._config.labels.mature_after if self._config.labels else None
+        if not span and not wait:
+            return Window()
+        return window_ending(before(as_of, wait) if wait and source == "mature" else as_of, span)
+
+    def _reference(self) -> Dataset:
+        assert self._config.reference
+        wanted = wanted_by(read for population in self._of_reference for read in population.reads())
+        required = {
+            read.name
+            for population in self._of_reference
+            for read in population.reads(population.roles.keys() - population.optional)
+        }
+        optional = frozenset(wanted.keys() - required)
+        with blaming("reference"):
+            request = Request(self._config.reference, "reference", wanted, self._spill, self._workers, optional)
+            dataset = load(request, self._config.folder)
+            if dataset.problems:
+                raise BadData(*dataset.problems)
+        return dataset

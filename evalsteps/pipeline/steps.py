@@ -1,31 +1,37 @@
 """The steps of an evaluation, in order. The Prefect flow runs this same function with a task for each step."""
 
 import datetime
-from collections.abc import Callable, Iterable
-from dataclasses import asdict, replace
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
-from evalsteps.analyses.drift import measure_drift
-from evalsteps.config import Config, ConfigLike, Gate, read_config
-from evalsteps.engine.measure import Measured, measure
-from evalsteps.history.runs import History, require_history
+import numpy as np
+
+from evalsteps.analyses import analyses_for
+from evalsteps.config import Config, ConfigLike, read_config
+from evalsteps.engine.measure import Measurements, measure
+from evalsteps.engine.study import Analysis, Findings
+from evalsteps.history.runs import require_history
 from evalsteps.load import refuse_changed_files
-from evalsteps.pipeline.inputs import Gathered, gather
-from evalsteps.pipeline.judging import conclude
-from evalsteps.pipeline.reference import config_for_reference
-from evalsteps.result import Note, Result
-from evalsteps.result.untyped import Row, blank
+from evalsteps.pipeline import studies
+from evalsteps.pipeline.inputs import InputLoader, Inputs
+from evalsteps.pipeline.judging import judge
+from evalsteps.pipeline.studies import Evaluation
+from evalsteps.result import Result, ResultFields
 from evalsteps.support.bad_data import BadData, blaming
 from evalsteps.support.errors import ConfigError
 from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Threads, Workers
-from evalsteps.validate import Table, validate
+from evalsteps.validate import Population, Table, validate
 from evalsteps.validate.window import today
 
 Output = TypeVar("Output")
 
 
 class Step(Protocol):
+    """Runs one step's work."""
+
     def __call__(self, name: str, work: Callable[[], Output]) -> Output: ...
 
 
@@ -54,57 +60,51 @@ def run_steps(
     step: Step = directly,
     workers: Workers | None = None,
 ) -> Result:
-    day, pool = datetime.date.fromordinal((as_of or today(config)).toordinal()), workers or Threads()
+    day = datetime.date.fromordinal((as_of or today(config)).toordinal())  # as_of may be a datetime
+    pool = workers or Threads()
     require_history(config)
-    origin: Row = {"as_of": day.isoformat(), "config": config.resolved()}
-    found = None
-    with Spill() as spill:
+    judged, reference = studies.of_judged_rows(config), studies.of_reference(config)
+    evaluations = [judged, reference] if reference else [judged]
+    analyses = analyses_for(config)
+    populations = [evaluation.population for evaluation in evaluations]
+    populations += [population for analysis in analyses for population in analysis.populations()]
+
+    origin = ResultFields(name=config.name, status="invalid", as_of=day.isoformat(), config=config.resolved())
+    files = []
+    # What cannot be computed is NaN, and gets a reason.
+    with Spill() as spill, np.errstate(all="ignore"):
         try:
-            loaded = found = step("load", lambda: gather(config, data, day, spill, pool))
-            origin |= _origin(loaded)
-            table = step("validate", lambda: validate(config, loaded.judged, spill, pool))
-            measured, drift = step("measure", lambda: _measure(config, loaded, table, pool))
-            reference = []
-            if loaded.reference and config_for_reference(config):
-                reference = [step("reference", lambda: _reference(config, loaded, spill, pool))]
+            inputs = step("load", lambda: InputLoader(config, populations, spill, pool).load(data, day))
+            files = inputs.files
+            origin = replace(origin, inputs=inputs.rows, window=inputs.window, notes=inputs.notes)
+            tables = step("validate", lambda: _validate(populations, inputs, spill, pool))
+            measurements, findings = step("measure", lambda: _measure(evaluations, analyses, tables, pool))
         except BadData as error:
-            return invalid(config, error, origin, found.judged.notes if found else ())
+            return Result(replace(origin, problems=error.problems))
         finally:
-            refuse_changed_files(each for inputs in (found.inputs.values() if found else ()) for each in inputs)
-    history = History.of(config)
-
-    def earlier(gate: Gate) -> Iterable[Result]:
-        return history.previous(gate, day.isoformat()) if gate.versus == "previous" else reference
-
-    result = step("judge", lambda: conclude(measured, earlier, origin | {"drift": drift}, table.notes))
-    return result.with_trend(None, tuple(history.notes))
+            refuse_changed_files(files)
+        origin = replace(origin, notes=(*origin.notes, *tables[judged.population].notes))
+        compared = reference.population if reference else None
+        return step("judge", lambda: judge(config, origin, measurements, findings, compared))
 
 
-def invalid(config: Config, error: BadData, origin: Row, notes: Iterable[Note] = ()) -> Result:
-    problems = [asdict(each) | {"examples": [asdict(one) for one in each.examples]} for each in error.problems]
-    return blank(config.name, "invalid", problems=problems, notes=[asdict(note) for note in notes], **origin)
+def _validate(
+    populations: Sequence[Population], inputs: Inputs, spill: Spill, workers: Workers
+) -> dict[Population, Table]:
+    tables = {}
+    for population in populations:
+        with blaming("reference") if population.source == "reference" else nullcontext():
+            tables[population] = validate(population, inputs.datasets[population.source], spill, workers)
+    return tables
 
 
-def _origin(found: Gathered) -> Row:
-    inputs = [
-        {"section": section, "source": each.source, "rows": each.rows, "bytes": each.bytes, "modified": each.modified}
-        for section, sources in found.inputs.items()
-        for each in sources
-    ]
-    return {"inputs": inputs, "window": found.window}
-
-
-def _measure(config: Config, found: Gathered, table: Table, workers: Workers) -> tuple[Measured, list[Row]]:
-    measured = measure(config, table, workers)
-    if not (found.recent and found.reference):
-        return measured, []
-    sums, shown = measure_drift(config, found.recent, found.reference, table.groupings, workers)
-    return replace(measured, merged={**measured.merged, **sums}), shown
-
-
-def _reference(config: Config, found: Gathered, spill: Spill, workers: Workers) -> Result:
-    assert found.reference
-    own = config_for_reference(config, found.reference.absent)
-    assert own
-    with blaming("reference"):
-        return conclude(measure(own, validate(own, found.reference, spill, workers), workers), lambda _: (), {}, ())
+def _measure(
+    evaluations: Sequence[Evaluation],
+    analyses: Sequence[Analysis],
+    tables: Mapping[Population, Table],
+    workers: Workers,
+) -> tuple[Measurements, list[Findings]]:
+    wanted = [evaluation.study(tables[evaluation.population]) for evaluation in evaluations]
+    wanted += [study for analysis in analyses for study in analysis.studies()]
+    measurements = measure(wanted, analyses, tables, workers)
+    return measurements, [analysis.findings(measurements) for analysis in analyses]

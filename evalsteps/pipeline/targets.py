@@ -3,7 +3,7 @@
 import datetime
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,24 +13,29 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from evalsteps.config import Config
-from evalsteps.engine.batch import Batch, read_batch, sample_batch
-from evalsteps.engine.cutoff import settle
-from evalsteps.engine.policy import Cutoff, Policy, ahead_of, decide, expected_gain, policy_of, queue
+from evalsteps.engine.batch import Batch, BatchReader
+from evalsteps.engine.cutoff import CutoffFit
+from evalsteps.engine.passes import Passes
+from evalsteps.engine.policy import Cutoff, Policy, Queue, ahead_of, decide, expected_gain, policy_of, queue_of
+from evalsteps.engine.study import MODEL
+from evalsteps.engine.summary import weighted
 from evalsteps.load import refuse_changed_files
 from evalsteps.load.dataset import RowGroup, keep
 from evalsteps.metrics.money import outlay
-from evalsteps.pipeline.inputs import gather
+from evalsteps.pipeline import studies
+from evalsteps.pipeline.inputs import InputLoader
+from evalsteps.support.arrays import Array, Ints
 from evalsteps.support.errors import ConfigError
 from evalsteps.support.files import atomically, writing_to
 from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Threads
-from evalsteps.validate import Table, validate
-from evalsteps.validate.columns import LazyBatch
+from evalsteps.validate import validate
+from evalsteps.validate.columns import Columns, LazyBatch
 from evalsteps.validate.window import today
 
 ROWS_AT_ONCE = 2_000_000
-_ORDER = ("\0priority", "\0tie break")
-_FORMULA = r"^(?:[\t\r\n]|\s*[=+\-@＝＋－＠])"
+_ORDER = ("\0priority", "\0tie break")  # no id can have these names
+_STARTS_A_FORMULA = r"^(?:[\t\r\n]|\s*[=+\-@＝＋－＠])"
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,42 @@ class Listed:
     expected_gain: float | None
 
 
+@dataclass(frozen=True)
+class _ListedBatch:
+    stretches: list[RowGroup]  # its rows in each stretch of the list
+    treated: int
+    spend: float
+    expected_gain: float
+
+
 def write_targets(config: Config, data: str | None, out: Path, as_of: datetime.date | None) -> Listed:
+    _check_arguments(config, data, out)
+    evaluation = studies.of_judged_rows(config)
+    # The newest rows, for which no outcome need be known.
+    population = replace(evaluation.population, source="recent", min_label_coverage=0.0)
+    workers = Threads()
+    with Spill() as spill:
+        loader = InputLoader(config, [population], spill, workers)
+        inputs = loader.load(data, as_of or today(config), with_outcomes=False)
+        table = validate(population, inputs.datasets["recent"], spill, workers)
+        passes = Passes(evaluation.study(table), table, workers, others={})
+        policy = passes.value_of(CutoffFit(policy_of(MODEL, config.model, config.budget))).policy
+        listing = partial(_list_batch, passes.reader, policy, _stretches(policy, passes), spill)
+        batches = list(passes.map_lazily(listing, "Listing"))
+        refuse_changed_files(inputs.files)
+        with writing_to(out):
+            out.parent.mkdir(parents=True, exist_ok=True)
+            with atomically(out) as unfinished:
+                _write([batch.stretches for batch in batches], unfinished, as_csv=out.suffix.lower() == ".csv")
+    return Listed(
+        rows=table.rows,
+        treated=sum(batch.treated for batch in batches),
+        spend=sum(batch.spend for batch in batches) if config.campaign else None,
+        expected_gain=sum(batch.expected_gain for batch in batches) if _has_gains(passes.reader) else None,
+    )
+
+
+def _check_arguments(config: Config, data: str | None, out: Path) -> None:
     if config.task != "binary":
         raise ConfigError(f"targets needs a binary task, and this one is {config.task}")
     if out.suffix.lower() not in (".csv", ".parquet"):
@@ -49,94 +89,90 @@ def write_targets(config: Config, data: str | None, out: Path, as_of: datetime.d
     source = Path(data) if data else config.folder / (config.data.path or "")
     if out.exists() and source.exists() and os.path.samefile(out, source):
         raise ConfigError(f"--out is the data itself, {out}; choose another file")
-    config = config.model_copy(update={"data": config.data.model_copy(update={"min_label_coverage": 0.0})})
-    workers = Threads()
-    with Spill() as spill:
-        found = gather(config, data, as_of or today(config), spill, workers, for_targets=True)
-        table = validate(config, found.judged, spill, workers)
-        sample = sample_batch(config, table)
-        policy = settle(policy_of("model", config.model, config.budget), config, table, sample, workers).policy
-        split = partial(_split, config, table, policy, _stretches(policy, sample, table), spill)
-        parts = list(workers.map(split, table.lazy_batches, "Listing"))
-        refuse_changed_files(found.judged.inputs)
-        with writing_to(out):
-            out.parent.mkdir(parents=True, exist_ok=True)
-            with atomically(out) as partial_file:
-                _write([row_groups for row_groups, _ in parts], partial_file, out.suffix.lower() == ".csv")
-    treated, spend, gain = np.sum([totals for _, totals in parts], axis=0).tolist()
-    return Listed(table.rows, int(treated), None if np.isnan(spend) else spend, None if np.isnan(gain) else gain)
 
 
-def _stretches(policy: Policy, sample: Batch, table: Table) -> list[Cutoff]:
-    """Cut-offs that divide the list into parts that can each be sorted in memory."""
-    rows = np.flatnonzero(decide(policy, sample))
-    columns = queue(policy, sample)[1][rows], sample.tie_breaks(rows), table.sample.stands_for[rows]
-    ranked = pl.DataFrame(dict(zip((*_ORDER, "rows"), columns, strict=True))).sort(_ORDER, descending=[True, False])
-    starts = np.flatnonzero(np.diff(ranked["rows"].to_numpy().cumsum() // ROWS_AT_ONCE)) + 1
-    return [Cutoff(*ranked.row(int(at))[:2]) for at in starts]
+def _has_gains(reader: BatchReader) -> bool:
+    model = reader.models[MODEL]
+    return bool(reader.pricing and model.score and model.score_kind == "probability")
 
 
-def _split(
-    config: Config, table: Table, policy: Policy, stretches: Sequence[Cutoff], spill: Spill, lazy_batch: LazyBatch
-) -> tuple[list[RowGroup], list[float]]:
-    batch = read_batch(config, table.reader, lazy_batch)
-    seen, priority, left = batch.sides["model"], queue(policy, batch)[1], decide(policy, batch).astype(bool)
-    has_gain = config.priced and seen.scores and config.model.score_kind == "probability"
+def _stretches(policy: Policy, passes: Passes) -> list[Cutoff]:
+    """Cut-offs that divide the list into stretches that can each be sorted in memory."""
+    sample = passes.sample
+    treated = np.flatnonzero(decide(policy, sample))
+    listed = _order_of(queue_of(policy, sample), sample, treated).with_columns(rows=passes.sample_stands_for[treated])
+    listed = listed.sort(_ORDER, descending=[True, False])
+    stretch_of_row = listed["rows"].to_numpy().cumsum() // ROWS_AT_ONCE
+    return [Cutoff(*listed.select(_ORDER).row(int(last) + 1)) for last in np.flatnonzero(np.diff(stretch_of_row))]
+
+
+def _order_of(queue: Queue, batch: Batch, places: Ints) -> pl.DataFrame:
+    priority, tie_break = _ORDER
+    return pl.DataFrame({priority: queue.priority[places] + 0.0, tie_break: batch.tie_breaks(places)})
+
+
+def _list_batch(
+    reader: BatchReader, policy: Policy, cutoffs: Sequence[Cutoff], spill: Spill, _: Columns, lazy_batch: LazyBatch
+) -> _ListedBatch:
+    batch = reader.read(lazy_batch)
+    rows, queue = batch.outputs[MODEL], queue_of(policy, batch)
+    treated = ahead_of(policy.cutoff, queue, batch)
     figures = {
-        "score": seen.scores[0] if seen.scores else None,
-        "spend": outlay(seen) if config.campaign else None,
-        "expected_gain": expected_gain(seen, seen.scores[0]) if has_gain else None,
+        "score": rows.scores[0] if rows.scores else None,
+        "spend": outlay(rows) if reader.pricing and reader.pricing.is_campaign else None,
+        "expected_gain": expected_gain(rows, rows.scores[0]) if _has_gains(reader) else None,
     }
-    weight = left if seen.sample_weight is None else left * seen.sample_weight
-    amounts = [figures[name] for name in ("spend", "expected_gain")]
-    totals = [left.sum(), *(np.nan if each is None else (each * weight).sum() for each in amounts)]
-    ids = {key.removeprefix("id:"): batch.frame[key] for key in table.reader.ids} or {
-        "row": pl.Series(lazy_batch.row_numbers() + 1)
-    }
-    row_groups = []
-    for cutoff in [*stretches, None]:
-        rows = np.flatnonzero(ahead_of(cutoff, left, priority, batch))
-        left[rows] = False
-        columns = {
-            f"id {name}" if name in figures else name: each.gather(rows).cast(
-                pl.String if table.reader.ids else pl.Int64
-            )
-            for name, each in ids.items()
-        }
-        columns |= {
-            name: pl.Series([None] * len(rows) if each is None else each[rows], dtype=pl.Float64)
-            for name, each in figures.items()
-        }
-        frame = pl.DataFrame(
-            columns | dict(zip(_ORDER, (pl.Series(priority[rows] + 0.0), batch.tie_breaks(rows)), strict=True))
-        )
-        row_groups.append(keep(frame, {name: name for name in frame.columns}, spill))
-    return row_groups, totals
+    ids = _ids_of(batch, lazy_batch, taken=list(figures))
+    stretches, left = [], treated.copy()
+    for cutoff in [*cutoffs, None]:
+        places = np.flatnonzero(ahead_of(cutoff, Queue(left, queue.priority), batch))
+        left[places] = False
+        columns = {name: column.gather(places) for name, column in ids.items()}
+        for name, values in figures.items():
+            columns[name] = pl.Series([None] * len(places) if values is None else values[places], dtype=pl.Float64)
+        frame = pl.DataFrame(columns).hstack(_order_of(queue, batch, places))
+        stretches.append(keep(frame, {name: name for name in frame.columns}, spill))
+
+    def total_of(values: Array | None) -> float:
+        return 0.0 if values is None else float(weighted(values * treated, rows.sample_weight).sum())
+
+    return _ListedBatch(stretches, int(treated.sum()), total_of(figures["spend"]), total_of(figures["expected_gain"]))
 
 
-def _write(parts: Sequence[Sequence[RowGroup]], path: Path, as_csv: bool) -> None:
-    def stretch(at: int) -> pl.DataFrame:
-        frame = pl.concat(pl.DataFrame(row_groups[at].read(row_groups[at].columns)) for row_groups in parts)
-        return frame.sort(_ORDER, descending=[True, False]).drop(_ORDER)
+def _ids_of(batch: Batch, lazy_batch: LazyBatch, taken: Sequence[str]) -> dict[str, pl.Series]:
+    """Without an id, the row's number. An id whose name is `taken` gets another."""
+    ids = {}
+    for key in batch.reader.ids:
+        name = batch.reader.columns.roles[key].text
+        ids[f"id {name}" if name in taken else name] = batch.frame[key].cast(pl.String)
+    return ids or {"row": pl.Series(lazy_batch.row_numbers() + 1, dtype=pl.Int64)}
 
+
+def _write(by_batch: Sequence[Sequence[RowGroup]], path: Path, as_csv: bool) -> None:
     def stretches(*_: Any) -> Iterator[pl.DataFrame]:
-        return map(stretch, range(len(parts[0])))
+        for row_groups in zip(*by_batch, strict=True):
+            yield pl.concat(map(_as_frame, row_groups)).sort(_ORDER, descending=[True, False]).drop(_ORDER)
 
     with path.open("wb") as file:
-        if not as_csv:
-            schema = pl.DataFrame(parts[0][0].read(parts[0][0].columns)).drop(_ORDER).schema
+        if as_csv:
+            for place, frame in enumerate(stretches()):
+                _safe_in_spreadsheets(frame).write_csv(file, include_header=place == 0)
+        else:
+            schema = _as_frame(by_batch[0][0]).drop(_ORDER).schema
             register_io_source(stretches, schema=schema).sink_parquet(file)
-            return
-        for at, frame in enumerate(stretches()):
-            names = _as_text(pl.Series(frame.columns))
-            safe = [
-                (_as_text(each) if each.dtype == pl.String else each).alias(name)
-                for each, name in zip(frame, names, strict=True)
-            ]
-            pl.DataFrame(safe).write_csv(file, include_header=at == 0)
+
+
+def _as_frame(row_group: RowGroup) -> pl.DataFrame:
+    return pl.DataFrame(row_group.read(row_group.columns))
+
+
+def _safe_in_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
+    columns = [_as_text(column) if column.dtype == pl.String else column for column in frame]
+    names = _as_text(pl.Series(frame.columns))
+    return pl.DataFrame([column.alias(name) for column, name in zip(columns, names, strict=True)])
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
     """A spreadsheet runs a cell that starts with = + - or @, unless an apostrophe comes first."""
-    is_formula = cells.str.contains(_FORMULA) & ~cells.str.contains(r"^-[0-9]+$")
+    is_formula = cells.str.contains(_STARTS_A_FORMULA) & ~cells.str.contains(r"^-[0-9]+$")
     return ("'" + cells).zip_with(is_formula, cells)

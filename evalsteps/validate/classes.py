@@ -7,8 +7,6 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from evalsteps.config import Config
-from evalsteps.config.fields import cell_text
 from evalsteps.load.numbers import MISSING_WORDS
 from evalsteps.result import Note
 from evalsteps.schemas import Problem
@@ -81,12 +79,28 @@ def _comparable(column: pl.Series) -> pl.Series:
     return column if column.dtype.is_integer() else column.cast(pl.String)
 
 
-def settle_classes(
-    config: Config, labels: Spellings, predictions: Spellings
-) -> tuple[Classes, list[Problem], list[Note]]:
-    if config.task == "binary":
-        return _two_classes(config, labels, predictions)
-    return _many_classes(config, labels, predictions)
+@dataclass(frozen=True)
+class ClassSettings:
+    """What a config says about the classes."""
+
+    is_binary: bool
+    label: str  # the column
+    positive: str | None = None
+    declared: tuple[str, ...] = ()  # the classes that have a score
+    priced: tuple[str, ...] = ()  # those that the cost matrix names
+
+
+@dataclass(frozen=True)
+class FoundClasses:
+    classes: Classes
+    problems: Sequence[Problem] = ()
+    notes: Sequence[Note] = ()
+
+
+def find_classes(settings: ClassSettings, labels: Spellings, predictions: Spellings) -> FoundClasses:
+    if settings.is_binary:
+        return _two_classes(settings, labels, predictions)
+    return _many_classes(settings, labels, predictions)
 
 
 def _grouped(spellings: Spellings, binary: bool, declared: Iterable[str] = ()) -> dict[str, list[str]]:
@@ -105,16 +119,14 @@ def _merged(groups: Mapping[str, Sequence[str]]) -> list[Note]:
     return [Note("label_spelling", f"Read as one class each: {'; '.join(alike[:8])}.")] if alike else []
 
 
-def _two_classes(
-    config: Config, labels: Spellings, predictions: Spellings
-) -> tuple[Classes, list[Problem], list[Note]]:
-    label, groups = config.data.label, _grouped(labels, True)
+def _two_classes(settings: ClassSettings, labels: Spellings, predictions: Spellings) -> FoundClasses:
+    label, groups = settings.label, _grouped(labels, True)
     seen = [texts[0] for texts in groups.values()]
-    stated = "1" if config.data.positive is None else cell_text(config.data.positive)
+    stated = "1" if settings.positive is None else settings.positive
     positive = _TRUTHS.get(plain(stated), plain(stated))
     others = [key for key in groups if key != positive]
     problem = None
-    if config.data.positive is None:
+    if settings.positive is None:
         negative = "0"
         if others and "0" not in groups and ("1" not in groups or len(groups) == 2):
             problem = f"{label} holds {listing(seen)}; set positive under [data] to the class that the score is for"
@@ -127,7 +139,7 @@ def _two_classes(
     if problem:
         # Every value passes as a class, so that this problem is not buried under its consequences.
         codes = dict.fromkeys([*groups, *_grouped(predictions, True)], 0)
-        return Classes(("", ""), True, codes), [Problem(label, 1, (), problem)], []
+        return FoundClasses(Classes(("", ""), True, codes), [Problem(label, 1, (), problem, "positive_unknown")])
     names = (groups.get(negative, [negative])[0], groups.get(positive, [stated])[0])
     notes = _merged(groups)
     if others and positive not in groups:
@@ -138,15 +150,12 @@ def _two_classes(
     complaint = f"with a value other than {names[0]!r} and {names[1]!r}"
     if len(groups) > 2:
         complaint += ' (for more classes, set task = "multiclass"; for numbers, "regression")'
-    return replace(classes, complaint=complaint), [], notes
+    return FoundClasses(replace(classes, complaint=complaint), notes=notes)
 
 
-def _many_classes(
-    config: Config, labels: Spellings, predictions: Spellings
-) -> tuple[Classes, list[Problem], list[Note]]:
-    declared = next((list(model.scores) for model in config.models.values() if model.scores), [])
-    matrix = (config.costs.matrix if config.costs else None) or {}
-    priced = {plain(name): name for actual, row in matrix.items() for name in (actual, *row)}
+def _many_classes(settings: ClassSettings, labels: Spellings, predictions: Spellings) -> FoundClasses:
+    declared = list(settings.declared)
+    priced = {plain(name): name for name in settings.priced}
     groups = _grouped(labels + predictions, False, [*declared, *priced])
     messages, notes = [], _merged(groups)
     if declared:
@@ -175,7 +184,7 @@ def _many_classes(
         {plain(name): index for index, name in enumerate(names)},
         f"with a value other than {listing(names, 12)}",
     )
-    return classes, [Problem(config.data.label, 1, (), each) for each in messages], notes
+    return FoundClasses(classes, [Problem(settings.label, 1, (), each, "unclear_classes") for each in messages], notes)
 
 
 def natural(text: str | None) -> tuple[int, float, str]:

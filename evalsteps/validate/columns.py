@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from evalsteps.config import Config
-from evalsteps.config.roles import Role, declared_roles
-from evalsteps.formulas.compiler import Kind, Read, Recipe
-from evalsteps.load import Dataset, wanted_by
+from evalsteps.config.roles import LABEL, Role
+from evalsteps.formulas.compiler import Read, Recipe
+from evalsteps.load import Dataset
 from evalsteps.load.dataset import BATCH_ROWS, RowGroup
 from evalsteps.load.numbers import MISSING_WORDS, parse_flags, parse_numbers, parse_text
 from evalsteps.support.arrays import Ints
@@ -21,7 +21,7 @@ Frame = dict[str, pl.Series]  # by role
 
 @dataclass(frozen=True)
 class LazyBatch:
-    """Row groups that together make one batch. Validation adds `tags`: 32 random bits that depend on each row alone."""
+    """Row groups that are read together as one batch. Validation adds each row's tag: see identity.py."""
 
     row_groups: tuple[RowGroup, ...]
     tags: StoredArray | None = None
@@ -32,6 +32,10 @@ class LazyBatch:
 
     def row_numbers(self) -> Ints:
         return np.concatenate([row_group.row_numbers() for row_group in self.row_groups])
+
+    def read_tags(self) -> NDArray[np.uint32]:
+        """In a population without intervals, all rows have the tag 0."""
+        return np.zeros(self.rows, np.uint32) if self.tags is None else self.tags.read()
 
     def read(self, names: Collection[str]) -> dict[str, pl.Series]:
         parts = [row_group.read(names) for row_group in self.row_groups]
@@ -58,14 +62,10 @@ def stacked(parts: Sequence[pl.Series]) -> pl.Series:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedBatch:
     frame: Frame
     cells: Mapping[str, pl.Series]  # by the source's column, as they were stored
-    unreadable: Mapping[Read, pl.Series]
-
-
-def wanted_columns(config: Config) -> dict[str, frozenset[Kind]]:
-    return wanted_by(read for role in declared_roles(config).values() for read in role.recipe(config.derived).reads)
+    unreadable: Mapping[Read, pl.Series]  # marks the cells that are not of their kind, where there are any
 
 
 @dataclass(frozen=True)
@@ -75,49 +75,61 @@ class Columns:
     decimal_marks: Mapping[str, str]
 
     @classmethod
-    def of(cls, config: Config, dataset: Dataset) -> Self:
-        roles = declared_roles(config)
-        return cls(roles, {key: role.recipe(config.derived) for key, role in roles.items()}, dataset.decimal_marks)
+    def of(cls, roles: Mapping[str, Role], derived: Mapping[str, str], dataset: Dataset) -> Self:
+        return cls(roles, {key: role.recipe(derived) for key, role in roles.items()}, dataset.decimal_marks)
 
-    def read(self, lazy_batch: LazyBatch, keys: Collection[str]) -> Reading:
+    def read(self, lazy_batch: LazyBatch, keys: Collection[str]) -> ParsedBatch:
         recipes = {key: self.recipes[key] for key in keys}
         reads = list(dict.fromkeys(read for recipe in recipes.values() for read in recipe.reads))
         names = list(dict.fromkeys(read.name for read in reads))
-        # Row group by row group, since one file may hold as text what another holds as numbers.
-        parts = [row_group.read(names) for row_group in lazy_batch.row_groups]
+        # Each row group is parsed by itself, since one file may hold as text what another holds as numbers.
+        stored = [row_group.read(names) for row_group in lazy_batch.row_groups]
         columns, unreadable = {}, {}
         for read in reads:
-            parsed = [self._parse(read, part[read.name]) for part in parts]
+            parsed = [self._parse(read, cells[read.name]) for cells in stored]
             columns[read.alias] = stacked([values for values, _ in parsed])
             if any(mask is not None for _, mask in parsed):
-                masks = [pl.repeat(False, len(values), eager=True) if m is None else m for values, m in parsed]
-                unreadable[read] = pl.concat(masks)
-        steps = {alias: step for recipe in recipes.values() for alias, step in recipe.steps.items()}
-        # Only what formulas read goes into a frame, since a frame may copy text to line its columns up.
-        used = {read.alias: columns[read.alias] for recipe in recipes.values() if recipe.steps for read in recipe.reads}
-        table = pl.LazyFrame(used or {"": pl.repeat(None, lazy_batch.rows, eager=True)})
-        for alias, step in steps.items():
-            table = table.with_columns(step.alias(alias))
-        if outputs := list({recipe.output for recipe in recipes.values() if recipe.steps}):
-            columns |= table.select(outputs).collect(engine="in-memory").to_dict()
-        cells = {name: stacked([part[name] for part in parts]) for name in names}
+                unreadable[read] = pl.concat(_or_none_marked(mask, len(values)) for values, mask in parsed)
+        columns |= _work_out([recipe for recipe in recipes.values() if recipe.steps], columns, lazy_batch.rows)
         frame = {key: columns[recipe.output] for key, recipe in recipes.items()}
-        if "label" in recipes and recipes["label"].steps:
-            frame["label"] = _where_known(frame["label"], recipes["label"], columns)
-        return Reading(frame, cells, unreadable)
+        if LABEL in recipes and recipes[LABEL].steps:
+            frame[LABEL] = _where_known(frame[LABEL], recipes[LABEL], columns)
+        return ParsedBatch(frame, {name: stacked([cells[name] for cells in stored]) for name in names}, unreadable)
 
     def _parse(self, read: Read, cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:
-        if read.kind == "number":
-            return parse_numbers(cells, self.decimal_marks.get(read.name, "."))
-        if read.kind == "flag":
-            return parse_flags(cells)
-        return (parse_text(cells) if read.kind == "text" else cells), None
+        match read.kind:
+            case "number":
+                return parse_numbers(cells, self.decimal_marks.get(read.name, "."))
+            case "flag":
+                return parse_flags(cells)
+            case "text":
+                return parse_text(cells), None
+        return cells, None
+
+
+def _or_none_marked(mask: pl.Series | None, rows: int) -> pl.Series:
+    return pl.repeat(False, rows, eager=True) if mask is None else mask
+
+
+def _work_out(formulas: Sequence[Recipe], columns: Mapping[str, pl.Series], rows: int) -> dict[str, pl.Series]:
+    """The output of each formula."""
+    if not formulas:
+        return {}
+    # Only what formulas read goes into a frame, since a frame may copy text to line its columns up.
+    used = {read.alias: columns[read.alias] for recipe in formulas for read in recipe.reads}
+    table = pl.LazyFrame(used or {"": pl.repeat(None, rows, eager=True)})
+    steps = {alias: step for recipe in formulas for alias, step in recipe.steps.items()}
+    for alias, step in steps.items():
+        table = table.with_columns(step.alias(alias))
+    return table.select(list({recipe.output for recipe in formulas})).collect(engine="in-memory").to_dict()
 
 
 def _where_known(label: pl.Series, recipe: Recipe, columns: Mapping[str, pl.Series]) -> pl.Series:
     """NA is no outcome, also where a formula derives the label from it, unless the formula asks for it."""
-    for read in (read for read in recipe.reads if read.kind == "text"):
-        words = set(MISSING_WORDS) - {text.lower() for name, text in recipe.compared if name == read.name}
-        unknown = columns[read.alias].str.to_lowercase().is_in(list(words)).fill_null(False)
-        label = label.clear(len(label)).zip_with(unknown, label)
+    for read in recipe.reads:
+        if read.kind == "text":
+            asked_for = {text.lower() for name, text in recipe.compared if name == read.name}
+            words = [word for word in MISSING_WORDS if word not in asked_for]
+            unknown = columns[read.alias].str.to_lowercase().is_in(words).fill_null(False)
+            label = label.clear(len(label)).zip_with(unknown, label)
     return label

@@ -6,116 +6,141 @@ from dataclasses import dataclass
 import pandera.polars as pa
 import polars as pl
 
-from evalsteps.config import Config
 from evalsteps.config.roles import Role
+from evalsteps.formulas.compiler import Read
 from evalsteps.load.dataset import Input, example_at
 from evalsteps.load.numbers import parse_text
-from evalsteps.schemas import Problem
-from evalsteps.schemas.failures import cell_text, failures
+from evalsteps.metrics.money import REDEEMED, TREATED
+from evalsteps.schemas.failures import Failure, cell_text, failures
 from evalsteps.schemas.predictions import class_column, number_column, probability_column, sums_to_one, weight_column
-from evalsteps.schemas.problems import EXAMPLES, MISSING, row_problem
+from evalsteps.schemas.problems import EXAMPLES, MISSING, Problem, row_problem
 from evalsteps.validate.classes import Classes
-from evalsteps.validate.columns import Columns, Frame, LazyBatch, Reading
+from evalsteps.validate.columns import Columns, Frame, LazyBatch, ParsedBatch
 
 _NO_RESULT = "where the formula has no finite result (an empty cell, a division by 0, or a key that a lookup lacks)"
-_UNREADABLE = {"number": "with a value that is not a number", "flag": "with a value that is neither true nor false"}
 _RANK_HINT = '; for scores that only rank, set score_kind = "rank"'
 
 
 @dataclass(frozen=True)
 class Fault:
+    """One kind of fault in one batch. `what` completes the sentence "3 rows ..."."""
+
     column: str | None
     what: str
     count: int
     examples: tuple[tuple[int, str | None], ...]  # each with its row's place in the whole source
+    code: str = "invalid"
 
 
 def fault_at(
-    column: str | None, what: str, mask: pl.Series, cells: Sequence[pl.Series], lazy_batch: LazyBatch
+    column: str | None,
+    what: str,
+    mask: pl.Series,
+    cells: Sequence[pl.Series],
+    lazy_batch: LazyBatch,
+    *,
+    code: str = "invalid",
 ) -> Fault:
+    """`mask` marks the faulty rows, and `cells` are what is shown of them."""
     rows = lazy_batch.row_numbers()
-    examples = ((int(rows[at]), cell_text(cells, at)) for at in mask.arg_true().head(EXAMPLES))
-    return Fault(column, what, int(mask.sum()), tuple(examples))
+    examples = tuple((int(rows[at]), cell_text(cells, at)) for at in mask.arg_true().head(EXAMPLES))
+    return Fault(column, what, int(mask.sum()), examples, code)
 
 
-def as_problems(faults: Iterable[Fault], inputs: Sequence[Input]) -> list[Problem]:
-    kinds: dict[tuple[str | None, str], list[Fault]] = {}
+def as_problems(faults: Iterable[Fault], inputs: Sequence[Input], advice: str = "") -> list[Problem]:
+    kinds: dict[tuple[str | None, str, str], list[Fault]] = {}
     for fault in faults:
-        kinds.setdefault((fault.column, fault.what), []).append(fault)
+        kinds.setdefault((fault.column, fault.what, fault.code), []).append(fault)
     problems = []
-    for (column, what), found in kinds.items():
-        first = sorted((each for fault in found for each in fault.examples), key=lambda each: each[0])[:EXAMPLES]
-        examples = [example_at(inputs, row, value) for row, value in first]
-        problems.append(row_problem(column, what, sum(fault.count for fault in found), examples))
+    for (column, what, code), found in kinds.items():
+        by_row = sorted((example for fault in found for example in fault.examples), key=lambda example: example[0])
+        examples = [example_at(inputs, row, value) for row, value in by_row[:EXAMPLES]]
+        problems.append(row_problem(column, what, sum(fault.count for fault in found), examples, code, advice))
     return problems
 
 
-def schema_for(config: Config, columns: Columns, classes: Classes, absent: frozenset[str]) -> pa.DataFrameSchema:
+def schema_for(columns: Columns, classes: Classes, absent: frozenset[str]) -> pa.DataFrameSchema:
     """Over the roles. One that lacks a column is left out, since that problem is known already."""
+    present = {key for key, recipe in columns.recipes.items() if not any(read.name in absent for read in recipe.reads)}
     checked: dict[str, pa.Column] = {}
-    outputs = set()
-    present = {key for key, recipe in columns.recipes.items() if not any(r.name in absent for r in recipe.reads)}
+    seen = set()
+    probabilities: dict[str, list[str]] = {}
     for key, role in columns.roles.items():
-        column = _column_for(key, role, config, classes) if key in present else None
-        same = (columns.recipes[key].output, role.purpose, str(column and column.checks))
-        if column is not None and same not in outputs:
+        if role.sums_to_one_with:
+            probabilities.setdefault(role.sums_to_one_with, []).append(key)
+        column = _column_for(key, role, classes) if key in present else None
+        # One formula in two cells of a cost matrix is checked, and reported, once.
+        identity = (columns.recipes[key].output, role.purpose, key == REDEEMED)
+        if column is not None and identity not in seen:
             checked[key] = column
-            outputs.add(same)
-    groups = [[f"{side}.scores.{name}" for name in model.scores or ()] for side, model in config.models.items()]
-    return pa.DataFrameSchema(checked, checks=[sums_to_one(keys) for keys in groups if keys and present >= set(keys)])
+            seen.add(identity)
+    sums = [sums_to_one(keys) for keys in probabilities.values() if present.issuperset(keys)]
+    return pa.DataFrameSchema(checked, checks=sums)
 
 
-def _column_for(key: str, role: Role, config: Config, classes: Classes) -> pa.Column | None:
+def _column_for(key: str, role: Role, classes: Classes) -> pa.Column | None:
+    if role.holds_classes:
+        return class_column(range(len(classes.names)), nullable=role.purpose == "label", error=classes.complaint)
     match role.purpose:
-        case "label" | "output" if role.kind == "raw":
-            return class_column(range(len(classes.names)), nullable=role.purpose == "label", error=classes.complaint)
         case "label":
             return number_column(nullable=True)
-        case "output":
-            ranks_only = config.models[key.partition(".")[0]].score_kind == "rank"
-            return number_column() if ranks_only or config.task == "regression" else probability_column()
+        case "prediction" | "rank" | "amount":
+            return number_column()
+        case "probability":
+            return probability_column()
         case "weight":
             return weight_column()
         case "outlay":
             return weight_column("an amount")
         case "share":
             return probability_column("a share")
-        case "amount":
-            return number_column()
-        case "key" | "flag":
-            return pa.Column(nullable=key == "campaign.redeemed")
+        case "id" | "cluster" | "flag":
+            return pa.Column(nullable=key == REDEEMED)
     return None
 
 
 def faults_in(
-    frame: Frame, reading: Reading, schema: pa.DataFrameSchema, columns: Columns, lazy_batch: LazyBatch
+    frame: Frame, parsed: ParsedBatch, schema: pa.DataFrameSchema, columns: Columns, lazy_batch: LazyBatch
 ) -> Iterator[Fault]:
-    """`frame` is the reading with classes encoded and ids trimmed."""
-    for read, mask in reading.unreadable.items():
-        yield fault_at(read.name, _UNREADABLE[read.kind], mask, [reading.cells[read.name]], lazy_batch)
+    """`frame` is the parsed one, with classes encoded and ids trimmed."""
+    for read, mask in parsed.unreadable.items():
+        if read.kind == "number":
+            what, code = "with a value that is not a number", "not_a_number"
+        else:
+            what, code = "with a value that is neither true nor false", "not_a_flag"
+        yield fault_at(read.name, what, mask, [parsed.cells[read.name]], lazy_batch, code=code)
     keys = {*schema.columns, *(key for check in schema.checks for key in check.statistics["columns"])}
     for failure in failures(pl.DataFrame({key: frame[key] for key in keys}), schema):
-        if failure.rows is None:
-            raise AssertionError(f"the schema could not be applied: {failure.what}")
-        reads = [read for key in failure.columns for read in columns.recipes[key].reads]
-        mask = failure.rows
-        for read in set(reads) & reading.unreadable.keys():
-            mask = mask & ~reading.unreadable[read]
-        if mask.any():
-            shown = ", ".join(columns.roles[key].shown for key in failure.columns)
-            key = failure.columns[0]
-            what, cells = failure.what, [reading.cells[read.name] for read in reads]
-            if columns.recipes[key].steps:
-                what, cells = _NO_RESULT if what == MISSING else what, _with_names(reading.cells, reads)
-            elif key.endswith(".score") and "outside 0 to 1" in what:
-                what += _RANK_HINT
-            yield fault_at(shown, what, mask, cells, lazy_batch)
-    if "campaign.redeemed" in frame:
-        unknown = (frame["campaign.redeemed"].is_null() & frame["campaign.treated"]).fill_null(False)
+        yield from _as_fault(failure, parsed, columns, lazy_batch)
+    if REDEEMED in frame and TREATED in frame:
+        unknown = (frame[REDEEMED].is_null() & frame[TREATED]).fill_null(False)
         if unknown.any():
-            yield fault_at(columns.roles["campaign.redeemed"].shown, f"treated, but {MISSING}", unknown, [], lazy_batch)
+            shown = columns.roles[REDEEMED].shown
+            yield fault_at(shown, f"treated, but {MISSING}", unknown, [], lazy_batch, code="missing_value")
 
 
-def _with_names(cells: Mapping[str, pl.Series], reads: Iterable[tuple[str, str]]) -> list[pl.Series]:
-    names = dict.fromkeys(name for name, _ in reads)
+def _as_fault(failure: Failure, parsed: ParsedBatch, columns: Columns, lazy_batch: LazyBatch) -> Iterator[Fault]:
+    """In terms of the source's cells. Those that could not be parsed have been reported already."""
+    if failure.rows is None:
+        raise AssertionError(f"the schema could not be applied: {failure.what}")
+    reads = [read for key in failure.columns for read in columns.recipes[key].reads]
+    mask = failure.rows
+    for read in set(reads) & parsed.unreadable.keys():
+        mask = mask & ~parsed.unreadable[read]
+    if not mask.any():
+        return
+    role, recipe = columns.roles[failure.columns[0]], columns.recipes[failure.columns[0]]
+    what, cells = failure.what, [parsed.cells[read.name] for read in reads]
+    if recipe.steps:
+        cells = _with_names(parsed.cells, reads)
+        if failure.code == "missing_value":
+            what = _NO_RESULT
+    elif failure.code == "not_a_probability" and role.purpose == "probability" and not role.sums_to_one_with:
+        what += _RANK_HINT
+    shown = ", ".join(columns.roles[key].shown for key in failure.columns)
+    yield fault_at(shown, what, mask, cells, lazy_batch, code=failure.code)
+
+
+def _with_names(cells: Mapping[str, pl.Series], reads: Iterable[Read]) -> list[pl.Series]:
+    names = dict.fromkeys(read.name for read in reads)
     return [f"{name} = " + parse_text(cells[name]).fill_null("(empty)") for name in names]

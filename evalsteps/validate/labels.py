@@ -52,7 +52,7 @@ def join_labels(
             row_groups.append(_stored(matched[int(start) : int(stop)], spill))
     if faults:
         problems = as_problems(faults, labels.inputs)
-        raise BadData(*(replace(each, message=f"labels: {each.message}") for each in problems))
+        raise BadData(*(problem.within("labels") for problem in problems))
     row_groups = [
         derive(row_group, spill, added=dict(zip(brought, _in_row_order(row_group, mine, values), strict=True)))
         for row_group, mine in zip(predictions.row_groups, found, strict=True)
@@ -115,7 +115,13 @@ def _conflicts(known: pl.DataFrame, keys: Sequence[str], values: Sequence[str], 
     if clashing.height:
         cells = clashing.select(*keys, *values).get_columns()
         examples = tuple((row, cell_text(cells, at)) for at, row in enumerate(clashing["row"].head(EXAMPLES)))
-        yield Fault(column, "with a label that conflicts with another for the same id", clashing.height, examples)
+        yield Fault(
+            column,
+            "with a label that conflicts with another for the same id",
+            clashing.height,
+            examples,
+            "conflicting_labels",
+        )
 
 
 def _in_row_order(row_group: RowGroup, matched: Sequence[RowGroup], values: Sequence[str]) -> list[pl.Series]:

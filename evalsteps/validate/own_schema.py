@@ -88,14 +88,15 @@ def _findings(schema: pa.DataFrameSchema, dataset: Dataset, lazy_batch: LazyBatc
             continue
         unfit = lost & ~_is_missing(column)
         if unfit.any():
-            yield fault_at(name, f"with a value that is not of the type {dtype}", unfit, [column], lazy_batch)
+            what = f"with a value that is not of the type {dtype}"
+            yield fault_at(name, what, unfit, [column], lazy_batch, code="wrong_type")
     for failure in failures(pl.DataFrame(typed), schema):
         column_name = ", ".join(failure.columns) or None
         if failure.rows is None:
             yield Problem(column_name, 1, (), failure.what, failure.code)
         else:
             shown = [cells[name] for name in failure.columns if name in cells]
-            yield fault_at(column_name, failure.what, failure.rows, shown, lazy_batch)
+            yield fault_at(column_name, failure.what, failure.rows, shown, lazy_batch, code=failure.code)
 
 
 def _cells_by_schema_name(schema: pa.DataFrameSchema, dataset: Dataset, lazy_batch: LazyBatch) -> dict[str, pl.Series]:

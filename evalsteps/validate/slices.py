@@ -1,6 +1,6 @@
 """The slices that a config asks for and the data holds, and which one each row is in."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +8,10 @@ import polars as pl
 
 from evalsteps.config import Config, Gate
 from evalsteps.config.fields import cell_text
-from evalsteps.config.roles import PERIOD
+from evalsteps.config.roles import PERIOD, slice_key
+from evalsteps.config.sections import Data
 from evalsteps.load.numbers import parse_text
+from evalsteps.result.rows import Slice
 from evalsteps.support.arrays import Ints
 from evalsteps.support.errors import ConfigError
 from evalsteps.support.spellings import one_spelling_each, plain_value
@@ -18,6 +20,7 @@ from evalsteps.validate.columns import Frame
 
 MAX_SLICES = 10_000
 Cells = tuple[str | None, ...]
+SliceIdentity = frozenset[tuple[str, str | None]]
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,12 @@ class Cut:
         return all(_is_wanted(values[column], wanted) for column, wanted in self.where)
 
     def serves(self, other: "Cut") -> bool:
+        """Whether this cut has all the slices of the other."""
         return set(self.columns) == set(other.columns) and set(self.where) <= set(other.where)
+
+    def without(self, columns: Collection[str]) -> "Cut":
+        kept = tuple(column for column in self.columns if column not in columns)
+        return Cut(kept, tuple((column, value) for column, value in self.where if column not in columns))
 
 
 def _is_wanted(cell: str | None, wanted: str) -> bool:
@@ -42,19 +50,38 @@ def cut_of(gate: Gate) -> Cut:
     return Cut((*gate.by, *gate.where), tuple((column, cell_text(value)) for column, value in gate.where.items()))
 
 
-def cuts_of(config: Config) -> list[Cut]:
-    periods = [Cut((PERIOD,))] if config.data.period else []
-    wanted = [*map(Cut, config.data.slices), *periods, *map(cut_of, config.gates)]
+def cuts_of(config: Config) -> tuple[Cut, ...]:
+    """Those that are reported, and those that gates need."""
+    cuts = [Cut(columns) for columns in config.data.slices]
+    if config.data.period:
+        cuts.append(Cut((PERIOD,)))
+    return fewest_cuts([*cuts, *map(cut_of, config.gates)])
+
+
+def fewest_cuts(wanted: Iterable[Cut]) -> tuple[Cut, ...]:
+    """Without those that another one serves."""
     cuts: list[Cut] = []
     for cut in sorted(wanted, key=lambda cut: len(cut.where)):
-        if cut.columns and not any(each.serves(cut) for each in cuts):
+        if cut.columns and not any(other.serves(cut) for other in cuts):
             cuts.append(cut)
-    return cuts
+    return tuple(cuts)
+
+
+def slice_identity(values: Slice, ignoring: Collection[str] = ()) -> SliceIdentity:
+    """What is the same for a slice in any run and any source, however its values are spelt there."""
+    return frozenset(
+        (column, value and plain_value(value)) for column, value in values.items() if column not in ignoring
+    )
+
+
+def periods_of(data: Data) -> tuple[str, ...]:
+    """The slice column that is made from the time, if there is one. The reference, from another time, lacks it."""
+    return (PERIOD,) if data.period else ()
 
 
 def cells_in(frame: Frame, cut: Cut) -> set[Cells]:
     """The distinct combinations of cells, as text and still untrimmed."""
-    table = pl.DataFrame({str(at): frame[f"slice:{name}"] for at, name in enumerate(cut.columns)})
+    table = pl.DataFrame({str(at): frame[slice_key(name)] for at, name in enumerate(cut.columns)})
     distinct = table.unique() if table.width > 1 else table.to_series().unique().to_frame()
     texts = distinct.select(pl.all().cast(pl.String)) if not cut.where else _matching(distinct, cut)
     refuse_too_many([cut], [texts.height // 2])  # padding could account for a few
@@ -95,18 +122,33 @@ class Grouping:
     def values(self, index: int) -> dict[str, str | None]:
         return dict(zip(self.cut.columns, self.slices[index], strict=True))
 
+    def places_of(self, cut: Cut) -> list[int]:
+        """The slices that a cut asks for. A `where` that is spelt exactly as one slice means that one alone."""
+        alike = [at for at in range(len(self.slices)) if cut.matches(self.values(at))]
+        exact = [at for at in alike if all(self.values(at)[column] == value for column, value in cut.where)]
+        return exact or alike
+
     def codes(self, frame: Frame, rows: int) -> Ints:
+        """The place of each row's slice.
+
+        Column by column, the combination so far and the next cell become the place of a longer combination. So
+        the codes stay small however many columns are crossed.
+        """
         if self.slice_of is None:
             return np.zeros(rows, np.int32)
-        code: Ints = np.zeros((), np.int64)
+        combination: Ints | None = None
         for name, spellings, known in zip(self.cut.columns, self.spellings, self.known, strict=True):
-            own, width = _spelling_codes(frame[f"slice:{name}"], spellings), len(spellings.categories) + 2
-            # The first column's few values are looked up once, not row by row.
-            code = _places(known, code * width + own) if code.ndim else _places(known, np.arange(width)).take(own)
-        return np.asarray(self.slice_of.take(code))
+            cells = _spelling_codes(frame[slice_key(name)], spellings)
+            width = len(spellings.categories) + 2
+            if combination is None:  # the first column's few values are looked up once, not row by row
+                combination = _places(known, np.arange(width)).take(cells)
+            else:
+                combination = _places(known, combination * width + cells)
+        assert combination is not None
+        return np.asarray(self.slice_of.take(combination))
 
 
-ALL_ROWS = Grouping(Cut(()), ((),))
+NO_GROUPING = Grouping(Cut(()), ((),))  # all rows as one slice
 
 
 def grouping_of(cut: Cut, found: Iterable[Cells]) -> Grouping:

@@ -5,76 +5,49 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
 import pandera.polars as pa
 import polars as pl
 
-from evalsteps.config import Config
+from evalsteps.config.roles import LABEL
 from evalsteps.load import Dataset
 from evalsteps.load.dataset import Input
 from evalsteps.result import Note
-from evalsteps.schemas import Problem
-from evalsteps.schemas.failures import cell_text
-from evalsteps.schemas.problems import EXAMPLES, MISSING
-from evalsteps.support.arrays import Array, Ints
+from evalsteps.schemas.problems import MISSING, Problem
+from evalsteps.support.arrays import Array
 from evalsteps.support.bad_data import BadData
 from evalsteps.support.spill import Spill
 from evalsteps.support.words import figures_apart
 from evalsteps.support.workers import Workers
 from evalsteps.validate import comparisons
-from evalsteps.validate.classes import MAX_SPELLINGS, Classes, Spellings, count_spellings, settle_classes
-from evalsteps.validate.columns import Columns, Frame, LazyBatch, lazy_batches_of
+from evalsteps.validate.classes import (
+    MAX_SPELLINGS,
+    Classes,
+    ClassSettings,
+    FoundClasses,
+    Spellings,
+    count_spellings,
+    find_classes,
+)
+from evalsteps.validate.columns import Columns, Frame, LazyBatch, ParsedBatch, lazy_batches_of
 from evalsteps.validate.faults import Fault, as_problems, fault_at, faults_in, schema_for
-from evalsteps.validate.hashing import Hashes, as_key, combine, hash_key, hash_numbers
+from evalsteps.validate.identity import BatchHashes, Identities, hash_batch
 from evalsteps.validate.own_schema import import_schema, own_problems
-from evalsteps.validate.repeats import Run, Tags, repeated, store_run, tag_occurrences, tags_of
+from evalsteps.validate.population import Population
+from evalsteps.validate.reader import RoleReader
 from evalsteps.validate.sample import Sample, draw, merge_samples, sampling_rates
-from evalsteps.validate.slices import ALL_ROWS, Cells, Cut, Grouping, cells_in, cuts_of, grouping_of, refuse_too_many
-
-
-@dataclass(frozen=True)
-class RoleReader:
-    """Reads a batch's roles, with classes as their indexes and ids as they are compared."""
-
-    columns: Columns
-    classes: Classes
-
-    @property
-    def ids(self) -> list[str]:
-        return [key for key in self.columns.roles if key.startswith("id:")]
-
-    def keys(self, *left_out: str) -> list[str]:
-        roles = self.columns.roles
-        return [key for key in roles if roles[key].purpose != "unused" and not key.startswith(left_out)]
-
-    def read(self, lazy_batch: LazyBatch, keys: Sequence[str]) -> Frame:
-        return self.settle(self.columns.read(lazy_batch, keys).frame)
-
-    def settle(self, frame: Frame) -> Frame:
-        settled = dict(frame)
-        for key, column in frame.items():
-            role = self.columns.roles[key]
-            if role.purpose == "key":
-                settled[key] = as_key(column)
-            elif role.kind == "raw" and role.purpose in ("label", "output"):
-                settled[key] = self.classes.encode(column, predicted=role.purpose == "output")
-        return settled
-
-    def hash_contents(self, frame: Frame, keys: Sequence[str]) -> Hashes:
-        is_text = {key: self.columns.roles[key].purpose in ("key", "slice") for key in keys}
-        return combine(hash_key(as_key(frame[key])) if is_text[key] else hash_numbers(frame[key]) for key in keys)
+from evalsteps.validate.slices import NO_GROUPING, Cells, Cut, Grouping, cells_in, grouping_of, refuse_too_many
 
 
 @dataclass(frozen=True)
 class Table:
-    """Rows that passed validation."""
+    """A population's rows, once they have passed validation."""
 
     reader: RoleReader
     lazy_batches: tuple[LazyBatch, ...]
     groupings: tuple[Grouping, ...]  # all rows first
-    sample: Sample
+    sample: Sample | None  # None for a population without intervals
     inputs: tuple[Input, ...]
-    notes: tuple[Note, ...]
+    notes: tuple[Note, ...]  # on the classes and the formulas
 
     @property
     def rows(self) -> int:
@@ -82,144 +55,132 @@ class Table:
 
 
 @dataclass(frozen=True)
-class _Seen:
+class _CheckedBatch:
     faults: list[Fault]
     unlabelled: Fault | None
-    cells: list[set[Cells]]
-    values: comparisons.Seen
-    ordered_hashes: Hashes
-    order: Ints | None = None
-    tags: Tags | None = None
-    sample: Sample | None = None
+    slice_cells: list[set[Cells]]  # for each cut
+    compared_values: comparisons.Seen
+    hashes: BatchHashes | None
+    sample: Sample | None
 
 
-def validate(config: Config, dataset: Dataset, spill: Spill, workers: Workers) -> Table:
+def validate(population: Population, dataset: Dataset, spill: Spill, workers: Workers) -> Table:
     """Raises BadData with every problem."""
-    columns, lazy_batches, cuts = Columns.of(config, dataset), list(lazy_batches_of(dataset)), cuts_of(config)
-    classes, class_rows, problems, notes = _find_classes(config, columns, lazy_batches, workers)
-    reader, rates = RoleReader(columns, classes), sampling_rates(class_rows, dataset.rows)
-    schema = schema_for(config, columns, classes, dataset.absent)
-    faults, unlabelled, runs, stored, samples = [], [], [], [], []
-    cells: list[set[Cells]] = [set() for _ in cuts]
-    values: comparisons.Seen = set()
-    for seen in workers.map(partial(_look_at, reader, schema, cuts, rates), lazy_batches, "Validating"):
-        faults += seen.faults
-        values |= seen.values
-        unlabelled += [seen.unlabelled] if seen.unlabelled else []
-        cells = [known | new for known, new in zip(cells, seen.cells, strict=True)]
-        refuse_too_many(cuts, [len(each) // 2 for each in cells])
-        runs.append(store_run(seen.ordered_hashes, dataset.rows, spill))
-        stored.append(spill.store(np.asarray(seen.order if seen.tags is None else seen.tags)))
-        samples += [seen.sample] if seen.sample else []
-    groupings = [grouping_of(cut, found) for cut, found in zip(cuts, cells, strict=True)]
-    refuse_too_many(cuts, [len(each.slices) for each in groupings])
+    population = population.without(dataset.absent)
+    columns = Columns.of(population.roles, population.derived, dataset)
+    lazy_batches = list(lazy_batches_of(dataset))
+    found, class_rows = _find_classes(population.classes, columns, lazy_batches, workers)
+    reader = RoleReader(columns, found.classes)
+    schema = schema_for(columns, found.classes, dataset.absent)
+    rates = sampling_rates(class_rows, dataset.rows) if population.with_intervals else None
 
-    if reader.ids:
-        faults += _repeated_ids(reader, runs, lazy_batches, workers)
-    problems = [*dataset.problems, *problems, *as_problems(faults, dataset.inputs)]
-    if "label" in schema.columns:
-        problems += _too_few_labels(config, unlabelled, dataset)
-    if config.data.own_schema:
-        problems += own_problems(import_schema(config.data.own_schema, config.folder), dataset, lazy_batches)
+    cuts = population.cuts
+    faults: list[Fault] = []
+    unlabelled: list[Fault] = []
+    samples: list[Sample] = []
+    slice_cells: list[set[Cells]] = [set() for _ in cuts]
+    compared_values: comparisons.Seen = set()
+    identities = Identities(reader, dataset.rows, spill)
+    for checked in workers.map(partial(_check_batch, reader, schema, cuts, rates), lazy_batches, "Validating"):
+        faults += checked.faults
+        compared_values |= checked.compared_values
+        for known, new in zip(slice_cells, checked.slice_cells, strict=True):
+            known |= new
+        # Early, so that an id among the slices cannot fill the memory. Some cells may yet prove to be one slice.
+        refuse_too_many(cuts, [len(cells) // 2 for cells in slice_cells])
+        if checked.unlabelled:
+            unlabelled.append(checked.unlabelled)
+        if checked.hashes:
+            identities.add(checked.hashes)
+        if checked.sample:
+            samples.append(checked.sample)
+    groupings = [grouping_of(cut, cells) for cut, cells in zip(cuts, slice_cells, strict=True)]
+    refuse_too_many(cuts, [len(grouping.slices) for grouping in groupings])
+
+    faults += identities.repeated_ids(lazy_batches, workers)
+    problems = [*dataset.problems, *found.problems, *as_problems(faults, dataset.inputs)]
+    if LABEL in schema.columns:
+        problems += _too_few_labels(population.min_label_coverage, unlabelled, dataset)
+    if own := population.own_schema:
+        problems += own_problems(import_schema(own.setting, own.folder), dataset, lazy_batches)
     if problems:
         raise BadData(*problems)
 
-    if not reader.ids:
-        stored = [spill.store(tags) for tags in tag_occurrences(runs, stored, spill)]
-    lazy_batches = [replace(lazy_batch, tags=tags) for lazy_batch, tags in zip(lazy_batches, stored, strict=True)]
-    samples = samples or list(workers.map(partial(_draw_from, reader, rates), lazy_batches, "Sampling"))
-    everything = (ALL_ROWS, *groupings)
-    notes += comparisons.notes_on_comparisons(comparisons.compared_in(columns, reader.keys()), values)
-    return Table(
-        reader, tuple(lazy_batches), everything, merge_samples(samples), dataset.inputs, (*dataset.notes, *notes)
-    )
+    sample = None
+    if rates is not None:
+        tagged = zip(lazy_batches, identities.tags(), strict=True)
+        lazy_batches = [replace(lazy_batch, tags=tags) for lazy_batch, tags in tagged]
+        if not samples:  # rows without an id have only just got their tags
+            samples = list(workers.map(partial(_draw_from, reader, rates), lazy_batches, "Sampling"))
+        sample = merge_samples(samples)
+    compared = comparisons.compared_in(columns, reader.checked)
+    notes = (*found.notes, *comparisons.notes_on_comparisons(compared, compared_values))
+    return Table(reader, tuple(lazy_batches), (NO_GROUPING, *groupings), sample, dataset.inputs, notes)
 
 
 def _find_classes(
-    config: Config, columns: Columns, lazy_batches: Sequence[LazyBatch], workers: Workers
-) -> tuple[Classes, list[int], list[Problem], list[Note]]:
-    if config.task == "regression":
-        return Classes(), [], [], []
+    settings: ClassSettings | None, columns: Columns, lazy_batches: Sequence[LazyBatch], workers: Workers
+) -> tuple[FoundClasses, list[int]]:
+    """The classes, and the number of rows that are labelled with each."""
+    if settings is None:
+        return FoundClasses(Classes()), []
     labels: Spellings = Counter()
     predictions: Spellings = Counter()
-    for found in workers.map(partial(_spellings_in, columns), lazy_batches, "Finding the classes"):
-        for key, spellings in found.items():
-            known = labels if key == "label" else predictions
+    for by_role in workers.map(partial(_spellings_in, columns), lazy_batches, "Finding the classes"):
+        for key, spellings in by_role.items():
+            known = labels if key == LABEL else predictions
             known.update({text: n for text, n in spellings.items() if text in known or len(known) < MAX_SPELLINGS})
-    classes, problems, notes = settle_classes(config, labels, predictions)
+    found = find_classes(settings, labels, predictions)
     rows: Counter[int | None] = Counter()
     for text, count in labels.items():
-        rows[classes.code_of(text)] += count
-    return classes, [rows[index] for index in range(len(classes.names))], problems, notes
+        rows[found.classes.code_of(text)] += count
+    return found, [rows[index] for index in range(len(found.classes.names))]
 
 
 def _spellings_in(columns: Columns, lazy_batch: LazyBatch) -> dict[str, Spellings]:
-    keys = [key for key, role in columns.roles.items() if role.kind == "raw" and role.purpose in ("label", "output")]
+    keys = [key for key, role in columns.roles.items() if role.holds_classes]
     return {key: count_spellings(column) for key, column in columns.read(lazy_batch, keys).frame.items()}
 
 
-def _look_at(
-    reader: RoleReader, schema: pa.DataFrameSchema, cuts: Sequence[Cut], rates: Array, lazy_batch: LazyBatch
-) -> _Seen:
-    columns, keys = reader.columns, reader.keys()
-    reading = columns.read(lazy_batch, keys)
-    frame = reader.settle(reading.frame)
-    faults = list(faults_in(frame, reading, schema, columns, lazy_batch))
-    missing = frame["label"].is_null()
-    for read in reading.unreadable.keys() & set(columns.recipes["label"].reads):
-        missing &= ~reading.unreadable[read]
-    unlabelled = fault_at(columns.roles["label"].shown, MISSING, missing, [], lazy_batch) if missing.any() else None
-    cells = [cells_in(frame, cut) for cut in cuts]
-    values = comparisons.values_seen(reading.cells, comparisons.compared_in(columns, keys))
-    if not reader.ids:
-        hashes = reader.hash_contents(frame, keys)
-        order = hashes.argsort()
-        return _Seen(faults, unlabelled, cells, values, hashes[order], order.astype(np.uint32))
-    hashes = combine(hash_key(frame[key]) for key in reader.ids)
-    tags = tags_of(hashes)
-    if any(frame[key].null_count() for key in reader.ids):
-        hashes = hashes[np.logical_and.reduce([frame[key].is_not_null().to_numpy() for key in reader.ids])]
-    hashes.sort()
-    return _Seen(faults, unlabelled, cells, values, hashes, None, tags, draw(frame, tags, rates))
+def _check_batch(
+    reader: RoleReader, schema: pa.DataFrameSchema, cuts: Sequence[Cut], rates: Array | None, lazy_batch: LazyBatch
+) -> _CheckedBatch:
+    """Without sampling `rates`, the rows are not hashed either."""
+    columns = reader.columns
+    parsed = columns.read(lazy_batch, reader.checked)
+    frame = reader.encode(parsed.frame)
+    hashes, sample = None, None
+    if rates is not None:
+        hashes = hash_batch(reader, frame)
+        if hashes.tags is not None:
+            sample = draw(frame, hashes.tags, rates)
+    return _CheckedBatch(
+        faults=list(faults_in(frame, parsed, schema, columns, lazy_batch)),
+        unlabelled=_unlabelled_in(frame, parsed, columns, lazy_batch) if LABEL in frame else None,
+        slice_cells=[cells_in(frame, cut) for cut in cuts],
+        compared_values=comparisons.values_seen(parsed.cells, comparisons.compared_in(columns, reader.checked)),
+        hashes=hashes,
+        sample=sample,
+    )
+
+
+def _unlabelled_in(frame: Frame, parsed: ParsedBatch, columns: Columns, lazy_batch: LazyBatch) -> Fault | None:
+    missing: pl.Series = frame[LABEL].is_null()
+    for read in parsed.unreadable.keys() & set(columns.recipes[LABEL].reads):
+        missing &= ~parsed.unreadable[read]  # those are faults of their own
+    if not missing.any():
+        return None
+    return fault_at(columns.roles[LABEL].shown, MISSING, missing, [], lazy_batch, code="too_few_labels")
 
 
 def _draw_from(reader: RoleReader, rates: Array, lazy_batch: LazyBatch) -> Sample:
-    assert lazy_batch.tags is not None
-    return draw(reader.read(lazy_batch, reader.keys()), lazy_batch.tags.read(), rates)
+    return draw(reader.read(lazy_batch, reader.checked), lazy_batch.read_tags(), rates)
 
 
-def _too_few_labels(config: Config, unlabelled: Sequence[Fault], dataset: Dataset) -> list[Problem]:
+def _too_few_labels(least: float, unlabelled: Sequence[Fault], dataset: Dataset) -> list[Problem]:
     coverage = (dataset.rows - sum(fault.count for fault in unlabelled)) / dataset.rows
-    if coverage >= config.data.min_label_coverage:
+    if coverage >= least:
         return []
-    have, need = figures_apart(coverage, config.data.min_label_coverage, "share")
+    have, need = figures_apart(coverage, least, "share")
     advice = f". {have} of the rows have a label, and data.min_label_coverage asks for {need}"
-    return [replace(each, message=each.message + advice) for each in as_problems(unlabelled, dataset.inputs)]
-
-
-def _repeated_ids(
-    reader: RoleReader, runs: Sequence[Run], lazy_batches: Sequence[LazyBatch], workers: Workers
-) -> list[Fault]:
-    """Two ids can share a hash, so the suspects' ids are read and compared."""
-    suspects, others = repeated(runs)
-    if not len(suspects):
-        return []
-    found = pl.concat(workers.map(partial(_rows_with, reader, suspects), lazy_batches, "Finding repeated ids"))
-    counts = found.group_by(pl.exclude("count", "row")).agg(
-        pl.col("count").sum(), pl.col("row").list.explode(keep_nulls=False, empty_as_null=False)
-    )
-    counts = counts.filter(pl.col("count") > 1)
-    first = counts.explode("row", empty_as_null=False).sort("row").head(EXAMPLES)
-    ids = first.drop("count", "row").get_columns()
-    examples = tuple((row, cell_text(ids, at)) for at, row in enumerate(first["row"]))
-    column = ", ".join(reader.columns.roles[key].shown for key in reader.ids)
-    rows = int(counts["count"].sum()) + others
-    return [Fault(column, "with an id that is not unique", rows, examples)] if rows else []
-
-
-def _rows_with(reader: RoleReader, suspects: Hashes, lazy_batch: LazyBatch) -> pl.DataFrame:
-    frame = reader.read(lazy_batch, reader.ids)
-    ids = pl.DataFrame({str(at): frame[key].cast(pl.String) for at, key in enumerate(reader.ids)})
-    suspected = np.isin(combine(hash_key(frame[key]) for key in reader.ids), suspects)
-    rows = ids.with_columns(row=pl.Series(lazy_batch.row_numbers())).filter(pl.Series(suspected)).drop_nulls()
-    return rows.group_by(ids.columns).agg(pl.len().cast(pl.Int64).alias("count"), pl.col("row").head(EXAMPLES))
+    return as_problems(unlabelled, dataset.inputs, advice)

@@ -1,0 +1,82 @@
+"""The money section of a result: where it goes, and what other policies, budgets and acceptance rates would bring."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from evalsteps.analyses.advice.alternatives import AlternativesFit
+from evalsteps.analyses.advice.review import Review, costs_by_outcome
+from evalsteps.analyses.advice.tallies import advice_tallies
+from evalsteps.config import Config, Model
+from evalsteps.engine.baselines import SumsBySide
+from evalsteps.engine.fits import Fit
+from evalsteps.engine.measure import Measurements
+from evalsteps.engine.policy import policy_of
+from evalsteps.engine.sides import BatchSides
+from evalsteps.engine.study import MODEL, Analysis, Findings, Study
+from evalsteps.engine.summary import Tally
+from evalsteps.engine.tables import once_each
+from evalsteps.metrics.axes import overall
+from evalsteps.metrics.money import TARGETED
+from evalsteps.metrics.rows import WEIGHT
+from evalsteps.result.money import Money
+
+
+def advice_for(config: Config) -> Analysis | None:
+    if not config.priced:
+        return None
+    if config.task != "binary":
+        return MoneyWithoutAdvice(config.currency)
+    model, campaign = config.model, config.campaign
+    alternatives = AlternativesFit(
+        policy=policy_of(MODEL, model, config.budget),
+        has_scores=model.score is not None,
+        has_probabilities=model.score is not None and model.score_kind == "probability",
+        is_campaign=campaign is not None,
+        acceptance=campaign.acceptance if campaign and isinstance(campaign.acceptance, float) else None,
+    )
+    return Advice(config.currency, alternatives, {name: _in_words(each) for name, each in config.models.items()})
+
+
+@dataclass(frozen=True)
+class MoneyWithoutAdvice(Analysis):
+    """Among many classes there is no one to treat, so there are no other policies to compare."""
+
+    currency: str
+
+    def findings(self, measurements: Measurements) -> Findings:
+        return Findings({"money": Money(currency=self.currency, basis="projected", cells=())})
+
+
+@dataclass(frozen=True)
+class Advice(Analysis):
+    """The gates judge the configured policy alone, so nothing here changes a verdict."""
+
+    currency: str
+    alternatives: AlternativesFit
+    policies_in_words: Mapping[str, str]  # by model
+
+    def fits(self, study: Study) -> Sequence[Fit[Any]]:
+        return [self.alternatives]
+
+    def sums(self, study: Study) -> SumsBySide:
+        return {side: [TARGETED] for side in study.sides.values()}
+
+    def tallies(self, study: Study, sides: BatchSides) -> Iterable[tuple[Hashable, Tally]]:
+        return advice_tallies(sides.fitted[self.alternatives], study, sides)
+
+    def findings(self, measurements: Measurements) -> Findings:
+        judged, money = measurements.judged, Money()
+        if overall(judged.overall.models[MODEL][WEIGHT]) > 0:
+            review = Review(judged.overall, judged.passes.value_of(self.alternatives), judged.tallies_of(self))
+            money = review.money(self.policies_in_words)
+        cells = once_each((row for each in judged.estimators for row in costs_by_outcome(each)), lambda row: None)
+        return Findings({"money": replace(money, currency=self.currency, basis="projected", cells=tuple(cells))})
+
+
+def _in_words(model: Model) -> str:
+    if model.prediction:
+        return f"as {model.prediction} says"
+    if model.top is not None:
+        return f"the top {100 * model.top:g}%"
+    return "expected cost" if model.policy else f"threshold {model.cut:g}"

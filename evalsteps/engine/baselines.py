@@ -1,0 +1,176 @@
+"""The ways to do without a model, for each kind of task: what is summed for them, and their views."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from evalsteps.config.roles import cost_per_row_key
+from evalsteps.engine.constants import ConstantSide
+from evalsteps.engine.models import RuleSide
+from evalsteps.engine.pricing import Pricing
+from evalsteps.engine.sides import SHARED, Side
+from evalsteps.metrics.axes import total, total_column
+from evalsteps.metrics.base import View
+from evalsteps.metrics.decisions import FALSE_CALLS, NEGATIVE, OUTCOMES, POSITIVE
+from evalsteps.metrics.money import COST, SPEND, always_cost, outlay, stated_cost
+from evalsteps.metrics.rows import CLASS_WEIGHT, SAMPLE_WEIGHT, Sum
+from evalsteps.support.arrays import Array, Ints, ratio
+
+if TYPE_CHECKING:
+    from evalsteps.engine.views import Views
+
+TREAT_ALL, TREAT_NONE = "treat_all", "treat_none"
+SPEND_ON_ALL = Sum("spend on all", term=outlay, weighted_by="sample_weight", shared=True)
+SumsBySide = Mapping[Side, Sequence[Sum]]
+
+
+class Baselines:
+    """None at all. Each task's own are below."""
+
+    differ_by_slice: ClassVar[bool] = False  # then groupings cannot share their sums
+
+    def sums(self, of_model: Sequence[Sum]) -> SumsBySide:
+        """`of_model` are the sums that are taken for the model."""
+        return {}
+
+    def views(self, views: "Views", of_class: int | None) -> Sequence[View]:
+        """Given a class's index, always choosing that class is among them."""
+        return ()
+
+    def costs(self, views: "Views") -> dict[str, Array]:
+        """By name: [slice, replicate]."""
+        return {}
+
+    def affordable_shares(self, views: "Views") -> dict[str, Array]:
+        """Under a budget, the share of its customers that each can treat: [1, replicate]."""
+        return {}
+
+
+@dataclass(frozen=True)
+class RegressionBaselines(Baselines):
+    differ_by_slice: ClassVar[bool] = True
+    # R² is taken about the last of them.
+    sides: tuple[Side, ...] = (ConstantSide("mean"), ConstantSide("median"))
+
+    def sums(self, of_model: Sequence[Sum]) -> SumsBySide:
+        return dict.fromkeys(self.sides, of_model)
+
+    def views(self, views: "Views", of_class: int | None) -> Sequence[View]:
+        return [views.of(side) for side in self.sides]
+
+
+@dataclass(frozen=True)
+class MulticlassBaselines(Baselines):
+    """Always one class."""
+
+    classes: tuple[str, ...]
+    stated: tuple[str, ...]  # the baselines that have a cost_per_row
+    pricing: Pricing | None
+
+    def sums(self, of_model: Sequence[Sum]) -> SumsBySide:
+        return {SHARED: _shared_costs(len(self.classes), self.stated)} if self.pricing else {}
+
+    def views(self, views: "Views", of_class: int | None) -> Sequence[View]:
+        shared = views.of(SHARED)
+        if of_class is not None:
+            return [_always(shared, of_class)]
+        # Only a slice's two commonest classes can be the best choice, or close to it.
+        commonest = total(shared[CLASS_WEIGHT]).argsort(axis=0, kind="stable")[-2:]
+        return shared.once(MulticlassBaselines, lambda: [_always(shared, chosen) for chosen in commonest])
+
+    def costs(self, views: "Views") -> dict[str, Array]:
+        if not self.pricing:
+            return {}
+        shared = views.of(SHARED)
+        always = {f"always_{name}": shared[always_cost(index)] for index, name in enumerate(self.classes)}
+        return always | _stated_costs(shared, self.stated)
+
+
+@dataclass(frozen=True)
+class BinaryBaselines(Baselines):
+    """Treating everyone, treating no one, and the config's rules."""
+
+    rules: tuple[RuleSide, ...]
+    stated: tuple[str, ...]  # the baselines that have a cost_per_row
+    pricing: Pricing | None
+
+    def sums(self, of_model: Sequence[Sum]) -> SumsBySide:
+        shared, of_rules = [], [OUTCOMES]
+        if self.pricing:
+            shared += _shared_costs(2, self.stated)
+            of_rules.append(COST)
+        if self.pricing and self.pricing.is_campaign:
+            shared += [SAMPLE_WEIGHT, SPEND_ON_ALL]
+            of_rules.append(SPEND)
+        return {SHARED: shared, **dict.fromkeys(self.rules, of_rules)}
+
+    def views(self, views: "Views", of_class: int | None) -> Sequence[View]:
+        return list(self._by_name(views).values())
+
+    def costs(self, views: "Views") -> dict[str, Array]:
+        if not self.pricing:
+            return {}
+        decided = {name: view[COST].sum(axis=0) for name, view in self._by_name(views).items()}
+        return decided | _stated_costs(views.of(SHARED), self.stated)
+
+    def affordable_shares(self, views: "Views") -> dict[str, Array]:
+        if self.pricing is None or self.pricing.budget is None:
+            return {}
+        weight = views.over_all_slices(SHARED, SAMPLE_WEIGHT)
+        budget = self.pricing.budget * ratio(weight, total_column(weight))  # a replicate has fewer rows to spend it on
+        spends = {TREAT_ALL: views.over_all_slices(SHARED, SPEND_ON_ALL)}
+        spends |= {rule.name: views.over_all_slices(rule, SPEND) for rule in self.rules}
+        return {name: np.fmin(1, ratio(budget, spend)) for name, spend in spends.items()}
+
+    def _by_name(self, views: "Views") -> dict[str, View]:
+        shared = views.of(SHARED)
+
+        def build() -> dict[str, View]:
+            nobody = _always(shared, NEGATIVE)
+            found = {TREAT_ALL: _always(shared, POSITIVE), TREAT_NONE: nobody}
+            found |= {rule.name: views.of(rule) for rule in self.rules}
+            for name, share in self.affordable_shares(views).items():
+                found[name] = _in_part(found[name], nobody, share)
+            return found
+
+        return shared.once(BinaryBaselines, build)
+
+
+def _shared_costs(classes: int, stated: Sequence[str]) -> list[Sum]:
+    return [*map(always_cost, range(classes)), *(stated_cost(cost_per_row_key(name)) for name in stated)]
+
+
+def _stated_costs(shared: View, stated: Sequence[str]) -> dict[str, Array]:
+    return {name: shared[stated_cost(cost_per_row_key(name))] for name in stated}
+
+
+def _always(shared: View, chosen: int | Ints) -> View:
+    """The view of always deciding for one class, which may differ by slice. It follows from the classes' weights."""
+
+    def sums(wanted: Sum) -> Array:
+        if wanted is COST:
+            return shared[always_cost(int(chosen))][None]
+        if wanted not in (OUTCOMES, FALSE_CALLS):
+            return shared[wanted]
+        weights = shared[CLASS_WEIGHT]  # [class, slice, replicate]
+        is_chosen = (np.arange(len(weights))[:, None] == chosen)[..., None]
+        if wanted is FALSE_CALLS:
+            return np.asarray(is_chosen * (weights.sum(axis=0) - weights))
+        found, missed = weights * is_chosen, weights * ~is_chosen
+        return np.stack([found, missed], axis=1).reshape(-1, *weights.shape[1:])
+
+    return replace(shared, sums=sums)
+
+
+def _in_part(baseline: View, nobody: View, share: Array) -> View:
+    """The view of a baseline that treats a random `share` of its customers, and leaves the others alone."""
+
+    def sums(wanted: Sum) -> Array:
+        if wanted.shared:
+            return baseline[wanted]
+        in_full = baseline[wanted].sum(axis=0, keepdims=True) if wanted is COST else baseline[wanted]
+        return np.asarray(share * in_full + (1 - share) * nobody[wanted])
+
+    return replace(baseline, sums=sums)

@@ -1,0 +1,129 @@
+"""Passes over one population's rows. Fits make theirs through this, and so does the main fold."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+from evalsteps.engine.baselines import SumsBySide
+from evalsteps.engine.batch import Batch, BatchReader
+from evalsteps.engine.fits import Fit, Fitted, Value
+from evalsteps.engine.histograms import ClassWeights, HistogramPlan, HistogramPlanner
+from evalsteps.engine.layers import Layer, layers_of
+from evalsteps.engine.plan import Plan
+from evalsteps.engine.sides import SHARED, BatchSides, MovingCutoff, Reweighting, Side
+from evalsteps.engine.study import Analysis, Study
+from evalsteps.engine.summarize import summarize
+from evalsteps.engine.summary import merge
+from evalsteps.engine.views import Folded, Views
+from evalsteps.metrics.base import HistogramOf
+from evalsteps.support.arrays import Array
+from evalsteps.support.workers import Workers
+from evalsteps.validate import Population, Table, sample
+from evalsteps.validate.columns import Columns, LazyBatch
+
+Output = TypeVar("Output")
+HistogramsBySide = Mapping[Side, Sequence[HistogramOf]]
+
+
+class Passes:
+    def __init__(self, study: Study, table: Table, workers: Workers, others: Mapping[Population, "Passes"]) -> None:
+        self.study = study
+        self.table = table
+        self.workers = workers
+        self.reader = BatchReader(table.reader, study.outputs, study.pricing)
+        self.exact = study.exact or table.rows <= sample.SAMPLE_ROWS
+        self._others = others
+        self._values: dict[Fit[Any], Any] = {}
+
+    def on(self, population: Population) -> "Passes":
+        return self._others[population]
+
+    @cached_property
+    def sample(self) -> Batch:
+        """All rows if they are few. It holds as much of a rare class as of a common one."""
+        assert self.table.sample is not None
+        return self.reader.batch_of(self.table.sample.frame, self.table.sample.tags)
+
+    @property
+    def sample_stands_for(self) -> Array:
+        """How many rows each one in the sample represents."""
+        assert self.table.sample is not None
+        return self.table.sample.stands_for
+
+    def value_of(self, fit: Fit[Value]) -> Value:
+        """Runs the fit, unless an equal one has been run."""
+        owner = self if fit.population is None else self.on(fit.population)
+        if fit not in owner._values:
+            owner._values[fit] = fit.run(owner)
+        value: Value = owner._values[fit]
+        return value
+
+    def fitted(self, fits: Iterable[Fit[Any]]) -> Fitted:
+        return Fitted({fit: self.value_of(fit) for fit in fits})
+
+    def map(self, work: Callable[[Batch], Output], doing: str) -> Iterator[Output]:
+        """For what is no sum. `doing` names the work in the progress bar."""
+        return self.workers.map(partial(_on_batch, self.reader, work), self.table.lazy_batches, doing)
+
+    def map_lazily(self, work: Callable[[Columns, LazyBatch], Output], doing: str) -> Iterator[Output]:
+        """For work that reads only a few roles."""
+        return self.workers.map(partial(work, self.table.reader.columns), self.table.lazy_batches, doing)
+
+    def fold(
+        self,
+        doing: str,
+        sums: SumsBySide,
+        *,
+        histograms: HistogramsBySide | None = None,
+        reweighting: Reweighting | None = None,
+        moving_cutoffs: Mapping[Side, MovingCutoff] | None = None,
+        analyses: Sequence[Analysis] = (),
+    ) -> list[Views]:
+        """Runs the fits that all these name, and then one pass. Returns the views of each grouping, all rows first."""
+        histograms = histograms or {}
+        fits = [fit for side in [*sums, *histograms] for fit in side.fits]
+        fits += [fit for analysis in analyses for fit in analysis.fits(self.study)]
+        if reweighting:
+            fits += reweighting.fits
+        if any(of.balanced for wanted in histograms.values() for of in wanted):
+            fits.append(ClassWeights())
+        fitted = self.fitted(fits)
+        pairs = [(SHARED if each.shared else side, each) for side, wanted in sums.items() for each in wanted]
+        plan = Plan(
+            study=self.study,
+            reader=self.reader,
+            groupings=self.table.groupings,
+            layers=self._layers,
+            fitted=fitted,
+            reweighting=reweighting,
+            sums=list(dict.fromkeys(pairs)),
+            histograms=self._histogram_plans(histograms, fitted),
+            moving_cutoffs=moving_cutoffs or {},
+            analyses=analyses,
+        )
+        merged = merge(self.workers.map(partial(summarize, plan), self.table.lazy_batches, doing))
+        folded = Folded(plan, merged, self.value_of)
+        return [Views(folded, index) for index in range(len(plan.groupings))]
+
+    @cached_property
+    def _layers(self) -> tuple[Layer, ...]:
+        sizes = [grouping.size for grouping in self.table.groupings]
+        classes = len(self.table.reader.classes.names)
+        return layers_of(sizes, classes, may_cross=not self.study.baselines.differ_by_slice)
+
+    def _histogram_plans(self, histograms: HistogramsBySide, fitted: Fitted) -> list[HistogramPlan]:
+        if not any(histograms.values()):
+            return []
+        buckets = {grouping: layer.buckets for layer in self._layers for grouping in layer.groupings}
+        groupings = self.table.groupings
+        planner = HistogramPlanner(self.sample, groupings, [buckets[at] for at in range(len(groupings))], self.exact)
+        sampled = BatchSides(self.sample, fitted, reweighting=None)
+        plans: list[HistogramPlan] = []
+        for side, wanted in histograms.items():
+            for of in dict.fromkeys(of._replace(balanced=False) for of in wanted):
+                plans.append(planner.plan(len(plans), side, sampled[side], of, wanted))
+        return plans
+
+
+def _on_batch(reader: BatchReader, work: Callable[[Batch], Output], lazy_batch: LazyBatch) -> Output:
+    return work(reader.read(lazy_batch))

@@ -1,0 +1,48 @@
+"""What a config says that decisions cost, and the prices of a batch's rows that follow."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalsteps.config import Config
+from evalsteps.config.roles import amounts, matrix_key
+from evalsteps.engine.prices import MatrixPrices, TwoWayPrices, cells_of
+from evalsteps.metrics.rows import Prices
+from evalsteps.support.arrays import Amount, Ints, pick
+from evalsteps.validate.classes import Classes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pricing:
+    fixed: Mapping[str, float]  # the amounts that are the same in every row, by key; formulas are roles
+    matrix_cells: tuple[tuple[str, str], ...]  # among many classes, the actual and predicted ones that have a price
+    is_campaign: bool
+    budget: float | None
+
+    @classmethod
+    def of(cls, config: Config) -> "Pricing | None":
+        if not config.priced:
+            return None
+        matrix = (config.costs.matrix if config.costs else None) or {}
+        return cls(
+            fixed={key: amount for key, amount in amounts(config).items() if isinstance(amount, float)},
+            matrix_cells=tuple((actual, predicted) for actual, row in matrix.items() for predicted in row),
+            is_campaign=config.campaign is not None,
+            budget=config.budget,
+        )
+
+    def prices(self, classes: Classes, label: Ints, row_amounts: Mapping[str, Amount]) -> Prices:
+        if classes.binary:
+            cells, is_positive = cells_of(row_amounts), label.view(bool)
+            return TwoWayPrices(cells, pick(is_positive, cells.fn, cells.tn), pick(is_positive, cells.tp, cells.fp))
+        fixed = np.zeros((len(classes.names), len(classes.names)))
+        varying = {}
+        for actual, predicted in self.matrix_cells:
+            cell = classes.index(actual), classes.index(predicted)
+            amount = row_amounts[matrix_key(actual, predicted)]
+            if isinstance(amount, np.ndarray):
+                varying[cell] = amount
+            else:
+                fixed[cell] = amount
+        return MatrixPrices(label, fixed, varying)

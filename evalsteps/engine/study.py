@@ -1,0 +1,83 @@
+"""What the engine is asked to do: studies, and analyses beside them."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from evalsteps.config import Model
+from evalsteps.engine.baselines import Baselines, SumsBySide
+from evalsteps.engine.controls import ControlWeights
+from evalsteps.engine.fits import Fit
+from evalsteps.engine.pricing import Pricing
+from evalsteps.engine.sides import BatchSides, Side
+from evalsteps.engine.summary import Tally
+from evalsteps.metrics import Metric
+from evalsteps.result import Note
+from evalsteps.result.curves import Confusion, Curve, DriftHistogram
+from evalsteps.result.money import Money
+from evalsteps.validate import Population
+
+if TYPE_CHECKING:
+    from evalsteps.engine.measure import Measurements
+
+MODEL, CHAMPION = "model", "champion"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Study:
+    """What to measure on one population."""
+
+    population: Population
+    sides: Mapping[str, Side]  # by the name that their figures are reported under: MODEL, and perhaps CHAMPION
+    metrics: Mapping[str, Sequence[Metric]]  # by the same names
+    outputs: Mapping[str, Model] = field(default_factory=dict)  # the models whose columns are read
+    pricing: Pricing | None = None
+    baselines: Baselines = field(default_factory=Baselines)
+    controls: ControlWeights | None = None
+    more_sums: SumsBySide = field(default_factory=dict)  # that no metric of this study asks for
+    reference: Population | None = None  # where `view.reference` looks; its study must take those sums
+    timeless: tuple[str, ...] = ()  # the slice columns that the reference lacks: each is held against all of it
+    exact: bool = False
+
+
+class Sections(TypedDict, total=False):
+    """The fields of a result that analyses fill."""
+
+    confusion: tuple[Confusion, ...]
+    curves: tuple[Curve, ...]
+    money: Money
+    drift: tuple[DriftHistogram, ...]
+
+
+@dataclass(frozen=True)
+class Findings:
+    sections: Sections = field(default_factory=Sections)
+    notes: Sequence[Note] = ()
+
+
+class Analysis:
+    """Something that a run works out besides its metrics. It overrides what it needs, and travels to the workers."""
+
+    def populations(self) -> Sequence[Population]:
+        """Other rows than the judged ones that it needs."""
+        return ()
+
+    def studies(self) -> Sequence[Study]:
+        """One for each of its populations. Their metrics are reported and can be gated, unless of the reference."""
+        return ()
+
+    def fits(self, study: Study) -> Sequence[Fit[Any]]:
+        """Those whose values `tallies` looks up. `study` is that of the judged rows."""
+        return ()
+
+    def sums(self, study: Study) -> SumsBySide:
+        """What it needs in every slice of the judged rows, besides the metrics' sums."""
+        return {}
+
+    def tallies(self, study: Study, sides: BatchSides) -> Iterable[tuple[Hashable, Tally]]:
+        """What it takes from a batch of the judged rows, under keys of its own that are plain values."""
+        return ()
+
+    def findings(self, measurements: "Measurements") -> Findings:
+        """Its part of the result. May raise BadData."""
+        return Findings()

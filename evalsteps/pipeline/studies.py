@@ -1,0 +1,171 @@
+"""From a config to what is asked of the judged rows and of the reference: their populations, and their studies."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from evalsteps import metrics
+from evalsteps.config import Config, Gate, Model, roles
+from evalsteps.config.checks import inputs_of
+from evalsteps.config.fields import cell_text
+from evalsteps.config.sections import Baseline
+from evalsteps.engine.baselines import Baselines, BinaryBaselines, MulticlassBaselines, RegressionBaselines
+from evalsteps.engine.controls import ControlWeights
+from evalsteps.engine.models import ModelSide, RuleSide
+from evalsteps.engine.policy import policy_of
+from evalsteps.engine.pricing import Pricing
+from evalsteps.engine.study import CHAMPION, MODEL, Study
+from evalsteps.metrics import Metric, Need
+from evalsteps.metrics.money import ARM_ROWS, REDEEMED, TREATED
+from evalsteps.validate import Population, Table
+from evalsteps.validate.classes import ClassSettings
+from evalsteps.validate.population import OwnSchema
+from evalsteps.validate.slices import cut_of, cuts_of, fewest_cuts, periods_of
+
+_NEEDS_PRICES: frozenset[Need] = frozenset({"costs", "campaign", "treated"})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    """Models on a labelled population. It becomes a study once validation has found the classes."""
+
+    population: Population
+    task: str
+    models: Mapping[str, Model]
+    inputs: Mapping[str, set[Need]]  # by model: what its metrics can draw on
+    gates: Sequence[Gate]
+    pricing: Pricing | None
+    baselines: Sequence[Baseline]
+    exact: bool
+
+    def study(self, table: Table) -> Study:
+        classes = table.reader.classes.names
+        sides = self._sides()
+        has_controls = TREATED in table.reader.columns.roles
+        return Study(
+            population=self.population,
+            sides=sides,
+            metrics={name: self._metrics(name, classes, has_controls) for name in sides},
+            outputs=self.models,
+            pricing=self.pricing,
+            baselines=self._baselines(classes),
+            controls=ControlWeights(sides[MODEL]) if has_controls else None,
+            more_sums={sides[MODEL]: [ARM_ROWS]} if has_controls else {},
+            exact=self.exact,
+        )
+
+    def _sides(self) -> dict[str, ModelSide]:
+        def side(name: str, rival: ModelSide | None = None) -> ModelSide:
+            if self.task != "binary":
+                return ModelSide(name, None, rival)
+            return ModelSide(
+                name, policy_of(name, self.models[name], self.pricing.budget if self.pricing else None), rival
+            )
+
+        if CHAMPION not in self.models:
+            return {MODEL: side(MODEL)}
+        return {MODEL: side(MODEL, rival=side(CHAMPION)), CHAMPION: side(CHAMPION)}
+
+    def _metrics(self, model: str, classes: Sequence[str], has_controls: bool) -> list[Metric]:
+        """The defaults, and those that gates name. Drift is not of labelled rows, so its analysis has those."""
+        gated = [metrics.find(gate.metric, self.task) for gate in self.gates]
+        wanted = [*metrics.defaults(self.task, classes), *(metric for metric in gated if metric.of_class is None)]
+        available = self.inputs[model] - {"reference"}
+        if not has_controls:
+            available -= {"treated"}
+        return list({metric.name: metric for metric in wanted if metric.needs in available}.values())
+
+    def _baselines(self, classes: tuple[str, ...]) -> Baselines:
+        stated = tuple(baseline.name for baseline in self.baselines if baseline.cost_per_row is not None)
+        if self.task == "regression":
+            return RegressionBaselines()
+        if self.task == "multiclass":
+            return MulticlassBaselines(classes, stated, self.pricing)
+        rules = tuple(RuleSide(baseline.name) for baseline in self.baselines if baseline.rule)
+        return BinaryBaselines(rules, stated, self.pricing)
+
+
+def of_judged_rows(config: Config) -> Evaluation:
+    pricing, own_schema = Pricing.of(config), config.data.own_schema
+    population = Population(
+        source="mature",
+        roles={key: role for key, role in roles.declared_roles(config).items() if role.purpose != "feature"},
+        derived=config.derived,
+        cuts=cuts_of(config),
+        classes=_class_settings(config, config.models, pricing),
+        min_label_coverage=config.data.min_label_coverage,
+        own_schema=OwnSchema(own_schema, config.folder) if own_schema else None,
+    )
+    return Evaluation(
+        population=population,
+        task=config.task,
+        models=config.models,
+        inputs={name: inputs_of(config, name) for name in config.models},
+        gates=config.gates,
+        pricing=pricing,
+        baselines=config.baselines,
+        exact=config.compute.exact,
+    )
+
+
+def of_reference(config: Config) -> Evaluation | None:
+    """The model on the reference, if any gate compares with that.
+
+    A reference is often a plain validation set, so no more is asked of it than those gates need, and the columns that
+    describe the sampling may be absent.
+    """
+    gates = [gate for gate in config.gates if gate.versus == "reference"]
+    if not gates:
+        return None
+    needs = {metrics.find(gate.metric, config.task).needs for gate in gates}
+    is_priced = bool(needs & _NEEDS_PRICES or config.model.policy or config.budget is not None)
+    pricing = Pricing.of(config) if is_priced else None
+    baselines = config.baselines if is_priced else ()
+    cuts = [cut_of(gate).without(periods_of(config.data)) for gate in gates]
+
+    sampling = roles.sampling_roles(config.data)
+    wanted = roles.label_role(config.data.label, config.task) | sampling
+    wanted |= roles.model_roles(MODEL, config.model, config.task)
+    if is_priced:
+        wanted |= roles.amount_roles(roles.amounts(config))
+    if config.campaign:
+        redeemed = config.campaign.redeemed if "treated" in needs else None
+        wanted |= roles.flag_roles({TREATED: config.campaign.treated, REDEEMED: redeemed})
+    wanted |= roles.rule_roles(baselines)
+    for cut in cuts:
+        wanted |= roles.slice_roles(cut.columns, "a gate")
+
+    models = {MODEL: config.model}
+    population = Population(
+        source="reference",
+        roles=wanted,
+        derived=config.derived,
+        cuts=fewest_cuts(cuts),
+        optional=frozenset({*sampling, TREATED}),
+        classes=_class_settings(config, models, pricing),
+        min_label_coverage=config.data.min_label_coverage,
+    )
+    inputs = inputs_of(config, MODEL) - {"champion"}
+    return Evaluation(
+        population=population,
+        task=config.task,
+        models=models,
+        inputs={MODEL: inputs if is_priced else inputs - _NEEDS_PRICES},
+        gates=gates,
+        pricing=pricing,
+        baselines=baselines,
+        exact=config.compute.exact,
+    )
+
+
+def _class_settings(config: Config, models: Mapping[str, Model], pricing: Pricing | None) -> ClassSettings | None:
+    if config.task == "regression":
+        return None
+    positive = config.data.positive
+    matrix = (config.costs.matrix if pricing and config.costs else None) or {}
+    return ClassSettings(
+        is_binary=config.task == "binary",
+        label=config.data.label,
+        positive=None if positive is None else cell_text(positive),
+        declared=next((tuple(model.scores) for model in models.values() if model.scores), ()),
+        priced=tuple(name for actual, row in matrix.items() for name in (actual, *row)),
+    )

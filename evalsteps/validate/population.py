@@ -1,0 +1,51 @@
+"""A population: which rows a figure is of, and what is asked of them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from evalsteps.config.roles import Role, slice_key
+from evalsteps.formulas.compiler import Read
+from evalsteps.validate.classes import ClassSettings
+from evalsteps.validate.slices import Cut
+
+# mature: the data's rows whose labels have had time to arrive. recent: those of the window that ends with the as-of
+# day, labelled or not. reference: the reference data.
+RowSource = Literal["mature", "recent", "reference"]
+
+
+@dataclass(frozen=True)
+class OwnSchema:
+    setting: str  # "module:Name"
+    folder: Path
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Population:
+    """The same rows may be in several populations, each of which asks no more of them than its figures need."""
+
+    source: RowSource
+    roles: Mapping[str, Role]
+    derived: Mapping[str, str]  # the formulas under [columns]
+    cuts: tuple[Cut, ...] = ()
+    optional: frozenset[str] = field(default_factory=frozenset)  # the roles that are done without if a column is absent
+    classes: ClassSettings | None = None  # None in a regression, and without a label
+    min_label_coverage: float = 0.0
+    own_schema: OwnSchema | None = None
+    with_intervals: bool = True  # False spares hashing the rows into buckets
+
+    def reads(self, keys: Iterable[str] | None = None) -> list[Read]:
+        """The source's columns behind these roles, or behind all."""
+        wanted = self.roles if keys is None else [key for key in keys if key in self.roles]
+        return [read for key in wanted for read in self.roles[key].recipe(self.derived).reads]
+
+    def without(self, absent: frozenset[str]) -> "Population":
+        """Less the optional roles that need one of the `absent` columns, and the cuts that need those roles."""
+        dropped = {key for key in self.optional if any(read.name in absent for read in self.reads([key]))}
+        ids = {key for key, role in self.roles.items() if role.purpose == "id"}
+        if dropped & ids:  # part of an id is not unique
+            dropped |= ids
+        roles = {key: role for key, role in self.roles.items() if key not in dropped}
+        cuts = tuple(cut for cut in self.cuts if all(slice_key(column) in roles for column in cut.columns))
+        return replace(self, roles=roles, cuts=cuts)
