@@ -142,3 +142,10 @@ def eventually(condition, seconds=180):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.1)
     return found
+
+
+def changed(frame, **columns):
+    """Each column is given as {row from 1: value}."""
+    return frame.with_columns(
+        frame[name].clone().scatter([at - 1 for at in cells], list(cells.values())) for name, cells in columns.items()
+    )

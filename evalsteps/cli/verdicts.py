@@ -75,7 +75,7 @@ def list_targets(path: Path, data: str | None, out: Path, as_of: datetime.date |
 
 @contextmanager
 def _quick_imports() -> Iterator[None]:
-    """Imports make many objects and no garbage, so looking for some only takes time."""
+    """Imports make many objects and no garbage, so looking for some only takes time: a quarter of a small check's."""
     gc.disable()
     try:
         yield

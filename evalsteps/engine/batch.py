@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import DTypeLike
 
 from evalsteps.config import Model
 from evalsteps.config.roles import CLUSTER, LABEL, WEIGHT, prediction_key, score_key
 from evalsteps.engine.pricing import Pricing
 from evalsteps.metrics.money import REDEEMED, TREATED
 from evalsteps.metrics.rows import Rows
-from evalsteps.support.arrays import Amount, Ints
+from evalsteps.support.arrays import Amount, Array, Ints
 from evalsteps.validate.columns import Frame, LazyBatch
 from evalsteps.validate.hashing import hash_key
 from evalsteps.validate.reader import RoleReader
@@ -73,8 +74,8 @@ class BatchReader:
         return Batch(self.roles, frame, tags, rows, outputs)
 
     @property
-    def _class_type(self) -> type[pl.DataType]:
-        return pl.Int8 if self.roles.classes.binary else pl.Int16
+    def _class_type(self) -> DTypeLike:
+        return np.int8 if self.roles.classes.binary else np.int16
 
     def _frame(self, lazy_batch: LazyBatch, with_ids: bool) -> Frame:
         left_out = [] if with_ids else self.roles.ids
@@ -85,7 +86,7 @@ class BatchReader:
         classes = self.roles.classes
         if LABEL in frame:
             labelled = frame[LABEL].is_not_null().to_numpy() if frame[LABEL].null_count() else None
-            label = frame[LABEL].fill_null(0).cast(self._class_type if classes.names else pl.Float64).to_numpy()
+            label = _as_array(frame[LABEL], self._class_type if classes.names else np.float64)
         else:
             labelled, label = np.zeros(count, bool), np.zeros(count, np.int8)
         sample_weight = frame[WEIGHT].to_numpy() if WEIGHT in frame else None
@@ -110,8 +111,7 @@ class BatchReader:
         for key in self.roles.keys_for("amount", "outlay", "share", "flag"):
             output = self.roles.columns.recipes[key].output
             if output not in by_output:
-                column = frame[key].fill_null(False).cast(pl.Int8) if key in flags else frame[key]
-                by_output[output] = column.to_numpy()
+                by_output[output] = _as_array(frame[key], np.int8 if key in flags else np.float64)
             amounts[key] = by_output[output]
         return amounts
 
@@ -123,7 +123,7 @@ class BatchReader:
         elif model.score:
             rows = replace(rows, scores=[frame[score_key(name)].to_numpy()])
         if model.prediction and classes.names:
-            return replace(rows, decision=frame[prediction_key(name)].cast(self._class_type).to_numpy())
+            return replace(rows, decision=_as_array(frame[prediction_key(name)], self._class_type))
         if model.prediction:
             prediction = frame[prediction_key(name)].to_numpy()
             return replace(rows, prediction=prediction, error=rows.label - prediction)
@@ -132,3 +132,10 @@ class BatchReader:
             declared = np.array([classes.index(of_class) for of_class in model.scores], np.int16)
             return replace(rows, decision=declared[np.argmax([rows.scores[index] for index in declared], axis=0)])
         return rows
+
+
+def _as_array(column: pl.Series, dtype: DTypeLike) -> Array:
+    """With 0 for null. numpy does the cast: on a part of a batch, a call to polars takes longer than the work."""
+    if column.null_count():
+        column = column.fill_null(strategy="zero")
+    return column.to_numpy().astype(dtype, copy=False)

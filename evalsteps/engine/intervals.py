@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
+from scipy import special
 
 from evalsteps.metrics.axes import replicates, total, total_column
 from evalsteps.support.arrays import Amount, Array, ratio
@@ -35,13 +36,9 @@ def z_for(confidence: float) -> float:
     return -NormalDist().inv_cdf((1 - confidence) / 2)
 
 
-def student(z: float, freedom: Amount) -> Array:
-    """The t quantile with the tail of the normal quantile z, by Hill's transformation. Within 1% from 3 degrees."""
-    half = np.maximum(freedom, 1.0) - 0.5
-    root, scale = np.full(np.shape(half), z), 48 * half**2
-    for _ in range(6):
-        root -= (root + (root**3 + 3 * root) / scale - z) / (1 + (3 * root**2 + 3) / scale)
-    return np.asarray(np.sqrt((half + 0.5) * np.expm1(root**2 / half)))
+def student(z: float, degrees_of_freedom: Amount) -> Array:
+    """The quantile of Student's t that leaves the same tail as the normal quantile z, for at least one degree."""
+    return np.asarray(-special.stdtrit(np.maximum(degrees_of_freedom, 1.0), special.ndtr(-z)))
 
 
 def jackknife(curve: Array, buckets: Array) -> Spread:

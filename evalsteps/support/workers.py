@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Protocol, TypeVar
 
-import numpy as np
-
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
@@ -38,7 +36,6 @@ class Threads:
 def _in_threads(work: Callable[[Item], Output], items: Sequence[Item]) -> Iterator[Output]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     threads = min(cores, MAX_THREADS)
-    _keep_freed_memory()
     pool = ThreadPoolExecutor(threads, thread_name_prefix="evalsteps")
     pending: deque[Future[Output]] = deque()
     try:
@@ -50,14 +47,6 @@ def _in_threads(work: Callable[[Item], Output], items: Sequence[Item]) -> Iterat
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands freed arrays back to the system, and faulting them in again costs more than computing with them.
-
-    It stops doing so up to the size of the largest block that it has seen freed, which may be 32 MB at most.
-    """
-    np.empty(31 << 20, np.uint8)
 
 
 def with_progress(results: Iterator[Output], total: int, doing: str) -> Iterator[Output]:

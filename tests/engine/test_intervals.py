@@ -26,10 +26,12 @@ def placements(y, p):
     return [(ranks[y == at] - stats.rankdata(p[y == at])) / (y != at).sum() for at in (0, 1)]
 
 
-@pytest.mark.parametrize("freedom", [3, 5, 30, 255])
-@pytest.mark.parametrize("confidence", [0.8, 0.95, 0.99])
-def test_t_quantiles(freedom, confidence):
-    assert student(z_for(confidence), freedom) == approx(stats.t.ppf((1 + confidence) / 2, freedom), rel=0.01)
+@pytest.mark.parametrize(
+    ("degrees", "confidence", "printed"),
+    [(1, 0.95, 12.706), (2, 0.95, 4.303), (3, 0.999, 12.924), (10, 0.99, 3.169), (30, 0.8, 1.310), (120, 0.95, 1.980)],
+)
+def test_t_quantiles_are_those_of_the_tables(degrees, confidence, printed):
+    assert student(z_for(confidence), degrees) == approx(printed, abs=5e-4)
 
 
 @pytest.mark.parametrize(("found", "of"), [(10, 10), (0, 10), (27, 30), (310, 1000)])

@@ -9,6 +9,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import polars as pl
 import pytest
 import yaml
 from pydantic import BaseModel
@@ -18,8 +19,9 @@ from sklearn.metrics import mean_squared_log_error
 from evalsteps import metrics
 from evalsteps.cli.demo import customers, write_demo
 from evalsteps.config import auditing, sections
+from evalsteps.load import formats
 
-from helpers import ROOT, eventually, judged, regression, row
+from helpers import ROOT, binary, cells, eventually, judged, notes, regression, row
 
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 # .ci/run uses the Makefile itself, and the benchmarks have a test on fewer rows.
@@ -85,14 +87,36 @@ def test_the_audit_page_runs_as_written(prefect, receiver, monkeypatch):
     assert "The audit doomed crashed." in eventually(lambda: receiver.at("/hook"))[0]
 
 
+def example(name):
+    """What the architecture page's block that declares `name` declares."""
+    (text,) = (text for _, text in blocks("architecture.md") if re.search(rf"^(def )?{name}\b", text, re.MULTILINE))
+    exec(text, declared := {})
+    return declared[name]
+
+
 def test_a_metric_added_as_the_page_says(monkeypatch):
-    exec(blocks("architecture.md")[0][1], declared := {})
-    monkeypatch.setitem(metrics.FIXED, "regression", (*metrics.FIXED["regression"], declared["MSLE"]))
+    monkeypatch.setitem(metrics.FIXED, "regression", (*metrics.FIXED["regression"], example("MSLE")))
     rows, gate = regression(), {"metric": "msle", "versus": "naive", "better_by_at_least": 0, "by": "tier"}
-    result = judged(rows, task="regression", gates=[gate])
+    # The prediction of the unlabelled row has no logarithm.
+    more = pl.concat([rows, rows.head(1).with_columns(y=None, p=-5.0)], how="vertical_relaxed")
+    result = judged(more, {"min_label_coverage": 0.9}, task="regression", gates=[gate])
     found = row(result, "msle")
     assert found["low"] < found["value"] == approx(mean_squared_log_error(rows["y"], rows["p"]))
     assert [each["status"] for each in result["gates"]] == ["pass"] * 3
+
+
+def test_an_analysis_added_as_the_page_says(monkeypatch, shrink):
+    monkeypatch.setattr("evalsteps.analyses.ANALYSES", [example("certainty_for")])
+    shrink()
+    rows = binary(1000, digits=0)
+    wrong = rows.filter(pl.col("p") == 1 - pl.col("y")).height
+    assert wrong and notes(judged(rows))["certain_and_wrong"].startswith(f"{wrong} rows")
+
+
+def test_a_source_added_as_the_page_says(monkeypatch):
+    monkeypatch.setattr("evalsteps.load.formats.FORMATS", [*formats.FORMATS, example("AVRO")])
+    cells(tp=30, fn=10).write_avro("rows.avro")
+    assert row(judged("rows.avro"), "recall")["value"] == 0.75
 
 
 def test_every_config_key_is_documented():

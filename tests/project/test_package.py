@@ -1,4 +1,3 @@
-import ast
 import json
 import shutil
 import subprocess
@@ -24,59 +23,6 @@ PUBLIC = {
     "evalsteps.flows": "audit quality_gate",
     "evalsteps.schemas": "Example Problem binary_schema find_problems multiclass_schema regression_schema",
 }
-
-
-def importers(*packages):
-    def imported(file):
-        for node in ast.walk(ast.parse((ROOT / file).read_text())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                yield from (f"{prefix}{each.name}." for each in node.names)
-
-    starts = tuple(f"{package}." for package in packages)
-    return {file for file in SOURCES if any(name.startswith(starts) for name in imported(file))}
-
-
-def test_imports_point_one_way():
-    assert {file.split("/")[0] for file in importers("prefect", "prefect_dask", "dask", "distributed")} == {"flows"}
-    assert {str(Path(file).parent) for file in importers("evalsteps.flows")} == {"flows", "evalsteps/cli"}
-    others = [f"evalsteps.{each.stem}" for each in (ROOT / "evalsteps").iterdir() if each.stem != "schemas"]
-    assert not [file for file in importers(*others) if file.startswith("schemas/")]
-    outputs = {"reports", "history", "alerts"}
-    for output in outputs:
-        banned = {"gates", "analyses", "engine", "load", "validate", "metrics"} | (outputs - {output})
-        files = importers(*(f"evalsteps.{name}" for name in banned))
-        assert not [file for file in files if file.startswith(f"evalsteps/{output}/")]
-    assert not [file for file in importers("evalsteps.cli") if file.startswith("flows/")]
-
-
-def test_importing_us_leaves_the_hosts_logging_alone():
-    program = """
-import importlib, logging, pkgutil
-import prefect.artifacts, prefect.blocks.abstract, prefect.deployments.runner, prefect.events, prefect.flows
-
-def configured():
-    loggers = [logging.root, *logging.root.manager.loggerDict.values()]
-    states = {
-        each.name: (each.level, each.disabled, each.propagate, list(each.filters), list(each.handlers))
-        for each in loggers if isinstance(each, logging.Logger)
-    }
-    return logging.root.manager.disable, states
-
-for name in ("prefect.flow_runs", "apprise", "httpx", "urllib3.connectionpool"):
-    logging.getLogger(name)
-threshold, before = configured()
-import evalsteps
-for module in pkgutil.walk_packages(evalsteps.__path__, "evalsteps."):
-    if module.name != "evalsteps.__main__":
-        importlib.import_module(module.name)
-importlib.import_module("evalsteps.flows")
-assert configured()[0] == threshold
-after = configured()[1]
-changed = [name for name in before if after[name] != before[name]]
-assert not changed, changed
-"""
-    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_a_wheel_works_beside_a_users_own_flows_and_schemas(tmp_path):

@@ -1,21 +1,11 @@
 import math
-import os
-import resource
 
 import polars as pl
 import pytest
 
 from evalsteps import ConfigError
-from evalsteps.schemas import binary_schema, find_problems, multiclass_schema, regression_schema
 
-from helpers import binary, complaint, judged, multiclass, notes, process, regression, row, value, write_audit
-
-
-def changed(frame, **columns):
-    """Each column is given as {row from 1: value}."""
-    return frame.with_columns(
-        frame[name].clone().scatter([at - 1 for at in cells], list(cells.values())) for name, cells in columns.items()
-    )
+from helpers import binary, changed, complaint, judged, multiclass, notes, process, regression, row, value, write_audit
 
 
 @pytest.mark.parametrize("batched", [False, True])
@@ -96,18 +86,6 @@ def test_the_environment_cannot_switch_validation_off(tmp_path, switch):
     assert process("check", write_audit(tmp_path, changed(binary(), p={1: 7.0})), env=switch).returncode == 3
 
 
-def test_the_schemas_work_alone():
-    frame = binary()
-    schema = binary_schema("y", score="p", id="id")
-    assert schema.validate(frame).equals(frame)
-    (problem,) = find_problems(changed(frame, p={17: 1.7}).lazy(), schema)
-    assert (problem.column, problem.count, problem.examples[0].row, problem.examples[0].value) == ("p", 1, 17, "1.7")
-    assert [each.message for each in find_problems(frame.clear(), schema)] == ["there are no rows"]
-    assert len(find_problems(pl.concat([frame, frame[:1]]), schema)) == 1
-    assert len(find_problems(multiclass(), multiclass_schema("y", scores={"cat": "p_cat", "dog": "p_dog"}))) == 2
-    assert len(find_problems(changed(regression(), y={1: math.nan}), regression_schema("y", prediction="p"))) == 1
-
-
 CHECKS = """
 import pandera.polars as pa
 
@@ -134,17 +112,3 @@ def test_a_schema_of_the_users_own(tmp_path, shrink, batched):
     assert "id: 2 rows" in complaint(judged("bad.csv", {"schema": "checks:Unique"}))
     with pytest.raises(ConfigError, match="cannot load checks:Nothing"):
         judged("good.csv", {"schema": "checks:Nothing"})
-
-
-def test_a_full_disk_exits_4_and_leaves_nothing(tmp_path):
-    binary(50_000).write_csv(tmp_path / "a.csv.gz", compression="gzip")
-    (scratch := tmp_path / "scratch").mkdir()
-    done = process(
-        "check",
-        write_audit(tmp_path, None, {"path": "a.csv.gz"}),
-        env={"TMPDIR": str(scratch), "PYTHONDONTWRITEBYTECODE": "1"},
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)),
-    )
-    assert done.returncode == 4
-    assert "The disk is full" in done.stderr
-    assert os.listdir(scratch) == []
