@@ -14,7 +14,7 @@ from evalsteps.config.fields import check_location
 from evalsteps.flows.audit_flow import audit, outcomes, send_block
 from evalsteps.flows.server import some_server, without_password
 from evalsteps.flows.steps import slug
-from evalsteps.history.runs import require_history
+from evalsteps.history.previous import require_history
 from evalsteps.pipeline.broken_config import alert_on_error
 from evalsteps.pipeline.follow_up import follow_up, is_back_dated, read_for_audit
 from evalsteps.reports.files import clear

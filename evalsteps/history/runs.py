@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
 
-from evalsteps.config import Config, Gate
+from evalsteps.config import Config
 from evalsteps.history import location
 from evalsteps.result import Note, Result
 from evalsteps.result.entry import Entry
 from evalsteps.result.stored import LaterFormat, open_stored
-from evalsteps.support.errors import ConfigError, RunError
+from evalsteps.support.errors import RunError
 from evalsteps.support.storage import RESULT, Store
 
 ENTRY = "entry.json"
@@ -27,17 +27,6 @@ _DAMAGED = (ValueError, RecursionError)  # the second for JSON that nests withou
 class Run:
     folder: str  # within the store
     entry: Entry
-
-
-def require_history(config: Config) -> None:
-    """A container without its volume must not be a first run for ever."""
-    path = config.history.path
-    is_needed = any(gate.versus == "previous" for gate in config.gates)
-    if path and is_needed and not location.exists(path, config.folder):
-        raise ConfigError(
-            f'history.path: {path} does not exist, and versus = "previous" needs it. Mount it, or create it if this '
-            "really is the first run"
-        )
 
 
 @dataclass(frozen=True)
@@ -69,16 +58,6 @@ class History:
                     if entry is not None:
                         yield Run(folder, entry)
 
-    def previous(self, gate: Gate, as_of: str) -> Iterator[Result]:
-        """The runs with the gate's metric that did not breach it, latest first: a bad run never becomes the norm."""
-        for run in self.newest_first(as_of):
-            figure = run.entry.metrics.get(gate.metric)
-            if figure is None or figure.value is None or _breached(gate, run.entry):
-                continue
-            result = self._result(run.folder)
-            if result is not None:
-                yield result
-
     def record(self, result: Result, files: Mapping[str, bytes]) -> str:
         """Returns the run's folder, whose name sorts by as-of date and then by time."""
         time = re.sub(r"[-:.]", "", result.created.removesuffix("+00:00"))
@@ -105,10 +84,11 @@ class History:
         try:
             return Entry.from_json(self.store.read(f"{folder}/{ENTRY}"), self.store.result_size(folder))
         except (OSError, *_DAMAGED):
-            result = self._result(folder)
+            result = self.result_in(folder)
             return None if result is None else Entry.of(result)
 
-    def _result(self, folder: str) -> Result | None:
+    def result_in(self, folder: str) -> Result | None:
+        """None if it cannot be read, which `unreadable` then says."""
         try:
             return open_stored(self.store.read(f"{folder}/{RESULT}"))
         except LaterFormat as error:
@@ -119,10 +99,3 @@ class History:
             why = f"{RESULT} is damaged"
         self.unreadable[self.store.location(folder)] = why
         return None
-
-
-def _breached(gate: Gate, entry: Entry) -> bool:
-    outcomes = [each for each in entry.gates if each.name == gate.title]
-    if not outcomes and gate.name is None:  # its title has changed with its settings, which must not excuse a breach
-        outcomes = [each for each in entry.gates if each.metric == gate.metric and each.versus == "previous"]
-    return any(each.is_breach for each in outcomes)

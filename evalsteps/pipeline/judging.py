@@ -8,6 +8,7 @@ from evalsteps.config import Config
 from evalsteps.engine.measure import Measurements
 from evalsteps.engine.study import Findings, Sections
 from evalsteps.gates import OtherRuns, judge_gate
+from evalsteps.history.previous import previous_runs
 from evalsteps.history.runs import History
 from evalsteps.result import Result, ResultFields
 from evalsteps.result.rows import Definition, status_of
@@ -25,7 +26,7 @@ def judge(
     """`origin` says where the figures came from, and what was noticed on the way."""
     history, reported = History.of(config), measurements.reported
     other_runs = OtherRuns(
-        previous=lambda gate: history.previous(gate, origin.as_of),
+        previous=lambda gate: previous_runs(history, gate, origin.as_of),
         reference=measurements.by_population[reference] if reference else None,
         timeless=periods_of(config.data),
     )

@@ -12,7 +12,7 @@ from evalsteps.analyses import analyses_for
 from evalsteps.config import Config, ConfigLike, read_config
 from evalsteps.engine.measure import Measurements, measure
 from evalsteps.engine.study import Analysis, Findings
-from evalsteps.history.runs import require_history
+from evalsteps.history.previous import require_history
 from evalsteps.load import refuse_changed_files
 from evalsteps.pipeline import studies
 from evalsteps.pipeline.inputs import InputLoader, Inputs
