@@ -1,15 +1,18 @@
 """Sources that know their types: Parquet, Arrow IPC and data frames."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, BinaryIO, Literal
 
 import polars as pl
 
 from evalsteps.load.dataset import BATCH_ROWS, Held, LoadedPart, RowGroup, keep, text_columns
+from evalsteps.load.panics import unprinted_panics
 from evalsteps.load.request import Request
-from evalsteps.load.rows import as_text
+from evalsteps.load.rows import as_text, encodable
+from evalsteps.support import s3
 from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.errors import ConfigError, TransientError
 from evalsteps.support.spill import Spill
@@ -29,9 +32,10 @@ class _Rows:
     rows: int
     name: str
     format: Format
+    etag: str | None
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
-        with _reading(self.name, self.format):
+        with _reading(self.name, self.format, self.etag):
             return self.scan.slice(self.start, self.rows).select(pl.nth([self.places[c] for c in columns])).collect()
 
 
@@ -54,12 +58,17 @@ class _Remembered:
         return pl.DataFrame(found)
 
 
-def read_columnar(file: BinaryIO | None, path: str | None, format: Format, request: Request) -> LoadedPart:
-    """With a `path` the row groups point into the file; without one, the rows are copied out of `file`."""
+def read_columnar(
+    file: BinaryIO | None, path: str | None, format: Format, request: Request, etag: str | None = None
+) -> LoadedPart:
+    """With a `path` the row groups point into the file; without one, the rows are copied out of `file`.
+
+    `etag` is that of an object which is read where it is stored.
+    """
     source: Any = path or file
-    with _reading(path or "", format):
+    with _reading(path or "", format, etag):
         if format == "Parquet":
-            scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+            scan = _scan_parquet(source, request)
         elif file is not None and _is_stream(file):
             # As bytes: polars would start at the descriptor's position, which Python's buffer has moved on.
             return read_frame(pl.read_ipc_stream(file.read()), request)
@@ -72,7 +81,9 @@ def read_columnar(file: BinaryIO | None, path: str | None, format: Format, reque
     header = schema.names()
     columns = _usable(schema, request)
     places = {name: at for at, name in enumerate(header) if name in columns.values()}
-    readers = [_Rows(scan, places, at, min(BATCH_ROWS, height - at), path or "", format) for at in _starts(height)]
+    readers = [
+        _Rows(scan, places, at, min(BATCH_ROWS, height - at), path or "", format, etag) for at in _starts(height)
+    ]
     if path is None:
         row_groups = [keep(each.read(list(places)), columns, request.spill, each.rows) for each in readers]
         return LoadedPart(row_groups, header, typed=True)
@@ -84,6 +95,24 @@ def read_columnar(file: BinaryIO | None, path: str | None, format: Format, reque
         reader = rows if request.workers.remote else _Remembered(rows, numbers, request.spill)
         row_groups.append(RowGroup(reader, rows.rows, columns, text))
     return LoadedPart(row_groups, header, typed=True)
+
+
+def _scan_parquet(source: Any, request: Request) -> pl.LazyFrame:
+    """Spark's INT96 times are UTC, but polars shows them as nanoseconds without a zone.
+
+    It does not say which columns those are. They are the only ones that it agrees to read with a zone instead.
+    """
+    scan_as = partial(pl.scan_parquet, source, glob=False, hive_partitioning=False)
+    scan = scan_as()
+    header = scan.collect_schema().names()
+    for at in request.positions(header).values():
+        schema = scan.collect_schema()
+        if schema[header[at]] == pl.Datetime("ns", None):
+            zoned = scan_as(schema={**schema, header[at]: pl.Datetime("us", "UTC")})
+            with suppress(pl.exceptions.SchemaError):
+                zoned.select(pl.nth(at)).head(1).collect()
+                scan = zoned
+    return scan
 
 
 def read_frame(data: Any, request: Request) -> LoadedPart:
@@ -137,7 +166,7 @@ def _usable(schema: pl.Schema, request: Request) -> dict[str, str]:
 def _from_pandas(data: Any, request: Request) -> tuple[pl.DataFrame, list[str]]:
     """Column by column, so that neither pyarrow nor a column that we do not use can stand in the way."""
     levels = [at for at, name in enumerate(data.index.names) if name is not None and name not in data.columns]
-    header = [*map(str, data.columns), *(str(data.index.names[at]) for at in levels)]
+    header = [encodable(str(name)) for name in (*data.columns, *(data.index.names[at] for at in levels))]
     if not header:
         return pl.DataFrame(), header
     width = len(data.columns)
@@ -156,9 +185,10 @@ def _from_pandas(data: Any, request: Request) -> tuple[pl.DataFrame, list[str]]:
 
 
 @contextmanager
-def _reading(name: str, format: Format) -> Iterator[None]:
+def _reading(name: str, format: Format, etag: str | None) -> Iterator[None]:
     try:
-        yield
+        with unprinted_panics:
+            yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         cause = (str(error).splitlines() or ["no cause given"])[0]
         if name.startswith("s3://") and isinstance(error, OSError):
@@ -167,3 +197,6 @@ def _reading(name: str, format: Format) -> Iterator[None]:
         if not name:
             raise damaged from None
         raise DamagedFile(*(problem.within(name) for problem in damaged.problems)) from None
+    finally:
+        if etag:  # whether the rows came or not, they may have been another object's
+            s3.refuse_if_changed(name, etag)

@@ -1,9 +1,8 @@
 """From a path, a folder, a glob or an s3:// URL to the files it stands for."""
 
-import glob
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,6 +12,9 @@ from urllib.parse import unquote
 
 from wcmatch import glob as wcglob
 
+from evalsteps.load.folders import BucketFolders, DiskFolders
+from evalsteps.load.table_formats import refuse_tables
+from evalsteps.load.walking import is_hidden, matches, walk
 from evalsteps.result import Note
 from evalsteps.support import s3
 from evalsteps.support.bad_data import BadData, bad_data
@@ -31,6 +33,7 @@ class File:
     name: str  # from the folder, or from the fixed start of the glob
     size: int
     modified: str
+    etag: str | None = None  # in object storage
 
     @property
     def is_remote(self) -> bool:
@@ -65,15 +68,14 @@ class File:
 
 
 def find_files(path: str, folder: Path) -> tuple[list[File], list[Note]]:
+    """A file that is named by itself is read whatever lies around it."""
     files, is_one = _remote(path) if s3.is_url(path) else _local(os.path.expanduser(path), folder)
     if is_one:
         return files, []
-    _refuse_unsafe_folders(path, files)
-    visible = [file for file in files if not _is_hidden(file.name)]
-    tables = [file for file in visible if _is_table(file.name)]
+    tables = [file for file in files if _is_table(file.name)]
     if not tables:
         raise bad_data(f"there are no data files at {path}", code="no_files")
-    others = [file.name for file in visible if not _is_table(file.name)]
+    others = [file.name for file in files if not _is_table(file.name)]
     notes = [Note("files_skipped", f"Not read, going by their names: {listing(others)}.")] if others else []
     return sorted(tables, key=lambda file: file.name), notes
 
@@ -84,33 +86,65 @@ def describe(location: str, name: str) -> File:
 
 
 def _local(path: str, folder: Path) -> tuple[list[File], bool]:
-    """The files, and whether `path` names a single one."""
-    target = (folder / path).absolute()
+    """The files that are not hidden, and whether `path` names a single one."""
+    folder = folder.absolute()
+    target = folder / path
     try:
         if target.is_dir():
-            root = target
-            found = _walk(target)
-        elif target.exists():
+            return _files_at([target], [], root=target), False
+        if target.exists():
             return [describe(str(target), target.name)], True
-        elif _WILDCARD.search(path):
-            root = (folder / _fixed_start(path)).absolute()
-            found = _matching_files(path, folder)
-        else:
-            raise _no_such_file(target)
-        return [describe(str(file), file.relative_to(root).as_posix()) for file in found], False
+        if _WILDCARD.search(path):
+            searched = matches(os.path.dirname(path), folder)
+            return _files_at(matches(path, folder), searched, root=folder / _fixed_start(path)), False
+        raise _no_such_file(target)
     except FileNotFoundError as error:
         raise bad_data(f"there is no file {error.filename}; is it a broken link?", code="missing_file") from None
     except OSError as error:
         raise RunError(f"cannot read {error.filename}: {error.strerror}", code="cannot_read") from None
 
 
-def _matching_files(pattern: str, folder: Path) -> list[Path]:
-    """A folder that matches stands for all files in it."""
+def _files_at(places: Sequence[Path], searched: Sequence[Path], root: Path) -> list[File]:
+    """A folder among `places` stands for all files in it. `searched` are the folders that they were looked for in."""
+
+    def name_of(path: Path) -> str:
+        return path.relative_to(root).as_posix()
+
     found = []
-    for name in glob.glob(pattern, root_dir=folder, recursive=True):
-        match = (folder / name).absolute()
-        found += _walk(match) if match.is_dir() else [match]
-    return list(dict.fromkeys(found))
+    folders = [each for each in searched if not is_hidden(name_of(each)) and each.is_dir()]
+    for place in places:
+        if is_hidden(name_of(place)):
+            continue
+        if not place.is_dir():
+            found.append(place)
+            continue
+        for folder, inside in walk(place):
+            folders.append(folder)
+            found += inside
+    real = {describe(str(path), name_of(path)): os.path.realpath(path) for path in found}
+    # A link may lead into a table, or be part of one.
+    tables = {each for file in real if _is_table(file.name) for each in (file.location, real[file])}
+    outputs = {each for folder in folders for each in (folder, folder.resolve())}
+    refuse_tables([_plain(each) for each in tables], [f"{_plain(each)}/" for each in outputs], DiskFolders())
+    return _once_each(real, root)
+
+
+def _plain(path: str | Path) -> str:
+    return Path(os.path.normpath(path)).as_posix().rstrip("/")
+
+
+def _once_each(real: Mapping[File, str], root: Path) -> list[File]:
+    """Of the names that lead to one file, that with most key=value folders, and then its own rather than a link's."""
+    real_root = root.resolve()
+
+    def preference(file: File) -> tuple[bool, int, bool, str]:
+        is_link = real[file] != os.path.join(real_root, file.name)
+        return not _is_table(file.name), -len(file.partition), is_link, file.name
+
+    chosen: dict[str, File] = {}
+    for file in sorted(real, key=preference):
+        chosen.setdefault(real[file], file)
+    return list(chosen.values())
 
 
 def _no_such_file(target: Path) -> BadData:
@@ -121,35 +155,44 @@ def _no_such_file(target: Path) -> BadData:
     return bad_data(message, code="missing_file")
 
 
-def _walk(folder: Path) -> list[Path]:
-    def fail(error: OSError) -> None:
-        raise error
-
-    return [
-        Path(parent, name) for parent, _, names in os.walk(folder, onerror=fail, followlinks=True) for name in names
-    ]
-
-
 def _remote(url: str) -> tuple[list[File], bool]:
-    root = _fixed_start(url) if _WILDCARD.search(url) else url.rstrip("/") + "/"
-    listed = s3.list_objects(_WILDCARD.split(url)[0])
+    is_glob = _WILDCARD.search(url)
+    root = _fixed_start(url) if is_glob else url.rstrip("/") + "/"
+    prefix = _WILDCARD.split(url)[0]
+    listed = s3.list_objects(prefix)
     if listed is None:
         raise bad_data(f"there is no bucket for {url}", code="missing_bucket")
     objects = {each.url: each for each in listed if not each.url.endswith("/")}  # the others stand for folders
+
+    def file_at(location: str, name: str) -> File:
+        return File(location, name, objects[location].size, objects[location].modified, objects[location].etag)
+
+    def visible(urls: Sequence[str]) -> list[str]:
+        return [each for each in urls if not is_hidden(each[len(root) :])]
+
     if url in objects:
-        return [File(url, url.rpartition("/")[2], objects[url].size, objects[url].modified)], True
-    found = [objects[each] for each in _matching_urls(url, list(objects))]
-    return [File(each.url, each.url[len(root) :], each.size, each.modified) for each in found], False
+        return [file_at(url, url.rpartition("/")[2])], True
+    files = [file_at(each, each[len(root) :]) for each in visible(_matching_urls(url, list(objects)))]
+    folders = BucketFolders(prefix, [each.url for each in listed])
+    searched = _matching_urls(url, folders.known)
+    if is_glob:
+        searched += wcglob.globfilter(folders.known, _for_wcmatch(url.rpartition("/")[0]), flags=_KEY_GLOB)
+    refuse_tables([file.location for file in files if _is_table(file.name)], visible(searched), folders)
+    return files, False
 
 
 def _matching_urls(pattern: str, urls: Sequence[str]) -> list[str]:
     """A folder that matches stands for all objects in it."""
+    pattern = _for_wcmatch(pattern)
+    return wcglob.globfilter(urls, [pattern, f"{pattern}/**"], flags=_KEY_GLOB)
+
+
+def _for_wcmatch(pattern: str) -> str:
     # These characters are special to wcmatch, and ordinary in a key.
     pattern = re.sub(r"[\\{},^]", r"\\\g<0>", pattern.rstrip("/"))
     # In wcmatch ** crosses folders only between slashes. Here it also does as part of a name, as in **.csv.
     pattern = re.sub(r"(?<!/)\*\*/", "{,*/**/}", pattern)
-    pattern = re.sub(r"(?<!/)\*\*|\*\*(?=[^/])", "{*,*/**/*}", pattern)
-    return wcglob.globfilter(urls, [pattern, f"{pattern}/**"], flags=_KEY_GLOB)
+    return re.sub(r"(?<!/)\*\*|\*\*(?=[^/])", "{*,*/**/*}", pattern)
 
 
 def _fixed_start(pattern: str) -> str:
@@ -158,24 +201,7 @@ def _fixed_start(pattern: str) -> str:
     return start[: max(start.rfind("/"), start.rfind(os.sep)) + 1]
 
 
-def _is_hidden(name: str) -> bool:
-    return any(part.startswith((".", "_", "~$")) and "=" not in part for part in PurePosixPath(name).parts)
-
-
 def _is_table(name: str) -> bool:
     """Anything that may hold rows is read, and refused if it cannot be: skipping it would lose them quietly."""
     path = PurePosixPath(name)
     return path.suffix.lower() not in _NOT_TABLES and path.stem.upper() not in ("README", "LICENSE")
-
-
-def _refuse_unsafe_folders(path: str, files: Sequence[File]) -> None:
-    folders = {part for file in files for part in PurePosixPath(file.name).parts[:-1]}
-    if "_delta_log" in folders:
-        raise bad_data(
-            f"{path} is a Delta table, whose files include deleted rows; export it to Parquet first", code="delta_table"
-        )
-    if "_temporary" in folders:
-        raise bad_data(
-            f"{path} holds a _temporary folder: the job that writes it has failed or is still running",
-            code="unfinished_job",
-        )

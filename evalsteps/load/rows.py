@@ -51,6 +51,8 @@ def as_text(value: Any) -> str:
     """A typed cell as text that reads back to the same value."""
     if value is None:
         return ""
+    if isinstance(value, str):
+        return encodable(str(value))
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
@@ -58,6 +60,11 @@ def as_text(value: Any) -> str:
         # A fourth decimal shows that the point is no thousands mark.
         return text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text
     return value.isoformat() if isinstance(value, datetime.date) else str(value)
+
+
+def encodable(text: str) -> str:
+    """Half an emoji, as is left where text was cut, cannot be stored. It becomes its escape, such as \\ud83d."""
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
 
 
 def _checked(rows: Iterable[Sequence[str]], header: Sequence[str], notes: list[Note]) -> Iterator[Sequence[str]]:

@@ -16,7 +16,7 @@ from evalsteps.load.request import Request, folded
 from evalsteps.result import Note
 from evalsteps.schemas import Problem
 from evalsteps.support.bad_data import BadData, bad_data
-from evalsteps.support.errors import ConfigError, RunError
+from evalsteps.support.errors import ConfigError, file_changed
 from evalsteps.support.words import listing, suggestion
 
 MAX_DAMAGED_FILES = 10
@@ -52,21 +52,20 @@ def refuse_changed_files(inputs: Iterable[Input]) -> None:
         if each.bytes and os.path.isabs(each.source):
             now = describe(each.source, "") if os.path.exists(each.source) else None
             if now is None or (now.size, now.modified) != (each.bytes, each.modified):
-                raise RunError(
-                    f"{each.source} changed while it was being read; run again once it is complete", code="file_changed"
-                )
+                raise file_changed(each.source)
 
 
 def _read_files(files: Sequence[File], request: Request) -> Iterator[tuple[Input, LoadedPart]]:
     problems: list[Problem] = []
     for file in files:
+        origin = Input(file.location, 0, file.size, file.modified, file.name)
         try:
             part = _with_partition(_read_one(file, request), file, request)
-            yield Input(file.location, 0, file.size, file.modified, file.name), part
-        except DamagedFile as error:
-            problems += error.problems
+            yield origin, part
         except BadData as error:
-            problems += [problem.within(file.name) for problem in error.problems]
+            refuse_changed_files([origin])  # a file that is being written only looks damaged
+            is_named = isinstance(error, DamagedFile)
+            problems += [problem if is_named else problem.within(file.name) for problem in error.problems]
         if len(problems) >= MAX_DAMAGED_FILES:
             break
         if request.most_rows and not problems and part.row_groups:
@@ -77,7 +76,7 @@ def _read_files(files: Sequence[File], request: Request) -> Iterator[tuple[Input
 
 def _read_one(file: File, request: Request) -> LoadedPart:
     if file.is_remote and request.workers.remote and file.size and file.name.endswith(".parquet"):
-        return read_columnar(None, file.location, "Parquet", request)
+        return read_columnar(None, file.location, "Parquet", request, file.etag)
     with file.opened() as content:
         in_place = not file.is_remote and os.path.isfile(file.location)
         return read_file(content, file.location if in_place else None, file.name, request)
@@ -107,6 +106,8 @@ def _assemble(parts: _Parts, notes: Sequence[Note], request: Request) -> Dataset
     except BadData as error:
         raise BadData(*problems, *error.problems) from None
     part_notes = [note for _, part in filled for note in _notes_on(part, request)]
+    if empty := [origin.short_name for origin, part in parts if origin.bytes == 0 and not part.row_groups]:
+        part_notes.append(Note("empty_part", f"Files of no bytes, whose rows may be missing: {listing(empty)}."))
     return Dataset(
         row_groups=tuple(row_groups),
         inputs=tuple(inputs),

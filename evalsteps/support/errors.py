@@ -27,6 +27,10 @@ class TransientError(RunError):
     """A fault that may be gone on the next try."""
 
 
+def file_changed(location: str) -> RunError:
+    return RunError(f"{location} changed while it was being read; run again once it is complete", code="file_changed")
+
+
 def missing_extra(purpose: str, extra: str) -> RunError:
     return RunError(
         f'{purpose} needs the "{extra}" extra. In a clone of evalsteps, run: pip install ".[{extra}]" '

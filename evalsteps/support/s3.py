@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
+from http import HTTPStatus
 from typing import Any
 
-from evalsteps.support.errors import RunError, TransientError, missing_extra
+from evalsteps.support.errors import RunError, TransientError, file_changed, missing_extra
 
 _BUSY = ("SlowDown", "RequestTimeout", "Throttling")
 
@@ -19,6 +20,7 @@ class Object:
     url: str
     size: int
     modified: str
+    etag: str | None  # changes with the content
 
 
 def is_url(path: str) -> bool:
@@ -43,7 +45,7 @@ def client(url: str) -> Iterator[Any]:
         yield _connect(frozenset((name, value) for name, value in os.environ.items() if name.startswith("AWS_")))
     except exceptions.ClientError as error:
         answer = error.response.get("Error", {}).get("Code")
-        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+        status = _status(error)
         message = f"{url}: the object store answered {answer} (HTTP {status})"
         if status >= 500 or answer in _BUSY:
             raise TransientError(message, code="storage_busy") from None
@@ -67,7 +69,38 @@ def list_objects(prefix: str) -> list[Object] | None:
         except store.exceptions.NoSuchBucket:
             return None
     found = [item for page in pages for item in page.get("Contents", [])]
-    return [Object(f"s3://{bucket}/{item['Key']}", item["Size"], item["LastModified"].isoformat()) for item in found]
+    return [
+        Object(f"s3://{bucket}/{item['Key']}", item["Size"], item["LastModified"].isoformat(), item.get("ETag"))
+        for item in found
+    ]
+
+
+def names_if_allowed(prefix: str) -> list[str]:
+    """The objects and folders that start with `prefix` and go no deeper. Empty where listing them is not allowed."""
+    bucket, key = split(prefix)
+    with client(prefix) as store:
+        try:
+            pages = list(store.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key, Delimiter="/"))
+        except store.exceptions.ClientError as error:
+            if _status(error) == HTTPStatus.FORBIDDEN:
+                return []
+            raise
+    keys = [item["Key"] for page in pages for item in page.get("Contents", [])]
+    keys += [item["Prefix"].removesuffix("/") for page in pages for item in page.get("CommonPrefixes", [])]
+    return [each.rpartition("/")[2] for each in keys]
+
+
+def refuse_if_changed(url: str, etag: str) -> None:
+    bucket, key = split(url)
+    with client(url) as store:
+        try:
+            now = store.head_object(Bucket=bucket, Key=key)["ETag"]
+        except store.exceptions.ClientError as error:
+            if _status(error) == HTTPStatus.NOT_FOUND:
+                raise file_changed(url) from None
+            raise
+    if now.strip('"') != etag.strip('"'):
+        raise file_changed(url)
 
 
 def download(url: str) -> Iterator[bytes]:
@@ -99,6 +132,10 @@ def put(url: str, content: bytes) -> None:
     bucket, key = split(url)
     with client(url) as store:
         store.put_object(Bucket=bucket, Key=key, Body=content, ContentType=mimetypes.guess_type(key)[0] or "text/plain")
+
+
+def _status(error: Any) -> int:
+    return int(error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0))
 
 
 @lru_cache(maxsize=1)

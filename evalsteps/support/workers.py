@@ -57,7 +57,8 @@ def with_progress(results: Iterator[Output], total: int, doing: str) -> Iterator
     from rich.console import Console
     from rich.progress import Progress
 
-    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    console = Console(stderr=True, force_terminal=True)  # while a file is read, standard error is briefly held back
+    bar = Progress(console=console, transient=True, redirect_stdout=False)
     task, started = bar.add_task(doing, total=total), time.monotonic()
     try:
         for result in results:

@@ -1,18 +1,21 @@
 """On a real cluster of two worker processes."""
 
+import io
 import json
 import os
 import signal
 
+import boto3
 import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 
+from evalsteps import RunError
 from evalsteps.config import read_config
 from evalsteps.flows.cluster import dask_workers
 from evalsteps.pipeline.steps import run_steps
 
-from helpers import asking, binary, complaint, figures, judged, process, same, settings, write_audit
+from helpers import asking, binary, complaint, figures, judged, process, same, settings, value, write_audit
 
 pytestmark = pytest.mark.xdist_group("prefect")
 ROWS = binary(3000, digits=4)
@@ -84,3 +87,28 @@ def test_the_flow_starts_a_local_cluster(prefect, tmp_path):
     done = process("run", write_audit(tmp_path, None, DATA, compute={"dask": "local"}, **SECTIONS), "--json")
     assert done.returncode == 0, done.stderr
     same(figures(json.loads(done.stdout)), figures(judged(ROWS, DATA, **SECTIONS)))
+
+
+@pytest.mark.parametrize("during", ["validate", "measure"])
+@pytest.mark.parametrize("becomes", ["shorter", "as long", "deleted"])
+def test_an_object_that_changes_midway(cluster, bucket, object_store, during, becomes):
+    def upload(rows):
+        rows.write_parquet(content := io.BytesIO(), compression="uncompressed", statistics=False)
+        bucket.put("a.parquet", content.getvalue())
+
+    def step(name, work):
+        if name == during and becomes == "deleted":
+            boto3.Session().client("s3").delete_object(Bucket=bucket.url.removeprefix("s3://"), Key="a.parquet")
+        elif name == during:
+            upload(ROWS[:100] if becomes == "shorter" else ROWS.with_columns(p=1 - pl.col("p")))
+        return work()
+
+    upload(ROWS)
+    with Client(cluster) as client:
+        client.run(lambda: os.environ.update(object_store))
+    config = read_config(settings({"path": f"{bucket.url}/a.parquet"}))
+    with dask_workers(cluster.scheduler_address) as workers:
+        assert value(run_steps(config, workers=workers).to_dict(), "rows") == len(ROWS)
+        with pytest.raises(RunError, match="changed while it was being read") as caught:
+            run_steps(config, step=step, workers=workers)
+    assert caught.value.code == "file_changed"

@@ -1,0 +1,49 @@
+"""Finding files on disk through folders and globs, where links may lead to one place twice, or in a circle."""
+
+import glob
+import os
+import re
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+_ANY_FOLDERS = re.compile(r"(?<![^/\\])\*\*(?:[/\\]+|$)")  # ** as a whole part of a path
+
+
+def is_hidden(name: str) -> bool:
+    return any(part.startswith((".", "_", "~$")) and "=" not in part for part in PurePosixPath(name).parts)
+
+
+def walk(top: Path) -> Iterator[tuple[Path, list[Path]]]:
+    """Each folder that is not hidden, with its files. It comes once, and by its own name rather than a link's."""
+    seen = set()
+    waiting = deque([top])
+    while waiting:
+        folder = waiting.popleft()
+        real = folder.resolve()
+        if real in seen:
+            continue
+        seen.add(real)
+        with os.scandir(folder) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+        files = []
+        for entry in entries:
+            if is_hidden(entry.name):
+                continue
+            if not entry.is_dir():
+                files.append(Path(entry))
+            elif not entry.is_symlink():
+                waiting.appendleft(Path(entry))
+            elif not real.is_relative_to(Path(entry).resolve()):  # a link upwards would bring in all that is there
+                waiting.append(Path(entry))
+        yield folder, files
+
+
+def matches(pattern: str, folder: Path) -> list[Path]:
+    """As glob.glob, whose ** follows links in circles."""
+    before, *after = _ANY_FOLDERS.split(pattern, maxsplit=1)
+    found = [folder / name for name in glob.glob(before, root_dir=folder)] if before else [folder]
+    if not after:
+        return found
+    below = [each for start in found if start.is_dir() for each, _ in walk(start)]
+    return [match for each in below for match in matches(after[0], each)]
