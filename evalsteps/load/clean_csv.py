@@ -3,6 +3,7 @@
 The proof is ours because polars fills short rows with nulls and, when only some columns are read, accepts long ones.
 """
 
+import csv
 import io
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -14,9 +15,10 @@ import numpy as np
 import polars as pl
 
 from evalsteps.load.dataset import RowGroup, keep, text_columns
-from evalsteps.load.layout import Layout
+from evalsteps.load.layout import Layout, split_rows
 from evalsteps.load.narrowing import narrowed
 from evalsteps.load.request import Request
+from evalsteps.load.stray_quotes import swallowed_rows
 from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Threads
 
@@ -42,6 +44,7 @@ class _Block:
     separator: str
     width: int
     numbers: frozenset[str]
+    doubts_quotes: bool
 
     @property
     def schema(self) -> dict[str, pl.DataType]:
@@ -63,7 +66,8 @@ def read_clean(file: BinaryIO, path: str | None, layout: Layout, request: Reques
         return None
     numbers = _plain_number_columns(positions, layout, request)
     fetch = partial(_from_path, path) if path else partial(_from_file, file, threading.Lock())
-    blocks = [_Block(fetch, *span, layout.separator, width, numbers) for span in _spans(file, len(first))]
+    spans = _spans(file, len(first))
+    blocks = [_Block(fetch, *span, layout.separator, width, numbers, request.doubts_quotes) for span in spans]
     columns = {name: str(at) for name, at in positions.items()}
     in_place = request.workers.remote and path is not None
     workers = request.workers if in_place else Threads()
@@ -121,7 +125,7 @@ def _from_file(file: BinaryIO, lock: threading.Lock, start: int, stop: int) -> b
 
 def _parse(block: _Block, columns: Mapping[str, str], narrow: frozenset[str], spill: Spill | None) -> RowGroup:
     content = block.fetch(block.start, block.stop)
-    rows = _regular_rows(content, block.separator, block.width)
+    rows = _regular_rows(content, block.separator, block.width, block.doubts_quotes)
     try:
         frame = block.read(list(dict.fromkeys(columns.values())), content)
     except pl.exceptions.PolarsError:
@@ -146,7 +150,7 @@ def _has_empty_rows(frame: pl.DataFrame) -> bool:
     return bool(frame.select(pl.all_horizontal(blank).any()).item())
 
 
-def _regular_rows(content: bytes, separator: str, width: int) -> int:
+def _regular_rows(content: bytes, separator: str, width: int, doubts_quotes: bool = False) -> int:
     """The number of rows, if each has `width` fields and every quote is where RFC 4180 puts it."""
     if not content.isascii():
         try:
@@ -161,6 +165,8 @@ def _regular_rows(content: bytes, separator: str, width: int) -> int:
         marks = np.frombuffer(skeleton, np.uint8)
         quotes = marks == _QUOTE
         within_quotes = np.logical_xor.accumulate(quotes)
+        if doubts_quotes and (within_quotes & (marks == _LF)).any():
+            _check_line_breaks(content, marks, within_quotes, separator, width)
         skeleton = marks[~(within_quotes | quotes)].tobytes()
     ending = b"\r\n" if _CR in skeleton else b"\n"
     if ending == b"\r\n" and content.count(b"\r\n") != skeleton.count(b"\r"):
@@ -172,6 +178,27 @@ def _regular_rows(content: bytes, separator: str, width: int) -> int:
     if skeleton != row * rows:
         raise _Irregular
     return rows
+
+
+def _check_line_breaks(
+    content: bytes, marks: np.ndarray, within_quotes: np.ndarray, separator: str, width: int
+) -> None:
+    """Looks closer at the rows whose quotes hold a line break, and enough separators for another row."""
+    is_break = marks == _LF
+    row_of_mark = np.cumsum(is_break & ~within_quotes, dtype=np.int32)
+    broken = np.unique(row_of_mark[is_break & within_quotes])
+    separators = np.bincount(row_of_mark[(marks == ord(separator)) & within_quotes], minlength=broken[-1] + 1)
+    doubtful = broken[separators[broken] >= width - 1]
+    if not len(doubtful):
+        return
+    row_ends = np.flatnonzero(np.frombuffer(content, np.uint8) == _LF)[~within_quotes[is_break]]
+    edges = np.concatenate([[0], row_ends + 1, [len(content)]])
+    texts = (content[edges[row] : edges[row + 1]].decode() for row in doubtful)
+    try:
+        if any(swallowed_rows(row, separator) for row in split_rows(texts, separator, strict=True)):
+            raise _Irregular
+    except csv.Error:
+        raise _Irregular from None
 
 
 def _check_quotes(content: np.ndarray, separator: int) -> None:

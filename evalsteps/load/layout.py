@@ -18,7 +18,7 @@ SEPARATORS = ",;\t| "
 MAX_CELL = 1 << 24
 
 # Anything that looks like a number, whatever its marks: 12, -1.234,5, 1e-3, 50%.
-_NUMBER = re.compile(r"\s*[+-]?[\d.,]*\d(?:[eE][+-]?\d+)?%?\s*")
+NUMBER = re.compile(r"\s*[+-]?[\d.,]*\d(?:[eE][+-]?\d+)?%?\s*")
 # Excel's first line, such as sep=; which may have been quoted, or padded with empty cells.
 _SEP_LINE = re.compile(r'"?sep=(?P<separator>[^"\r\n])"?[,;\t]*[\r\n]', re.IGNORECASE)
 
@@ -84,7 +84,7 @@ def _fit(header: Sequence[str], below: Sequence[Sequence[str]], names: Collectio
 
 
 def _has_number(cell: str) -> bool:
-    return any(_NUMBER.fullmatch(part) for part in re.split("[;\t|]", cell))
+    return any(NUMBER.fullmatch(part) for part in re.split("[;\t|]", cell))
 
 
 def header_row(rows: Sequence[Sequence[str]], names: Collection[str]) -> int | None:
@@ -112,6 +112,6 @@ def refuse_data_above(rows: Sequence[Sequence[str]], header: Sequence[str], numb
     """Skipping a title is fine; skipping rows of data, as after sorting a file with its header, is not."""
     for at, row in enumerate(rows):
         positions = number_positions or range(len(header))
-        if len(row) == len(header) and all(_NUMBER.fullmatch(row[position]) for position in positions):
+        if len(row) == len(header) and all(NUMBER.fullmatch(row[position]) for position in positions):
             cause = f"line {at + 1} looks like data, but the header is in line {len(rows) + 1}; move it up"
             raise bad_data(cause, code="data_above_header")

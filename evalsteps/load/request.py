@@ -21,6 +21,7 @@ class Request:
     optional: frozenset[str] = frozenset()
     everything: bool = False  # also the columns that `wanted` does not name
     most_rows: int | None = None  # a look at the start is enough
+    doubts_quotes: bool = True  # False for text from a writer that is known to quote rightly
 
     def positions(self, header: Sequence[str]) -> dict[str, int]:
         """Where each wanted column is. An exact name wins over one in another letter case."""

@@ -13,9 +13,11 @@ from evalsteps.load.dataset import LoadedPart
 from evalsteps.load.layout import HEAD_BYTES, Layout, find_layout, matches, split_rows
 from evalsteps.load.request import Request
 from evalsteps.load.rows import read_table
+from evalsteps.load.stray_quotes import swallowed_rows
 from evalsteps.result import Note
 from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.decoding import detect_encoding
+from evalsteps.support.words import counted
 
 _WITHOUT_BOM = ("utf-16-le", "utf-16-be")
 _SEPARATOR_NAMES = {";": "semicolons", "\t": "tabs", " ": "spaces"}
@@ -83,7 +85,7 @@ def _refuse_garbled_text(file: BinaryIO, section: str) -> None:
 
 def _read_carefully(file: BinaryIO, encoding: str, layout: Layout, request: Request) -> LoadedPart:
     def read(lines: Iterator[str]) -> LoadedPart:
-        return read_table(_rows(lines, layout), layout.rows_above, request)
+        return read_table(_rows(lines, layout, request.doubts_quotes), layout.rows_above, request)
 
     try:
         return read(decoded_lines(file, encoding, request.section))
@@ -117,17 +119,30 @@ def decoded_lines(file: BinaryIO, encoding: str, section: str, errors: str = "st
             text.detach()
 
 
-def _rows(lines: Iterator[str], layout: Layout) -> Iterator[list[str]]:
+def _rows(lines: Iterator[str], layout: Layout, doubts_quotes: bool) -> Iterator[list[str]]:
     rows = split_rows(_without_sep_line(lines), layout.separator, strict=True)
     done = 0
     try:
         for row in rows:
             done += 1
+            text = "".join(row)
+            if ("\n" in text or "\r" in text) and doubts_quotes and done > layout.rows_above:
+                _refuse_stray_quotes(row, done - layout.rows_above - 1, layout.separator)
             yield row
     except csv.Error as error:
         place = f"row {done - layout.rows_above}" if done > layout.rows_above else f"line {done + 1}"
         cause = f"{place} has a quote that is not closed, or text after a closing quote ({error})"
         raise _BadQuote(*bad_data(cause, code="bad_quote").problems) from None
+
+
+def _refuse_stray_quotes(row: list[str], number: int, separator: str) -> None:
+    if count := swallowed_rows(row, separator):
+        place = f"row {number}" if number else "the header"
+        raise bad_data(
+            f"{place} opens a quote that takes in what looks like {counted(count, 'more row')}; remove the stray "
+            "quotes, or if that text is one cell, save the table as Parquet or JSON",
+            code="stray_quotes",
+        )
 
 
 def _without_sep_line(lines: Iterator[str]) -> Iterator[str]:
