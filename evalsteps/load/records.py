@@ -7,9 +7,10 @@ from itertools import chain, islice
 from typing import Any, BinaryIO
 
 from evalsteps.load.dataset import LoadedPart, RowGroup
+from evalsteps.load.error_cells import damaged_workbook, fill_in_xls_errors, with_errors_as_text
 from evalsteps.load.layout import HEADER_WITHIN, header_row, matches
 from evalsteps.load.request import Request
-from evalsteps.load.rows import ROWS_AT_ONCE, as_text, keep_rows, read_table
+from evalsteps.load.rows import ROWS_AT_ONCE, as_text, encodable, keep_rows, read_table
 from evalsteps.load.text import decoded_lines
 from evalsteps.result import Note
 from evalsteps.support.bad_data import bad_data
@@ -34,16 +35,16 @@ def read_json(file: BinaryIO, request: Request) -> LoadedPart:
         objects = [_as_object(number, record, request) for number, record in block]
         # Writers leave out the keys of null values, so any record may bring a new one.
         keys |= dict.fromkeys(key for each in objects for key in each)
-        header = list(keys)
-        positions = request.positions(header)
-        used = {name: header[at] for name, at in positions.items()}
+        written = list(keys)
+        positions = request.positions([encodable(key) for key in written])
+        used = {name: written[at] for name, at in positions.items()}
         for name, key in used.items():
             if name in request.wanted and any(isinstance(each.get(key), list) for each in objects):
                 hint = 'one value in each record (from pandas: to_json(orient="records"))'
                 raise bad_data(f"{name}: holds lists or objects, and needs {hint}", name, code="nested_values")
         rows = ([as_text(each.get(key)) for key in used.values()] for each in objects)
         row_groups += keep_rows(rows, {name: at for at, name in enumerate(used)}, request)
-    return LoadedPart(row_groups, list(keys))
+    return LoadedPart(row_groups, [encodable(key) for key in keys])
 
 
 def _records(lines: Iterable[str]) -> Iterator[Any]:
@@ -80,16 +81,14 @@ def _as_object(number: int, record: Any, request: Request) -> dict[str, Any]:
 def read_excel(file: BinaryIO, request: Request) -> LoadedPart:
     from python_calamine import CalamineError, CalamineWorkbook
 
+    file = with_errors_as_text(file)
     file.seek(0)
     try:
         book = CalamineWorkbook.from_filelike(file)
         names = _sheets_to_try(book.sheet_names, request)
         sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
     except CalamineError as error:
-        raise bad_data(
-            f"the workbook is cut off, damaged or locked, or is a zip archive to unpack first ({error})",
-            code="damaged_file",
-        ) from None
+        raise damaged_workbook(error) from None
     header_at = {}
     names_found = {}
     for name, cells in sheets.items():
@@ -106,6 +105,7 @@ def read_excel(file: BinaryIO, request: Request) -> LoadedPart:
         cause = f"the sheets {listing(fitting)} all have the columns; set sheet under [{request.section}]"
         raise bad_data(cause, code="ambiguous_sheet")
     chosen = fitting[0]
+    fill_in_xls_errors(file, chosen, sheets[chosen])
     rows = ([as_text(cell) for cell in row] for row in sheets[chosen])
     part = read_table(rows, header_at[chosen], request)
     if len(sheets) == 1:

@@ -1,6 +1,7 @@
 """The same rows give the same figures, whatever holds them."""
 
 import gzip
+import os
 import sqlite3
 
 import pandas as pd
@@ -10,6 +11,7 @@ import xlsxwriter
 import zstandard
 
 from evalsteps import ConfigError, RunError, evaluate
+from evalsteps.load.panics import unprinted_panics
 
 from helpers import COSTS, binary, complaint, figures, judged, notes, same, settings, value
 
@@ -209,3 +211,35 @@ def test_files_beside_the_data_are_noted(tmp_path):
     FRAME.write_csv(tmp_path / "a.csv")
     (tmp_path / "README.md").write_text("About")
     assert "README.md" in notes(read(tmp_path))["files_skipped"]
+
+
+def test_half_an_emoji_is_kept_as_its_escape(tmp_path, monkeypatch):
+    (tmp_path / "a.jsonl").write_text('{"y":1,"p":0.9,"g":"a\\ud83d","\\ud83d":1}\n{"y":0,"p":0.1,"g":"a\\ud83e"}\n')
+    cut = pd.Series(["a\ud83d", "a\ud83e"], dtype=object)
+    frame = pd.DataFrame({"y": [1, 0], "p": [0.9, 0.1], "g": cut, "unused": 1})
+    frame.columns = pd.Index(["y", "p", "g", "\ud83d"], dtype=object)
+    sqlite3.connect(tmp_path / "a.db").close()
+    monkeypatch.setenv("WAREHOUSE", f"sqlite:///{tmp_path}/a.db")
+    query = {"url_env": "WAREHOUSE", "query": "select 1 as y, 0.9 as p, cast(x'61eda0bd' as text) as g"}
+    for source, data in (("a.jsonl", {}), (frame, {}), (None, query)):
+        assert value(judged(source, {"slices": ["g"], **data}), "rows", g="a\\ud83d") == 1
+    assert "no column 'absent'" in complaint(judged("a.jsonl", {"slices": ["absent"]}))
+    assert "not UTF-8" in complaint(judged(None, query | {"query": query["query"].replace("eda0bd", "fc")}))
+
+
+def test_a_panic_is_not_printed(tmp_path, capfd):
+    FRAME.write_ipc(path := tmp_path / "a.arrow")
+    whole = path.read_bytes()
+    path.write_bytes(whole[: len(whole) // 3] + whole[len(whole) * 2 // 3 :])
+    with pytest.raises(pl.exceptions.PanicException):
+        pl.scan_ipc(path).collect()
+    capfd.readouterr()
+    assert "damaged" in complaint(read("a.arrow"))
+    assert capfd.readouterr().err == ""
+
+
+def test_other_output_is_passed_on(capfd):
+    with unprinted_panics, unprinted_panics:
+        os.write(2, b"a log line\n")
+    os.write(2, b"and another\n")
+    assert capfd.readouterr().err == "a log line\nand another\n"
