@@ -77,13 +77,22 @@ def _encoding(name: str) -> str:
 
 
 def _zone(name: str) -> str:
+    if not _is_zone(name):
+        known = sorted(filter(_is_zone, zoneinfo.available_timezones()))
+        raise ValueError(f"{name!r} is not a time zone, such as Europe/Berlin. {suggestion(name, known)}".rstrip())
+    return name
+
+
+def _is_zone(name: str) -> bool:
+    """Both must know it. zoneinfo takes any file among the system's zones, such as localtime."""
+    import polars as pl
+
     try:
         zoneinfo.ZoneInfo(name)
-    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError(
-            f"{name!r} is not a time zone. {suggestion(name, sorted(zoneinfo.available_timezones()))}"
-        ) from None
-    return name
+        pl.Series(dtype=pl.Datetime("ms", name))
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError, pl.exceptions.PolarsError):
+        return False
+    return True
 
 
 Text = Annotated[str, Field(strict=True, min_length=1)]

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -18,7 +19,18 @@ from evalsteps.support.bad_data import bad_data
 from evalsteps.support.errors import ConfigError, RunError, TransientError, missing_extra
 from evalsteps.support.spill import scratch_file
 
-_BOOLEAN, _MONEY = 16, 790  # PostgreSQL type ids
+# How a column is fetched, by PostgreSQL's id of its type. Times get one spelling here and not through the session's
+# TimeZone or DateStyle, since those also decide which rows the query selects. JSON spells them in ISO 8601.
+_FETCHED_AS = {
+    16: "{0}::text",  # boolean
+    790: "{0}::numeric",  # money
+    1082: "to_json({0}) #>> '{{}}'",  # date
+    1114: "replace(to_json({0}) #>> '{{}}', 'T', ' ')",  # timestamp
+    1184: (  # timestamptz
+        "replace(to_json({0} AT TIME ZONE 'UTC') #>> '{{}}', 'T', ' ') "
+        "|| CASE WHEN isfinite({0}) THEN '+00' ELSE '' END"
+    ),
+}
 _SQL_TOKEN = re.compile(
     r"""
     '[^']*' | "[^"]*"                    # a text or a quoted name, whole
@@ -62,10 +74,14 @@ def _read_sqlite(path: Path, query: str, request: Request) -> LoadedPart:
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, timeout=30)) as connection:
             connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # or VACUUM INTO could still write a file
+            connection.text_factory = partial(str, encoding="utf-8", errors="surrogatepass")  # for half an emoji
             cursor = connection.execute(query)
             header = [column[0] for column in cursor.description or ()]
             rows = ([as_text(cell) for cell in row] for row in cursor)
             return LoadedPart(keep_rows(rows, request.positions(header), request), header)
+    except UnicodeDecodeError as error:
+        cause = f"{path}: the query gives text that is not UTF-8 ({error.object[:40]!r})"
+        raise bad_data(cause, code="wrong_encoding") from None
     except sqlite3.Error as error:
         kind = getattr(error, "sqlite_errorname", "")
         if kind.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
@@ -114,13 +130,13 @@ def _read_postgres(url: str, variable: str, query: str, request: Request) -> Loa
 
 def _copy_out(connection: Any, query: str, request: Request) -> LoadedPart:
     """COPY streams the rows as text, so NUMERIC loses nothing and memory stays flat."""
-    connection.execute("SET LOCAL extra_float_digits = 3; SET LOCAL DateStyle = 'ISO'; SET LOCAL TimeZone = 'UTC'")
+    connection.execute("SET LOCAL extra_float_digits = 3")
     described = connection.execute(f"SELECT * FROM (\n{query}\n) AS q LIMIT 0", prepare=True).description
     header = [column.name for column in described]
     positions = request.positions(header)
-    casts = {_BOOLEAN: "::text", _MONEY: "::numeric"}
+    fetched = {at: _FETCHED_AS.get(described[at].type_code, "{0}").format(f"c{at}") for at in positions.values()}
     # The constant keeps a row of nulls from being taken for an empty line.
-    fields = ["1 AS present", *(f"c{at}{casts.get(described[at].type_code, '')}" for at in set(positions.values()))]
+    fields = ["1 AS present", *(f"{value} AS c{at}" for at, value in fetched.items())]
     aliases = ", ".join(f"c{at}" for at in range(len(header)))
     statement = f"COPY (SELECT {', '.join(fields)} FROM (\n{query}\n) AS q({aliases})) TO STDOUT (FORMAT csv, HEADER)"
 
@@ -137,7 +153,8 @@ def _copy_out(connection: Any, query: str, request: Request) -> LoadedPart:
     wanted = {f"c{at}": request.wanted.get(name, frozenset({"raw"})) for name, at in positions.items()}
     source = request.source.model_copy(update={"separator": ",", "encoding": "utf-8", "decimal": None})
     with scratch_file(blocks()) as file:
-        part = read_text(file, None, replace(request, wanted=wanted, source=source, everything=False))
+        copied = replace(request, wanted=wanted, source=source, everything=False, doubts_quotes=False)
+        part = read_text(file, None, copied)
     row_groups = [
         replace(
             row_group,

@@ -17,9 +17,12 @@ _CLOCK = r"""(?ix)
     ^ (?<day>.+?)
     (?:
         (?: T | ,?\s+ )
-        (?<hour>\d{1,2}) : (?<minute>\d\d) (?: :\d\d (?:[.,]\d+)? )?    # seconds do not change the day
+        (?<hour>\d{1,2}) : (?<minute>\d\d) (?: :(?<second>\d\d) (?:[.,]\d+)? )?
         \s* (?<half>[ap]m)? \s*
-        (?: (?<utc>Z|UTC|GMT) | (?:UTC|GMT)? (?<sign>[+-]) (?<zone_hour>\d\d) :? (?<zone_minute>\d\d)? )?
+        (?:
+            (?<utc>Z|UTC|GMT)
+            | (?:UTC|GMT)? (?<sign>[+-]) (?<zone_hour>\d\d) :? (?: (?<zone_minute>\d\d) (?: :(?<zone_second>\d\d) )? )?
+        )?
     )? $
 """
 _EPOCH = r"^\d{10}(?:\d{3}){0,3}(?:\.\d+)?$"  # seconds since 1970, or their thousandths, millionths or billionths
@@ -145,17 +148,17 @@ def _detected(text: pl.Series, zone: str, calendar: Calendar) -> pl.Series:
 
 def _at_zone(parts: pl.DataFrame, zone: str) -> pl.Series:
     """The day in `zone`, from the groups of _CLOCK. A time that names no zone keeps its day."""
-    hour, minute, zone_hour, zone_minute = (
+    hour, minute, second, zone_hour, zone_minute, zone_second = (
         pl.col(name).cast(pl.Int64, strict=False).fill_null(0)
-        for name in ("hour", "minute", "zone_hour", "zone_minute")
+        for name in ("hour", "minute", "second", "zone_hour", "zone_minute", "zone_second")
     )
     half = pl.col("half").str.to_lowercase()
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + pl.when(half == "pm").then(12).otherwise(0))
     is_a_time = (hour <= 24) & (minute < 60)
-    offset = (60 * zone_hour + zone_minute) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    offset = (3600 * zone_hour + 60 * zone_minute + zone_second) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     table = parts.select(
         day=pl.when(is_a_time).then("day"),
-        seconds=60 * (pl.col("day").cast(pl.Int64) * 1440 + 60 * hour + minute - offset),
+        seconds=60 * (pl.col("day").cast(pl.Int64) * 1440 + 60 * hour + minute) + second.clip(0, 59) - offset,
         zoned=(pl.col("utc").is_not_null() | pl.col("sign").is_not_null()) & is_a_time,
     )
     return _local_day(table["seconds"], zone).zip_with(table["zoned"], table["day"])

@@ -1,6 +1,6 @@
 import json
 import os
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import pytest
 
@@ -68,3 +68,38 @@ def test_a_wrong_password_is_not_repeated(monkeypatch, password):
 @pytest.mark.parametrize("ending", [";", "; -- it's done", "; /* done */", " where 'a;--' = 'a;--'"])
 def test_a_closing_semicolon(monkeypatch, ending):
     assert read(f"select 1 as y, 0.5 as p, 1 as fee{ending}", monkeypatch)["inputs"][0]["rows"] == 1
+
+
+def with_setting(setting):
+    return f"{URL}{'&' if '?' in URL else '?'}options={quote(f'-c {setting}')}"
+
+
+@pytest.mark.parametrize(
+    ("setting", "condition"),
+    [
+        ("TimeZone=America/New_York", "(timestamptz '2026-02-01 02:00+00')::date = '2026-01-31'"),
+        ("DateStyle=SQL,DMY", "date '01/02/2026' = '2026-02-01'"),
+        ("DateStyle=German", "(date '2026-02-01')::text = '01.02.2026'"),
+    ],
+)
+def test_the_query_selects_what_it_does_in_the_users_own_session(monkeypatch, setting, condition):
+    query = f"select 1 as y, 0.5 as p, 1 as fee where {condition}"
+    assert value(read(query, monkeypatch, with_setting(setting)), "rows") == 1
+
+
+@pytest.mark.parametrize("setting", ["TimeZone=Asia/Kathmandu", "TimeZone=Africa/Monrovia", "DateStyle=SQL,DMY"])
+def test_times_are_spelt_alike_whatever_the_session(monkeypatch, setting):
+    query = """
+        select 1 as y, 0.5 as p, 1 as fee, at, timestamp '1971-06-01 00:10' as clock, date '1971-06-01' as day
+        from (values (timestamptz '1971-06-01 00:10:00.25+00'), (null), ('infinity')) as t(at)
+    """
+    result = read(query, monkeypatch, with_setting(setting), slices=["at", "clock", "day"])
+    assert [value(result, "rows", at=at) for at in ("1971-06-01 00:10:00.25+00", None, "infinity")] == [1, 1, 1]
+    assert value(result, "rows", clock="1971-06-01 00:10:00") == value(result, "rows", day="1971-06-01") == 3
+    dated = read(f"{query} where isfinite(at)", monkeypatch, with_setting(setting), time="at", period="1d")
+    assert value(dated, "rows", period="1971-06-01") == 1
+
+
+def test_text_that_looks_like_rows_is_one_cell(monkeypatch):
+    query = "select 1 as y, 0.5 as p, 1 as fee, E'a\\n1,1,1,1,b\\n1,1,1,1,c' as g"
+    assert value(read(query, monkeypatch, slices=["g"]), "rows") == 1
