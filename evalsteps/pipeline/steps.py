@@ -21,6 +21,7 @@ from evalsteps.pipeline.studies import Evaluation
 from evalsteps.result import Result, ResultFields
 from evalsteps.support.bad_data import BadData, blaming
 from evalsteps.support.errors import ConfigError
+from evalsteps.support.forks import refuse_broken_fork
 from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Threads, Workers
 from evalsteps.validate import Population, Table, validate
@@ -60,6 +61,7 @@ def run_steps(
     step: Step = directly,
     workers: Workers | None = None,
 ) -> Result:
+    refuse_broken_fork()
     day = datetime.date.fromordinal((as_of or today(config)).toordinal())  # as_of may be a datetime
     pool = workers or Threads()
     require_history(config)
