@@ -24,8 +24,12 @@ def unused_port():
 
 @contextmanager
 def http_receiver():
-    """`taken` has each request that got a 200. `refusals[path]` is how many more get a 500."""
-    state = SimpleNamespace(taken=[], refusals={})
+    """`taken` has each request that got a 200. `refusals[path]` is how many more get a 500.
+
+    `delays[path]` is how many seconds an answer takes. At a path in `trickling` it comes by the byte, and never ends.
+    """
+    state = SimpleNamespace(taken=[], refusals={}, delays={}, trickling=set())
+    closing = threading.Event()
     state.at = lambda path: [body for where, body in state.taken if where == path]
 
     class Handler(BaseHTTPRequestHandler):
@@ -35,9 +39,19 @@ def http_receiver():
                 state.refusals[self.path] -= 1
             else:
                 state.taken.append((self.path, body))
+            closing.wait(state.delays.get(self.path, 0))
+            if self.path in state.trickling:
+                with suppress(OSError):
+                    self.wfile.write(b"HTTP/1.1 200 OK\r\nX-Slowly: ")
+                    while not closing.wait(0.1):
+                        self.wfile.write(b".")
+                return
+            answer = b'{"requestId": "1"}'  # Opsgenie's plugin looks for it
             self.send_response(500 if refused else 200)
-            self.send_header("Content-Length", "0")
+            self.send_header("Content-Length", str(len(answer)))
             self.end_headers()
+            with suppress(OSError):
+                self.wfile.write(answer)
 
         do_GET = do_POST
 
@@ -50,6 +64,7 @@ def http_receiver():
         try:
             yield state
         finally:
+            closing.set()
             server.shutdown()
 
 
@@ -98,7 +113,7 @@ def new_bucket():
     client.create_bucket(Bucket=name)
     return SimpleNamespace(
         url=f"s3://{name}",
-        put=lambda key, content: client.put_object(Bucket=name, Key=key, Body=content),
+        put=lambda key, content, **options: client.put_object(Bucket=name, Key=key, Body=content, **options),
         keys=lambda: [each["Key"] for each in client.list_objects_v2(Bucket=name).get("Contents", [])],
     )
 

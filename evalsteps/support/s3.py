@@ -126,6 +126,8 @@ def get(url: str) -> bytes:
             return bytes(store.get_object(Bucket=bucket, Key=key)["Body"].read())
         except store.exceptions.NoSuchKey:
             raise FileNotFoundError(errno.ENOENT, "no such object") from None
+        except store.exceptions.InvalidObjectState:
+            raise OSError(errno.ENODATA, "it is archived") from None
 
 
 def put(url: str, content: bytes) -> None:
