@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from prefect import Flow, get_run_logger
-from prefect.blocks.abstract import NotificationBlock
-from prefect.blocks.core import Block
 from prefect.context import FlowRunContext
 from prefect.events import emit_event
 from prefect.states import Failed
 
-from evalsteps.alerts.text import Message
 from evalsteps.config import Config
+from evalsteps.flows.blocks import send_block
+from evalsteps.flows.due import day_due
 from evalsteps.flows.server import some_server
 from evalsteps.flows.steps import as_task, leave_artifact, slug
 from evalsteps.pipeline.broken_config import alert_on_error
@@ -27,19 +26,9 @@ from evalsteps.result import Result, Unfinished, error_result
 from evalsteps.support.errors import ConfigError, EvalstepsError, RunError
 from evalsteps.support.words import one_line
 from evalsteps.support.workers import Threads, Workers
-from evalsteps.validate.window import today
 
 # The command line learns the outcome here, in case Prefect becomes unreachable before it has taken the final state.
 outcomes: ContextVar[list[Result | Exception]] = ContextVar("outcomes")
-
-
-def send_block(name: str, message: Message) -> None:
-    block = Block.load(name, _sync=True)  # type: ignore[call-arg]
-    if not isinstance(block, NotificationBlock):
-        raise RunError("it is not a notification block", code="wrong_block")
-    # Otherwise an HTTP 500 passes for a delivery.
-    with block.raise_on_failure():
-        block.notify(message.body, message.title, _sync=True)  # type: ignore[call-arg, unused-coroutine]
 
 
 def _audit(
@@ -106,7 +95,7 @@ def _evaluate(
             config = read_for_audit(path)
         # Settled before the work, which may go on past midnight.
         back_dated = is_back_dated(config, as_of)
-        day = as_of or today(config)
+        day = as_of or day_due(config)
         with _workers(config.compute.dask) as workers:
             return config, run_steps(config, data, day, as_task, workers), back_dated
     except ConfigError as error:
@@ -119,7 +108,7 @@ def _evaluate(
             raise
         if not isinstance(error, RunError):
             get_run_logger().exception("This is a bug in evalsteps.")
-        return config, error_result(config.name, error, as_of or today(config)), is_back_dated(config, as_of)
+        return config, error_result(config.name, error, as_of or day_due(config)), is_back_dated(config, as_of)
 
 
 def _raise_if_unfinished(result: Result, unwritten: list[str], undelivered: list[str]) -> None:

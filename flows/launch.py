@@ -11,7 +11,8 @@ from prefect.settings import get_current_settings
 from evalsteps.alerts.text import Message
 from evalsteps.config import Config
 from evalsteps.config.fields import check_location
-from evalsteps.flows.audit_flow import audit, outcomes, send_block
+from evalsteps.flows.audit_flow import audit, outcomes
+from evalsteps.flows.blocks import send_block
 from evalsteps.flows.server import some_server, without_password
 from evalsteps.flows.steps import slug
 from evalsteps.history.previous import require_history

@@ -1,70 +1,76 @@
 """Sending a result to each channel that is due to hear of it."""
 
+import datetime
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
+from functools import partial
 
-from evalsteps.alerts.environment import service_in
+from evalsteps.alerts.deadline import side_by_side
+from evalsteps.alerts.environment import services_in
 from evalsteps.alerts.retries import try_repeatedly
 from evalsteps.alerts.signature import signature_of
-from evalsteps.alerts.state import Heard, is_due, read_state, upgraded, write_state
+from evalsteps.alerts.state import NOTHING, read_state, upgraded, write_state
 from evalsteps.alerts.text import Message, message_for
 from evalsteps.config.auditing import Alert
 from evalsteps.config.spans import seconds
 from evalsteps.result import Result
-from evalsteps.support.errors import RunError
 from evalsteps.support.storage import Store
 
 SendBlock = Callable[[str, Message], None]  # through the Prefect block of that name
 
 
 def send_alerts(
-    alerts: Sequence[Alert], result: Result, report: str | None, store: Store, send_block: SendBlock | None
+    alerts: Sequence[Alert],
+    result: Result,
+    report: str | None,
+    store: Store,
+    send_block: SendBlock | None,
+    failures: Sequence[Result] = (),
+    today: datetime.date | None = None,
 ) -> list[str]:
-    """Returns what could not be delivered. That stays owed, since only a delivery is remembered."""
-    signature = signature_of(result)
+    """Returns what could not be delivered. That stays owed, since only a delivery is remembered.
+
+    `failures` are what went wrong after the verdict. `today` is in the audit's zone, and by default the result's day.
+    """
+    signature = tuple(sorted({key for each in (result, *failures) for key in signature_of(each)}))
+    message = message_for(result, report, failures)
+    now = today.isoformat() if today else result.as_of
     undelivered = []
     with store.locked():
-        stored = read_state(store)
+        stored = read_state(store, [alert.channel for alert in alerts])
         state = {channel: upgraded(heard, result) for channel, heard in stored.items()}
-        due = [alert for alert in alerts if is_due(signature, state.get(alert.channel), seconds(alert.repeat_after))]
-        for channel, fault in _deliver_to_all(due, message_for(result, report), send_block).items():
+        due = {}
+        for alert in alerts:
+            heard = state.get(alert.channel, NOTHING)
+            if signature:
+                state[alert.channel] = heard.found_wrong(min(result.as_of, now))
+            elif result.as_of < min(heard.wrong_on, now):
+                continue  # a late run's pass does not clear a later day's breach
+            if heard.is_due(signature, seconds(alert.repeat_after)):
+                due[alert.channel] = partial(_deliver, alert, message, send_block)
+        for channel, fault in side_by_side(due):
             if fault is None:
-                state[channel] = Heard.now(signature)
+                state[channel] = state[channel].told(signature)
+                write_state(store, state)  # at once: the process may be stopped while it waits for another channel
+                stored = dict(state)
             else:
                 undelivered.append(f"the alert to {channel} was not delivered: {fault}")
         if state != stored:
             write_state(store, state)
-    return undelivered
-
-
-def _deliver_to_all(alerts: Sequence[Alert], message: Message, send_block: SendBlock | None) -> dict[str, str | None]:
-    """Each channel's fault, or None. Side by side, so that a channel that hangs delays no other."""
-    if not alerts:
-        return {}
-    with ThreadPoolExecutor(len(alerts)) as pool:
-        # Prefect keeps its settings in context variables, which a new thread would lack.
-        deliveries = {
-            alert.channel: pool.submit(copy_context().run, _deliver, alert, message, send_block) for alert in alerts
-        }
-    return {channel: delivery.result() for channel, delivery in deliveries.items()}
+    return sorted(undelivered)
 
 
 def _deliver(alert: Alert, message: Message, send_block: SendBlock | None) -> str | None:
     if alert.url_env:
-        return _deliver_to_url(alert.url_env, message)
+        return _deliver_to_urls(alert.url_env, message)
     if send_block is None:
         return "a block needs Prefect"
     return try_repeatedly(lambda: send_block(alert.channel, message))
 
 
-def _deliver_to_url(variable: str, message: Message) -> str | None:
-    service = service_in(variable)
-    if service is None:
+def _deliver_to_urls(variable: str, message: Message) -> str | None:
+    services = services_in(variable)
+    if not services:
         return "the variable holds no Apprise URL"
-
-    def send() -> None:
-        if not service.notify(title=message.title, body=message.body, notify_type=message.kind, body_format="text"):
-            raise RunError("the service refused it, or could not be reached", code="alert_refused")
-
-    return try_repeatedly(send)
+    requests = {at: partial(try_repeatedly, partial(each.send, message)) for at, each in enumerate(services)}
+    faults = [fault for _, fault in side_by_side(requests) if fault]
+    return faults[0] if faults else None

@@ -1,14 +1,12 @@
 """The environment variables that hold an audit's URLs. Their values are never quoted."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from evalsteps.alerts.secrecy import unlogged
+from evalsteps.alerts.services import Service
 from evalsteps.config.auditing import Alert
-
-if TYPE_CHECKING:
-    from apprise import Apprise
 
 
 def url_in(variable: str) -> str:
@@ -16,14 +14,17 @@ def url_in(variable: str) -> str:
     return os.environ.get(variable, "").strip()
 
 
-def service_in(variable: str) -> "Apprise | None":
-    """None unless the variable holds an Apprise URL."""
+def services_in(variable: str) -> list[Service]:
+    """One for each URL in it. Empty unless they are all Apprise's."""
     from apprise import Apprise
+    from apprise.utils.parse import parse_urls
 
-    url = url_in(variable)
-    service = Apprise()
     with unlogged():
-        return service if url and service.add(url) else None
+        services = [
+            Service(Apprise.instantiate(url), has_own_action=bool(re.search(r"[?&]action=\w", url, re.IGNORECASE)))
+            for url in parse_urls(url_in(variable))  # type: ignore[no-untyped-call]
+        ]
+    return [] if any(service.plugin is None for service in services) else services
 
 
 def environment_mistakes(sources: Mapping[str, str], heartbeat: str | None, alerts: Sequence[Alert]) -> Iterator[str]:
@@ -43,7 +44,7 @@ def environment_mistakes(sources: Mapping[str, str], heartbeat: str | None, aler
         setting = f"alerts[{number}].url_env"
         if not url_in(alert.url_env):
             yield _not_set(setting, alert.url_env)
-        elif service_in(alert.url_env) is None:
+        elif not services_in(alert.url_env):
             yield (
                 f"{setting}: {alert.url_env} does not hold an Apprise URL "
                 "(a plain webhook is json://host/path, or jsons://)"

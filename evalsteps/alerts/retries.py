@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from evalsteps.alerts import deadline
 from evalsteps.alerts.secrecy import unlogged
 from evalsteps.support.errors import RunError
 
@@ -10,10 +11,11 @@ PAUSES = (1.0, 3.0)  # between tries
 
 
 def try_repeatedly(request: Callable[[], None]) -> str | None:
-    """Returns None once it succeeds, and otherwise the last fault."""
+    """Returns None once it succeeds, and otherwise the last fault. No try starts after the deadline."""
+    end = time.monotonic() + deadline.SECONDS
     fault = _try_once(request)
     for pause in PAUSES:
-        if fault is None:
+        if fault is None or time.monotonic() + pause >= end:
             break
         time.sleep(pause)
         fault = _try_once(request)

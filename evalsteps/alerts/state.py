@@ -2,9 +2,10 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from evalsteps.alerts.signature import Signature, first_release_signature_of, signature_of
 from evalsteps.result import Result
@@ -24,30 +25,45 @@ class Heard:
     signature: Signature = stored_as("breaches")
     at: float  # in seconds since the epoch
     by_code: bool = False  # the first release made its signatures from messages
+    wrong_on: str = ""  # the latest as-of day with something wrong since the last all-clear, whether told or not
 
-    @classmethod
-    def now(cls, signature: Signature) -> "Heard":
-        return cls(signature=signature, at=time.time(), by_code=True)
+    def is_due(self, signature: Signature, repeat_seconds: float) -> bool:
+        if signature != self.signature:
+            return True
+        if not signature:  # an all-clear is not repeated
+            return False
+        age = time.time() - self.at
+        clock_went_back = age < 0
+        return clock_went_back or age >= PUNCTUALITY * repeat_seconds
+
+    def found_wrong(self, as_of: str) -> "Heard":
+        return replace(self, wrong_on=max(self.wrong_on, as_of))
+
+    def told(self, signature: Signature) -> "Heard":
+        return Heard(signature=signature, at=time.time(), by_code=True, wrong_on=self.wrong_on if signature else "")
 
 
-def is_due(signature: Signature, heard: Heard | None, repeat_seconds: float) -> bool:
-    if heard is None:
-        return bool(signature)
-    if signature != heard.signature:
-        return True
-    if not signature:  # an all-clear is not repeated
-        return False
-    age = time.time() - heard.at
-    clock_went_back = age < 0
-    return clock_went_back or age >= PUNCTUALITY * repeat_seconds
+NOTHING = Heard(signature=(), at=0, by_code=True)
+# No run has this signature, so whatever comes next is sent, an all-clear too: a message too many is better than none.
+_UNKNOWN = Heard(signature=("unknown",), at=0, by_code=True)
 
 
-def read_state(store: Store) -> dict[str, Heard]:
-    """By channel. Empty if it cannot be read: an alert sent twice is better than none."""
+def read_state(store: Store, channels: Sequence[str]) -> dict[str, Heard]:
+    """By channel. If the file cannot be read, any of `channels` may have heard anything."""
     try:
-        return decode(dict[str, Heard], json.loads(store.read(STATE)))
-    except (OSError, RunError, ValueError):
+        entries = decode(dict[str, Any], json.loads(store.read(STATE)))
+    except (FileNotFoundError, NotADirectoryError):
         return {}
+    except (OSError, RunError, ValueError, RecursionError):
+        return dict.fromkeys(channels, _UNKNOWN)
+    return {channel: _heard_in(entry) for channel, entry in entries.items()}
+
+
+def _heard_in(entry: Any) -> Heard:
+    try:
+        return decode(Heard, entry)
+    except ValueError:
+        return _UNKNOWN
 
 
 def write_state(store: Store, state: Mapping[str, Heard]) -> None:
@@ -59,4 +75,4 @@ def upgraded(heard: Heard, result: Result) -> Heard:
     """Where the first release told of the fault that this result has, the same under today's signature."""
     if heard.by_code or heard.signature != first_release_signature_of(result):
         return heard
-    return Heard(signature=signature_of(result), at=heard.at, by_code=True)
+    return replace(heard, signature=signature_of(result), by_code=True)

@@ -1,10 +1,11 @@
 """What an alert says. Chat services read their own markup into plain text, so what comes from data is defused."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from evalsteps.result import Result
-from evalsteps.support.words import one_line
+from evalsteps.support.words import counted, one_line
 
 _HEADLINES = {
     "pass": ("all clear", "success"),
@@ -16,27 +17,84 @@ _HEADLINES = {
 _LOOKALIKES = str.maketrans("<>*`~|&", "‹›∗ˋ∼¦＆")
 MOST_LINES = 10
 LINE_LENGTH = 400
+NAME_LENGTH = 100
+
+Text = tuple[str, str]  # a title and a body
 
 
 @dataclass(frozen=True)
 class Message:
-    title: str
-    body: str
+    audit: str
+    as_of: str
+    headline: str
     kind: str  # Apprise's notify type
+    causes: Sequence[str]
+    report: str | None
+
+    @property
+    def is_all_clear(self) -> bool:
+        return self.kind == "success"
 
 
-def message_for(result: Result, report: str | None) -> Message:
-    headline, kind = _HEADLINES[result.status]
-    causes = result.causes
-    if result.status == "error" or not causes:
-        causes = [result.reason]
-    lines = [f"The audit {inert(result.name)}, as of {result.as_of}: {headline}."]
-    lines += [f"- {inert(cause[:LINE_LENGTH])}" for cause in causes[:MOST_LINES]]
-    if len(causes) > MOST_LINES:
-        lines.append(f"And {len(causes) - MOST_LINES:,} more.")
-    if report:
-        lines.append(f"Report: {one_line(report)}")
-    return Message(f"evalsteps: {inert(result.name[:100])} {headline}", "\n".join(lines), kind)
+def message_for(result: Result, report: str | None, failures: Sequence[Result] = ()) -> Message:
+    """`failures` come first, since the report does not have them. A pass that left no record is no all-clear."""
+    status = "error" if failures and result.status == "pass" else result.status
+    causes = [cause for failure in failures for cause in failure.causes]
+    causes += [result.reason] if result.status == "error" else result.causes
+    return Message(result.name, result.as_of, *_HEADLINES[status], causes or [result.reason], report)
+
+
+def texts_within(message: Message, fits: Callable[[str, str], bool], title_length: int) -> list[Text]:
+    """What to offer a service, in turn, until it takes one: as a rule, only the fullest text that fits.
+
+    The link is never cut. One that leaves no room goes over the limit, and a text without it follows.
+    """
+    title = _title(message, title_length)
+    for body in _bodies(message):
+        for text in ((title, body), ("", body)):  # the body repeats the title
+            if fits(*text):
+                return [text]
+    too_long = ("", body)
+    return (
+        [too_long, *texts_within(replace(message, report=None), fits, title_length)] if message.report else [too_long]
+    )
+
+
+def size(text: str) -> int:
+    """In bytes, which some services count, and which are never fewer than the characters that others do."""
+    return len(text.encode(errors="replace"))
+
+
+def _title(message: Message, length: int) -> str:
+    """`length` is 0 where a title has no field of its own."""
+    room = length - len(f"evalsteps:  {message.headline}") if length > 0 else NAME_LENGTH
+    return f"evalsteps: {_cut(message.audit, min(room, NAME_LENGTH))} {message.headline}"
+
+
+def _bodies(message: Message) -> Iterator[str]:
+    """Ever shorter."""
+    causes = message.causes
+    link = [f"Report: {one_line(message.report)}"] if message.report else []
+
+    def body(headline: str, shown: int, length: int = LINE_LENGTH) -> str:
+        lines = [headline, *(f"- {_cut(cause, length)}" for cause in causes[:shown])]
+        if shown < len(causes) and not message.is_all_clear:
+            lines.append(f"And {len(causes) - shown:,} more." if shown else f"{counted(len(causes), 'cause')}.")
+        return "\n".join(lines + link)
+
+    headline = f"The audit {_cut(message.audit, LINE_LENGTH)}, as of {message.as_of}: {message.headline}."
+    for shown in range(min(len(causes), MOST_LINES), 0, -1):
+        yield body(headline, shown)
+    for length in range(LINE_LENGTH, 0, -40):
+        yield body(headline, 1, length)
+    yield body(headline, 0)
+    for length in (NAME_LENGTH, 50, 20):
+        yield body(f"{_cut(message.audit, length)}: {message.headline}.", 0)
+
+
+def _cut(text: str, length: int) -> str:
+    text = inert(text)
+    return text if len(text) <= length else text[: max(length - 3, 0)] + "..."
 
 
 def inert(text: str) -> str:

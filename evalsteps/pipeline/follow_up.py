@@ -37,6 +37,7 @@ def read_for_audit(path: Path) -> Config:
 
 
 def is_back_dated(config: Config | None, as_of: datetime.date | None) -> bool:
+    """Whether someone asked for an earlier day. A scheduled run that is late has no `as_of`, and alerts."""
     if as_of is None:
         return False
     if config is not None:
@@ -63,9 +64,10 @@ def follow_up(
     if config.alerts and back_dated:
         log("This run is back-dated, so it alerts no one.")
     elif config.alerts:
-        # A pass that left no record is no all-clear.
-        news = failures[0] if failures and result.status == "pass" else result
-        undelivered = step("alert", lambda: send_alerts(config.alerts, news, report, history.store, send_block))
+        day = today(config)
+        undelivered = step(
+            "alert", lambda: send_alerts(config.alerts, result, report, history.store, send_block, failures, day)
+        )
 
     if config.schedule.heartbeat_url_env and result.status != "error":
         fault = send_heartbeat(config.schedule.heartbeat_url_env)

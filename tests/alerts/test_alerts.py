@@ -1,6 +1,7 @@
 import datetime
 import json
 import logging
+import os
 import time
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from evalsteps import ConfigError, RunError, evaluate
 from evalsteps.pipeline.broken_config import alert_on_error
 from evalsteps.pipeline.follow_up import follow_up, is_back_dated, read_for_audit
 from evalsteps.result import error_result
+from evalsteps.validate.window import today
 
 from helpers import cells, write_audit
 from services import smtp_server, unused_port
@@ -29,10 +31,11 @@ def audit(receiver, monkeypatch):
     monkeypatch.setenv("TEAM", f"json://{receiver.address}/team")
     monkeypatch.setenv("PING", f"http://{receiver.address}/ping")
 
-    def run(rows, as_of=None, alerts=({"url_env": "OPS"},), **sections):
+    def run(rows, as_of=None, days_late=0, alerts=({"url_env": "OPS"},), **sections):
         path = write_audit(Path(), None, **{"name": "weekly", "gates": GATES, "alerts": list(alerts)} | sections)
         config = read_for_audit(path)
-        result = error_result("weekly", rows) if isinstance(rows, Exception) else evaluate(config, rows, as_of=as_of)
+        day = as_of or today(config) - datetime.timedelta(days_late)
+        result = error_result("weekly", rows) if isinstance(rows, Exception) else evaluate(config, rows, as_of=day)
         return follow_up(config, result, None, is_back_dated(config, as_of), print).undelivered
 
     return run
@@ -106,6 +109,77 @@ def test_a_history_that_cannot_be_written_is_an_alert(audit, receiver):
     Path("full").write_text("not a folder")
     audit(GOOD, history={"path": "full/runs"})
     assert titles(receiver) == ["could not run"]
+
+
+def test_a_history_that_cannot_be_written_is_news_during_a_known_breach(audit, receiver, monkeypatch):
+    def disk_is_full(*_):
+        raise OSError(28, os.strerror(28))
+
+    audit(BAD)
+    with monkeypatch.context() as patch:
+        patch.setattr("evalsteps.support.storage.Folder.add_run", disk_is_full)
+        audit(BAD), audit(BAD)
+    _, news = receiver.at("/ops-secret")
+    assert "cannot write the history" in news and "recall" in news
+
+
+@pytest.mark.parametrize("damage", ["", '{"OPS": {"brea', "[]", '{"OPS": {"at": "noon"}}', "[" * 100_000], ids=len)
+def test_a_damaged_state_loses_no_all_clear(damage, audit, receiver):
+    both = [{"url_env": "OPS"}, {"url_env": "TEAM"}]
+    audit(BAD, alerts=both)
+    Path(".evalsteps/weekly/alerts.json").write_text(damage)
+    receiver.refusals["/ops-secret"] = 3
+    assert audit(GOOD, alerts=both)
+    audit(GOOD, alerts=both), audit(GOOD, alerts=both)
+    assert titles(receiver) == ["failed", "all clear"]
+
+
+@pytest.mark.parametrize(
+    ("runs", "heard"),
+    [
+        ([(1, BAD)], ["failed"]),
+        ([(3, BAD), (2, WORSE), (1, BAD), (0, BAD)], ["failed"]),
+        ([(3, BAD), (2, GOOD), (1, GOOD)], ["failed", "all clear"]),
+        ([(0, GOOD), (2, BAD)], ["failed"]),
+        ([(0, BAD), (1, GOOD)], ["failed"]),
+        ([(3, BAD), (1, BAD), (2, GOOD)], ["failed"]),
+        ([(1, BAD), (3, WARNING), (2, GOOD)], ["failed", "warning"]),
+        ([(1, BAD), (2, GOOD), (0, GOOD)], ["failed", "all clear"]),
+        ([(1, BAD), (1, GOOD)], ["failed", "all clear"]),
+        ([(-400, BAD), (0, GOOD)], ["failed", "all clear"]),
+    ],
+)
+def test_late_runs_in_any_order_announce_each_breach_and_no_stale_all_clear(runs, heard, audit, receiver):
+    for days_late, rows in runs:
+        audit(rows, days_late=days_late)
+    assert titles(receiver) == heard
+
+
+def test_a_slow_answer_is_waited_for(audit, receiver, monkeypatch):
+    monkeypatch.setattr("apprise.URLBase.socket_read_timeout", 0.05)
+    receiver.delays["/ops-secret"] = 0.5
+    assert audit(BAD) == []
+    assert titles(receiver) == ["failed"]
+
+
+def test_an_answer_that_never_ends_is_given_up_on_and_stays_owed(audit, receiver, monkeypatch, capsys):
+    sections = {"alerts": [{"url_env": "OPS"}, {"url_env": "TEAM"}], "schedule": {"heartbeat_url_env": "PING"}}
+    receiver.trickling |= {"/ops-secret", "/ping"}
+    audit(GOOD)  # loads Apprise's plugins
+    with monkeypatch.context() as patch:
+        patch.setattr("evalsteps.alerts.deadline.SECONDS", 2)
+        assert audit(BAD, **sections) == ["the alert to OPS was not delivered: no answer in 2 seconds"]
+    assert "the heartbeat to PING failed: no answer" in capsys.readouterr().out
+    receiver.trickling.clear()
+    assert audit(BAD, **sections) == []
+    assert (titles(receiver), titles(receiver, "/team")) == (["failed"] * 2, ["failed"])
+
+
+def test_of_two_urls_in_a_variable_only_the_refusing_one_is_tried_again(audit, receiver, monkeypatch):
+    monkeypatch.setenv("OPS", f"json://{receiver.address}/ops-secret, json://{receiver.address}/team")
+    receiver.refusals["/team"] = 2
+    assert audit(BAD) == []
+    assert titles(receiver) == titles(receiver, "/team") == ["failed"]
 
 
 def test_the_heartbeat_follows_every_verdict_and_nothing_else(audit, receiver):

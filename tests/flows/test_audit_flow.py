@@ -1,7 +1,9 @@
 """The flow, in processes of its own, against a running Prefect server."""
 
+import datetime
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -10,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import cells, eventually, process, write_audit
+from helpers import EVALSTEPS, cells, eventually, process, write_audit
 from services import unused_port
 
 pytestmark = pytest.mark.xdist_group("prefect")
@@ -104,6 +106,50 @@ Hook(name="ops", url="http://{receiver.address}/hook", json_data={{"text": "{{{{
     assert process("run", config).returncode == 0
     (heard,) = receiver.at("/hook")
     assert "recall" in heard
+
+
+def test_sigterm_ends_a_run_that_waits_for_a_channel_and_the_others_hear_once(prefect, receiver, tmp_path):
+    config = write_audit(tmp_path, BAD, name="stuck", gates=GATES, alerts=[{"url_env": "STUCK"}, {"url_env": "OPS"}])
+    channels = {"STUCK": f"json://{receiver.address}/stuck", "OPS": f"json://{receiver.address}/ops"}
+    receiver.trickling.add("/stuck")
+    child = subprocess.Popen([*EVALSTEPS, "run", config], env=os.environ | channels)
+    try:
+        eventually(lambda: receiver.at("/stuck") and Path(".evalsteps/stuck/alerts.json").exists())
+        child.terminate()
+        assert child.wait(180) == 128 + signal.SIGTERM
+    finally:
+        child.kill()
+    receiver.trickling.clear()
+    assert process("run", config, env=channels).returncode == 1
+    assert (len(receiver.at("/stuck")), len(receiver.at("/ops"))) == (2, 1)
+
+
+def test_a_late_scheduled_run_audits_its_own_day_and_alerts(prefect, receiver, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPS", f"json://{receiver.address}/ops")
+    write_audit(tmp_path, BAD, {"timezone": "Asia/Tokyo"}, name="late", gates=GATES, alerts=[{"url_env": "OPS"}])
+    deployment = {"name": "late", "flow_id": prefect.ask("/flows/", {"name": "audit"})["id"]}
+    deployment["schedules"] = [{"schedule": {"cron": "0 22 4 3 *", "timezone": "UTC"}}]
+    deployed = prefect.ask("/deployments/", deployment)["id"]
+    span = {"start_time": "2024-01-01T00:00:00Z", "end_time": "2024-12-01T00:00:00Z"}
+    prefect.ask(f"/deployments/{deployed}/schedule", span)
+    long_ago = {"deployment_id": {"any_": [deployed]}, "expected_start_time": {"before_": span["end_time"]}}
+    (scheduled,) = prefect.ask("/flow_runs/filter", {"flow_runs": long_ago})
+    state = {"type": "SCHEDULED", "state_details": {"scheduled_time": span["start_time"]}}
+    triggered = prefect.ask(f"/deployments/{deployed}/create_flow_run", {"state": state})
+    python(f"""
+from prefect import get_client
+from prefect.flow_engine import run_flow
+from evalsteps.flows import audit
+
+for run in {[scheduled["id"], triggered["id"]]}:
+    found = get_client(sync_client=True).read_flow_run(run)
+    run_flow(audit, found, parameters=dict(config_path="audit.toml"), return_type="state")
+""")
+    late, asked_for = sorted(folder.name[:10] for folder in Path(".evalsteps/late").glob("2*"))
+    assert late == "2024-03-05"
+    assert asked_for >= str(datetime.date.today() - datetime.timedelta(1))
+    (alert,) = receiver.at("/ops")
+    assert "as of 2024-03-05: failed" in alert
 
 
 def test_a_network_fault_is_retried_and_the_password_is_kept_nowhere(prefect, receiver, tmp_path):
