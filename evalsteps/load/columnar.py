@@ -104,11 +104,11 @@ def _scan_parquet(source: Any, request: Request) -> pl.LazyFrame:
     """
     scan_as = partial(pl.scan_parquet, source, glob=False, hive_partitioning=False)
     scan = scan_as()
-    header = scan.collect_schema().names()
+    schema = scan.collect_schema()
+    header = schema.names()
     for at in request.positions(header).values():
-        schema = scan.collect_schema()
         if schema[header[at]] == pl.Datetime("ns", None):
-            zoned = scan_as(schema={**schema, header[at]: pl.Datetime("us", "UTC")})
+            zoned = scan_as(schema={**scan.collect_schema(), header[at]: pl.Datetime("us", "UTC")})
             with suppress(pl.exceptions.SchemaError):
                 zoned.select(pl.nth(at)).head(1).collect()
                 scan = zoned
