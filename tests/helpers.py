@@ -149,3 +149,17 @@ def changed(frame, **columns):
     return frame.with_columns(
         frame[name].clone().scatter([at - 1 for at in cells], list(cells.values())) for name, cells in columns.items()
     )
+
+
+def record(result, history="history"):
+    """Stores a run as the history does, but for its reports. Returns the path of its result.json."""
+    earlier = len(list(Path(history).glob("*/*")))
+    folder = Path(history, result["name"], f"{result['as_of']}_{earlier:04}")
+    folder.mkdir(parents=True)
+    (folder / "result.json").write_text(json.dumps(result))
+    return folder / "result.json"
+
+
+def statuses(result):
+    """By the values of each entry's slice."""
+    return {", ".join(map(str, each["slice"].values())): each["status"] for each in result["gates"]}

@@ -1,16 +1,17 @@
-"""What a run works out besides its metrics: curves, advice on money, drift, and notes on likely mistakes."""
+"""What a run works out besides its metrics: curves, advice on money, drift, the data's age, and notes."""
 
 from collections.abc import Callable
 
 from evalsteps.analyses.advice import advice_for
 from evalsteps.analyses.curves import curves_for
 from evalsteps.analyses.drift import drift_for
+from evalsteps.analyses.freshness import freshness_for
 from evalsteps.analyses.notes import notes_for
 from evalsteps.config import Config
 from evalsteps.engine.study import Analysis
 
 # Each makes its analysis from a config, or gives None where it does not apply.
-ANALYSES: list[Callable[[Config], Analysis | None]] = [notes_for, curves_for, advice_for, drift_for]
+ANALYSES: list[Callable[[Config], Analysis | None]] = [notes_for, curves_for, advice_for, drift_for, freshness_for]
 
 
 def analyses_for(config: Config) -> list[Analysis]:

@@ -8,11 +8,11 @@ import polars as pl
 
 from evalsteps.config.sections import Source
 from evalsteps.load import Request, load
-from evalsteps.load.numbers import MISSING_WORDS, gather_clues, parse_numbers, parse_text, settle_mark
+from evalsteps.load.numbers import gather_clues, parse_numbers, parse_text, settle_mark
 from evalsteps.support.bad_data import BadData
+from evalsteps.support.spellings import MISSING_WORDS, LabelRule
 from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Threads
-from evalsteps.validate.classes import plain
 from evalsteps.validate.columns import LazyBatch, stacked
 
 ROWS_LOOKED_AT = 100_000
@@ -34,7 +34,7 @@ class Column:
 
     @property
     def is_flag(self) -> bool:
-        return bool(self.values) and set(map(plain, self.values)) <= {"0", "1", "true", "false"}
+        return bool(self.values) and set(map(LabelRule().key, self.values)) <= {"0", "1", "true", "false"}
 
     @property
     def is_probability(self) -> bool:
@@ -89,5 +89,5 @@ def _few_values(text: pl.Series) -> tuple[str, ...]:
     commonest = counts.sort("count", "value", descending=[True, False])["value"]
     spellings: dict[str, str] = {}
     for spelling in commonest.head(4 * MOST_CLASSES):  # room for several spellings of each
-        spellings.setdefault(plain(spelling), spelling)
+        spellings.setdefault(LabelRule().key(spelling), spelling)
     return tuple(spellings.values()) if len(spellings) <= MOST_CLASSES else ()

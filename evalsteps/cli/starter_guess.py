@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 
 from evalsteps.cli.starter_columns import Column
 from evalsteps.support.bad_data import bad_data
+from evalsteps.support.spellings import LabelRule
 from evalsteps.support.words import listing
-from evalsteps.validate.classes import plain
 
 MOST_SLICES = 3
 MOST_SLICE_VALUES = 12
@@ -130,7 +130,7 @@ def _task_and_outputs(
 
 def _is_binary(label: Column) -> bool:
     if len(label.values) == 1:
-        return plain(label.values[0]) in (*_YES, *_NO)
+        return LabelRule().key(label.values[0]) in (*_YES, *_NO)
     return len(label.values) == 2
 
 
@@ -147,7 +147,7 @@ def _probabilities_by_class(label: Column, columns: list[Column]) -> dict[str, C
 
 def _binary(label: Column, rest: list[Column], prediction: str | None, by_class: Mapping[str, Column]) -> Guess | None:
     # A word for yes, or else a class that has a column of probabilities, or else the rarer class.
-    likely_positives = [value for value in label.values if plain(value) in _YES]
+    likely_positives = [value for value in label.values if LabelRule().key(value) in _YES]
     positive = [*likely_positives, *by_class, label.values[-1]][0]
     score = by_class.get(positive) or _best(
         [each for each in rest if each.is_probability or (each.is_named(_SCORE) and each.is_continuous)],

@@ -16,6 +16,7 @@ _WHAT_TO_ADD = {
     "champion": "a [champion] section, and cannot be compared with it",
     "campaign": "a [campaign] section",
     "treated": "campaign.treated, the column that says who got the offer, and has no figure for the champion",
+    "time": "data.time, the column that says when each row was scored, and has no figure for the champion",
     "reference": "a [reference] section, and has no figure for the champion",
 }
 
@@ -40,8 +41,8 @@ def mistakes(config: Config) -> Iterator[str]:
     yield from (f"gates: the name {name!r} is used {count} times" for name, count in names.items() if count > 1)
 
 
-def inputs_of(config: Config, side: str) -> set[metrics.Need]:
-    """What metrics can draw on, for "model" or "champion"."""
+def needs_met(config: Config, side: str) -> set[metrics.Need]:
+    """What the config gives of all that metrics may need, for "model" or "champion"."""
     model = config.models[side]
     available: set[metrics.Need] = {"rows", "errors" if config.task == "regression" else "decisions"}
     if model.score or model.scores:
@@ -54,6 +55,7 @@ def inputs_of(config: Config, side: str) -> set[metrics.Need]:
         sections: dict[metrics.Need, object] = {
             "champion": config.champion,
             "reference": config.reference,
+            "time": config.data.time,
             "treated": config.campaign and config.campaign.treated,
         }
         available |= {need for need, section in sections.items() if section}
@@ -102,7 +104,9 @@ def _cost_mistakes(config: Config) -> Iterator[str]:
     elif config.task == "multiclass" and costs.cells:
         yield "costs: a multiclass task takes matrix = { ACTUAL = { PREDICTED = cost } }, not tp, fp, fn or tn"
     elif costs.matrix and (classes := config.model.scores):
-        for name in sorted({*costs.matrix, *(key for row in costs.matrix.values() for key in row)} - set(classes)):
+        key = config.data.label_rule.key
+        named = {*costs.matrix, *(predicted for row in costs.matrix.values() for predicted in row)}
+        for name in sorted(name for name in named if key(name) not in map(key, classes)):
             yield f"costs.matrix: {name!r} is not a class of model.scores. {suggestion(name, classes)}"
 
 
@@ -118,16 +122,16 @@ def _audit_mistakes(config: Config) -> Iterator[str]:
 
 def _gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
     try:
-        metric = metrics.find(gate.metric, config.task)
+        metric = config.catalog.find(gate.metric)
     except LookupError as error:
         yield str(error.args[0])
         return
     for side in ("model", "champion") if gate.versus == "champion" else ("model",):
         if side not in config.models:
             yield 'versus = "champion" needs a [champion] section'
-        elif metric.needs not in inputs_of(config, side):
+        elif metric.needs not in needs_met(config, side):
             yield f"{metric.name} needs {_WHAT_TO_ADD[metric.needs].format(side=side)}"
-    if gate.versus == "reference" and (not config.reference or metric.needs in ("reference", "champion")):
+    if gate.versus == "reference" and (not config.reference or metric.needs in ("reference", "champion", "time")):
         yield (
             f"{metric.name} has no figure for the reference"
             if config.reference
@@ -137,7 +141,8 @@ def _gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
         yield 'versus = "previous" needs history.path, a folder or an s3:// URL that outlives this machine'
     if gate.versus == "previous" and config.data.period and PERIOD in (*gate.by, *gate.where):
         yield 'versus = "previous" would hold each period against itself; by period, use versus = "reference"'
-    if metric.of_class and (classes := config.model.scores) and metric.of_class not in classes:
+    key, classes = config.data.label_rule.key, config.model.scores or {}
+    if metric.of_class and classes and key(metric.of_class) not in map(key, classes):
         yield f"{metric.of_class!r} is not a class of model.scores. {suggestion(metric.of_class, classes)}"
     yield from _limit_mistakes(gate, metric)
     if gate.baseline is not None:

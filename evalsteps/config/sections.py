@@ -24,6 +24,8 @@ from evalsteps.config.fields import (
     Zone,
     cell_text,
 )
+from evalsteps.metrics import Catalog
+from evalsteps.support.spellings import LabelRule
 
 CELLS = ("tn", "fp", "fn", "tp")  # in the order of 2 * actual + predicted
 
@@ -51,6 +53,8 @@ class Source(Section):
 class Data(Source):
     label: Text
     positive: Cell | None = None
+    match_case: Flag | None = None
+    missing: tuple[Cell, ...] | None = None
     id: Names = ()
     weight: Text | None = None
     cluster: Text | None = None
@@ -63,6 +67,10 @@ class Data(Source):
     period: Span | None = None
     date_format: Text | None = None
     timezone: Zone = "UTC"
+
+    @property
+    def label_rule(self) -> LabelRule:
+        return LabelRule(self.match_case, None if self.missing is None else tuple(map(cell_text, self.missing)))
 
     @model_validator(mode="after")
     def _has_a_time(self) -> Self:
@@ -292,6 +300,10 @@ class Config(Section):
     @property
     def models(self) -> dict[str, Model]:
         return {"model": self.model} | ({"champion": self.champion} if self.champion else {})
+
+    @property
+    def catalog(self) -> Catalog:
+        return Catalog(self.task)
 
     @property
     def derived(self) -> dict[str, str]:

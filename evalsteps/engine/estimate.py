@@ -18,12 +18,13 @@ from evalsteps.engine.views import Views
 from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import replicates, total, total_column
 from evalsteps.metrics.base import Formula, View
-from evalsteps.metrics.rows import EVIDENCE, ROWS, WEIGHT, Sum
+from evalsteps.metrics.rows import EVIDENCE, ROWS, WEIGHT, Sum, as_count
 from evalsteps.result.rows import Slice
 from evalsteps.support.arrays import Array, ratio
 
 ROUNDING = 1e-11  # relative to a figure's size
 LOWEST, HIGHEST = -1, 1
+FEWEST_SUPPORTING_ROWS = 5  # a figure whose denominator or rarer class has fewer rows proves nothing
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,15 @@ class Estimator:
     def labelled_rows(self, metric: Metric) -> Array:
         """What a gate's min_rows is held against: [slice]."""
         return total(self._rows(metric) if metric.needs_labels else self._model[EVIDENCE])
+
+    def support(self, metric: Metric, name: str = MODEL) -> Array:
+        """The rows in the figure's own denominator, or in its rarer class, whatever their weights: [slice]."""
+        view = self.models[name]
+
+        def counted(wanted: Sum) -> Array:
+            return view[as_count(wanted) if wanted.counts_rows and self.views.plan.has_counts else wanted]
+
+        return total((metric.support or metric.evidence)(replace(view, sums=counted)))
 
     def effective_rows(self, metric: Metric) -> Array:
         """After a randomised campaign, how many rows of equal weight would be as much evidence. Otherwise NaN."""

@@ -15,7 +15,7 @@ from evalsteps.engine.tables import baseline_rows, metric_rows, once_each
 from evalsteps.engine.views import Views
 from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import total_column
-from evalsteps.metrics.rows import CLASS_WEIGHT, EVIDENCE, LABELLED, ROWS, WEIGHT, Sum
+from evalsteps.metrics.rows import CLASS_WEIGHT, EVIDENCE, LABELLED, ROWS, WEIGHT, Sum, as_count
 from evalsteps.result.rows import BaselineRow, MetricRow
 from evalsteps.support.arrays import Array
 from evalsteps.support.workers import Workers
@@ -66,15 +66,15 @@ class Measurement:
     def _in_reference(self, views: Views, wanted: Sum) -> Array:
         """The reference's total of a sum in each of these slices, and 0 where it has no such slice: [..., slice, 1]."""
         assert self.study.reference is not None
-        reference, timeless = self._others[self.study.reference], self.study.timeless
-        counterpart = reference.estimator_for(views.grouping.cut.without(timeless))
+        reference, period_columns = self._others[self.study.reference], self.study.period_columns
+        counterpart = reference.estimator_for(views.grouping.cut.without(period_columns))
         totals = total_column((counterpart or reference.overall).models[MODEL][wanted])
         aligned = np.zeros((*totals.shape[:-2], views.grouping.size, 1))
         if counterpart is None:
             return aligned
         places = {slice_identity(values): place for place, values in enumerate(counterpart.slices)}
         for own_place in range(len(views.grouping.slices)):
-            place = places.get(slice_identity(views.grouping.values(own_place), ignoring=timeless))
+            place = places.get(slice_identity(views.grouping.values(own_place), ignoring=period_columns))
             if place is not None:
                 aligned[..., own_place, :] = totals[..., place, :]
         return aligned
@@ -95,15 +95,15 @@ def measure(
     studies: Sequence[Study], analyses: Sequence[Analysis], tables: Mapping[Population, Table], workers: Workers
 ) -> Measurements:
     """The first study is of the judged rows, which are also those that the analyses take their tallies from."""
+    assert len({study.population for study in studies}) == len(studies), "each study needs a population of its own"
+    # Fits and references look other populations up, so each of these is given the lookup before it is complete.
     passes: dict[Population, Passes] = {}
-    for study in studies:
-        passes[study.population] = Passes(study, tables[study.population], workers, passes)
     measured: dict[Population, Measurement] = {}
     for study in studies:
-        own = passes[study.population]
-        measured[study.population] = Measurement(
-            own, _main_fold(own, analyses if study is studies[0] else ()), measured
-        )
+        passes[study.population] = Passes(study, tables[study.population], workers, others=passes)
+    for population, own in passes.items():
+        views = _main_fold(own, analyses if own.study is studies[0] else ())
+        measured[population] = Measurement(own, views, others=measured)
     return Measurements(measured[studies[0].population], measured)
 
 
@@ -118,6 +118,7 @@ def _main_fold(passes: Passes, analyses: Sequence[Analysis]) -> list[Views]:
         metrics = study.metrics[name]
         sums.setdefault(side, []).extend(_sums_of(metrics))
         histograms[side] = list(dict.fromkeys(of for metric in metrics for of in metric.histograms(classes)))
+        # A top share or a budget ends at a cut-off that other rows would have moved, which intervals must allow for.
         if cutoff := side.moving_cutoff(passes.fitted(side.fits)):
             moving_cutoffs[side] = cutoff
             sums[side].append(cutoff.used)
@@ -126,6 +127,9 @@ def _main_fold(passes: Passes, analyses: Sequence[Analysis]) -> list[Views]:
             moving = [wanted for wanted in of_decisions if wanted.weighted_by != "nothing"]
             sums[cutoff.looser] = [*moving, cutoff.used]
             sums[cutoff.tighter] = [*moving, cutoff.used]
+    if study.controls or passes.reader.roles.keys_for("weight"):
+        for side in (SHARED, *study.sides.values()):
+            sums[side] += [as_count(wanted) for wanted in sums[side] if wanted.counts_rows]
     of_baselines = study.baselines.sums(_sums_of(study.metrics[MODEL]))
     for more in (study.more_sums, of_baselines, *(analysis.sums(study) for analysis in analyses)):
         for side, wanted in more.items():

@@ -48,6 +48,10 @@ class Plan:
         return self._places.get((SHARED if wanted.shared else side, wanted))
 
     @cached_property
+    def has_counts(self) -> bool:
+        return any(wanted.is_count for _, wanted in self.sums)
+
+    @cached_property
     def needs_ids(self) -> bool:
         return any(side.needs_ids for side, _ in self.sums)
 

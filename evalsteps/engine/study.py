@@ -36,7 +36,7 @@ class Study:
     controls: ControlWeights | None = None
     more_sums: SumsBySide = field(default_factory=dict)  # that no metric of this study asks for
     reference: Population | None = None  # where `view.reference` looks; its study must take those sums
-    timeless: tuple[str, ...] = ()  # the slice columns that the reference lacks: each is held against all of it
+    period_columns: tuple[str, ...] = ()  # the slice columns that the reference lacks: each is held against all of it
     exact: bool = False
 
 

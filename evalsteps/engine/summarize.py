@@ -62,13 +62,15 @@ def _tallies(plan: Plan, batch: Batch) -> Iterator[tuple[Hashable, Tally]]:
 
 def _sum_in(layers: list[_LayerCells], place: int, wanted: Sum, rows: Rows) -> Iterator[tuple[SumKey, Tally]]:
     term = wanted.term(rows)
+    weight = {"weight": rows.weight, "sample_weight": rows.sample_weight, "nothing": None}[wanted.weighted_by]
     if wanted.peak:
         assert term is not None
-        among_evidence = term if rows.weight is None else np.where(rows.weight > 0, term, -np.inf)
+        among_evidence = term if weight is None else np.where(weight > 0, term, -np.inf)
         for cells in layers:
             yield SumKey(cells.layer, place), _peaks(cells, among_evidence)
         return
-    weight = {"weight": rows.weight, "sample_weight": rows.sample_weight, "nothing": None}[wanted.weighted_by]
+    if wanted.is_count and weight is not None:
+        weight = weight > 0
     terms = weight if term is None else weighted(term, weight)
     part, parts = wanted.split(rows) if wanted.split else (None, 1)
     for cells in layers:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from evalsteps.engine.estimate import Estimate, Estimator
+from evalsteps.engine.estimate import FEWEST_SUPPORTING_ROWS, Estimate, Estimator
 from evalsteps.engine.study import CHAMPION, MODEL
 from evalsteps.metrics import Metric, money
 from evalsteps.metrics.axes import overall, total
@@ -60,7 +60,10 @@ def _rows_of(estimator: Estimator, metric: Metric, model: str, estimate: Estimat
     rows = estimate.rows.astype(int).tolist()
     errors = estimate.approximation_error.tolist()
     noise = _as_numbers(total(metric.noise(estimator.models[model]))) if metric.noise else None
+    is_figure_of_labels = metric.needs_labels and model in estimator.models
+    support = estimator.support(metric, model).tolist() if is_figure_of_labels else None
     for place, values in enumerate(estimator.slices):
+        is_thin = support and figures.value[place] is not None and support[place] < FEWEST_SUPPORTING_ROWS
         value, reason = figures.value[place], None
         if value is None and model == "naive" and rows[place]:
             reason = "no naive way of deciding has a value here"
@@ -77,6 +80,7 @@ def _rows_of(estimator: Estimator, metric: Metric, model: str, estimate: Estimat
             reason=reason,
             noise=noise[place] if noise else None,
             basis=metric.basis,
+            support=int(support[place]) if support and is_thin else None,
             approximate_within=errors[place] if errors[place] and value is not None else None,
         )
 

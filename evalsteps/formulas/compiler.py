@@ -14,10 +14,11 @@ from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
-from evalsteps.formulas.syntax import FormulaError, column_of, literal_of, parse
-from evalsteps.support.spellings import has_other_spellings, plain_value, plain_values
+from evalsteps.formulas.syntax import FormulaError, column_of, exact_literal_of, literal_of, parse
+from evalsteps.support.spellings import LARGE, canonical, has_other_spellings, sortable_digits
 
-Kind = Literal["number", "text", "flag", "raw"]
+# "canonical" is text in the one spelling of its value. "digits" tells large whole numbers apart where floats cannot.
+Kind = Literal["number", "text", "flag", "raw", "canonical", "digits"]
 MAX_CHAIN = 50
 
 _KIND_OF_LITERAL: dict[type, Kind] = {str: "text", float: "number", bool: "flag"}
@@ -85,7 +86,7 @@ class _Compiler:
     def emit(self, node: ast.expr, wanted: Kind) -> pl.Expr:
         """The node's value as the wanted kind. Flags and the numbers 0 and 1 convert, and nothing else."""
         own = self._kind(node)
-        if own is None or own == wanted:
+        if own is None or own == wanted or (own, wanted) == ("text", "canonical"):
             return self._build(node, wanted)
         if wanted == "raw":
             return self._build(node, own)
@@ -93,7 +94,8 @@ class _Compiler:
             return self._build(node, own).cast(pl.Float64)
         if (own, wanted) == ("number", "flag"):
             return self._build(node, own).replace_strict([0.0, 1.0], [False, True], default=None)
-        raise FormulaError(f"{ast.unparse(node)[:80]} is {_KIND_NAMES[own]}, where {_KIND_NAMES[wanted]} is needed")
+        needed = _KIND_NAMES.get(wanted, "text")
+        raise FormulaError(f"{ast.unparse(node)[:80]} is {_KIND_NAMES[own]}, where {needed} is needed")
 
     def _is_derived(self, name: str) -> bool:
         # In its own formula a name means the source's column, so `fee = "12 * fee"` works.
@@ -151,6 +153,8 @@ class _Compiler:
 
     def _build(self, node: ast.expr, kind: Kind) -> pl.Expr:
         if (value := literal_of(node)) is not None:
+            if kind == "canonical":
+                return pl.lit(canonical(str(value)))
             return pl.lit(value, dtype=pl.Float64 if isinstance(value, float) else None)
         if (name := column_of(node)) is not None:
             column = pl.col(self.column(name, kind))
@@ -183,7 +187,7 @@ class _Compiler:
 
     def _compare(self, node: ast.Compare) -> pl.Expr:
         if isinstance(options := node.comparators[0], ast.List | ast.Tuple | ast.Set):
-            found = self._is_among(node.left, [literal_of(each) for each in options.elts])
+            found = self._is_among(node.left, [exact_literal_of(each) for each in options.elts])
             return found if isinstance(node.ops[0], ast.In) else ~found
         sides = [node.left, *node.comparators]
         # a < b < c is a < b and b < c.
@@ -198,32 +202,51 @@ class _Compiler:
 
     def _spelled_alike(self, node: ast.expr, values: list[Any]) -> tuple[pl.Expr, list[Any]]:
         """So that '1' finds 1.0, and 'True' finds true, whichever way the source has it."""
-        kind = _KIND_OF_LITERAL[type(values[0])]
-        tested = self._step(node, kind)
-        if kind == "text" and any(map(has_other_spellings, values)):
-            plain = [plain_value(value) for value in values]
+        if isinstance(values[0], bool):
+            return self._step(node, "flag"), values
+        spellings = [canonical(str(value)) for value in values]
+        if isinstance(values[0], str):
             # Unless the formula itself tells two spellings of a value apart.
-            if len(set(plain)) == len(set(values)):
-                return plain_values(tested), plain
-        return tested, values
+            if any(map(has_other_spellings, values)) and len(set(spellings)) == len(set(values)):
+                return self._step(node, "canonical"), spellings
+            return self._step(node, "text"), values
+        if any(abs(value) >= LARGE for value in values) and self._kind(node) is None:
+            return self._step(node, "canonical"), spellings
+        return self._step(node, "number"), [float(value) for value in values]
 
     def _compare_pair(self, op: ast.cmpop, left: ast.expr, right: ast.expr) -> pl.Expr:
         for node, value in ((left, literal_of(right)), (right, literal_of(left))):
             if isinstance(value, str) and isinstance(op, ast.Eq | ast.NotEq):
                 is_equal = self._is_among(node, [value])
                 return is_equal if isinstance(op, ast.Eq) else ~is_equal
-        compare = _OPERATORS[type(op)]
+        compare: Callable[[pl.Expr, pl.Expr], pl.Expr] = _OPERATORS[type(op)]
         kind = self._common_kind([left, right])
         if kind is None and isinstance(op, ast.Eq | ast.NotEq):
             # Two columns of unknown type: 1 equals 1.0, and text equals text.
-            texts = [self._step(side, "text") for side in (left, right)]
-            numbers = [text.cast(pl.Float64, strict=False).fill_nan(None) for text in texts]
-            return pl.coalesce(compare(*numbers), compare(*texts))
-        compared: pl.Expr = compare(self._step(left, kind or "number"), self._step(right, kind or "number"))
-        return compared
+            return compare(self._step(left, "canonical"), self._step(right, "canonical"))
+        first, second = self._step(left, kind or "number"), self._step(right, kind or "number")
+        compared = compare(first, second)
+        if kind not in (None, "number") or not (self._may_be_large(left) and self._may_be_large(right)):
+            return compared
+        # Large whole numbers that are the same float are told apart by their digits.
+        digits = self._digits(left), self._digits(right)
+        by_digits = pl.when(first > 0).then(compare(*digits)).otherwise(compare(*reversed(digits)))
+        return pl.coalesce(pl.when(first == second).then(by_digits), compared)
+
+    def _may_be_large(self, node: ast.expr) -> bool:
+        """True of a column and of a large number. Arithmetic is in floats, so its results have no more digits."""
+        value = exact_literal_of(node)
+        if value is None:
+            return column_of(node) is not None and self._kind(node) is None
+        return not isinstance(value, str) and abs(value) >= LARGE
+
+    def _digits(self, node: ast.expr) -> pl.Expr:
+        if (value := exact_literal_of(node)) is None:
+            return self._step(node, "digits")
+        return pl.lit(sortable_digits(pl.Series([canonical(str(value))])).item(), pl.String)
 
     def _look_up(self, table: ast.Dict, key: ast.expr, kind: Kind) -> pl.Expr:
-        wanted, keys = self._spelled_alike(key, [literal_of(each) for each in table.keys])
+        wanted, keys = self._spelled_alike(key, [exact_literal_of(each) for each in table.keys])
         values = [literal_of(each) for each in table.values]
         if all(_KIND_OF_LITERAL.get(type(value)) == kind for value in values):
             return wanted.replace_strict(keys, values, default=None)

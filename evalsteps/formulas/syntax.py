@@ -73,6 +73,16 @@ def literal_of(node: ast.expr | None) -> Literal | None:
     return None
 
 
+def exact_literal_of(node: ast.expr | None) -> Literal | int | None:
+    """As `literal_of`, but a whole number stays one, with all its digits."""
+    match node:
+        case ast.Constant(value=int() as number):
+            return number
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() as number)) if not isinstance(number, bool):
+            return -number
+    return literal_of(node)
+
+
 def _check(node: ast.expr, depth: int) -> None:
     if depth > MAX_DEPTH:
         raise FormulaError(f"the formula nests deeper than {MAX_DEPTH} levels")
@@ -109,7 +119,7 @@ def _parts(node: ast.expr) -> list[ast.expr]:
             return _with_operators(list(operators), [left, *others])
         case ast.Subscript(value=ast.Dict(keys=keys, values=values), slice=key) if keys:
             checked = _literals(keys, "the keys of a lookup")
-            if len({literal_of(each) for each in checked}) < len(checked):
+            if len({exact_literal_of(each) for each in checked}) < len(checked):
                 raise FormulaError("a lookup has the same key twice")
             return [key, *checked, *values]
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):

@@ -1,6 +1,7 @@
 """From estimates and limits to verdicts. Nothing passes on evidence that is missing, thin or undefined."""
 
-from evalsteps.gates.comparators import OtherRuns
+from evalsteps.gates.comparators import Context
 from evalsteps.gates.judge import judge_gate
+from evalsteps.gates.names import Names
 
-__all__ = ["OtherRuns", "judge_gate"]
+__all__ = ["Context", "Names", "judge_gate"]

@@ -1,32 +1,47 @@
 """A comparator for each `versus`: how it finds the other figure, and the difference's interval."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 from evalsteps.config import Gate
 from evalsteps.engine.estimate import Estimate
 from evalsteps.engine.measure import Measurement
 from evalsteps.engine.study import CHAMPION, MODEL
-from evalsteps.gates.evidence import Comparison, Question
-from evalsteps.gates.unpaired import OtherRun, against_other_runs
+from evalsteps.gates.evidence import Comparison, Question, Support
+from evalsteps.gates.names import Names
+from evalsteps.gates.unpaired import OtherRun, Unpaired, note_on_vanished
 from evalsteps.metrics.axes import total
-from evalsteps.result import Result
+from evalsteps.result import Note, Result
 from evalsteps.result.encoding import number
+from evalsteps.support.words import listing, slice_name
 
 
-@dataclass(frozen=True)
-class OtherRuns:
-    """The figures that are not of this run's rows."""
+class EarlierRuns(Protocol):
+    """Those that a gate may be held against, latest first."""
 
-    previous: Callable[[Gate], Iterable[Result]]  # the runs that a gate may be held against, latest first
+    def __iter__(self) -> Iterator[Result]: ...
+
+    @property
+    def lost(self) -> str | None:
+        """After a search that found nothing: why this is no first run all the same, if it is not."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """What gates need besides this run's measurements."""
+
+    previous: Callable[[Gate, Callable[[str], bool]], EarlierRuns]  # given a gate, and a test for its metric's name
     reference: Measurement | None
-    timeless: tuple[str, ...]  # the slice columns that those lack: each period is held against all of the reference
+    period_columns: tuple[str, ...]  # the reference lacks them: each period is held against all of it
+    names: Names
+    currency: str
 
 
-Comparator = Callable[[Question, OtherRuns], Comparison]
+Comparator = Callable[[Question, Context], Comparison]
 
 
-def against_limit(question: Question, other_runs: OtherRuns) -> Comparison:
+def against_limit(question: Question, context: Context) -> Comparison:
     evidence = question.evidence()
     if question.metric.against_baseline is None:
         return Comparison(evidence)
@@ -38,28 +53,53 @@ def against_limit(question: Question, other_runs: OtherRuns) -> Comparison:
     return Comparison(named)
 
 
-def against_champion(question: Question, other_runs: OtherRuns) -> Comparison:
+def against_champion(question: Question, context: Context) -> Comparison:
     estimator, metric = question.estimator, question.metric
     difference = estimator.minus_champion(metric, question.gate.relative)
-    return _paired(question, difference, estimator.of(metric, CHAMPION), "the champion")
+    paired = _paired(question, difference, estimator.of(metric, CHAMPION), "the champion")
+    support, evidence = estimator.support(metric, CHAMPION), []
+    for place, found in zip(question.places, paired.evidence, strict=True):
+        if support[place] < found.support.rows:
+            found = replace(found, support=Support(float(support[place]), "for the champion, its"))
+        evidence.append(found)
+    return Comparison(evidence)
 
 
-def against_naive(question: Question, other_runs: OtherRuns) -> Comparison:
+def against_naive(question: Question, context: Context) -> Comparison:
     estimator, metric = question.estimator, question.metric
     difference = estimator.minus_naive(metric, question.gate.relative)
     return _paired(question, difference, estimator.naive(metric), "the naive figure")
 
 
-def against_previous(question: Question, other_runs: OtherRuns) -> Comparison:
-    results = other_runs.previous(question.gate)
+def against_previous(question: Question, context: Context) -> Comparison:
+    results = context.previous(question.gate, lambda name: context.names.is_metric(name, question.metric))
     runs = (OtherRun(f"the run of {result.as_of}", result.metric_rows, result.baselines) for result in results)
-    return against_other_runs(question, runs, "an earlier run", other_runs.timeless, may_be_first=True)
+    unpaired = Unpaired(question, runs, context.names, period_columns=())
+    evidence, vanished = unpaired.evidence("an earlier run"), unpaired.vanished()
+    if not unpaired.found_any and results.lost:
+        reason = f"there is no figure to compare with, since {results.lost}"
+        return Comparison([found if found.own is None else replace(found, reason=reason) for found in evidence])
+    evidence = [replace(found, is_excused=found.own is not None and found.other is None) for found in evidence]
+    notes = note_on_vanished(vanished)
+    if waiting := [found for found in evidence if found.is_excused and found.rows >= question.needed_rows]:
+        where = (
+            f" in {listing(slice_name(found.slice) for found in waiting)}"
+            if unpaired.found_any and question.gate.by
+            else ""
+        )
+        notes.append(
+            Note("nothing_to_compare", f"{question.gate.title} is skipped{where}: no earlier run has that figure.")
+        )
+    objection = "the earlier run has none of its slices" if unpaired.found_any else None
+    return Comparison([*evidence, *vanished], objection, notes)
 
 
-def against_reference(question: Question, other_runs: OtherRuns) -> Comparison:
-    assert other_runs.reference
-    run = OtherRun("the reference", other_runs.reference.metric_rows, other_runs.reference.baseline_rows)
-    return against_other_runs(question, [run], run.name, other_runs.timeless, may_be_first=False)
+def against_reference(question: Question, context: Context) -> Comparison:
+    assert context.reference
+    run = OtherRun("the reference", context.reference.metric_rows, context.reference.baseline_rows)
+    unpaired = Unpaired(question, [run], context.names, context.period_columns)
+    vanished = unpaired.vanished()
+    return Comparison([*unpaired.evidence(run.name), *vanished], notes=note_on_vanished(vanished))
 
 
 COMPARATORS: dict[str | None, Comparator] = {

@@ -3,18 +3,31 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from evalsteps.config import Gate
-from evalsteps.engine.estimate import Estimate, Estimator
+from evalsteps.engine.estimate import FEWEST_SUPPORTING_ROWS, Estimate, Estimator
 from evalsteps.engine.study import MODEL
 from evalsteps.engine.tables import why_undefined
 from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import total
+from evalsteps.result import Note
 from evalsteps.result.encoding import number
 from evalsteps.result.rows import Slice
+from evalsteps.support.arrays import Array
+
+
+class Support(NamedTuple):
+    """The rows in a figure's own denominator, or in its rarer class."""
+
+    rows: float
+    whose: str
+
+
+AMPLE = Support(math.inf, "")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +35,8 @@ class Evidence:
     """With `versus`, the value is the model's figure minus the other side's."""
 
     slice: Slice
-    rows: int
+    rows: int  # what min_rows is held against
+    actual_rows: int = 0  # more than that, where a few control rows stand for many
     value: float | None = None
     low: float | None = None
     high: float | None = None
@@ -32,14 +46,16 @@ class Evidence:
     other: float | None = None
     other_name: str = ""  # what the value is taken against
     noise: float | None = None
+    support: Support = AMPLE  # of the side that has less
     reason: str = ""  # why there is no value
-    nothing_to_compare_yet: bool = False  # and that is no one's fault, as in a first run
+    is_excused: bool = False  # the lack of a value is no breach, as in a first run
 
 
 @dataclass(frozen=True)
 class Comparison:
-    evidence: Sequence[Evidence]  # for each of the question's places
+    evidence: Sequence[Evidence]  # for each of the question's places, and then for slices that only the other side has
     objection: str | None = None  # why the gate as a whole is breached if all its slices are skipped
+    notes: Sequence[Note] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +64,26 @@ class Question:
     metric: Metric
     estimator: Estimator  # of the grouping that has the gate's slices
     places: Sequence[int]  # those slices
-    confidence: float
+
+    @property
+    def needed_rows(self) -> int:
+        return self.gate.min_rows if self.metric.needs_labels or self.metric.needs_min_rows else 0
+
+    @property
+    def needed_support(self) -> int:
+        """One positive in a thousand rows proves no recall."""
+        return min(self.gate.min_rows, FEWEST_SUPPORTING_ROWS) if self.metric.needs_labels else 0
+
+    @cached_property
+    def slices_with_enough_rows(self) -> int:
+        return sum(self._rows[place] >= self.needed_rows for place in self.places)
+
+    @property
+    def confidence(self) -> float:
+        """With Bonferroni's correction: twenty healthy slices would otherwise alarm in four runs of ten."""
+        if self.gate.judge != "optimistic" or self.slices_with_enough_rows <= 1:
+            return self.gate.confidence
+        return 1 - (1 - self.gate.confidence) / int(self.slices_with_enough_rows)
 
     def evidence(self, judged: Estimate | None = None) -> list[Evidence]:
         """Of the model's own figure, or of an estimate that is judged in its stead."""
@@ -56,12 +91,15 @@ class Question:
         judged = judged or own
         low, high = judged.bounds(self.confidence)
         noise = total(self.metric.noise(self.estimator.models[MODEL])) if self.metric.noise else None
+        support = self.estimator.support(self.metric)
+        actual_rows = self.estimator.labelled_rows(self.metric) if self.needed_rows else own.rows
         found = []
         for place in self.places:
-            rows, figure = int(own.rows[place]), number(own.value[place])
+            figure = number(own.value[place])
             evidence = Evidence(
                 slice=self.estimator.slices[place],
-                rows=rows,
+                rows=int(self._rows[place] if self.needed_rows else own.rows[place]),
+                actual_rows=int(actual_rows[place]),
                 value=number(judged.value[place]),
                 low=number(low[place]),
                 high=number(high[place]),
@@ -69,10 +107,17 @@ class Question:
                 rounding=float(np.nan_to_num(judged.rounding[place])),
                 own=figure,
                 noise=None if noise is None else number(noise[place]),
-                reason=why_undefined(self.metric, rows, self.estimator) if figure is None else "",
+                support=Support(float(support[place]), "its"),
+                reason=why_undefined(self.metric, own.rows[place], self.estimator) if figure is None else "",
             )
             found.append(evidence)
         return found
+
+    @cached_property
+    def _rows(self) -> Array:
+        """A few control rows may stand for thousands, and are then no more evidence than a few."""
+        labelled, effective = self.estimator.labelled_rows(self.metric), self.estimator.effective_rows(self.metric)
+        return np.where((effective < self.needed_rows) & (labelled >= self.needed_rows), effective, labelled)
 
 
 class Limits(NamedTuple):

@@ -1,75 +1,59 @@
 """One gate, slice by slice."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-
-import numpy as np
+from dataclasses import dataclass
 
 from evalsteps.config import Gate
-from evalsteps.engine.estimate import Estimator
 from evalsteps.engine.measure import Measurement
 from evalsteps.engine.study import MODEL
 from evalsteps.gates import messages
-from evalsteps.gates.comparators import COMPARATORS, OtherRuns
-from evalsteps.gates.evidence import Evidence, Question, limits_of
+from evalsteps.gates.comparators import COMPARATORS, Context
+from evalsteps.gates.evidence import Comparison, Evidence, Question, limits_of
+from evalsteps.gates.names import Names
 from evalsteps.metrics import Metric
+from evalsteps.result import Note
 from evalsteps.result.encoding import number
 from evalsteps.result.rows import GateStatus, Verdict
-from evalsteps.support.words import suggestion
-from evalsteps.validate.classes import plain
+from evalsteps.support.words import counted, suggestion
 from evalsteps.validate.slices import cut_of
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdicts: Sequence[Verdict]
+    notes: Sequence[Note] = ()
 
 
 class _CannotJudge(Exception):
     """Its text completes a sentence that starts with the gate's title."""
 
 
-def judge_gate(
-    gate: Gate, described: Metric, measured: Sequence[Measurement], other_runs: OtherRuns, currency: str
-) -> list[Verdict]:
-    """`described` is the gate's metric as the catalog has it, which knows nothing of the data's classes."""
+def judge_gate(gate: Gate, measured: Sequence[Measurement], context: Context) -> Judgement:
+    described = context.names.catalog.find(gate.metric)  # the catalog knows nothing of the data's classes
     try:
-        metric, estimator = _find_metric(gate, described, measured)
-        places = estimator.grouping.places_of(cut_of(gate))
-        if not places:
-            raise _CannotJudge("cannot be judged: no row matches its where.")
+        question = _question(gate, described, measured, context.names)
     except _CannotJudge as why:
-        return [_undefined(gate, described, str(why))]
-
-    needed = gate.min_rows if metric.needs_labels or metric.needs_min_rows else 0
-    labelled, effective = estimator.labelled_rows(metric), estimator.effective_rows(metric)
-    # A few control rows may stand for thousands, and are then no more evidence than a few.
-    is_uneven = (effective < needed) & (labelled >= needed)
-    rows = np.where(is_uneven, effective, labelled)
-    tested = int(np.count_nonzero(rows[places] >= needed))
-    confidence = _confidence(gate, tested)
-    question = Question(gate=gate, metric=metric, estimator=estimator, places=places, confidence=confidence)
-    comparison = COMPARATORS[gate.versus](question, other_runs)
-
+        return Judgement([_undefined(gate, described, str(why))])
+    comparison = COMPARATORS[gate.versus](question, context)
+    if not question.places and all(found.value is None for found in comparison.evidence):
+        return Judgement([_undefined(gate, described, "cannot be judged: no row matches its where.")], comparison.notes)
     verdicts = []
-    for place, found in zip(places, comparison.evidence, strict=True):
-        if needed:
-            found = replace(found, rows=int(rows[place]))
-        status = _status(gate, metric, found, needed)
-        message = messages.sentence(gate, metric, found, status, needed, confidence, currency)
-        if is_uneven[place]:
-            message += " The groups are so uneven that all the rows are worth only that many."
-        verdicts.append(_verdict(gate, metric, found, status, message, confidence))
-    if gate.by and not tested:
-        why_not = f"cannot be judged: no slice has the {needed:,} labelled rows it needs."
-        verdicts.append(_undefined(gate, described, why_not))
-    elif gate.by and comparison.objection and all(verdict.status == "skipped" for verdict in verdicts):
-        verdicts.append(_undefined(gate, described, f"cannot be judged: {comparison.objection}."))
-    return verdicts
+    for found in comparison.evidence:
+        status, is_too_thin = _status(question, found)
+        message = messages.sentence(question, found, status, is_too_thin, context.currency)
+        verdicts.append(_verdict(gate, question.metric, found, status, message, question.confidence))
+    if gate.by and (objection := _objection(question, comparison, verdicts)):
+        verdicts.append(_undefined(gate, described, f"cannot be judged: {objection}."))
+    return Judgement(verdicts, comparison.notes)
 
 
-def _find_metric(gate: Gate, described: Metric, measured: Sequence[Measurement]) -> tuple[Metric, Estimator]:
-    """The metric as it was measured, and the estimator that has the gate's slices."""
+def _question(gate: Gate, described: Metric, measured: Sequence[Measurement], names: Names) -> Question:
+    """With the metric as it was measured, and the estimator that has the gate's slices."""
     found = [
         (metric, measurement)
         for measurement in measured
         for metric in measurement.study.metrics[MODEL]
-        if _identity(metric) == _identity(described)
+        if metric.name == described.name or (metric.of_class and names.is_metric(metric.name, described))
     ]
     if not found:
         absent, classes = str(described.of_class), measured[0].overall.models[MODEL].classes
@@ -77,33 +61,31 @@ def _find_metric(gate: Gate, described: Metric, measured: Sequence[Measurement])
     metric, measurement = found[0]
     estimator = measurement.estimator_for(cut_of(gate))
     assert estimator is not None
-    if gate.baseline is None:
-        return metric, estimator
-    baselines = estimator.models[MODEL].baseline_costs
-    if gate.baseline not in baselines:
-        hint = suggestion(gate.baseline, baselines)
-        raise _CannotJudge(f"has no value: there is no baseline {gate.baseline!r}. {hint}")
-    assert metric.against_baseline is not None
-    return metric.against_baseline(gate.baseline), estimator
+    if gate.baseline is not None:
+        known = estimator.models[MODEL].baseline_costs
+        baseline = next((name for name in known if names.is_baseline(name, gate.baseline)), None)
+        if baseline is None:
+            hint = suggestion(gate.baseline, known)
+            raise _CannotJudge(f"has no value: there is no baseline {gate.baseline!r}. {hint}")
+        assert metric.against_baseline is not None
+        metric = metric.against_baseline(baseline)
+    return Question(gate=gate, metric=metric, estimator=estimator, places=cut_of(gate).places_among(estimator.slices))
 
 
-def _identity(metric: Metric) -> tuple[str | None, str | None]:
-    """The same however the class is spelt."""
-    return (metric.name, None) if metric.of_class is None else (metric.family, plain(metric.of_class))
+def _status(question: Question, found: Evidence) -> tuple[GateStatus, bool]:
+    """The status, and whether it would have been a pass had the figure rested on more rows."""
+    too_small: GateStatus = "skipped" if question.gate.by else "undefined"
+    if found.rows < question.needed_rows:
+        return too_small, False
+    if found.is_excused:
+        return "skipped", False
+    status = _against_limits(question.gate, question.metric, found)
+    if status == "pass" and found.support.rows < question.needed_support:
+        return too_small, True
+    return status, False
 
 
-def _confidence(gate: Gate, slices: int) -> float:
-    """Bonferroni's correction: twenty healthy slices would otherwise raise a false alarm in four runs of ten."""
-    if gate.judge != "optimistic" or slices <= 1:
-        return gate.confidence
-    return 1 - (1 - gate.confidence) / slices
-
-
-def _status(gate: Gate, metric: Metric, found: Evidence, needed: int) -> GateStatus:
-    if found.rows < needed:
-        return "skipped" if gate.by else "undefined"
-    if found.nothing_to_compare_yet:
-        return "skipped"
+def _against_limits(gate: Gate, metric: Metric, found: Evidence) -> GateStatus:
     # What is held against the minimum, and against the maximum.
     match gate.judge:
         case "estimate":
@@ -119,6 +101,23 @@ def _status(gate: Gate, metric: Metric, found: Evidence, needed: int) -> GateSta
     if margin >= found.approximation_error:
         return "pass"
     return "fail" if margin < -found.approximation_error else "undefined"
+
+
+def _objection(question: Question, comparison: Comparison, verdicts: Sequence[Verdict]) -> str | None:
+    """Why a gate with `by` is breached as a whole, whatever its slices say."""
+    if not question.slices_with_enough_rows:
+        return f"no slice has the {question.needed_rows:,} labelled rows it needs"
+    pairs = list(zip(comparison.evidence, verdicts, strict=True))
+    if all(verdict.status == "skipped" for verdict in verdicts):
+        own_slices = comparison.evidence[: len(question.places)]
+        if all(found.is_excused for found in own_slices if found.rows >= question.needed_rows):
+            return comparison.objection
+    judged = sum(found.actual_rows for found, verdict in pairs if verdict.status != "skipped")
+    everyone = sum(found.actual_rows for found in comparison.evidence)
+    if 2 * judged >= everyone:
+        return None
+    rows = counted(everyone, "labelled row" if question.needed_rows else "row")
+    return f"the slices that can be judged hold {judged:,} of its {rows}, which is less than half"
 
 
 def _undefined(gate: Gate, metric: Metric, why: str) -> Verdict:

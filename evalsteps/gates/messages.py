@@ -4,20 +4,28 @@ import math
 from dataclasses import dataclass
 
 from evalsteps.config import Gate
-from evalsteps.gates.evidence import Evidence, limits_of
+from evalsteps.gates.evidence import Evidence, Question, limits_of
 from evalsteps.metrics import Metric
 from evalsteps.support.words import counted, figure, figures_apart, slice_name
 
 
-def sentence(
-    gate: Gate, metric: Metric, found: Evidence, status: str, needed: int, confidence: float, currency: str
-) -> str:
+def sentence(question: Question, found: Evidence, status: str, is_too_thin: bool, currency: str) -> str:
+    gate, metric, needed = question.gate, question.metric, question.needed_rows
     subject = f"{gate.metric} for {slice_name(found.slice)}" if found.slice else gate.metric
     if gate.name:
         subject = f"{gate.name}: {subject}"
     rows = counted(found.rows, "labelled row" if metric.needs_labels or needed else "row")
-    if found.rows < needed:
-        return f"{subject} is not judged on {rows}: it needs {needed:,} (min_rows)."
+    if found.rows < needed and (found.rows or not found.is_excused):
+        text = f"{subject} is not judged on {rows}: it needs {needed:,} (min_rows)."
+        if found.rows < found.actual_rows:
+            text += " The groups are so uneven that all the rows are worth only that many."
+        return text
+    if is_too_thin:
+        few = counted(math.floor(found.support.rows), "row")
+        return (
+            f"{subject} is not judged on {rows}: {found.support.whose} denominator or rarer class has {few}, "
+            f"and it needs {question.needed_support}."
+        )
     if found.value is None:
         return f"{subject} {'is not judged' if status == 'skipped' else 'has no value'} on {rows}: {found.reason}."
     wording = _Wording(gate, metric, found, found.value, currency)
@@ -27,7 +35,7 @@ def sentence(
         sentences.append(metric.remark(found.value))
     if found.noise is not None and not gate.versus:
         sentences.append(f"Noise alone gives up to {figure(found.noise, digits=2)} at this size.")
-    sentences.append(wording.uncertainty(status, confidence))
+    sentences.append(wording.uncertainty(status, question.confidence))
     lacks_interval = gate.judge != "estimate" and found.low is None
     if status == "undefined" and found.approximation_error and not lacks_interval:
         sentences.append(
@@ -103,9 +111,8 @@ class _Wording:
         gate, found = self.gate, self.found
         if found.low is None or found.high is None:
             return "" if gate.judge == "estimate" else f"It has no interval here, and judge = {gate.judge!r} needs one."
-        low, high = figure(found.low, self.unit, self.currency), figure(found.high, self.unit, self.currency)
         level = f"{100 * confidence:.{3 if confidence < 0.995 else 6}g}%"
-        interval = f"{level} interval{' of the difference' if gate.versus else ''} is {low} to {high}"
+        interval = f"{level} interval {self._ends(found.low, found.high)}"
         straddles = found.low < self.limit - found.rounding and self.limit + found.rounding < found.high
         if not straddles:
             return "" if gate.judge == "estimate" else f"The {interval}."
@@ -114,6 +121,17 @@ class _Wording:
         if self.is_within and status == "fail":
             text += " A pessimistic gate needs the whole interval within the limit."
         return text
+
+    def _ends(self, low: float, high: float) -> str:
+        """Where the sentence says "better by", so does the interval: its signs would otherwise read the wrong way."""
+        if self.gate.versus and self.metric.direction:
+            worst, best = sorted([low * self.metric.direction, high * self.metric.direction])
+            return f"runs from {self._gain(worst)} to {self._gain(best)}"
+        ends = f"is {figure(low, self.unit, self.currency)} to {figure(high, self.unit, self.currency)}"
+        return f"of the difference {ends}" if self.gate.versus else ends
+
+    def _gain(self, gain: float) -> str:
+        return f"{'worse' if gain < 0 else 'better'} by {figure(abs(gain), self.unit, self.currency)}"
 
     def _rows_that_could_tell(self, low: float, high: float) -> str:
         """An interval narrows with the root of the rows."""

@@ -1,12 +1,13 @@
 """The runs that `versus = "previous"` compares with."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from evalsteps.config import Config, Gate
 from evalsteps.history import location
 from evalsteps.history.runs import History
 from evalsteps.result import Result
 from evalsteps.result.entry import Entry
+from evalsteps.result.rows import GateOutcome
 from evalsteps.support.errors import ConfigError
 
 
@@ -21,19 +22,43 @@ def require_history(config: Config) -> None:
         )
 
 
-def previous_runs(history: History, gate: Gate, as_of: str) -> Iterator[Result]:
-    """The runs with the gate's metric that did not breach it, latest first: a bad run never becomes the norm."""
-    for run in history.newest_first(as_of):
-        figure = run.entry.metrics.get(gate.metric)
-        if figure is None or figure.value is None or _breached(gate, run.entry):
-            continue
-        result = history.result_in(run.folder)
-        if result is not None:
-            yield result
+class PreviousRuns:
+    """The runs with a gate's metric that did not breach it, latest first: a bad run never becomes the norm."""
 
+    def __init__(self, history: History, as_of: str, gate: Gate, is_its_metric: Callable[[str], bool]) -> None:
+        self._history = history
+        self._as_of = as_of
+        self._gate = gate
+        self._is_its_metric = is_its_metric
+        self._some_failed = False
 
-def _breached(gate: Gate, entry: Entry) -> bool:
-    outcomes = [each for each in entry.gates if each.name == gate.title]
-    if not outcomes and gate.name is None:  # its title has changed with its settings, which must not excuse a breach
-        outcomes = [each for each in entry.gates if each.metric == gate.metric and each.versus == "previous"]
-    return any(each.is_breach for each in outcomes)
+    def __iter__(self) -> Iterator[Result]:
+        for run in self._history.newest_first(self._as_of):
+            outcomes = self._outcomes_in(run.entry)
+            self._some_failed |= any(outcome.status == "fail" for outcome in outcomes)
+            if self._has_figure(run.entry) and not any(outcome.is_breach for outcome in outcomes):
+                result = self._history.result_in(run.folder)
+                if result is not None:
+                    yield result
+
+    @property
+    def lost(self) -> str | None:
+        """After a search that found nothing: why this is no first run all the same, if it is not."""
+        if self._history.unreadable:
+            return "the earlier runs that may have it cannot be read. Restore them, or remove them to start afresh"
+        if self._some_failed:
+            return "every earlier run that has it failed this gate. To accept a new level, give the gate a new name"
+        return None
+
+    def _has_figure(self, entry: Entry) -> bool:
+        """A slice may have a value where all rows have none."""
+        is_sliced = bool(self._gate.by or self._gate.where)
+        figures = (figure for name, figure in entry.metrics.items() if self._is_its_metric(name))
+        return any(is_sliced or figure.value is not None for figure in figures)
+
+    def _outcomes_in(self, entry: Entry) -> list[GateOutcome]:
+        outcomes = [outcome for outcome in entry.gates if outcome.name == self._gate.title]
+        if outcomes or self._gate.name is not None:
+            return outcomes
+        # Its title has changed with its settings, which must not excuse a breach.
+        return [each for each in entry.gates if each.versus == "previous" and self._is_its_metric(each.metric)]

@@ -154,7 +154,9 @@ def _usable(schema: pl.Schema, request: Request) -> dict[str, str]:
     columns = {name: header[at] for name, at in request.positions(header).items()}
     for name, stored in columns.items():
         dtype = schema[stored]
-        if name in request.wanted and (dtype.is_nested() or dtype in (pl.Binary, pl.Object, pl.Duration)):
+        # A duration can be watched for drift, but has no unit to compute in.
+        has_no_unit = dtype == pl.Duration and request.wanted.get(name) != frozenset(["raw"])
+        if name in request.wanted and (dtype.is_nested() or dtype in (pl.Binary, pl.Object) or has_no_unit):
             raise bad_data(
                 f"{name}: the column holds {dtype} values; it needs one number or text in each row",
                 name,

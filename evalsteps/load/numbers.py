@@ -7,10 +7,9 @@ import polars as pl
 
 from evalsteps.result import Note
 from evalsteps.support.bad_data import bad_data
+from evalsteps.support.spellings import LARGE, MISSING_WORDS, canonical_values, sortable_digits
 from evalsteps.support.words import listing
 
-# Missing in a number or label column only: NA is a fine region.
-MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "\\n")
 _NO_NUMBER = (*MISSING_WORDS, "none")
 
 # A sign, perhaps with its country as in US$, or a currency's code.
@@ -125,7 +124,9 @@ def dots_are_doubtful(columns: Iterable[Clues], by_layout: bool) -> bool:
 def parse_numbers(column: pl.Series, mark: str = ".") -> tuple[pl.Series, pl.Series | None]:
     """The column as floats, NaN made null, and a mask of the cells that hold something else, if any do."""
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
-        numbers = column.cast(pl.Float64)
+        # The 0.7 of a float32 is 0.699999988 once widened, and would miss a threshold that its own CSV meets.
+        goes_by_digits = column.dtype.is_decimal() or (column.dtype.is_float() and column.dtype != pl.Float64)
+        numbers = (column.cast(pl.String) if goes_by_digits else column).cast(pl.Float64)
         if column.dtype.is_float() and numbers.is_nan().any():
             numbers = numbers.fill_nan(None)
         return numbers, None
@@ -149,6 +150,15 @@ def parse_numbers(column: pl.Series, mark: str = ".") -> tuple[pl.Series, pl.Ser
         .otherwise(pl.col("lower").replace_strict({"true": 1.0, "false": 0.0}, default=None))
     ).to_series()
     return numbers, _unreadable(numbers, lower)
+
+
+def parse_digits(column: pl.Series, mark: str = ".") -> pl.Series:
+    """For whole numbers that are too large for a float to tell apart: their digits, by `sortable_digits`. Else null."""
+    is_large = (parse_numbers(column, mark)[0].abs() >= LARGE).fill_null(False)
+    if not is_large.any():
+        return pl.repeat(None, len(column), dtype=pl.String, eager=True)
+    texts = parse_text(column)
+    return sortable_digits(canonical_values(texts.zip_with(is_large, texts.clear(len(texts)))))
 
 
 def parse_flags(column: pl.Series) -> tuple[pl.Series, pl.Series | None]:

@@ -15,7 +15,17 @@ from evalsteps.support.arrays import Array
 
 Kept = TypeVar("Kept")
 Need = Literal[
-    "rows", "errors", "decisions", "scores", "probabilities", "costs", "champion", "campaign", "treated", "reference"
+    "rows",
+    "errors",
+    "decisions",
+    "scores",
+    "probabilities",
+    "costs",
+    "champion",
+    "campaign",
+    "treated",
+    "reference",
+    "time",
 ]
 Shape = Literal["none", "proportion", "count", "logit", "log", "linear"]
 
@@ -85,6 +95,12 @@ def rarest_class(view: View) -> Array:
     return np.asarray(np.take_along_axis(weights, rarest[None], axis=0)[0])
 
 
+def outside_commonest_class(view: View) -> Array:
+    """Of two classes, the rarer. Among many, one that is very rare does not make this small."""
+    weights = view[CLASS_WEIGHT]
+    return np.asarray(weights.sum(axis=0) - weights.max(axis=0))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Metric:
     """All that is known of a metric. The engine and the gates go by these fields, never by its name."""
@@ -113,6 +129,8 @@ class Metric:
     rows: Formula | None = None  # default: the labelled rows, or all rows if it needs no labels
     effective_rows: Formula | None = None  # where uneven groups are worth fewer rows than they have
     evidence: Formula = all_weight  # as a weight; for a proportion, its denominator
+    # What must hold a few rows for a gate to pass: its denominator, or its rarer class. Default: the evidence.
+    support: Formula | None = None
     is_row_count: bool = False  # so that a verdict does not say the number twice
 
     # What doing without a model reaches. "baselines": the best of this formula on the view's baselines.
@@ -127,10 +145,11 @@ class Metric:
     scale: Formula | None = None  # how far it could move if every row changed, where its range does not say
     noise: Formula | None = None  # what chance alone gives, for a metric that it biases
 
-    # Where the name has a class or a column in brackets: `recall[cat]` is of the family "recall".
+    # Where the name holds a class, a column or a number: `recall[cat]` is of the family "recall".
     family: str | None = None
     of_class: str | None = None
     of_column: str | None = None
+    parameter: float | None = None
 
     @property
     def has_naive(self) -> bool:

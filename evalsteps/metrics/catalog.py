@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from evalsteps.metrics import decisions, discrimination, drift, money, probabilities, regression
+from evalsteps.metrics import decisions, discrimination, drift, freshness, money, probabilities, regression
 from evalsteps.metrics.base import NOT_NEGATIVE, UNIT_RANGE, Metric
 from evalsteps.metrics.rows import LABELLED, ROWS
 from evalsteps.support.arrays import ratio
@@ -39,6 +39,7 @@ _FOR_EVERY_TASK = (
         evidence=lambda view: view[ROWS],
         needs_labels=False,
     ),
+    freshness.AGE_DAYS,
 )
 FIXED = {
     "binary": (
@@ -91,7 +92,7 @@ class NumberFamily:
         number = float(match[1])
         if not self.parameter.allows(number):
             raise LookupError(f"{name} needs {self.parameter.wanted}")
-        return self.declare(name, number)
+        return replace(self.declare(name, number), family=self.prefix, parameter=number)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -212,6 +213,19 @@ def find(name: str, task: str) -> Metric:
             raise LookupError(message)
     known = [*(metric.name for metric in FIXED[task]), *EXAMPLES[task]]
     raise LookupError(f"unknown metric {name!r}. {suggestion(name, known)}")
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """The metrics that one config can name."""
+
+    task: str
+
+    def find(self, name: str) -> Metric:
+        return find(name, self.task)
+
+    def defaults(self, classes: Sequence[str] = ()) -> list[Metric]:
+        return defaults(self.task, classes)
 
 
 def drifting_column(name: str) -> str | None:

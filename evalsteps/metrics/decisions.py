@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from evalsteps.metrics.base import NOT_NEGATIVE, UNIT_RANGE, Metric, Shape, View, rarest_class
+from evalsteps.metrics.base import NOT_NEGATIVE, UNIT_RANGE, Metric, Shape, View, outside_commonest_class, rarest_class
 from evalsteps.metrics.rows import CLASS_WEIGHT, WEIGHT, Rows, Sum
 from evalsteps.support.arrays import Array, Ints, Mask, ratio
 
@@ -36,8 +36,9 @@ def _by_decision(rows: Rows) -> tuple[Ints, int]:
     return rows.decision, rows.classes
 
 
-OUTCOMES = Sum("outcomes", split=_by_outcome)
-FALSE_CALLS = Sum("false calls", term=_is_wrong, split=_by_decision)  # each class's false positives
+OUTCOMES = Sum("outcomes", split=_by_outcome, counts_rows=True)
+# Each class's false positives.
+FALSE_CALLS = Sum("false calls", term=_is_wrong, split=_by_decision, counts_rows=True)
 FLIPS = Sum("flips", term=lambda rows: rows.decision != rows.rival)
 
 
@@ -246,6 +247,7 @@ _FOR_ANY_CLASSES = (
         formula=_mcc,
         shape="logit",
         evidence=rarest_class,
+        support=outside_commonest_class,
         no_skill=0.0,
         undefined="the labels, or the decisions, are all of one class",
     ),
@@ -256,6 +258,7 @@ _FOR_ANY_CLASSES = (
         formula=_kappa,
         shape="logit",
         evidence=rarest_class,
+        support=outside_commonest_class,
         undefined="labels and decisions are all of the same class",
     ),
     Metric(

@@ -32,7 +32,7 @@ def psi(name: str, column: str) -> Metric:
         reference_sums=(weights, ROWS),
         formula=lambda view: _stability_index(view[weights], view.reference(weights)),
         shape="none",
-        undefined="the data or the reference has no rows here",
+        undefined="the data or the reference has no rows here, or the column is empty in both",
         needs_labels=False,
         noise=lambda view: _noise(view, weights),
         family="psi",
@@ -43,10 +43,11 @@ def psi(name: str, column: str) -> Metric:
 def _stability_index(current: Array, reference: Array) -> Array:
     """The population stability index, Σ (p − q) ln(p / q) over the bins: Jeffreys' (1946) divergence.
 
-    Both are weights, [bin, slice, 1], and p and q their shares. Returns [slice, 1].
+    Both are weights, [bin, slice, 1], and p and q their shares. The last bin is of empty cells. Returns [slice, 1].
     """
     p, q = _shares(current), _shares(reference)
-    return np.asarray(((p - q) * np.log(p / q)).sum(axis=0))
+    has_values = (current[:-1] + reference[:-1]).sum(axis=0) > 0
+    return np.where(has_values, ((p - q) * np.log(p / q)).sum(axis=0), np.nan)
 
 
 def _shares(weights: Array) -> Array:

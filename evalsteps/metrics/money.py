@@ -61,7 +61,7 @@ COST = Sum("cost", term=lambda rows: rows.prices.of(rows.decision), split=_by_co
 SPEND = Sum("spend", term=lambda rows: outlay(rows) * rows.decision, weighted_by="sample_weight")
 TARGETED = Sum("targeted", term=lambda rows: rows.decision, weighted_by="sample_weight")
 ARM_ROWS = Sum("arm rows", split=_by_arm, weighted_by="nothing")
-ARM_WEIGHT = Sum("arm weight", split=_by_arm, weighted_by="sample_weight")
+ARM_WEIGHT = Sum("arm weight", split=_by_arm, weighted_by="sample_weight", counts_rows=True)
 ARM_COST = Sum("arm cost", term=_realised_cost, split=_by_arm, weighted_by="sample_weight")
 
 

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from evalsteps.metrics.base import NOT_NEGATIVE, UNIT_RANGE, Metric, View, constant, rarest_class
+from evalsteps.metrics.base import NOT_NEGATIVE, UNIT_RANGE, Metric, View, all_weight, constant, rarest_class
 from evalsteps.metrics.rows import CLASS_WEIGHT, WEIGHT, Rows, Sum
 from evalsteps.support.arrays import Array, Ints, ratio
 
@@ -97,6 +97,7 @@ _LOG_LOSS = _probability_metric(
     formula=_log_loss,
     shape="linear",
     evidence=rarest_class,
+    support=all_weight,
     naive=_entropy,
 )
 

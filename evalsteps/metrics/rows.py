@@ -1,7 +1,8 @@
 """What a metric sees of the data: a batch of rows, and the sums that it asks to have taken over them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, Literal, Protocol
 
 from numpy.typing import NDArray
@@ -53,6 +54,13 @@ class Sum:
     shared: bool = False  # the same for every side
     peak: bool = False  # the largest term among the evidence, instead of the sum
     with_replicates: bool = True  # False keeps the total alone, for a sum with many parts that needs no interval
+    counts_rows: bool = False  # without weights it is a number of rows; `as_count` gives that number in any case
+    is_count: bool = False  # every weight above 0 is taken as 1
+
+
+@cache
+def as_count(wanted: Sum) -> Sum:
+    return replace(wanted, name=f"rows of {wanted.name}", is_count=True, with_replicates=False)
 
 
 def _is_evidence(rows: Rows) -> Mask | None:
@@ -63,5 +71,5 @@ ROWS = Sum("rows", weighted_by="nothing", shared=True)
 LABELLED = Sum("labelled", term=lambda rows: rows.labelled, weighted_by="nothing", shared=True)
 EVIDENCE = Sum("rows with a weight above 0", term=_is_evidence, weighted_by="nothing", shared=True)
 SAMPLE_WEIGHT = Sum("sample weight", weighted_by="sample_weight", shared=True)
-WEIGHT = Sum("weight", shared=True)
-CLASS_WEIGHT = Sum("class weight", split=lambda rows: (rows.label, rows.classes), shared=True)
+WEIGHT = Sum("weight", shared=True, counts_rows=True)
+CLASS_WEIGHT = Sum("class weight", split=lambda rows: (rows.label, rows.classes), shared=True, counts_rows=True)

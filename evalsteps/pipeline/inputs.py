@@ -1,8 +1,8 @@
 """The loading step: the predictions with their labels, cut to their windows, and the reference beside them."""
 
 import datetime
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from evalsteps.config import Config
@@ -12,6 +12,7 @@ from evalsteps.config.spans import before
 from evalsteps.formulas.compiler import Kind
 from evalsteps.load import Dataset, Request, load, wanted_by
 from evalsteps.load.dataset import Input
+from evalsteps.metrics.freshness import AGE
 from evalsteps.metrics.money import REDEEMED, TREATED
 from evalsteps.result import Note
 from evalsteps.result.origin import InputRow, WindowRow
@@ -20,10 +21,10 @@ from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Workers
 from evalsteps.validate import Population
 from evalsteps.validate.columns import Columns
-from evalsteps.validate.labels import join_labels
+from evalsteps.validate.labels import LabelJoin
 from evalsteps.validate.own_schema import import_schema
 from evalsteps.validate.population import RowSource
-from evalsteps.validate.window import Window, select, window_ending
+from evalsteps.validate.window import Window, empty_window, notes_on_empty_periods, select, window_ending
 
 Wanted = dict[str, frozenset[Kind]]
 _AS_STORED: frozenset[Kind] = frozenset({"raw"})
@@ -33,8 +34,9 @@ _AS_STORED: frozenset[Kind] = frozenset({"raw"})
 class Inputs:
     datasets: Mapping[RowSource, Dataset]
     origins: Mapping[str, tuple[Input, ...]]  # by the config's section
-    window: WindowRow | None  # of the first population
     notes: tuple[Note, ...]
+    window: WindowRow | None = None  # of the first population
+    recent_window: WindowRow | None = None  # if that is needed too, and is another
 
     @property
     def files(self) -> list[Input]:
@@ -68,6 +70,7 @@ class InputLoader:
         wanted = wanted_by(read for population in self._of_data for read in population.reads())
         if config.data.period and PERIOD not in self._columns_of(TIME):
             wanted.pop(PERIOD, None)  # it is made from the time
+        wanted.pop(AGE, None)  # likewise
         if with_outcomes and config.labels and config.labels.apart:
             dataset, origins = self._with_labels(config.labels, wanted, data)
         else:
@@ -75,13 +78,19 @@ class InputLoader:
             dataset = self._predictions(wanted, data, optional)
             origins = {"data": dataset.inputs}
 
-        datasets, window = self._in_windows(dataset, as_of)
-        notes = list(datasets[self._first.source].notes)
-        if self._of_reference:
-            reference = datasets["reference"] = self._reference()
-            origins["reference"] = reference.inputs
-            notes += [Note(note.code, f"reference: {note.message}") for note in reference.notes]
-        return Inputs(datasets, origins, window, tuple(notes))
+        sources = list(dict.fromkeys(population.source for population in self._of_data))
+        inputs = Inputs(dict.fromkeys(sources, dataset), origins, dataset.notes)
+        if config.data.time:
+            inputs = self._in_windows(inputs, dataset, as_of)
+        if not self._of_reference:
+            return inputs
+        reference = self._reference()
+        return replace(
+            inputs,
+            datasets={**inputs.datasets, "reference": reference},
+            origins={**origins, "reference": reference.inputs},
+            notes=(*inputs.notes, *notes_of_reference(reference.notes)),
+        )
 
     def _columns_of(self, *keys: str) -> list[str]:
         return list(dict.fromkeys(read.name for read in self._first.reads(keys)))
@@ -112,23 +121,43 @@ class InputLoader:
         predictions = self._predictions(keys | {n: kinds for n, kinds in wanted.items() if n not in brought}, data)
         if predictions.absent & set(on):
             raise BadData(*predictions.problems)
-        joined = join_labels(predictions, labels, on, brought, self._spill)
+        joined = LabelJoin(on=on, brought=brought, rule=self._first.label_rule, spill=self._spill).joined(
+            predictions, labels
+        )
         return joined, {"data": predictions.inputs, "labels": labels.inputs}
 
-    def _in_windows(self, dataset: Dataset, as_of: datetime.date) -> tuple[dict[RowSource, Dataset], WindowRow | None]:
-        data = self._config.data
-        sources = list(dict.fromkeys(population.source for population in self._of_data))
-        if not data.time:
-            return dict.fromkeys(sources, dataset), None
-        windows = [self._window_of(source, as_of) for source in sources]
-        columns = Columns.of({TIME: self._first.roles[TIME]}, self._first.derived, dataset)
-        selected = select(data, columns, dataset, windows, self._spill, self._workers)
-        return dict(zip(sources, selected, strict=True)), windows[0].described(selected[0].rows, dataset.rows)
+    def _in_windows(self, inputs: Inputs, dataset: Dataset, as_of: datetime.date) -> Inputs:
+        """An empty window is invalid."""
+        data, first = self._config.data, self._first
+        windows = {source: self._window_of(source, as_of) for source in inputs.datasets}
+        columns = Columns.of({TIME: first.roles[TIME]}, first.derived, dataset, first.label_rule)
+        selection = select(data, columns, dataset, list(windows.values()), as_of, self._spill, self._workers)
+        datasets = dict(zip(windows, selection.datasets, strict=True))
+        notes = list(inputs.notes)
+        for source, window in windows.items():
+            if not datasets[source].row_groups:
+                raise BadData(*dataset.problems, empty_window(data.time, window, selection.days))
+            if source != "all":
+                notes += notes_on_empty_periods(data.period, window, selection.days)
+        recent = self._window_of("recent", as_of)
+        if not recent.holds(selection.days).any():
+            message = f"No row is in the window {recent}. Has the feed stopped? A gate on age_days would say so."
+            notes.append(Note("no_recent_rows", message))
+        described = {
+            source: window.described(datasets[source].rows, dataset.rows) for source, window in windows.items()
+        }
+        return replace(
+            inputs,
+            datasets=datasets,
+            notes=tuple(dict.fromkeys(notes)),
+            window=described[first.source],
+            recent_window=described.get("recent") if recent != windows[first.source] else None,
+        )
 
     def _window_of(self, source: RowSource, as_of: datetime.date) -> Window:
         span = self._config.data.window
         wait = self._config.labels.mature_after if self._config.labels else None
-        if not span and not wait:
+        if source == "all" or not (span or wait):
             return Window()
         return window_ending(before(as_of, wait) if wait and source == "mature" else as_of, span)
 
@@ -147,3 +176,7 @@ class InputLoader:
             if dataset.problems:
                 raise BadData(*dataset.problems)
         return dataset
+
+
+def notes_of_reference(notes: Iterable[Note]) -> list[Note]:
+    return [Note(note.code, f"reference: {note.message}") for note in notes]

@@ -2,41 +2,43 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-from evalsteps import metrics
 from evalsteps.config import Config
 from evalsteps.engine.measure import Measurements
 from evalsteps.engine.study import Findings, Sections
-from evalsteps.gates import OtherRuns, judge_gate
-from evalsteps.history.previous import previous_runs
+from evalsteps.gates import Context, Names, judge_gate
+from evalsteps.history.previous import PreviousRuns
 from evalsteps.history.runs import History
 from evalsteps.result import Result, ResultFields
 from evalsteps.result.rows import Definition, status_of
 from evalsteps.validate import Population
-from evalsteps.validate.slices import periods_of
+from evalsteps.validate.slices import period_columns_of
 
 
 def judge(
     config: Config,
-    origin: ResultFields,
+    draft: ResultFields,
     measurements: Measurements,
     findings: Sequence[Findings],
     reference: Population | None,
 ) -> Result:
-    """`origin` says where the figures came from, and what was noticed on the way."""
+    """`draft` already says where the figures came from, and what was noticed on the way."""
     history, reported = History.of(config), measurements.reported
-    other_runs = OtherRuns(
-        previous=lambda gate: previous_runs(history, gate, origin.as_of),
+    context = Context(
+        previous=partial(PreviousRuns, history, draft.as_of),
         reference=measurements.by_population[reference] if reference else None,
-        timeless=periods_of(config.data),
+        period_columns=period_columns_of(config.data),
+        names=Names(config.catalog, config.data.label_rule),
+        currency=config.currency,
     )
-    verdicts = []
-    for gate in config.gates:
-        verdicts += judge_gate(gate, metrics.find(gate.metric, config.task), reported, other_runs, config.currency)
+    judgements = [judge_gate(gate, reported, context) for gate in config.gates]
+    verdicts = [verdict for judgement in judgements for verdict in judgement.verdicts]
     sections = Sections()
     for found in findings:
         sections.update(found.sections)
-    notes = [*(note for found in findings for note in found.notes), *origin.notes, *history.notes]
+    notes = [note for found in findings for note in found.notes]
+    notes += [*draft.notes, *(note for judgement in judgements for note in judgement.notes), *history.notes]
     definitions = {
         metric.name: Definition(meaning=metric.meaning, direction=metric.direction, unit=metric.unit)
         for measurement in reported
@@ -44,7 +46,7 @@ def judge(
         for metric in of_model
     }
     fields = replace(
-        origin,
+        draft,
         status=status_of(verdicts),
         gates=tuple(verdicts),
         notes=tuple(dict.fromkeys(notes)),

@@ -15,7 +15,7 @@ from evalsteps.engine.study import Analysis, Findings
 from evalsteps.history.previous import require_history
 from evalsteps.load import refuse_changed_files
 from evalsteps.pipeline import studies
-from evalsteps.pipeline.inputs import InputLoader, Inputs
+from evalsteps.pipeline.inputs import InputLoader, Inputs, notes_of_reference
 from evalsteps.pipeline.judging import judge
 from evalsteps.pipeline.studies import Evaluation
 from evalsteps.result import Result, ResultFields
@@ -71,23 +71,29 @@ def run_steps(
     populations = [evaluation.population for evaluation in evaluations]
     populations += [population for analysis in analyses for population in analysis.populations()]
 
-    origin = ResultFields(name=config.name, status="invalid", as_of=day.isoformat(), config=config.resolved())
+    # The result if the data turns out to be invalid, and otherwise what judging starts from.
+    draft = ResultFields(name=config.name, status="invalid", as_of=day.isoformat(), config=config.resolved())
     files = []
     # What cannot be computed is NaN, and gets a reason.
     with Spill() as spill, np.errstate(all="ignore"):
         try:
             inputs = step("load", lambda: InputLoader(config, populations, spill, pool).load(data, day))
             files = inputs.files
-            origin = replace(origin, inputs=inputs.rows, window=inputs.window, notes=inputs.notes)
+            draft = replace(
+                draft, inputs=inputs.rows, window=inputs.window, recent_window=inputs.recent_window, notes=inputs.notes
+            )
             tables = step("validate", lambda: _validate(populations, inputs, spill, pool))
             measurements, findings = step("measure", lambda: _measure(evaluations, analyses, tables, pool))
         except BadData as error:
-            return Result(replace(origin, problems=error.problems))
+            return Result(replace(draft, problems=error.problems))
         finally:
             refuse_changed_files(files)
-        origin = replace(origin, notes=(*origin.notes, *tables[judged.population].notes))
+        notes = [*draft.notes, *tables[judged.population].notes]
+        if reference:
+            notes += notes_of_reference(tables[reference.population].notes)
+        draft = replace(draft, notes=tuple(notes))
         compared = reference.population if reference else None
-        return step("judge", lambda: judge(config, origin, measurements, findings, compared))
+        return step("judge", lambda: judge(config, draft, measurements, findings, compared))
 
 
 def _validate(

@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from evalsteps import metrics
 from evalsteps.config import Config, Gate, Model, roles
-from evalsteps.config.checks import inputs_of
+from evalsteps.config.checks import needs_met
 from evalsteps.config.fields import cell_text
 from evalsteps.config.sections import Baseline
 from evalsteps.engine.baselines import Baselines, BinaryBaselines, MulticlassBaselines, RegressionBaselines
@@ -14,13 +13,15 @@ from evalsteps.engine.models import ModelSide, RuleSide
 from evalsteps.engine.policy import policy_of
 from evalsteps.engine.pricing import Pricing
 from evalsteps.engine.study import CHAMPION, MODEL, Study
-from evalsteps.metrics import Metric, Need
+from evalsteps.metrics import Catalog, Metric, Need
 from evalsteps.metrics.money import ARM_ROWS, REDEEMED, TREATED
 from evalsteps.validate import Population, Table
 from evalsteps.validate.classes import ClassSettings
 from evalsteps.validate.population import OwnSchema
-from evalsteps.validate.slices import cut_of, cuts_of, fewest_cuts, periods_of
+from evalsteps.validate.slices import cut_of, cuts_of, fewest_cuts, period_columns_of
 
+# Drift and the age of the data are of other rows than the mature ones, so analyses measure them.
+_OF_ANALYSES: frozenset[Need] = frozenset({"reference", "time"})
 _NEEDS_PRICES: frozenset[Need] = frozenset({"costs", "campaign", "treated"})
 
 
@@ -29,9 +30,9 @@ class Evaluation:
     """Models on a labelled population. It becomes a study once validation has found the classes."""
 
     population: Population
-    task: str
+    catalog: Catalog
     models: Mapping[str, Model]
-    inputs: Mapping[str, set[Need]]  # by model: what its metrics can draw on
+    needs_met: Mapping[str, set[Need]]  # by model
     gates: Sequence[Gate]
     pricing: Pricing | None
     baselines: Sequence[Baseline]
@@ -55,7 +56,7 @@ class Evaluation:
 
     def _sides(self) -> dict[str, ModelSide]:
         def side(name: str, rival: ModelSide | None = None) -> ModelSide:
-            if self.task != "binary":
+            if self.catalog.task != "binary":
                 return ModelSide(name, None, rival)
             return ModelSide(
                 name, policy_of(name, self.models[name], self.pricing.budget if self.pricing else None), rival
@@ -66,19 +67,19 @@ class Evaluation:
         return {MODEL: side(MODEL, rival=side(CHAMPION)), CHAMPION: side(CHAMPION)}
 
     def _metrics(self, model: str, classes: Sequence[str], has_controls: bool) -> list[Metric]:
-        """The defaults, and those that gates name. Drift is not of labelled rows, so its analysis has those."""
-        gated = [metrics.find(gate.metric, self.task) for gate in self.gates]
-        wanted = [*metrics.defaults(self.task, classes), *(metric for metric in gated if metric.of_class is None)]
-        available = self.inputs[model] - {"reference"}
+        """The defaults, and those that gates name."""
+        gated = [self.catalog.find(gate.metric) for gate in self.gates]
+        wanted = [*self.catalog.defaults(classes), *(metric for metric in gated if metric.of_class is None)]
+        available = self.needs_met[model] - _OF_ANALYSES
         if not has_controls:
             available -= {"treated"}
         return list({metric.name: metric for metric in wanted if metric.needs in available}.values())
 
     def _baselines(self, classes: tuple[str, ...]) -> Baselines:
         stated = tuple(baseline.name for baseline in self.baselines if baseline.cost_per_row is not None)
-        if self.task == "regression":
+        if self.catalog.task == "regression":
             return RegressionBaselines()
-        if self.task == "multiclass":
+        if self.catalog.task == "multiclass":
             return MulticlassBaselines(classes, stated, self.pricing)
         rules = tuple(RuleSide(baseline.name) for baseline in self.baselines if baseline.rule)
         return BinaryBaselines(rules, stated, self.pricing)
@@ -92,14 +93,15 @@ def of_judged_rows(config: Config) -> Evaluation:
         derived=config.derived,
         cuts=cuts_of(config),
         classes=_class_settings(config, config.models, pricing),
+        label_rule=config.data.label_rule,
         min_label_coverage=config.data.min_label_coverage,
         own_schema=OwnSchema(own_schema, config.folder) if own_schema else None,
     )
     return Evaluation(
         population=population,
-        task=config.task,
+        catalog=config.catalog,
         models=config.models,
-        inputs={name: inputs_of(config, name) for name in config.models},
+        needs_met={name: needs_met(config, name) for name in config.models},
         gates=config.gates,
         pricing=pricing,
         baselines=config.baselines,
@@ -116,11 +118,11 @@ def of_reference(config: Config) -> Evaluation | None:
     gates = [gate for gate in config.gates if gate.versus == "reference"]
     if not gates:
         return None
-    needs = {metrics.find(gate.metric, config.task).needs for gate in gates}
+    needs = {config.catalog.find(gate.metric).needs for gate in gates}
     is_priced = bool(needs & _NEEDS_PRICES or config.model.policy or config.budget is not None)
     pricing = Pricing.of(config) if is_priced else None
     baselines = config.baselines if is_priced else ()
-    cuts = [cut_of(gate).without(periods_of(config.data)) for gate in gates]
+    cuts = [cut_of(gate).without(period_columns_of(config.data)) for gate in gates]
 
     sampling = roles.sampling_roles(config.data)
     wanted = roles.label_role(config.data.label, config.task) | sampling
@@ -142,14 +144,15 @@ def of_reference(config: Config) -> Evaluation | None:
         cuts=fewest_cuts(cuts),
         optional=frozenset({*sampling, TREATED}),
         classes=_class_settings(config, models, pricing),
+        label_rule=config.data.label_rule,
         min_label_coverage=config.data.min_label_coverage,
     )
-    inputs = inputs_of(config, MODEL) - {"champion"}
+    met = needs_met(config, MODEL) - {"champion"}
     return Evaluation(
         population=population,
-        task=config.task,
+        catalog=config.catalog,
         models=models,
-        inputs={MODEL: inputs if is_priced else inputs - _NEEDS_PRICES},
+        needs_met={MODEL: met if is_priced else met - _NEEDS_PRICES},
         gates=gates,
         pricing=pricing,
         baselines=baselines,
@@ -165,6 +168,7 @@ def _class_settings(config: Config, models: Mapping[str, Model], pricing: Pricin
     return ClassSettings(
         is_binary=config.task == "binary",
         label=config.data.label,
+        rule=config.data.label_rule,
         positive=None if positive is None else cell_text(positive),
         declared=next((tuple(model.scores) for model in models.values() if model.scores), ()),
         priced=tuple(name for actual, row in matrix.items() for name in (actual, *row)),

@@ -17,6 +17,7 @@ LONGEST_CONFIG = 30_000
 def html(result: Result) -> str:
     return _template().render(
         result=result,
+        windows=verdict.windows(result),
         headline=verdict.HEADLINES[result.status],
         tally=verdict.tally_sentence(result),
         causes=verdict.short_causes(result),

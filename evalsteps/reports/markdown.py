@@ -29,6 +29,8 @@ def markdown(result: Result) -> str:
 def _blocks(result: Result) -> Iterator[str]:
     yield f"## {_SIGNS[result.status]} {escaped(result.name)}: {verdict.HEADLINES[result.status].lower()}"
     yield verdict.tally_sentence(result)
+    if result.recent_window:
+        yield " ".join(f"{sentence}." for sentence in verdict.windows(result))
     if result.error is not None:
         yield escaped(result.error)
     sentences = money_text.sentences(result)

@@ -8,6 +8,7 @@ from evalsteps.reports.numbers import Estimate
 from evalsteps.reports.slices import telling_metrics
 from evalsteps.result import Result
 from evalsteps.result.curves import DriftHistogram
+from evalsteps.result.origin import WindowRow
 from evalsteps.result.rows import Figure, GateOutcome
 from evalsteps.result.trend import TrendRun
 
@@ -21,7 +22,7 @@ def time_charts(result: Result) -> Iterator[Chart]:
     yield from _period_charts(result)
     yield from _trend_charts(result)
     for histogram in result.drift[:MOST_DRIFTS]:
-        yield _drift_chart(histogram)
+        yield _drift_chart(histogram, result.recent_window)
 
 
 def _period_charts(result: Result) -> Iterator[Chart]:
@@ -94,11 +95,12 @@ def _subject(gate: GateOutcome) -> tuple[object, ...]:
     return gate.metric, gate.unit, list(gate.slice), gate.versus, gate.baseline
 
 
-def _drift_chart(histogram: DriftHistogram) -> Chart:
+def _drift_chart(histogram: DriftHistogram, window: WindowRow | None) -> Chart:
     bins = zip(histogram.bins, histogram.current, histogram.reference, strict=True)
     rows = [Range(name, current, other=reference) for name, current, reference in bins]
     svg = charts.ranges(rows, Axis("share of rows", "share"), bars=True)
-    return Chart(f"Drift of {histogram.column}", svg, "Bars are this run, and diamonds the reference.")
+    current = f"the rows up to {window.last}" if window else "this run"
+    return Chart(f"Drift of {histogram.column}", svg, f"Bars are {current}, and diamonds the reference.")
 
 
 def _make_a_line(figures: Sequence[Estimate]) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from evalsteps.reports.model import main_metrics
 from evalsteps.reports.numbers import interval, without_interval
 from evalsteps.result import Result, leading
+from evalsteps.result.origin import WindowRow
 from evalsteps.support.words import counted
 
 HEADLINES = {
@@ -39,12 +40,32 @@ def tally(result: Result) -> str:
         return f"{breached} of {counted(total, 'gate')} breached, on {rows}"
     passed = len({verdict.name for verdict in result.gates if verdict.status == "pass"})
     skipped = f", {total - passed} skipped" if passed < total else ""
+    partly_judged = (each for each in result.verdicts_by_gate().values() if any(one.status == "pass" for one in each))
+    if slices := sum(verdict.status == "skipped" for verdicts in partly_judged for verdict in verdicts):
+        skipped += f", {counted(slices, 'slice')} skipped"
     return f"{passed} of {counted(total, 'gate')} passed{skipped}, on {rows}"
 
 
 def tally_sentence(result: Result) -> str:
     words = tally(result)
     return f"{words[0].upper()}{words[1:]}."
+
+
+def windows(result: Result) -> list[str]:
+    """A sentence on each stretch of days that figures are of."""
+    window, recent = result.window, result.recent_window
+    if window is None or window.last is None:
+        return []
+    if recent is None:
+        return [f"Rows {_days(window)}; {window.rows_outside:,} others are left out"]
+    return [
+        f"Figures that need labels are of the {counted(window.rows, 'row')} {_days(window)}, whose labels are due",
+        f"Drift is of the {counted(recent.rows, 'row')} {_days(recent)}",
+    ]
+
+
+def _days(window: WindowRow) -> str:
+    return f"from {window.first} to {window.last}" if window.first else f"up to {window.last}"
 
 
 def short_causes(result: Result) -> list[str]:

@@ -54,6 +54,7 @@ class ResultFields:
     definitions: Mapping[str, Definition] = field(default_factory=dict)
     config: Mapping[str, Any] | None = optional()  # read it through Result.settings
     window: WindowRow | None = None
+    recent_window: WindowRow | None = optional()  # that of figures which wait for no labels, if it is another
     drift: tuple[DriftHistogram, ...] = ()
     trend: tuple[TrendRun, ...] | None = optional()  # oldest first, up to this run
 
@@ -99,12 +100,27 @@ class Result(ResultFields):
         """Why the status is what it is, in a sentence or a few."""
         causes = self.causes
         if not causes:
-            passed = {verdict.name for verdict in self.gates if verdict.status == "pass"}
-            return f"{counted(len(passed), 'gate')} passed." if passed else "No gate was judged."
+            return one_line(self._what_passed())
         sentences = [cause if cause.endswith("?") else cause.rstrip(".") + "." for cause in causes[:_CAUSES_IN_REASON]]
         if len(causes) > _CAUSES_IN_REASON:
             sentences.append(f"And {len(causes) - _CAUSES_IN_REASON:,} more.")
         return one_line(" ".join(sentences))
+
+    def _what_passed(self) -> str:
+        """And what did not get judged, since a pass says nothing of that."""
+        passed, skipped = 0, []
+        for name, verdicts in self.verdicts_by_gate().items():
+            unjudged = sum(verdict.status == "skipped" for verdict in verdicts)
+            if unjudged < len(verdicts):
+                passed += 1
+            if unjudged == len(verdicts):
+                skipped.append(f"the gate {name!r}")
+            elif unjudged:
+                skipped.append(f"{unjudged:,} of {counted(len(verdicts), 'slice')} of {name!r}")
+        text = f"{counted(passed, 'gate')} passed." if passed else "No gate was judged."
+        if len(skipped) > _CAUSES_IN_REASON:
+            skipped[_CAUSES_IN_REASON:] = [f"and {len(skipped) - _CAUSES_IN_REASON:,} more"]
+        return f"{text} Skipped: {'; '.join(skipped)}." if skipped else text
 
     @property
     def settings(self) -> Settings:

@@ -41,6 +41,7 @@ class MetricRow:
     noise: float | None = optional(null_beside="reason")  # what chance alone reaches, for a metric that it biases
     basis: Basis | None = optional()
     approximate_within: float | None = optional()
+    support: int | None = optional()  # the rows in its denominator or rarer class, if they are fewer than five
 
     @property
     def figure(self) -> Figure:

@@ -2,28 +2,36 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from evalsteps.load.numbers import MISSING_WORDS
 from evalsteps.result import Note
 from evalsteps.schemas import Problem
+from evalsteps.support.spellings import SPREADSHEET_ERRORS, LabelRule, canonical
 from evalsteps.support.words import listing, suggestion
 
 MAX_CLASSES = 1_000
 MAX_SPELLINGS = 5 * MAX_CLASSES
-_SPREADSHEET_ERROR = re.compile(r"#(VALUE!|REF!|DIV/0!|NUM!|NULL!|NAME\?|SPILL!)")
 UNKNOWN = -1
-_TRUTHS = {"true": "1", "t": "1", "false": "0", "f": "0"}
+# Between two classes these are plain, although elsewhere T may be a size and 1,000 a thousand.
+_BINARY_WORDS = {"t": "1", "f": "0", "1,000": "1"}
 _FEW = 6
 
 Spellings = Counter[str]
 
 
-def plain(text: str) -> str:
-    return re.sub(r"^([+-]?\d+)[.,]0{1,2}$|^([01])[.,]0+$", r"\1\2", text.strip().casefold())
+@dataclass(frozen=True)
+class ClassSettings:
+    """What a config says about the classes."""
+
+    is_binary: bool
+    label: str  # the column
+    rule: LabelRule = field(default_factory=LabelRule)
+    positive: str | None = None
+    declared: tuple[str, ...] = ()  # the classes that have a score
+    priced: tuple[str, ...] = ()  # those that the cost matrix names
 
 
 @dataclass(frozen=True)
@@ -32,21 +40,25 @@ class Classes:
 
     names: tuple[str, ...] = ()
     binary: bool = False
-    codes: Mapping[str, int] = field(default_factory=dict)  # by plain spelling
+    rule: LabelRule = field(default_factory=LabelRule)
+    codes: Mapping[str, int] = field(default_factory=dict)  # by key
     complaint: str | None = None  # about a value that is none of them
 
+    def key(self, text: str) -> str:
+        key = self.rule.key(text)
+        return _BINARY_WORDS.get(key.lower(), key) if self.binary else key
+
     def index(self, name: str) -> int:
-        return self.codes[plain(name)]
+        return self.codes[self.key(name)]
 
     def code_of(self, text: str, predicted: bool = False) -> int | None:
-        key = plain(text)
-        key = _TRUTHS.get(key, key) if self.binary else key
+        key = self.key(text)
         if key in self.codes:
             return self.codes[key]
-        if key in MISSING_WORDS:
+        if self.rule.is_missing(text):
             return None
         # Decisions are often 0 and 1 where the labels are words.
-        if self.binary and predicted and key in ("0", "1") and not any(each.isdigit() for each in self.codes):
+        if self.binary and predicted and key in ("0", "1") and not any(known.isdigit() for known in self.codes):
             return int(key)
         return UNKNOWN
 
@@ -55,16 +67,25 @@ class Classes:
         column = _comparable(column)
         values = column.unique().drop_nulls().head(MAX_SPELLINGS)
         codes = [self.code_of(text, predicted) for text in values.cast(pl.String)]
+        if not codes:
+            return column.cast(pl.Int16, strict=False)
         if len(values) <= _FEW and None not in codes:
-            coded = column.is_null().cast(pl.Int16)
-            for at, code in enumerate(codes):
-                if code or at == 0:  # the first comparison also carries the nulls over
-                    coded += (column == values[at : at + 1]).cast(pl.Int16) * code
-            return coded if codes else column.cast(pl.Int16, strict=False)
+            # Comparing with each of a few values is quicker than looking every cell up. Nulls carry over.
+            coded = (column == values[:1]).cast(pl.Int16) * codes[0]
+            for place, code in enumerate(codes):
+                if place and code:
+                    coded += (column == values[place : place + 1]).cast(pl.Int16) * code
+            return coded
         default = pl.when(pl.lit(column).is_not_null()).then(UNKNOWN)
-        return pl.select(
-            pl.lit(column).replace_strict(values, codes, default=default, return_dtype=pl.Int16)
-        ).to_series()
+        looked_up = pl.lit(column).replace_strict(values, codes, default=default, return_dtype=pl.Int16)
+        return pl.select(looked_up).to_series()
+
+
+@dataclass(frozen=True)
+class FoundClasses:
+    classes: Classes
+    problems: Sequence[Problem] = ()
+    notes: Sequence[Note] = ()
 
 
 def count_spellings(column: pl.Series) -> Spellings:
@@ -79,111 +100,124 @@ def _comparable(column: pl.Series) -> pl.Series:
     return column if column.dtype.is_integer() else column.cast(pl.String)
 
 
-@dataclass(frozen=True)
-class ClassSettings:
-    """What a config says about the classes."""
-
-    is_binary: bool
-    label: str  # the column
-    positive: str | None = None
-    declared: tuple[str, ...] = ()  # the classes that have a score
-    priced: tuple[str, ...] = ()  # those that the cost matrix names
-
-
-@dataclass(frozen=True)
-class FoundClasses:
-    classes: Classes
-    problems: Sequence[Problem] = ()
-    notes: Sequence[Note] = ()
+def find_classes(settings: ClassSettings, labels: Spellings, predictions: Mapping[str, Spellings]) -> FoundClasses:
+    """`predictions` are by column."""
+    predicted: Spellings = sum(predictions.values(), Counter())
+    find = _two_classes if settings.is_binary else _many_classes
+    found = find(settings, Classes(binary=settings.is_binary, rule=settings.rule), labels, predicted)
+    if settings.rule.match_case is not None:
+        return found
+    doubts = [
+        doubt for column, spellings in predictions.items() for doubt in _in_two_cases(column, spellings, settings)
+    ]
+    return replace(found, problems=[*doubts, *found.problems])
 
 
-def find_classes(settings: ClassSettings, labels: Spellings, predictions: Spellings) -> FoundClasses:
-    if settings.is_binary:
-        return _two_classes(settings, labels, predictions)
-    return _many_classes(settings, labels, predictions)
+def _in_two_cases(column: str, spellings: Spellings, settings: ClassSettings) -> Iterator[Problem]:
+    """A program wrote this column, so if it has both a and A, it may well mean two classes."""
+    cases: dict[str, set[str]] = {}
+    for text in spellings:
+        if not settings.rule.is_missing(text):
+            cases.setdefault(settings.rule.key(text), set()).add(canonical(text))
+    doubtful = sorted(sorted(texts) for texts in cases.values() if len(texts) > 1)
+    if doubtful:
+        message = (
+            f"{column} holds {listing(doubtful[0])}, which differ only in letter case; under [data], set "
+            "match_case = true if they are different classes, or match_case = false if they are one"
+        )
+        yield Problem(column, 1, (), message, "ambiguous_case")
 
 
-def _grouped(spellings: Spellings, binary: bool, declared: Iterable[str] = ()) -> dict[str, list[str]]:
-    """The spellings of each class, the commonest class and spelling first."""
+def _grouped(spellings: Spellings, keyed: Classes, declared: Iterable[str] = ()) -> dict[str, list[str]]:
+    """The spellings of each class by its key, the commonest class and spelling first.
+
+    A word for a missing label is no class, unless it is `declared` as one. A spreadsheet's error never is.
+    """
     groups: dict[str, Spellings] = {}
-    missing = set(MISSING_WORDS) - set(map(plain, declared))
+    declared_keys = set(map(keyed.key, declared))
     for text, count in spellings.items():
-        if (key := plain(text)) not in missing:
-            groups.setdefault(_TRUTHS.get(key, key) if binary else key, Counter())[text.strip()] += count
+        key = keyed.key(text)
+        if (key in declared_keys or not keyed.rule.is_missing(text)) and text.strip() not in SPREADSHEET_ERRORS:
+            groups.setdefault(key, Counter())[text.strip()] += count
     order = sorted(groups, key=lambda key: (-groups[key].total(), key))
     return {key: sorted(groups[key], key=lambda text: (-groups[key][text], text)) for key in order}
 
 
-def _merged(groups: Mapping[str, Sequence[str]]) -> list[Note]:
+def _note_on_spellings(groups: Mapping[str, Sequence[str]]) -> list[Note]:
     alike = [listing(texts) for texts in groups.values() if len(texts) > 1]
     return [Note("label_spelling", f"Read as one class each: {'; '.join(alike[:8])}.")] if alike else []
 
 
-def _two_classes(settings: ClassSettings, labels: Spellings, predictions: Spellings) -> FoundClasses:
-    label, groups = settings.label, _grouped(labels, True)
-    seen = [texts[0] for texts in groups.values()]
+def _two_classes(settings: ClassSettings, keyed: Classes, labels: Spellings, predictions: Spellings) -> FoundClasses:
     stated = "1" if settings.positive is None else settings.positive
-    positive = _TRUTHS.get(plain(stated), plain(stated))
-    others = [key for key in groups if key != positive]
-    problem = None
+    positive = keyed.key(stated)
+    labelled, predicted = _grouped(labels, keyed, [stated]), _grouped(predictions, keyed, [stated])
+    others = [key for key in labelled if key != positive]
+    if doubt := _doubt_about_positive(settings, positive, labelled):
+        # Every value passes as a class, so that this problem is not buried under its consequences.
+        anything = replace(keyed, names=("", ""), codes=dict.fromkeys([*labelled, *predicted], 0))
+        return FoundClasses(anything, [Problem(settings.label, 1, (), doubt, "positive_unknown")])
+
+    candidates = [*others, *(key for key in predicted if key not in (positive, "0", "1"))]
     if settings.positive is None:
         negative = "0"
-        if others and "0" not in groups and ("1" not in groups or len(groups) == 2):
-            problem = f"{label} holds {listing(seen)}; set positive under [data] to the class that the score is for"
+    elif candidates:
+        negative = candidates[0]
     else:
-        called = [key for key in _grouped(predictions, True) if key not in (positive, "0", "1")]
-        opposite = {"0": "1", "1": "0"}.get(positive)
-        negative = next(iter([*others, *called]), opposite or f"not {stated}")
-        if positive not in groups and len(others) > 1:
-            problem = f"data.positive is {stated!r}, which {label} never holds. {suggestion(stated, seen)}"
-    if problem:
-        # Every value passes as a class, so that this problem is not buried under its consequences.
-        codes = dict.fromkeys([*groups, *_grouped(predictions, True)], 0)
-        return FoundClasses(Classes(("", ""), True, codes), [Problem(label, 1, (), problem, "positive_unknown")])
-    names = (groups.get(negative, [negative])[0], groups.get(positive, [stated])[0])
-    notes = _merged(groups)
-    if others and positive not in groups:
-        notes.append(Note("positive_absent", f"No label is {names[1]!r}: all are {names[0]!r}. Is that right?"))
-    classes = Classes(names, True, {negative: 0, positive: 1})
-    if any(key not in classes.codes and classes.code_of(key, True) in (0, 1) for key in _grouped(predictions, True)):
-        notes.append(Note("numeric_predictions", f"A prediction of 1 was read as {names[1]!r}, and 0 as {names[0]!r}."))
+        negative = {"0": "1", "1": "0"}.get(positive, f"not {stated}")
+    names = (labelled.get(negative, [negative])[0], labelled.get(positive, [stated])[0])
     complaint = f"with a value other than {names[0]!r} and {names[1]!r}"
-    if len(groups) > 2:
+    if len(labelled) > 2:
         complaint += ' (for more classes, set task = "multiclass"; for numbers, "regression")'
-    return FoundClasses(replace(classes, complaint=complaint), notes=notes)
+    classes = replace(keyed, names=names, codes={negative: 0, positive: 1}, complaint=complaint)
+
+    notes = _note_on_spellings(labelled)
+    if others and positive not in labelled:
+        notes.append(Note("positive_absent", f"No label is {names[1]!r}: all are {names[0]!r}. Is that right?"))
+    if any(key not in classes.codes and classes.code_of(key, predicted=True) in (0, 1) for key in predicted):
+        notes.append(Note("numeric_predictions", f"A prediction of 1 was read as {names[1]!r}, and 0 as {names[0]!r}."))
+    return FoundClasses(classes, notes=notes)
 
 
-def _many_classes(settings: ClassSettings, labels: Spellings, predictions: Spellings) -> FoundClasses:
-    declared = list(settings.declared)
-    priced = {plain(name): name for name in settings.priced}
-    groups = _grouped(labels + predictions, False, [*declared, *priced])
-    messages, notes = [], _merged(groups)
-    if declared:
-        names = declared
-        if len(set(map(plain, names))) < len(names):
-            messages.append(f"the classes {listing(names)} differ only in their spelling")
-    else:
-        names = sorted({**priced, **{key: texts[0] for key, texts in groups.items()}}.values(), key=natural)
-    strays = [name for key, name in priced.items() if key not in groups and not declared]
-    free = [texts[0] for key, texts in groups.items() if priced and key not in priced]
+def _doubt_about_positive(settings: ClassSettings, positive: str, labelled: Mapping[str, Sequence[str]]) -> str | None:
+    seen = [texts[0] for texts in labelled.values()]
+    others = [key for key in labelled if key != positive]
+    if settings.positive is not None:
+        if positive in labelled or len(others) <= 1:
+            return None
+        hint = suggestion(settings.positive, seen)
+        return f"data.positive is {settings.positive!r}, which {settings.label} never holds. {hint}"
+    # Among 0 and 1, or among 1 and several others, the rest are faults in single rows.
+    if not others or "0" in labelled or ("1" in labelled and len(labelled) > 2):
+        return None
+    return f"{settings.label} holds {listing(seen)}; set positive under [data] to the class that the score is for"
+
+
+def _many_classes(settings: ClassSettings, keyed: Classes, labels: Spellings, predictions: Spellings) -> FoundClasses:
+    priced = {keyed.key(name): name for name in settings.priced}
+    groups = _grouped(labels + predictions, keyed, [*settings.declared, *settings.priced])
+    seen = {key: texts[0] for key, texts in groups.items()}
+    names = list(settings.declared) or sorted((priced | seen).values(), key=natural)
+    codes = {keyed.key(name): index for index, name in enumerate(names)}
+    never_seen = [] if settings.declared else [name for key, name in priced.items() if key not in seen]
+    unpriced = [name for key, name in seen.items() if priced and key not in priced]
+
+    messages, notes = [], _note_on_spellings(groups)
+    if len(codes) < len(names):
+        advice = "if letter case tells them apart, set match_case = true under [data]"
+        messages.append(f"the classes {listing(names)} differ only in their spelling; {advice}")
     if len(names) > MAX_CLASSES:
         messages.append(f'there are more than {MAX_CLASSES:,} classes, the limit. Is the task "regression"?')
-    elif strays and free:
-        messages.append(f"costs.matrix names {strays[0]!r}, which never occurs. {suggestion(strays[0], free)}")
-    elif free:
-        notes.append(Note("unpriced_class", f"costs.matrix never names {listing(free)}, so those rows cost 0."))
-    if errors := [name for name in names if not declared and _SPREADSHEET_ERROR.fullmatch(name)]:
-        messages.append(f"{listing(errors)} is a spreadsheet's error, not a class; correct those cells")
-    called = _grouped(predictions, False, names)
-    if labels and called and not declared and not called.keys() & _grouped(labels, False, names).keys():
-        spelled = listing(texts[0] for texts in called.values())
+    elif never_seen and unpriced:
+        hint = suggestion(never_seen[0], unpriced)
+        messages.append(f"costs.matrix names {never_seen[0]!r}, which never occurs. {hint}")
+    elif unpriced:
+        notes.append(Note("unpriced_class", f"costs.matrix never names {listing(unpriced)}, so those rows cost 0."))
+    predicted, labelled = _grouped(predictions, keyed, names), _grouped(labels, keyed, names)
+    if labels and predicted and not settings.declared and not predicted.keys() & labelled.keys():
+        spelled = listing(texts[0] for texts in predicted.values())
         messages.append(f"no prediction ({spelled}) is a class of the labels ({listing(labels)})")
-    classes = Classes(
-        tuple(names),
-        False,
-        {plain(name): index for index, name in enumerate(names)},
-        f"with a value other than {listing(names, 12)}",
-    )
+    classes = replace(keyed, names=tuple(names), codes=codes, complaint=f"with a value other than {listing(names, 12)}")
     return FoundClasses(classes, [Problem(settings.label, 1, (), each, "unclear_classes") for each in messages], notes)
 
 

@@ -12,8 +12,9 @@ from evalsteps.config.roles import LABEL, Role
 from evalsteps.formulas.compiler import Read, Recipe
 from evalsteps.load import Dataset
 from evalsteps.load.dataset import BATCH_ROWS, RowGroup
-from evalsteps.load.numbers import MISSING_WORDS, parse_flags, parse_numbers, parse_text
+from evalsteps.load.numbers import parse_digits, parse_flags, parse_numbers, parse_text
 from evalsteps.support.arrays import Ints
+from evalsteps.support.spellings import LabelRule, canonical_values
 from evalsteps.support.spill import StoredArray
 
 Frame = dict[str, pl.Series]  # by role
@@ -73,10 +74,11 @@ class Columns:
     roles: Mapping[str, Role]
     recipes: Mapping[str, Recipe]
     decimal_marks: Mapping[str, str]
+    label_rule: LabelRule
 
     @classmethod
-    def of(cls, roles: Mapping[str, Role], derived: Mapping[str, str], dataset: Dataset) -> Self:
-        return cls(roles, {key: role.recipe(derived) for key, role in roles.items()}, dataset.decimal_marks)
+    def of(cls, roles: Mapping[str, Role], derived: Mapping[str, str], dataset: Dataset, label_rule: LabelRule) -> Self:
+        return cls(roles, {key: role.recipe(derived) for key, role in roles.items()}, dataset.decimal_marks, label_rule)
 
     def read(self, lazy_batch: LazyBatch, keys: Collection[str]) -> ParsedBatch:
         recipes = {key: self.recipes[key] for key in keys}
@@ -93,18 +95,31 @@ class Columns:
         columns |= _work_out([recipe for recipe in recipes.values() if recipe.steps], columns, lazy_batch.rows)
         frame = {key: columns[recipe.output] for key, recipe in recipes.items()}
         if LABEL in recipes and recipes[LABEL].steps:
-            frame[LABEL] = _where_known(frame[LABEL], recipes[LABEL], columns)
+            frame[LABEL] = _where_known(frame[LABEL], recipes[LABEL], columns, self.label_rule)
         return ParsedBatch(frame, {name: stacked([cells[name] for cells in stored]) for name in names}, unreadable)
 
     def _parse(self, read: Read, cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:
+        mark = self.decimal_marks.get(read.name, ".")
+        if cells.dtype == pl.Duration:
+            cells = cells.dt.total_microseconds() / 1e6
         match read.kind:
             case "number":
-                return parse_numbers(cells, self.decimal_marks.get(read.name, "."))
+                return parse_numbers(self._without_stated_missing(read, cells), mark)
+            case "digits":
+                return parse_digits(cells, mark), None
             case "flag":
-                return parse_flags(cells)
+                return parse_flags(self._without_stated_missing(read, cells))
             case "text":
                 return parse_text(cells), None
+            case "canonical":
+                return canonical_values(parse_text(cells)), None
         return cells, None
+
+    def _without_stated_missing(self, read: Read, cells: pl.Series) -> pl.Series:
+        """A label that is a number, or follows from one, may have words of its own for none, such as ? or -999."""
+        if not self.label_rule.missing or LABEL not in self.recipes or read not in self.recipes[LABEL].reads:
+            return cells
+        return cells.zip_with(~self.label_rule.are_missing(parse_text(cells)), cells.clear(len(cells)))
 
 
 def _or_none_marked(mask: pl.Series | None, rows: int) -> pl.Series:
@@ -124,12 +139,12 @@ def _work_out(formulas: Sequence[Recipe], columns: Mapping[str, pl.Series], rows
     return table.select(list({recipe.output for recipe in formulas})).collect(engine="in-memory").to_dict()
 
 
-def _where_known(label: pl.Series, recipe: Recipe, columns: Mapping[str, pl.Series]) -> pl.Series:
+def _where_known(label: pl.Series, recipe: Recipe, columns: Mapping[str, pl.Series], rule: LabelRule) -> pl.Series:
     """NA is no outcome, also where a formula derives the label from it, unless the formula asks for it."""
     for read in recipe.reads:
-        if read.kind == "text":
-            asked_for = {text.lower() for name, text in recipe.compared if name == read.name}
-            words = [word for word in MISSING_WORDS if word not in asked_for]
-            unknown = columns[read.alias].str.to_lowercase().is_in(words).fill_null(False)
-            label = label.clear(len(label)).zip_with(unknown, label)
+        if read.kind in ("text", "canonical"):
+            texts = columns[read.alias]
+            asked_for = [text.lower() for name, text in recipe.compared if name == read.name]
+            unknown = (rule.are_missing(texts) & ~texts.str.to_lowercase().is_in(asked_for)).fill_null(False)
+            label = label.clear(len(label)).zip_with(unknown & texts.is_not_null(), label)
     return label

@@ -6,7 +6,7 @@ import polars as pl
 
 from evalsteps.load.numbers import parse_text
 from evalsteps.result import Note
-from evalsteps.support.spellings import plain_value, plain_values
+from evalsteps.support.spellings import canonical, canonical_values
 from evalsteps.support.words import suggestion
 from evalsteps.validate.columns import Columns
 
@@ -24,8 +24,8 @@ def compared_in(columns: Columns, keys: Sequence[str]) -> dict[str, set[str]]:
 def values_seen(cells: Mapping[str, pl.Series], compared: Mapping[str, set[str]]) -> Seen:
     seen: Seen = set()
     for name, texts in compared.items():
-        values = plain_values(parse_text(cells[name].unique()).drop_nulls()).sort()
-        matching = values.filter(values.is_in([*map(plain_value, texts)]))
+        values = canonical_values(parse_text(cells[name].unique()).drop_nulls()).sort()
+        matching = values.filter(values.is_in([*map(canonical, texts)]))
         seen |= {(name, value) for value in [*matching, *values.head(_FOR_A_HINT)]}
     return seen
 
@@ -33,6 +33,6 @@ def values_seen(cells: Mapping[str, pl.Series], compared: Mapping[str, set[str]]
 def notes_on_comparisons(compared: Mapping[str, set[str]], seen: Seen) -> Iterator[Note]:
     for name, texts in compared.items():
         values = sorted(value for column, value in seen if column == name)
-        for text in sorted(text for text in texts if plain_value(text) not in values):
+        for text in sorted(text for text in texts if canonical(text) not in values):
             message = f"A formula compares {name} with {text!r}, which is in no row. {suggestion(text, values)}"
             yield Note("value_matches_nothing", message.rstrip())

@@ -14,6 +14,7 @@ from evalsteps.metrics.money import REDEEMED, TREATED
 from evalsteps.schemas.failures import Failure, cell_text, failures
 from evalsteps.schemas.predictions import class_column, number_column, probability_column, sums_to_one, weight_column
 from evalsteps.schemas.problems import EXAMPLES, MISSING, Problem, row_problem
+from evalsteps.support.spellings import SPREADSHEET_ERRORS
 from evalsteps.validate.classes import Classes
 from evalsteps.validate.columns import Columns, Frame, LazyBatch, ParsedBatch
 
@@ -109,6 +110,7 @@ def faults_in(
         else:
             what, code = "with a value that is neither true nor false", "not_a_flag"
         yield fault_at(read.name, what, mask, [parsed.cells[read.name]], lazy_batch, code=code)
+    yield from _spreadsheet_errors(parsed, columns, frame, lazy_batch)
     keys = {*schema.columns, *(key for check in schema.checks for key in check.statistics["columns"])}
     for failure in failures(pl.DataFrame({key: frame[key] for key in keys}), schema):
         yield from _as_fault(failure, parsed, columns, lazy_batch)
@@ -117,6 +119,28 @@ def faults_in(
         if unknown.any():
             shown = columns.roles[REDEEMED].shown
             yield fault_at(shown, f"treated, but {MISSING}", unknown, [], lazy_batch, code="missing_value")
+
+
+def _spreadsheet_errors(parsed: ParsedBatch, columns: Columns, frame: Frame, lazy_batch: LazyBatch) -> Iterator[Fault]:
+    """Where text is wanted, #REF! would pass for a slice, an id, or simply not the text that a formula looks for.
+
+    Among numbers and classes it is refused as any other stray word is.
+    """
+    recipes = [
+        columns.recipes[key] for key in frame if columns.recipes[key].steps or not columns.roles[key].holds_classes
+    ]
+    names = dict.fromkeys(
+        read.name for each in recipes for read in each.reads if read.kind in ("raw", "text", "canonical")
+    )
+    errors = [error for error in SPREADSHEET_ERRORS if not columns.label_rule.is_missing(error)]
+    for name in names:
+        cells = parsed.cells[name]
+        texts = cells.dtype.categories if isinstance(cells.dtype, pl.Enum) else cells
+        if texts.dtype in (pl.String, pl.Categorical) and texts.cast(pl.String).str.starts_with("#").any():
+            mask = cells.cast(pl.String).is_in(errors).fill_null(False)
+            if mask.any():
+                what = "with a spreadsheet's error in place of a value"
+                yield fault_at(name, what, mask, [cells], lazy_batch, code="spreadsheet_error")
 
 
 def _as_fault(failure: Failure, parsed: ParsedBatch, columns: Columns, lazy_batch: LazyBatch) -> Iterator[Fault]:

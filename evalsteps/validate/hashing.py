@@ -9,8 +9,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalsteps.load.numbers import parse_text
-
 Hashes = NDArray[np.uint64]
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -23,18 +21,6 @@ def mix(values: Hashes) -> Hashes:
         mixed *= np.uint64(factor)
     mixed ^= mixed >> np.uint64(31)
     return mixed
-
-
-def as_key(column: pl.Series) -> pl.Series:
-    """An id as it is compared: an integer stays one, all else is text. pandas keeps integers with gaps as floats."""
-    if column.dtype.is_integer() and column.dtype not in (pl.UInt64, pl.Int128, pl.UInt128):
-        return column
-    text = parse_text(column)
-    return text.str.strip_suffix(".0") if column.dtype.is_float() else text
-
-
-def hash_keys(columns: Iterable[pl.Series]) -> Hashes:
-    return combine(hash_key(as_key(column)) for column in columns)
 
 
 def combine(parts: Iterable[Hashes]) -> Hashes:

@@ -12,6 +12,7 @@ import polars as pl
 
 from evalsteps.load import Dataset
 from evalsteps.load.numbers import parse_flags, parse_numbers, parse_text
+from evalsteps.metrics.freshness import AGE
 from evalsteps.schemas import Problem
 from evalsteps.schemas.failures import failures
 from evalsteps.support.errors import ConfigError
@@ -102,6 +103,7 @@ def _findings(schema: pa.DataFrameSchema, dataset: Dataset, lazy_batch: LazyBatc
 def _cells_by_schema_name(schema: pa.DataFrameSchema, dataset: Dataset, lazy_batch: LazyBatch) -> dict[str, pl.Series]:
     """The config may name a column in another letter case than the header, and the schema in either."""
     stored = dict.fromkeys(name for each in lazy_batch.row_groups for name in (*each.columns, *each.constants))
+    stored.pop(AGE, None)
     spellings = {name.casefold(): name for name in [*dataset.header, *schema.columns]}
     cells = {}
     for name, column in lazy_batch.read(stored).items():

@@ -7,12 +7,13 @@ from typing import Literal
 
 from evalsteps.config.roles import Role, slice_key
 from evalsteps.formulas.compiler import Read
+from evalsteps.support.spellings import LabelRule
 from evalsteps.validate.classes import ClassSettings
 from evalsteps.validate.slices import Cut
 
 # mature: the data's rows whose labels have had time to arrive. recent: those of the window that ends with the as-of
-# day, labelled or not. reference: the reference data.
-RowSource = Literal["mature", "recent", "reference"]
+# day, labelled or not. all: the data's rows of any date. reference: the reference data.
+RowSource = Literal["mature", "recent", "all", "reference"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Population:
     cuts: tuple[Cut, ...] = ()
     optional: frozenset[str] = field(default_factory=frozenset)  # the roles that are done without if a column is absent
     classes: ClassSettings | None = None  # None in a regression, and without a label
+    label_rule: LabelRule = field(default_factory=LabelRule)
     min_label_coverage: float = 0.0
     own_schema: OwnSchema | None = None
     with_intervals: bool = True  # False spares hashing the rows into buckets

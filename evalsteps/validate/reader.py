@@ -3,16 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import polars as pl
+
 from evalsteps.config.roles import Purpose
 from evalsteps.validate.classes import Classes
 from evalsteps.validate.columns import Columns, Frame, LazyBatch
-from evalsteps.validate.hashing import Hashes, as_key, combine, hash_key, hash_numbers
+from evalsteps.validate.hashing import Hashes, combine, hash_key, hash_numbers
+from evalsteps.validate.keys import as_key
 
 
 @dataclass(frozen=True)
 class RoleReader:
     columns: Columns
     classes: Classes
+    numeric_keys: frozenset[str] = frozenset()  # the ids and clusters whose text is all whole numbers
 
     def keys_for(self, *purposes: Purpose) -> list[str]:
         return [key for key, role in self.columns.roles.items() if role.purpose in purposes]
@@ -35,11 +39,24 @@ class RoleReader:
         for key, column in frame.items():
             role = self.columns.roles[key]
             if role.purpose in ("id", "cluster"):
-                encoded[key] = as_key(column)
+                encoded[key] = as_key(column, by_value=key in self.numeric_keys)
             elif role.holds_classes:
                 encoded[key] = self.classes.encode(column, predicted=role.purpose == "prediction")
         return encoded
 
     def hash_contents(self, frame: Frame, keys: Sequence[str]) -> Hashes:
-        names = self.keys_for("id", "cluster", "slice")
-        return combine(hash_key(as_key(frame[key])) if key in names else hash_numbers(frame[key]) for key in keys)
+        return combine(self._hash(self.columns.roles[key].purpose, frame[key]) for key in keys)
+
+    def _hash(self, purpose: Purpose, column: pl.Series) -> Hashes:
+        if purpose in ("id", "cluster"):
+            return hash_key(column)
+        if purpose != "slice":
+            return hash_numbers(column)
+        if column.dtype.is_integer():
+            return hash_key(as_key(column))
+        # A slice has few values, so each is hashed once, in the spelling that all formats share.
+        texts = column.cast(pl.String).replace("NaN", None) if column.dtype.is_float() else column.cast(pl.String)
+        spellings = texts.unique()
+        places = texts.replace_strict(spellings, range(len(spellings)), return_dtype=pl.UInt32)
+        hashes: Hashes = hash_key(as_key(spellings, by_value=True))[places.to_numpy()]
+        return hashes

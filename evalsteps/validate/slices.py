@@ -1,6 +1,6 @@
 """The slices that a config asks for and the data holds, and which one each row is in."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,11 +11,12 @@ from evalsteps.config.fields import cell_text
 from evalsteps.config.roles import PERIOD, slice_key
 from evalsteps.config.sections import Data
 from evalsteps.load.numbers import parse_text
+from evalsteps.result import Note
 from evalsteps.result.rows import Slice
 from evalsteps.support.arrays import Ints
 from evalsteps.support.errors import ConfigError
-from evalsteps.support.spellings import one_spelling_each, plain_value
-from evalsteps.validate.classes import natural, plain
+from evalsteps.support.spellings import canonical, one_spelling_each
+from evalsteps.validate.classes import natural
 from evalsteps.validate.columns import Frame
 
 MAX_SLICES = 10_000
@@ -33,6 +34,12 @@ class Cut:
     def matches(self, values: Mapping[str, str | None]) -> bool:
         return all(_is_wanted(values[column], wanted) for column, wanted in self.where)
 
+    def places_among(self, slices: Sequence[Slice]) -> list[int]:
+        """Those that it asks for. Where letter case tells slices apart, a `where` means the one in its own case."""
+        alike = [place for place, values in enumerate(slices) if self.matches(values)]
+        wanted = slice_identity(dict(self.where))
+        return [place for place in alike if wanted <= slice_identity(slices[place])] or alike
+
     def serves(self, other: "Cut") -> bool:
         """Whether this cut has all the slices of the other."""
         return set(self.columns) == set(other.columns) and set(self.where) <= set(other.where)
@@ -43,7 +50,7 @@ class Cut:
 
 
 def _is_wanted(cell: str | None, wanted: str) -> bool:
-    return plain_value(plain(cell or "")) == plain_value(plain(wanted))
+    return canonical(cell or "").casefold() == canonical(wanted).casefold()
 
 
 def cut_of(gate: Gate) -> Cut:
@@ -69,12 +76,10 @@ def fewest_cuts(wanted: Iterable[Cut]) -> tuple[Cut, ...]:
 
 def slice_identity(values: Slice, ignoring: Collection[str] = ()) -> SliceIdentity:
     """What is the same for a slice in any run and any source, however its values are spelt there."""
-    return frozenset(
-        (column, value and plain_value(value)) for column, value in values.items() if column not in ignoring
-    )
+    return frozenset((column, value and canonical(value)) for column, value in values.items() if column not in ignoring)
 
 
-def periods_of(data: Data) -> tuple[str, ...]:
+def period_columns_of(data: Data) -> tuple[str, ...]:
     """The slice column that is made from the time, if there is one. The reference, from another time, lacks it."""
     return (PERIOD,) if data.period else ()
 
@@ -122,12 +127,6 @@ class Grouping:
     def values(self, index: int) -> dict[str, str | None]:
         return dict(zip(self.cut.columns, self.slices[index], strict=True))
 
-    def places_of(self, cut: Cut) -> list[int]:
-        """The slices that a cut asks for. A `where` that is spelt exactly as one slice means that one alone."""
-        alike = [at for at in range(len(self.slices)) if cut.matches(self.values(at))]
-        exact = [at for at in alike if all(self.values(at)[column] == value for column, value in cut.where)]
-        return exact or alike
-
     def codes(self, frame: Frame, rows: int) -> Ints:
         """The place of each row's slice.
 
@@ -165,6 +164,19 @@ def grouping_of(cut: Cut, found: Iterable[Cells]) -> Grouping:
     slice_of = np.full(table.height + 1, len(slices), np.int32)
     slice_of[code] = [places[cells] for cells in trimmed]
     return Grouping(cut, tuple(slices), tuple(spellings), tuple(known), slice_of)
+
+
+def notes_on_spellings(groupings: Iterable[Grouping]) -> Iterator[Note]:
+    """Versions 1.1 and 1.10 are one number, which their owner should hear of."""
+    by_column = {
+        column: spellings.categories.str.strip_chars().unique().sort()
+        for grouping in groupings
+        for column, spellings in zip(grouping.cut.columns, grouping.spellings, strict=True)
+    }
+    for column, texts in by_column.items():
+        merged = [f"{text!r} as {chosen!r}" for text, chosen in one_spelling_each(texts).items() if text != chosen]
+        if merged:
+            yield Note("slice_spelling", f"In {column}, equal values are one slice: {', '.join(merged[:5])}.")
 
 
 def _slice_values(cells: pl.Series) -> list[str | None]:

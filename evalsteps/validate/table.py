@@ -30,12 +30,22 @@ from evalsteps.validate.classes import (
 )
 from evalsteps.validate.columns import Columns, Frame, LazyBatch, ParsedBatch, lazy_batches_of
 from evalsteps.validate.faults import Fault, as_problems, fault_at, faults_in, schema_for
-from evalsteps.validate.identity import BatchHashes, Identities, hash_batch
+from evalsteps.validate.identity import BatchHashes, Identities, hash_batch, notes_on_units
+from evalsteps.validate.keys import KeySpelling, spelling_of
 from evalsteps.validate.own_schema import import_schema, own_problems
 from evalsteps.validate.population import Population
 from evalsteps.validate.reader import RoleReader
 from evalsteps.validate.sample import Sample, draw, merge_samples, sampling_rates
-from evalsteps.validate.slices import NO_GROUPING, Cells, Cut, Grouping, cells_in, grouping_of, refuse_too_many
+from evalsteps.validate.slices import (
+    NO_GROUPING,
+    Cells,
+    Cut,
+    Grouping,
+    cells_in,
+    grouping_of,
+    notes_on_spellings,
+    refuse_too_many,
+)
 
 
 @dataclass(frozen=True)
@@ -47,7 +57,7 @@ class Table:
     groupings: tuple[Grouping, ...]  # all rows first
     sample: Sample | None  # None for a population without intervals
     inputs: tuple[Input, ...]
-    notes: tuple[Note, ...]  # on the classes and the formulas
+    notes: tuple[Note, ...]  # on the classes, the slices, the formulas and the ids
 
     @property
     def rows(self) -> int:
@@ -60,17 +70,24 @@ class _CheckedBatch:
     unlabelled: Fault | None
     slice_cells: list[set[Cells]]  # for each cut
     compared_values: comparisons.Seen
+    key_spellings: dict[str, KeySpelling]
     hashes: BatchHashes | None
     sample: Sample | None
 
 
-def validate(population: Population, dataset: Dataset, spill: Spill, workers: Workers) -> Table:
-    """Raises BadData with every problem."""
+def validate(
+    population: Population,
+    dataset: Dataset,
+    spill: Spill,
+    workers: Workers,
+    numeric_keys: frozenset[str] = frozenset(),
+) -> Table:
+    """Raises BadData with every problem. `numeric_keys` is for its own second try."""
     population = population.without(dataset.absent)
-    columns = Columns.of(population.roles, population.derived, dataset)
+    columns = Columns.of(population.roles, population.derived, dataset, population.label_rule)
     lazy_batches = list(lazy_batches_of(dataset))
     found, class_rows = _find_classes(population.classes, columns, lazy_batches, workers)
-    reader = RoleReader(columns, found.classes)
+    reader = RoleReader(columns, found.classes, numeric_keys)
     schema = schema_for(columns, found.classes, dataset.absent)
     rates = sampling_rates(class_rows, dataset.rows) if population.with_intervals else None
 
@@ -80,10 +97,12 @@ def validate(population: Population, dataset: Dataset, spill: Spill, workers: Wo
     samples: list[Sample] = []
     slice_cells: list[set[Cells]] = [set() for _ in cuts]
     compared_values: comparisons.Seen = set()
+    key_spellings = dict.fromkeys(reader.keys_for("id", "cluster"), KeySpelling())
     identities = Identities(reader, dataset.rows, spill)
     for checked in workers.map(partial(_check_batch, reader, schema, cuts, rates), lazy_batches, "Validating"):
         faults += checked.faults
         compared_values |= checked.compared_values
+        key_spellings = {key: seen | checked.key_spellings[key] for key, seen in key_spellings.items()}
         for known, new in zip(slice_cells, checked.slice_cells, strict=True):
             known |= new
         # Early, so that an id among the slices cannot fill the memory. Some cells may yet prove to be one slice.
@@ -94,6 +113,8 @@ def validate(population: Population, dataset: Dataset, spill: Spill, workers: Wo
             identities.add(checked.hashes)
         if checked.sample:
             samples.append(checked.sample)
+    if respelt := frozenset(key for key, spelling in key_spellings.items() if spelling.needs_respelling):
+        return validate(population, dataset, spill, workers, respelt)
     groupings = [grouping_of(cut, cells) for cut, cells in zip(cuts, slice_cells, strict=True)]
     refuse_too_many(cuts, [len(grouping.slices) for grouping in groupings])
 
@@ -114,7 +135,12 @@ def validate(population: Population, dataset: Dataset, spill: Spill, workers: Wo
             samples = list(workers.map(partial(_draw_from, reader, rates), lazy_batches, "Sampling"))
         sample = merge_samples(samples)
     compared = comparisons.compared_in(columns, reader.checked)
-    notes = (*found.notes, *comparisons.notes_on_comparisons(compared, compared_values))
+    notes = (
+        *found.notes,
+        *notes_on_spellings(groupings),
+        *comparisons.notes_on_comparisons(compared, compared_values),
+        *(notes_on_units(reader, sample.frame) if sample else ()),
+    )
     return Table(reader, tuple(lazy_batches), (NO_GROUPING, *groupings), sample, dataset.inputs, notes)
 
 
@@ -125,10 +151,10 @@ def _find_classes(
     if settings is None:
         return FoundClasses(Classes()), []
     labels: Spellings = Counter()
-    predictions: Spellings = Counter()
+    predictions: dict[str, Spellings] = {}
     for by_role in workers.map(partial(_spellings_in, columns), lazy_batches, "Finding the classes"):
         for key, spellings in by_role.items():
-            known = labels if key == LABEL else predictions
+            known = labels if key == LABEL else predictions.setdefault(columns.roles[key].shown, Counter())
             known.update({text: n for text, n in spellings.items() if text in known or len(known) < MAX_SPELLINGS})
     found = find_classes(settings, labels, predictions)
     rows: Counter[int | None] = Counter()
@@ -159,6 +185,7 @@ def _check_batch(
         unlabelled=_unlabelled_in(frame, parsed, columns, lazy_batch) if LABEL in frame else None,
         slice_cells=[cells_in(frame, cut) for cut in cuts],
         compared_values=comparisons.values_seen(parsed.cells, comparisons.compared_in(columns, reader.checked)),
+        key_spellings={key: spelling_of(frame[key]) for key in reader.keys_for("id", "cluster")},
         hashes=hashes,
         sample=sample,
     )

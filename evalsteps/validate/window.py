@@ -16,6 +16,7 @@ from evalsteps.config.spans import before
 from evalsteps.load import Dataset
 from evalsteps.load.dataset import RowGroup
 from evalsteps.load.derived import derive
+from evalsteps.metrics.freshness import AGE
 from evalsteps.result import Note
 from evalsteps.result.origin import WindowRow
 from evalsteps.schemas import Problem
@@ -59,10 +60,22 @@ def window_ending(last: datetime.date, span: str | None) -> Window:
     return Window(before(last, span) + datetime.timedelta(1), last)
 
 
+@dataclass(frozen=True)
+class Selection:
+    datasets: list[Dataset]  # for each window, with no row group if it is empty
+    days: pl.Series  # the distinct days of all rows, in order
+
+
 def select(
-    data: Data, columns: Columns, dataset: Dataset, windows: Sequence[Window], spill: Spill, workers: Workers
-) -> list[Dataset]:
-    """The rows in each window, with their period. An empty window is invalid."""
+    data: Data,
+    columns: Columns,
+    dataset: Dataset,
+    windows: Sequence[Window],
+    as_of: datetime.date,
+    spill: Spill,
+    workers: Workers,
+) -> Selection:
+    """The rows in each window, with their age and their period."""
     if any(read.name in dataset.absent for read in columns.recipes[TIME].reads):
         raise BadData(*dataset.problems)
     dated = partial(_days, columns, data, _calendar_of(data, columns, dataset, workers))
@@ -75,22 +88,23 @@ def select(
             faults.append(fault)
             continue
         distinct_days.append(days.unique())
-        periods = {PERIOD: days.dt.truncate(data.period)} if data.period else None
+        added = {AGE: (as_of - datetime.date(1970, 1, 1)).days - days.cast(pl.Int32)}
+        if data.period:
+            added[PERIOD] = days.dt.truncate(data.period)
+        with_time = derive(row_group, spill, added=added)
         for row_groups, window in zip(selected, windows, strict=True):
             rows = np.flatnonzero(window.holds(days).to_numpy())
             if len(rows):
-                row_groups.append(derive(row_group, spill, rows, periods))
+                row_groups.append(derive(with_time, spill, rows))
     if faults:
         raise BadData(*dataset.problems, *as_problems(faults, dataset.inputs))
-    all_days = pl.concat(distinct_days).unique().sort()
-    for row_groups, window in zip(selected, windows, strict=True):
-        if not row_groups:
-            message = (
-                f"{data.time}: no row is in the window {window}; the rows are from {all_days[0]} to {all_days[-1]}"
-            )
-            raise BadData(*dataset.problems, Problem(data.time, 1, (), message, "empty_window"))
-    notes = (*dataset.notes, *_empty_periods(data.period, windows[0], all_days))
-    return [replace(dataset, row_groups=tuple(row_groups), notes=notes) for row_groups in selected]
+    datasets = [replace(dataset, row_groups=tuple(row_groups)) for row_groups in selected]
+    return Selection(datasets, pl.concat(distinct_days).unique().sort())
+
+
+def empty_window(column: str | None, window: Window, days: pl.Series) -> Problem:
+    message = f"{column}: no row is in the window {window}; the rows are from {days[0]} to {days[-1]}"
+    return Problem(column, 1, (), message, "empty_window")
 
 
 def _calendar_of(data: Data, columns: Columns, dataset: Dataset, workers: Workers) -> Calendar:
@@ -101,7 +115,7 @@ def _calendar_of(data: Data, columns: Columns, dataset: Dataset, workers: Worker
     return make_calendar(spellings, str(data.time))
 
 
-def _empty_periods(period: str | None, window: Window, all_days: pl.Series) -> list[Note]:
+def notes_on_empty_periods(period: str | None, window: Window, all_days: pl.Series) -> list[Note]:
     """They have no slice, so a gate by period cannot speak of them."""
     if not period:
         return []

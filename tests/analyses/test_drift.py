@@ -6,7 +6,10 @@ import pytest
 from pytest import approx
 from sklearn.metrics import roc_auc_score
 
-from helpers import binary, complaint, judged, row, value
+from evalsteps import Result
+from evalsteps.reports.files import write_reports
+
+from helpers import binary, complaint, judged, notes, row, value
 
 REFERENCE = binary(2000, seed=1, digits=6)
 
@@ -84,10 +87,73 @@ def test_a_bad_reference_is_invalid_and_named(reference):
 def test_a_fall_from_a_tied_maximum_is_seen():
     capped = REFERENCE.with_columns(z=pl.when(pl.col("id") < 100).then("id").otherwise(100))
     found = drift_of("z", REFERENCE.with_columns(z=0), reference=capped)
-    assert found["value"] == approx(psi([1, 0], [100, 1900]))
+    assert found["value"] == approx(psi([1] + [0] * 10, [10] * 10 + [1900]))
 
 
 @pytest.mark.parametrize("dtype", [pl.Boolean, pl.Float64, pl.String])
 def test_another_spelling_is_no_drift(dtype):
     reference = REFERENCE.with_columns(z="y")
     assert drift_of("z", reference.with_columns(pl.col("z").cast(dtype)), reference=reference)["value"] == 0
+
+
+def psi_between(now, before, now_as="now.csv", before_as="before.csv", **text):
+    for name, column in ((now_as, now), (before_as, before)):
+        frame = pl.DataFrame({"z": column}).with_columns(y=1, p=0.5)
+        frame.write_csv(name, **text) if name.endswith(".csv") else frame.write_parquet(name)
+    return judged(now_as, reference={"path": before_as}, gates=[{"metric": "psi[z]", "max": 0.1}])
+
+
+SQUARES = np.arange(200) ** 2
+START = datetime.date(2020, 1, 1)
+ORDERED = {
+    "dates": lambda n: START + datetime.timedelta(int(n)),
+    "times": lambda n: datetime.datetime(2020, 1, 1, 5) + datetime.timedelta(int(n)),
+    "days first": lambda n: (START + datetime.timedelta(int(n))).strftime("%d.%m.%Y"),
+    "durations": lambda n: datetime.timedelta(seconds=int(n)),
+    "decimal commas": lambda n: f"{n},5",
+}
+
+
+@pytest.mark.parametrize("kind", ORDERED)
+def test_what_has_an_order_is_counted_in_deciles(kind):
+    now, before = ([ORDERED[kind](n) for n in each] for each in (SQUARES + 500, SQUARES))
+    edges = np.quantile(SQUARES, np.arange(1, 10) / 10)
+    expected = psi(*(np.bincount(edges.searchsorted(each), minlength=10) for each in (SQUARES + 500, SQUARES)))
+    formats = ("now.parquet", "before.parquet" if kind == "durations" else "before.csv")
+    assert value(psi_between(now, before, *formats), "psi[z]") == approx(expected)
+
+
+def test_a_stray_word_has_a_bin_if_the_reference_has_one_and_is_a_fault_if_not():
+    numbers = [str(n + 0.5) for n in range(300)]
+    result = psi_between(numbers, [*numbers, "?"])
+    assert value(result, "psi[z]") == approx(psi([30] * 10 + [0], [30] * 10 + [1]))
+    assert "stray_values" in notes(result)
+    assert "not a number (row 301: '?')" in complaint(psi_between([*numbers, "?"], numbers))
+
+
+def test_the_rare_values_of_a_sparse_column_have_deciles_of_their_own():
+    before = np.array([0] * 920 + list(range(1, 81)))
+    assert value(psi_between(before * 1000, before), "psi[z]") == approx(psi([920] + [0] * 9 + [80], [920] + [8] * 10))
+
+
+def test_a_column_without_values_is_no_evidence():
+    nothing = pl.Series([None] * 50, dtype=pl.Float64)
+    assert [each["status"] for each in psi_between(nothing, nothing)["gates"]] == ["undefined"]
+
+
+def test_drift_by_period_and_slice_has_the_newest_week_and_the_report_both_windows(tmp_path):
+    day = datetime.date(2026, 3, 29)
+    rows = binary(8400, digits=6).with_columns(ago=pl.col("id") % 42)
+    rows = rows.with_columns(at=day - pl.duration(days="ago"), p=pl.when(pl.col("ago") < 7).then(1.0).otherwise("p"))
+    result = against_reference(
+        rows,
+        {"metric": "psi[p]", "by": ["period", "tier"], "max": 0.5},
+        data={"time": "at", "window": "14d", "period": "1w"},
+        labels={"mature_after": "21d"},
+        as_of=day,
+    )
+    found = {(each["slice"]["period"], each["status"]) for each in result["gates"]}
+    assert found == {("2026-03-16", "pass"), ("2026-03-23", "fail")}
+    files = write_reports(Result(result), None)
+    for days in (b"from 2026-02-23 to 2026-03-08", b"from 2026-03-16 to 2026-03-29"):
+        assert days in files["report.html"] and days in files["summary.md"]

@@ -70,7 +70,11 @@ def test_binary(seed, weighted):
         gates=asking("f2", "f0.5"),
     )
     agree(result, expected)
-    assert {each.name for each in metrics.FIXED["binary"]} - set(expected) == {"spend", "measured_savings_amount"}
+    assert {each.name for each in metrics.FIXED["binary"]} - set(expected) == {
+        "age_days",
+        "spend",
+        "measured_savings_amount",
+    }
     assert np.array(result["confusion"][0]["counts"]) == approx(np.array([[tn, fp], [fn, tp]]))
     rival = sk.roc_auc_score(y, frame["old"], **by)
     agree(result, {"roc_auc": rival}, "champion")

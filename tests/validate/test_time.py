@@ -24,6 +24,7 @@ def between(frame, first, last):
 
 def test_a_window_is_the_days_that_end_with_as_of():
     result = judged(DAILY, {"id": "id", "time": "at", "window": "30d"}, AS_OF)
+    assert result["metrics"].pop()["metric"] == "age_days"
     same(figures(result), figures(judged(between(DAILY, "2025-03-02", "2025-03-31"), {"id": "id"})))
     assert result["window"] == {"first": "2025-03-02", "last": "2025-03-31", "rows": 30, "rows_outside": 60}
 

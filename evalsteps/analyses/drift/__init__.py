@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from evalsteps import metrics
-from evalsteps.analyses.drift.bins import DriftBins, DriftBinsFit, refuse_unreadable_cells
+from evalsteps.analyses.drift.bins import DriftBins, Ranges
+from evalsteps.analyses.drift.fit import DriftBinsFit, refuse_strays
 from evalsteps.config import Config
 from evalsteps.config.roles import (
     WEIGHT,
@@ -25,12 +26,12 @@ from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import ALL_ROWS, total
 from evalsteps.metrics.drift import bin_weights
 from evalsteps.metrics.rows import Rows
+from evalsteps.result import Note
 from evalsteps.result.curves import DriftHistogram
 from evalsteps.result.encoding import numbers
 from evalsteps.support.arrays import Array, ratio
-from evalsteps.support.bad_data import blaming
 from evalsteps.validate import Population
-from evalsteps.validate.slices import cuts_of, fewest_cuts, periods_of
+from evalsteps.validate.slices import cuts_of, fewest_cuts, period_columns_of
 
 BINS_SHOWN = 30
 
@@ -47,21 +48,32 @@ def drift_for(config: Config) -> Analysis | None:
     )
 
     # A reference is often a plain validation set, so it needs only the columns that the gates name.
-    timeless = periods_of(config.data)
-    time_keys = {slice_key(column) for column in timeless}
+    period_columns = period_columns_of(config.data)
+    time_keys = {slice_key(column) for column in period_columns}
     gated_keys = {slice_key(column) for gate in gates for column in (*gate.by, *gate.where)}
     slice_keys = {key for key, role in roles.items() if role.purpose == "slice"}
     reference = replace(
         recent,
         source="reference",
         roles={key: role for key, role in roles.items() if key not in time_keys},
-        cuts=fewest_cuts(cut.without(timeless) for cut in recent.cuts),
+        cuts=fewest_cuts(cut.without(period_columns) for cut in recent.cuts),
         optional=frozenset({WEIGHT} | slice_keys - gated_keys),
     )
     scores = {name for model in config.models.values() for name in (model.score, *(model.scores or {}).values())}
-    side = BinnedSide(tuple(DriftBinsFit(column, column in scores, reference, recent) for column in columns))
-    gated = {gate.metric: metrics.find(gate.metric, config.task) for gate in gates}
-    return Drift(recent, reference, side, tuple(gated.values()), timeless)
+    assert config.reference
+    fits = tuple(
+        DriftBinsFit(
+            column=column,
+            is_score=column in scores,
+            recent=recent,
+            reference=reference,
+            data_settings=config.data,
+            reference_settings=config.reference,
+        )
+        for column in columns
+    )
+    gated = {gate.metric: config.catalog.find(gate.metric) for gate in gates}
+    return Drift(recent, reference, fits, tuple(gated.values()), period_columns)
 
 
 @dataclass(frozen=True)
@@ -69,6 +81,7 @@ class BinnedSide(Side):
     """The rows with the bin of each watched column."""
 
     binnings: tuple[DriftBinsFit, ...]
+    in_reference: bool
 
     @property
     def fits(self) -> Sequence[Fit[Any]]:
@@ -78,8 +91,7 @@ class BinnedSide(Side):
         batch, found = sides.batch, {}
         for fit in self.binnings:
             bins = sides.fitted[fit]
-            mark = batch.reader.columns.decimal_marks.get(fit.column, ".")
-            found[fit.column] = bins.places(batch.frame[feature_key(fit.column)], mark), bins.count
+            found[fit.column] = bins.places(batch.frame[feature_key(fit.column)], self.in_reference), bins.count
         return replace(batch.rows, bins=found)
 
 
@@ -87,9 +99,9 @@ class BinnedSide(Side):
 class Drift(Analysis):
     recent: Population
     reference: Population
-    side: BinnedSide
+    binnings: tuple[DriftBinsFit, ...]
     metrics: tuple[Metric, ...]
-    timeless: tuple[str, ...]
+    period_columns: tuple[str, ...]
 
     def populations(self) -> Sequence[Population]:
         return [self.recent, self.reference]
@@ -97,43 +109,48 @@ class Drift(Analysis):
     def studies(self) -> Sequence[Study]:
         of_recent = Study(
             population=self.recent,
-            sides={MODEL: self.side},
+            sides={MODEL: BinnedSide(self.binnings, in_reference=False)},
             metrics={MODEL: self.metrics},
             reference=self.reference,
-            timeless=self.timeless,
+            period_columns=self.period_columns,
         )
+        side = BinnedSide(self.binnings, in_reference=True)
         of_reference = Study(
             population=self.reference,
-            sides={MODEL: self.side},
+            sides={MODEL: side},
             metrics={MODEL: ()},
-            more_sums={self.side: [wanted for metric in self.metrics for wanted in metric.reference_sums]},
+            more_sums={side: [wanted for metric in self.metrics for wanted in metric.reference_sums]},
         )
         return [of_recent, of_reference]
 
     def findings(self, measurements: Measurements) -> Findings:
         recent, reference = measurements.by_population[self.recent], measurements.by_population[self.reference]
-        bins = [recent.passes.value_of(fit) for fit in self.side.binnings]
-        refuse_unreadable_cells(recent.passes, [each for each in bins if _weights(recent, each)[each.unreadable]])
-        with blaming("reference"):
-            faulty = [each for each in bins if _weights(reference, each)[each.unreadable]]
-            refuse_unreadable_cells(reference.passes, faulty)
-        histograms = [_histogram(each, _weights(recent, each), _weights(reference, each)) for each in bins]
-        return Findings({"drift": tuple(histograms)})
+        histograms, faulty, notes = [], {}, []
+        for fit in self.binnings:
+            bins, now, then = recent.passes.value_of(fit), _weights(recent, fit.column), _weights(reference, fit.column)
+            histograms.append(_histogram(fit.column, bins, now, then))
+            if isinstance(bins, Ranges) and bins.allows_strays:
+                message = f"Some cells of {fit.column} are not {bins.reference_scale.noun}, and psi has a bin for them."
+                notes.append(Note("stray_values", message))
+            elif isinstance(bins, Ranges) and now[bins.strays]:
+                faulty[fit.column] = bins.recent_scale
+        refuse_strays(recent.passes, faulty)
+        return Findings({"drift": tuple(histograms)}, notes)
 
 
-def _weights(measurement: Measurement, bins: DriftBins) -> Array:
+def _weights(measurement: Measurement, column: str) -> Array:
     """[bin], over all rows."""
-    return total(measurement.overall.models[MODEL][bin_weights(bins.column)])[:, ALL_ROWS]
+    return total(measurement.overall.models[MODEL][bin_weights(column)])[:, ALL_ROWS]
 
 
-def _histogram(bins: DriftBins, current: Array, reference: Array) -> DriftHistogram:
+def _histogram(column: str, bins: DriftBins, current: Array, reference: Array) -> DriftHistogram:
     """The bins that moved most, in their own order."""
     current, reference = ratio(current, current.sum()), ratio(reference, reference.sum())
     filled = np.flatnonzero(current + reference > 0)
     moved_most = filled[np.argsort(-abs(current - reference)[filled], kind="stable")]
     shown, names = np.sort(moved_most[:BINS_SHOWN]), bins.names
     return DriftHistogram(
-        column=bins.column,
+        column=column,
         bins=tuple(names[place] for place in shown),
         current=numbers(current[shown]),
         reference=numbers(reference[shown]),

@@ -1,0 +1,179 @@
+"""Laws that hold where features meet. Each seed draws a task, a metric, slices, periods, labels, weights and formats.
+
+A new feature joins them by becoming one more draw in `draw`.
+"""
+
+import datetime
+import math
+import random
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from evalsteps import metrics
+
+from helpers import ANIMALS, COSTS, binary, figures, judged, multiclass, record, regression, same
+
+DAY = datetime.date(2026, 3, 29)
+SEEDS = pytest.mark.parametrize("seed", range(24))
+MAKERS = {"binary": binary, "multiclass": multiclass, "regression": regression}
+MATRIX = {"owl": {"cat": "fee", "dog": 9}, "cat": {"owl": 20}, "dog": {"cat": 5}}
+
+
+@dataclass(frozen=True)
+class Case:
+    rows: pl.DataFrame
+    data: dict
+    sections: dict
+    gate: dict  # without versus and limits
+    labels_apart: bool
+    formats: tuple  # of the data, the labels and the reference
+
+    @property
+    def metric(self):
+        return metrics.find(self.gate["metric"], self.sections["task"])
+
+    def against(self, versus, **more):
+        limit = {"worse_by_at_most": 0} if self.metric.direction else {"min": 0, "max": 0}
+        return self.gate | {"versus": versus, "name": "the gate"} | limit | more
+
+    def run(self, gate, rows=None, reference=None):
+        rows, sections = self.rows if rows is None else rows, dict(self.sections)
+        if self.labels_apart:
+            labels = write(rows.select("id", "y").drop_nulls().reverse(), "labels", self.formats[1])
+            sections["labels"] = sections.get("labels", {}) | {"path": labels}
+            rows = rows.drop("y")
+        sections["reference"] = {
+            "path": write(self.rows if reference is None else reference, "before", self.formats[2])
+        }
+        Path("history").mkdir(exist_ok=True)
+        path = write(rows, "now", self.formats[0])
+        return judged(path, self.data, DAY, name="m", history={"path": "history"}, gates=[gate], **sections)
+
+
+def write(rows, stem, form):
+    """Besides the usual formats, each as another tool would spell the same values."""
+    floats = [name for name, dtype in rows.schema.items() if dtype == pl.Float64]
+    match form:
+        case "parquet":
+            rows.write_parquet(path := f"{stem}.parquet")
+        case "narrow":
+            narrow = [pl.col(name).cast(pl.Float32) for name in floats]
+            rows.with_columns(*narrow, pl.col("id").cast(pl.Decimal(20, 4))).write_parquet(path := f"{stem}.parquet")
+        case "csv":
+            rows.write_csv(path := f"{stem}.csv")
+        case "padded":
+            as_floats = rows.with_columns(pl.col(pl.Int64).cast(pl.Float64))
+            as_floats.write_csv(path := f"{stem}.csv", float_precision=5)
+        case "german":
+            rows.write_csv(path := f"{stem}.csv", separator=";", decimal_comma=True, float_precision=4)
+        case "json":
+            rows.write_ndjson(path := f"{stem}.jsonl")
+    return path
+
+
+FORMATS = ("parquet", "narrow", "csv", "padded", "german", "json")
+
+
+def draw(seed):
+    choose = random.Random(seed).choice
+    task = list(MAKERS)[seed % 3]
+    rows = MAKERS[task](1200, seed).with_columns(pl.col(pl.Float64).round(4))
+    rows = rows.with_columns(price=pl.col("id") % 3 * 9.5 + 0.4, got=pl.col("id") % 4 == 0)
+    data, sections = {"id": "id", "min_label_coverage": 0}, {"task": task}
+    data |= choose([{}, {"weight": "w"}, {"cluster": "fee"}, {"slices": ["tier"]}])
+    if task == "binary":
+        campaign = {"value": "fee", "offer": "0.2 * fee", "acceptance": 0.6}
+        sections |= choose([{}, {"costs": COSTS}, {"campaign": campaign | {"treated": "got"}}])
+        sections["model"] = {"score": "p"} | choose([{"threshold": 0.3}, {"top": 0.4}])
+    elif task == "multiclass":
+        sections |= choose([{}, {"costs": {"matrix": MATRIX}}])
+    if choose([False, True]):
+        rows = rows.with_columns(y=pl.when(pl.col("id") % 10 > 0).then("y"))
+    if choose([False, True]):
+        rows = rows.with_columns(at=DAY - pl.duration(days=7 + pl.col("id") % 14))
+        data |= {"time": "at", "window": "28d", "period": "1w"}
+        sections["labels"] = {"mature_after": "7d"}
+
+    can_draw_on = {"rows", "errors", "decisions", "scores", "probabilities"}
+    if sections.keys() & {"costs", "campaign"}:
+        can_draw_on.add("costs")
+    names = [metric.name for metric in metrics.defaults(task, ANIMALS) if metric.needs in can_draw_on]
+    names += [name for name in metrics.EXAMPLES[task] if "[" not in name]
+    name = choose(names).replace("[cat]", "[Cat]")
+    gate = {"metric": name} | choose([{}, {"by": "tier"}, {"by": "price"}, {"where": {"price": "9.90"}}])
+    return Case(rows, data, sections, gate, choose([False, True]), tuple(choose(FORMATS) for _ in range(3)))
+
+
+def assert_no_difference(result):
+    assert result["gates"], result["problems"]
+    for verdict in result["gates"]:
+        assert verdict["status"] == "pass", verdict["message"]
+        assert math.isclose(verdict["value"], 0, abs_tol=1e-9), verdict["message"]
+
+
+@SEEDS
+def test_data_differs_from_itself_by_0(seed):
+    case = draw(seed)
+    assert_no_difference(case.run(case.against("reference")))
+    assert_no_difference(case.run(case.gate | {"metric": f"psi[{'p' if seed % 3 != 1 else 'p_cat'}]", "max": 0}))
+
+
+@SEEDS
+def test_a_second_run_finds_the_first(seed):
+    case = draw(seed)
+    first = case.run(case.against("previous"))
+    assert {verdict["status"] for verdict in first["gates"]} == {"skipped"}
+    record(first)
+    respelt = case.rows.with_columns(pl.col("y").str.to_uppercase()) if seed % 3 == 1 else case.rows
+    assert_no_difference(replace(case, formats=case.formats[::-1]).run(case.against("previous"), respelt))
+
+
+@SEEDS
+def test_the_format_and_the_spelling_change_nothing(seed):
+    case = draw(seed)
+    if seed % 2 and not case.labels_apart:  # then rows are told apart by their contents
+        case = replace(case, data=case.data | {"id": []})
+    gate = {"metric": case.gate["metric"], "by": "tier", "min": -1e9}
+    plain = replace(case, formats=("parquet",) * 3)
+    same(figures(case.run(gate)), figures(plain.run(gate)))
+
+
+def without(rows, what):
+    """Less evidence. The slice `pro` is the one that loses it, where only one does."""
+    is_pro = pl.col("tier") == "pro"
+    return {
+        "every label": rows.with_columns(y=pl.when(False).then("y")),
+        "most rows": rows.head(20),
+        "every row": rows.clear(),
+        "the labels of a slice": rows.with_columns(y=pl.when(~is_pro).then("y")),
+        "a slice": rows.filter(~is_pro),
+        "a column": rows.drop("y"),
+    }[what]
+
+
+@SEEDS
+def test_taking_evidence_away_never_turns_a_breach_into_a_pass(seed):
+    case = draw(seed)
+    if not (case.metric.direction and case.metric.needs_labels):
+        case = replace(case, gate=case.gate | {"metric": "mae" if seed % 3 == 2 else "accuracy"})
+    versus = ("reference", "previous")[seed % 2]
+    stored = record(case.run(case.against("previous")))
+    # The same rows cannot be better than themselves.
+    gate = case.against(versus, worse_by_at_most=None, better_by_at_least=1e9)
+    assert case.run(gate)["status"] == "fail"
+    for what in ("every label", "most rows", "every row", "the labels of a slice", "a slice"):
+        assert case.run(gate, without(case.rows, what))["status"] in ("fail", "invalid"), what
+    if versus == "reference":
+        for what in ("every label", "most rows", "every row", "a slice", "a column"):
+            assert case.run(gate, reference=without(case.rows, what))["status"] in ("fail", "invalid"), what
+        return
+    shutil.copytree(stored.parent, "whole")
+    for damage in ("", "{}", Path("whole/result.json").read_text()[:500]):
+        stored.write_text(damage)
+        assert case.run(gate)["status"] == "fail"
+    stored.unlink()
+    assert case.run(gate)["status"] == "fail"
