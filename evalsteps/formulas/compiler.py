@@ -28,6 +28,7 @@ _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Pow: operator.pow, ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le,
     ast.Gt: operator.gt, ast.GtE: operator.ge,
 }  # fmt: skip
+_FUNCTIONS: dict[str, Callable[[pl.Expr], pl.Expr]] = {"sqrt": pl.Expr.sqrt, "log": pl.Expr.log, "exp": pl.Expr.exp}
 
 
 class Read(NamedTuple):
@@ -179,6 +180,8 @@ class _Compiler:
                 return self._look_up(table, key, "text" if kind == "raw" else kind)
             case ast.Call(func=ast.Name(id="abs"), args=[argument]):
                 return self.emit(argument, "number").abs()
+            case ast.Call(func=ast.Name(id=function), args=[argument]):
+                return self._finite(_FUNCTIONS[function](self.emit(argument, "number")), node)
             case ast.Call(func=ast.Name(id=function), args=arguments):
                 parts = [self._step(each, "number") for each in arguments]
                 extreme = pl.min_horizontal if function == "min" else pl.max_horizontal

@@ -9,7 +9,7 @@ from evalsteps.support.words import suggestion
 
 MAX_LENGTH = 20_000
 MAX_DEPTH = 100
-FUNCTIONS = ("abs", "col", "max", "min")
+FUNCTIONS = ("abs", "col", "exp", "log", "max", "min", "sqrt")
 
 _OPERATORS = (
     *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.UAdd, ast.USub, ast.Not, ast.And, ast.Or),
@@ -126,7 +126,7 @@ def _parts(node: ast.expr) -> list[ast.expr]:
             return _call(name, arguments)
     raise FormulaError(
         "a formula may hold only numbers, text, columns, + - * / **, comparisons, in [...], and, or, not, "
-        "a if c else b, min, max, abs and lookups such as {'basic': 120}[tier]"
+        "a if c else b, min, max, abs, sqrt, log, exp and lookups such as {'basic': 120}[tier]"
     )
 
 
@@ -151,8 +151,9 @@ def _call(name: str, arguments: list[ast.expr]) -> list[ast.expr]:
         raise FormulaError(f"there is no function {name!r}. {suggestion(name, FUNCTIONS)}")
     if name == "col":
         raise FormulaError('col takes one name in quotes, such as col("monthly fee")')
-    if name == "abs" and len(arguments) != 1:
-        raise FormulaError("abs takes one value")
-    if name != "abs" and len(arguments) < 2:
-        raise FormulaError(f"{name} takes two or more values of the same row")
+    if name in ("min", "max"):
+        if len(arguments) < 2:
+            raise FormulaError(f"{name} takes two or more values of the same row")
+    elif len(arguments) != 1:
+        raise FormulaError(f"{name} takes one value")
     return arguments

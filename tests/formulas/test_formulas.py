@@ -23,7 +23,7 @@ def costs(formula, frame=ROWS, **sections):
 
 
 def by_python(formula):
-    return [float(eval(formula, {"col": row.get}, row)) for row in TABLE.iter_rows(named=True)]
+    return [float(eval(formula, {"col": row.get, **vars(math)}, row)) for row in TABLE.iter_rows(named=True)]
 
 
 @pytest.mark.parametrize(
@@ -37,6 +37,7 @@ def by_python(formula):
         "{3: b, 7: 2 * b, 100: 0}[a]",
         "a if tier in ['pro', 'x'] and not b > 1 else b",
         "min(a, 5, b) + max(a, b) + abs(b)",
+        "sqrt(a) + log(a) * exp(b)",
         "10 * (1 < a <= 7 or tier != 'basic')",
         "(a\n + b)",
         "1 / (a - 3) if a != 3 else 0",
@@ -53,7 +54,11 @@ def test_derived_columns_build_on_each_other():
 
 
 @pytest.mark.parametrize(
-    "formula", ["1 / (a - 3)", "{'pro': 1}[tier]", "b ** 0.5", "min(1 / (a - 3), 2)", "10 ** (9 * a)"]
+    "formula",
+    [
+        *("1 / (a - 3)", "{'pro': 1}[tier]", "b ** 0.5", "min(1 / (a - 3), 2)", "10 ** (9 * a)"),
+        *("sqrt(b)", "log(a - 3)", "exp(9 * a)"),
+    ],
 )
 def test_a_row_without_a_result_is_invalid(formula):
     assert "1 row where the formula has no finite result" in complaint(costs(formula))
