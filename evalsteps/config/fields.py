@@ -7,8 +7,18 @@ import re
 import zoneinfo
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, StrictBool
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    StrictBool,
+    model_validator,
+)
 
+from evalsteps.config.plain import plain
 from evalsteps.config.spans import CALENDAR_UNITS, span_in
 from evalsteps.formulas.syntax import parse
 from evalsteps.support.words import suggestion
@@ -17,6 +27,11 @@ from evalsteps.support.words import suggestion
 class Section(BaseModel):
     # Inputs are kept out of errors: a URL with a password may have been pasted in the wrong place.
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_numpy(cls, settings: Any) -> Any:
+        return plain(settings)
 
 
 def _amount(value: Any) -> float | str:

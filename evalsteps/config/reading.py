@@ -4,7 +4,7 @@ import io
 import os
 import tomllib
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from evalsteps.config.checks import mistakes
-from evalsteps.config.sections import Config
+from evalsteps.config.sections import Config, Labels, Reference
 from evalsteps.support.decoding import UNICODE, detect_encoding
 from evalsteps.support.errors import ConfigError
 from evalsteps.support.words import suggestion
@@ -35,7 +35,8 @@ _FORMS = {
 }
 
 
-def read_config(source: ConfigLike) -> Config:
+def read_config(source: ConfigLike, *, with_reference: bool = False, with_labels: bool = False) -> Config:
+    """The flags say which rows are passed from Python. Their section then needs no source, and may be left out."""
     origin = "the config"
     if isinstance(source, Config):
         config = source
@@ -52,12 +53,28 @@ def read_config(source: ConfigLike) -> Config:
         is_named = "name" in settings
     else:
         raise ConfigError(f"a config is a path, a dict or a Config, not {type(source).__name__}")
-    found = list(mistakes(config))
+    if with_reference and config.reference is None:
+        config = config.model_copy(update={"reference": Reference()})
+    if with_labels and config.labels is None:
+        config = config.model_copy(update={"labels": Labels()})
+    found = [*_source_mistakes(config, with_reference, with_labels), *mistakes(config)]
     if config.history.path and not is_named:
         found.append("history.path needs a name at the top: runs are kept under it, and a file may be renamed")
     if found:
         raise _error(origin, found)
     return config
+
+
+def _source_mistakes(config: Config, with_reference: bool, with_labels: bool) -> Iterator[str]:
+    reference, labels = config.reference, config.labels
+    if reference and not (with_reference or reference.path or reference.url_env):
+        yield "reference: give path, or url_env with query; from Python, pass reference="
+    if labels is None or labels.apart:
+        return
+    if with_labels and not (labels.on or config.data.id):
+        yield "labels: set data.id, or on, to say which prediction each label belongs to"
+    if not with_labels and (labels.on or not labels.mature_after):
+        yield "labels: give path, or url_env with query; from Python, pass labels="
 
 
 def read_toml(path: Path) -> dict[str, Any]:

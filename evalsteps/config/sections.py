@@ -83,13 +83,7 @@ class Data(Source):
 
 
 class Reference(Source):
-    """A source that cannot be given any other way than in the config."""
-
-    @model_validator(mode="after")
-    def _has_a_source(self) -> Self:
-        if not (self.path or self.url_env):
-            raise ValueError("give path, or url_env with query")
-        return self
+    """Without a source, the rows are passed from Python."""
 
 
 class Labels(Source):
@@ -98,14 +92,8 @@ class Labels(Source):
 
     @property
     def apart(self) -> bool:
-        """Without a source, the labels are among the predictions and only mature_after applies."""
+        """Without a source, the labels are passed from Python, or else are among the predictions."""
         return bool(self.path or self.url_env)
-
-    @model_validator(mode="after")
-    def _has_a_use(self) -> Self:
-        if not self.apart and (self.on or not self.mature_after):
-            raise ValueError("give path, or url_env with query")
-        return self
 
 
 class Model(Section):

@@ -56,6 +56,10 @@ def column_of(node: ast.expr) -> str | None:
             return name
         case ast.Call(func=ast.Name(id="col"), args=[ast.Constant(value=str(name))]):
             return name
+        case ast.Subscript(value=ast.Name() | ast.Call() as whole, slice=ast.Constant(value=index)):
+            # An element is a column like any other. The readers serve it.
+            if type(index) is int and (column := column_of(whole)) is not None:
+                return f"{column}[{index}]"
     return None
 
 
@@ -122,6 +126,8 @@ def _parts(node: ast.expr) -> list[ast.expr]:
             if len({exact_literal_of(each) for each in checked}) < len(checked):
                 raise FormulaError("a lookup has the same key twice")
             return [key, *checked, *values]
+        case ast.Subscript(value=whole) if column_of(whole) is not None:
+            raise FormulaError("an element is a column and one whole number from 0, such as probability[1]")
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
             return _call(name, arguments)
     raise FormulaError(

@@ -91,6 +91,7 @@ def _plain_number_columns(positions: Mapping[str, int], layout: Layout, request:
     if layout.separator == ";" or request.source.decimal == ",":
         return frozenset()
     only_numbers = {name for name, kinds in request.wanted.items() if list(kinds) == ["number"]}
+    only_numbers -= request.elements(layout.header).keys()
     as_text = {at for name, at in positions.items() if name not in only_numbers}
     return frozenset(str(at) for at in positions.values() if at not in as_text)
 

@@ -1,4 +1,4 @@
-"""Sources that know their types: Parquet, Arrow IPC and data frames."""
+"""Sources that know their types: Parquet, Arrow IPC and polars frames."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -11,10 +11,10 @@ import polars as pl
 from evalsteps.load.dataset import BATCH_ROWS, Held, LoadedPart, RowGroup, keep, text_columns
 from evalsteps.load.panics import unprinted_panics
 from evalsteps.load.request import Request
-from evalsteps.load.rows import as_text, encodable
+from evalsteps.load.vectors import element_advice, holds_vectors
 from evalsteps.support import s3
 from evalsteps.support.bad_data import BadData, bad_data
-from evalsteps.support.errors import ConfigError, TransientError
+from evalsteps.support.errors import TransientError
 from evalsteps.support.spill import Spill
 
 Format = Literal["Parquet", "Arrow"]
@@ -115,25 +115,15 @@ def _scan_parquet(source: Any, request: Request) -> pl.LazyFrame:
     return scan
 
 
-def read_frame(data: Any, request: Request) -> LoadedPart:
-    if isinstance(data, pl.LazyFrame):
-        header = data.collect_schema().names()
-        frame = data.select(pl.nth(_places_to_read(header, request))).collect()
-    elif isinstance(data, pl.DataFrame):
-        frame = data
-        header = data.columns
-    elif hasattr(data, "iloc") and hasattr(data, "columns"):
-        frame, header = _from_pandas(data, request)
-    else:
-        raise ConfigError(f"data must be a polars or pandas frame, or a path, not {type(data).__name__}")
+def read_frame(frame: pl.DataFrame, request: Request) -> LoadedPart:
     columns = _usable(frame.schema, request)
     text = text_columns(frame.schema, columns)
     slices = [frame.slice(at, BATCH_ROWS) for at in _starts(frame.height)]
     row_groups = [RowGroup(Held(each), each.height, columns, text) for each in slices]
-    return LoadedPart(row_groups, header, typed=isinstance(data, pl.DataFrame | pl.LazyFrame))
+    return LoadedPart(row_groups, frame.columns, typed=True)
 
 
-def _places_to_read(header: Sequence[str], request: Request) -> list[int]:
+def places_to_read(header: Sequence[str], request: Request) -> list[int]:
     """If no wanted column is there, the first one, so that the rows are still counted."""
     return sorted(set(request.positions(header).values())) or [0]
 
@@ -152,38 +142,14 @@ def _is_stream(file: BinaryIO) -> bool:
 def _usable(schema: pl.Schema, request: Request) -> dict[str, str]:
     header = schema.names()
     columns = {name: header[at] for name, at in request.positions(header).items()}
-    for name, stored in columns.items():
-        dtype = schema[stored]
+    for name in sorted((request.wanted.keys() & columns.keys()) - request.elements(header).keys()):
+        dtype = schema[columns[name]]
         # A duration can be watched for drift, but has no unit to compute in.
-        has_no_unit = dtype == pl.Duration and request.wanted.get(name) != frozenset(["raw"])
-        if name in request.wanted and (dtype.is_nested() or dtype in (pl.Binary, pl.Object) or has_no_unit):
-            raise bad_data(
-                f"{name}: the column holds {dtype} values; it needs one number or text in each row",
-                name,
-                code="nested_values",
-            )
+        has_no_unit = dtype == pl.Duration and request.wanted[name] != frozenset(["raw"])
+        if dtype.is_nested() or dtype in (pl.Binary, pl.Object) or has_no_unit:
+            advice = element_advice(name) if holds_vectors(dtype) else "it needs one number or text in each row"
+            raise bad_data(f"{name}: the column holds {dtype} values; {advice}", name, code="nested_values")
     return columns
-
-
-def _from_pandas(data: Any, request: Request) -> tuple[pl.DataFrame, list[str]]:
-    """Column by column, so that neither pyarrow nor a column that we do not use can stand in the way."""
-    levels = [at for at, name in enumerate(data.index.names) if name is not None and name not in data.columns]
-    header = [encodable(str(name)) for name in (*data.columns, *(data.index.names[at] for at in levels))]
-    if not header:
-        return pl.DataFrame(), header
-    width = len(data.columns)
-    columns = []
-    for at in _places_to_read(header, request):
-        column = data.iloc[:, at] if at < width else data.index.get_level_values(levels[at - width])
-        values = column.to_numpy()
-        is_numeric = values.dtype.kind in "iufb"
-        # numpy has no missing integer, so integers with gaps come out as floats, which may have lost digits.
-        became_float = values.dtype.kind == "f" and column.dtype.kind != "f"
-        if became_float or not is_numeric:
-            cells = zip(column.tolist(), column.isna(), strict=True)
-            values = pl.Series([None if missing else as_text(cell) for cell, missing in cells], dtype=pl.String)
-        columns.append(pl.Series(header[at], values))
-    return pl.DataFrame(columns), header
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from evalsteps.load.request import folded
+from evalsteps.load.vectors import LIKE_A_VECTOR
 from evalsteps.support.bad_data import bad_data
 
 HEAD_BYTES = 1 << 20
@@ -108,10 +109,14 @@ def matches(row: Sequence[str], names: Collection[str]) -> int:
     return len({folded(cell) for cell in row} & {folded(name) for name in names})
 
 
+def _is_numeric(cell: str) -> bool:
+    return bool(NUMBER.fullmatch(cell) or re.match(LIKE_A_VECTOR, cell.strip()))
+
+
 def refuse_data_above(rows: Sequence[Sequence[str]], header: Sequence[str], number_positions: Collection[int]) -> None:
     """Skipping a title is fine; skipping rows of data, as after sorting a file with its header, is not."""
     for at, row in enumerate(rows):
         positions = number_positions or range(len(header))
-        if len(row) == len(header) and all(NUMBER.fullmatch(row[position]) for position in positions):
+        if len(row) == len(header) and all(_is_numeric(row[position]) for position in positions):
             cause = f"line {at + 1} looks like data, but the header is in line {len(rows) + 1}; move it up"
             raise bad_data(cause, code="data_above_header")

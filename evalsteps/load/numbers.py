@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from evalsteps.load.vectors import LIKE_A_VECTOR, element_advice
 from evalsteps.result import Note
 from evalsteps.support.bad_data import bad_data
 from evalsteps.support.spellings import LARGE, MISSING_WORDS, canonical_values, sortable_digits
@@ -57,6 +58,8 @@ def gather_clues(column: pl.Series, first_row: int) -> Clues:
         "percent": text.str.ends_with("%") & (with_dot | with_comma),
         "above one": ~text.str.ends_with("%") & body.str.contains(r"^(?:[2-9]|1[0-9])"),
     }
+    if not plain:
+        kinds["list"] = text.str.contains(LIKE_A_VECTOR)
     cells = {kind: (first_row + at, text[at]) for kind, mask in kinds.items() for at in mask.arg_true().head(1)}
     if plain:
         return Clues(cells)
@@ -70,6 +73,10 @@ def settle_mark(
     """The column's decimal mark and what was noticed, or BadData where the column cannot tell."""
     cells = {kind: f"{text!r} in row {row + 1}" for kind, (row, text) in clues.cells.items()}
     setting = f'set decimal = "." or decimal = "," under [{section}]'
+    if "list" in cells:
+        row, text = clues.cells["list"]
+        cause = f"{name}: {text[:80]!r} in row {row + 1} is a list; {element_advice(name)}"
+        raise bad_data(cause, name, code="nested_values")
     if len(clues.currencies) > 1:
         raise bad_data(
             f"{name}: amounts are in several currencies ({listing(sorted(clues.currencies))})",

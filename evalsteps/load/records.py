@@ -12,6 +12,7 @@ from evalsteps.load.layout import HEADER_WITHIN, header_row, matches
 from evalsteps.load.request import Request
 from evalsteps.load.rows import ROWS_AT_ONCE, as_text, encodable, keep_rows, read_table
 from evalsteps.load.text import decoded_lines
+from evalsteps.load.vectors import element_advice, vector_text
 from evalsteps.result import Note
 from evalsteps.support.bad_data import bad_data
 from evalsteps.support.decoding import UNICODE, detect_encoding
@@ -38,13 +39,24 @@ def read_json(file: BinaryIO, request: Request) -> LoadedPart:
         written = list(keys)
         positions = request.positions([encodable(key) for key in written])
         used = {name: written[at] for name, at in positions.items()}
+        elements = request.elements([encodable(key) for key in written])
         for name, key in used.items():
-            if name in request.wanted and any(isinstance(each.get(key), list) for each in objects):
-                hint = 'one value in each record (from pandas: to_json(orient="records"))'
-                raise bad_data(f"{name}: holds lists or objects, and needs {hint}", name, code="nested_values")
-        rows = ([as_text(each.get(key)) for key in used.values()] for each in objects)
+            if (
+                name in request.wanted
+                and name not in elements
+                and any(isinstance(each.get(key), list) for each in objects)
+            ):
+                hint = f'{element_advice(name)}, or write one value in each record (pandas: to_json(orient="records"))'
+                raise bad_data(f"{name}: holds lists or objects; {hint}", name, code="nested_values")
+        rows = ([_cell_text(each.get(key)) for key in used.values()] for each in objects)
         row_groups += keep_rows(rows, {name: at for at, name in enumerate(used)}, request)
     return LoadedPart(row_groups, [encodable(key) for key in keys])
+
+
+def _cell_text(value: Any) -> str:
+    if isinstance(value, list):
+        return encodable(vector_text(dict(value) if isinstance(value, _Record) else value))
+    return as_text(value)
 
 
 def _records(lines: Iterable[str]) -> Iterator[Any]:
@@ -93,10 +105,10 @@ def read_excel(file: BinaryIO, request: Request) -> LoadedPart:
     names_found = {}
     for name, cells in sheets.items():
         head = [[as_text(cell) for cell in row] for row in cells[: 4 * HEADER_WITHIN]]
-        at = header_row(head, request.wanted)
+        at = header_row(head, request.header_names)
         if at is not None:
             header_at[name] = at
-            names_found[name] = matches(head[at], request.wanted)
+            names_found[name] = matches(head[at], request.header_names)
     if not header_at:
         return LoadedPart([], [])
     most = max(names_found.values())

@@ -7,10 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from evalsteps.load.columnar import DamagedFile, read_columnar, read_frame
+from evalsteps.load.columnar import DamagedFile, read_columnar
 from evalsteps.load.dataset import Dataset, Input, LoadedPart, RowGroup
+from evalsteps.load.elements import with_elements
 from evalsteps.load.files import File, describe, find_files
 from evalsteps.load.formats import read_file
+from evalsteps.load.in_memory import read_in_memory
 from evalsteps.load.numbers import Clues, dots_are_doubtful, gather_clues, settle_mark
 from evalsteps.load.request import Request, folded
 from evalsteps.result import Note
@@ -24,13 +26,13 @@ _Parts = Sequence[tuple[Input, LoadedPart]]
 
 
 def load(request: Request, folder: Path, data: Any = None) -> Dataset:
-    """`data` stands instead of the config's source: a frame, or a path from the working directory."""
+    """`data` stands instead of the config's source: rows in memory, or a path from the working directory."""
     source = request.source
     notes: list[Note] = []
     if isinstance(data, str) and not data.strip():
-        raise ConfigError("the path of the data is empty; is a variable not set?")
+        raise ConfigError(f"the path of the {request.section} is empty; is a variable not set?")
     if data is not None and not isinstance(data, str | os.PathLike):
-        parts = [(Input("a data frame", 0), read_frame(data, request))]
+        parts = [(Input("a data frame", 0), with_elements(read_in_memory(data, request), request))]
     elif data is not None:
         files, notes = find_files(os.fspath(data), Path())
         parts = list(_read_files(files, request))
@@ -40,7 +42,7 @@ def load(request: Request, folder: Path, data: Any = None) -> Dataset:
     elif source.url_env:
         from evalsteps.load.database import read_query
 
-        parts = [(Input(f"the query on {source.url_env}", 0), read_query(request, folder))]
+        parts = [(Input(f"the query on {source.url_env}", 0), with_elements(read_query(request, folder), request))]
     else:
         raise ConfigError(f"{request.section}: give path, or url_env with query")
     return _assemble(parts, notes, request)
@@ -60,7 +62,7 @@ def _read_files(files: Sequence[File], request: Request) -> Iterator[tuple[Input
     for file in files:
         origin = Input(file.location, 0, file.size, file.modified, file.name)
         try:
-            part = _with_partition(_read_one(file, request), file, request)
+            part = with_elements(_with_partition(_read_one(file, request), file, request), request)
             yield origin, part
         except BadData as error:
             refuse_changed_files([origin])  # a file that is being written only looks damaged
@@ -146,7 +148,10 @@ def _absent_columns(parts: _Parts, request: Request) -> dict[str, Problem]:
 def _notes_on(part: LoadedPart, request: Request) -> Iterator[Note]:
     yield from part.notes
     written = {name: part.header[at].strip() for name, at in request.positions(part.header).items()}
-    renamed = [f"{cell!r} as {name!r}" for name, cell in written.items() if cell != name]
+    asked = {name: name for name in written} | {
+        name: each.column for name, each in request.elements(part.header).items()
+    }
+    renamed = dict.fromkeys(f"{cell!r} as {asked[name]!r}" for name, cell in written.items() if cell != asked[name])
     if renamed:
         yield Note("header_case", f"Read the columns {', '.join(renamed)}.")
 

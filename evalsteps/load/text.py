@@ -35,7 +35,7 @@ def read_text(file: BinaryIO, path: str | None, request: Request) -> LoadedPart:
     stated = request.source.encoding
     # Only the head is looked at for now: the fast route proves as it goes that the rest is UTF-8.
     encoding = stated or detect_encoding(io.BytesIO(head))
-    layout = find_layout(head.decode(encoding, "replace"), request.wanted, request.source.separator)
+    layout = find_layout(head.decode(encoding, "replace"), request.header_names, request.source.separator)
     if layout is None:
         return LoadedPart([], [])
     row_groups = read_clean(file, path, layout, request) if encoding == "utf-8" else None
@@ -46,7 +46,12 @@ def read_text(file: BinaryIO, path: str | None, request: Request) -> LoadedPart:
         if encoding == "cp1252" and not stated:
             _refuse_garbled_text(file, request.section)
         part = _read_carefully(file, encoding, layout, request)
-    if not stated and encoding in _WITHOUT_BOM and not part.row_groups and not matches(part.header, request.wanted):
+    if (
+        not stated
+        and encoding in _WITHOUT_BOM
+        and not part.row_groups
+        and not matches(part.header, request.header_names)
+    ):
         # A few stray NUL bytes can pass for UTF-16. The file is then one garbled line, which would count as empty.
         cause = f"the file holds NUL bytes; it is damaged, or else set encoding under [{request.section}]"
         raise bad_data(cause, code="nul_bytes")

@@ -10,7 +10,7 @@ from evalsteps.config.roles import LABEL, PERIOD, TIME
 from evalsteps.config.sections import Labels
 from evalsteps.config.spans import before
 from evalsteps.formulas.compiler import Kind
-from evalsteps.load import Dataset, Request, load, wanted_by
+from evalsteps.load import Dataset, Request, load, readable_again, wanted_by
 from evalsteps.load.dataset import Input
 from evalsteps.metrics.freshness import AGE
 from evalsteps.metrics.money import REDEEMED, TREATED
@@ -54,13 +54,25 @@ class Inputs:
 class InputLoader:
     """Reads each source once, with the columns that all its populations need. The first has the label and the time."""
 
-    def __init__(self, config: Config, populations: Sequence[Population], spill: Spill, workers: Workers) -> None:
+    def __init__(
+        self,
+        config: Config,
+        populations: Sequence[Population],
+        spill: Spill,
+        workers: Workers,
+        reference: Any = None,
+        labels: Any = None,
+    ) -> None:
+        """`reference` and `labels` stand instead of those sections' sources."""
         self._config = config
         self._first = populations[0]
         self._of_data = [population for population in populations if population.source != "reference"]
         self._of_reference = [population for population in populations if population.source == "reference"]
         self._spill = spill
         self._workers = workers
+        self._given_reference = reference
+        self._given_labels = labels
+        self._readable: dict[int, Any] = {}  # by the id of what was passed
 
     def load(self, data: Any, as_of: datetime.date, with_outcomes: bool = True) -> Inputs:
         """`data` stands instead of the config's source. A list of targets is made without outcomes."""
@@ -71,7 +83,7 @@ class InputLoader:
         if config.data.period and PERIOD not in self._columns_of(TIME):
             wanted.pop(PERIOD, None)  # it is made from the time
         wanted.pop(AGE, None)  # likewise
-        if with_outcomes and config.labels and config.labels.apart:
+        if with_outcomes and config.labels and (config.labels.apart or self._given_labels is not None):
             dataset, origins = self._with_labels(config.labels, wanted, data)
         else:
             optional = [] if with_outcomes else self._columns_of(LABEL, TREATED, REDEEMED)
@@ -92,6 +104,12 @@ class InputLoader:
             notes=(*inputs.notes, *notes_of_reference(reference.notes)),
         )
 
+    def _load(self, request: Request, given: Any) -> Dataset:
+        """A stream is read once, though loading may be tried again and two sections may share it."""
+        if id(given) not in self._readable:
+            self._readable[id(given)] = readable_again(given)
+        return load(request, self._config.folder, self._readable[id(given)])
+
     def _columns_of(self, *keys: str) -> list[str]:
         return list(dict.fromkeys(read.name for read in self._first.reads(keys)))
 
@@ -105,7 +123,7 @@ class InputLoader:
             optional=frozenset(optional),
             everything=self._first.own_schema is not None,
         )
-        return load(request, self._config.folder, data)
+        return self._load(request, data)
 
     def _with_labels(self, source: Labels, wanted: Wanted, data: Any) -> tuple[Dataset, dict[str, tuple[Input, ...]]]:
         on, outcome = source.on or self._config.data.id, self._columns_of(LABEL)
@@ -114,7 +132,9 @@ class InputLoader:
         optional = frozenset(outcome if len(outcome) > 1 else ())
         asked = keys | {name: wanted[name] for name in outcome}
         with blaming("labels"):
-            labels = load(Request(source, "labels", asked, self._spill, self._workers, optional), self._config.folder)
+            labels = self._load(
+                Request(source, "labels", asked, self._spill, self._workers, optional), self._given_labels
+            )
             if labels.problems:
                 raise BadData(*labels.problems)
         brought = [name for name in outcome if name not in labels.absent and name not in on]
@@ -172,7 +192,7 @@ class InputLoader:
         optional = frozenset(wanted.keys() - required)
         with blaming("reference"):
             request = Request(self._config.reference, "reference", wanted, self._spill, self._workers, optional)
-            dataset = load(request, self._config.folder)
+            dataset = self._load(request, self._given_reference)
             if dataset.problems:
                 raise BadData(*dataset.problems)
         return dataset

@@ -40,18 +40,27 @@ def directly(name: str, work: Callable[[], Output]) -> Output:
     return work()
 
 
-def evaluate(config: ConfigLike, data: Any = None, *, as_of: datetime.date | str | None = None) -> Result:
+def evaluate(
+    config: ConfigLike,
+    data: Any = None,
+    *,
+    reference: Any = None,
+    labels: Any = None,
+    as_of: datetime.date | str | None = None,
+) -> Result:
     """Judges predictions against a config, given as a path, a dict or a `Config`.
 
-    `data` stands instead of the config's source: a polars or pandas frame, or a path. `as_of` is the day that windows
-    end with, by default today. Bad data and breached gates are results; a wrong config raises ConfigError, and a run
-    that could not be done RunError.
+    `data` stands instead of the config's source: a polars or pandas frame, a dict of arrays, an Arrow table or stream,
+    or a path. `reference` and `labels` do the same for their sections, which may then be left out. `as_of` is the day
+    that windows end with, by default today. Bad data and breached gates are results; a wrong config raises ConfigError,
+    and a run that could not be done RunError.
     """
     try:
         day = as_of if as_of is None or isinstance(as_of, datetime.date) else datetime.date.fromisoformat(as_of)
     except (TypeError, ValueError):
         raise ConfigError(f"as_of must be a date, or text as YYYY-MM-DD, and is {as_of!r}") from None
-    return run_steps(read_config(config), data, day)
+    checked = read_config(config, with_reference=reference is not None, with_labels=labels is not None)
+    return run_steps(checked, data, day, given_reference=reference, given_labels=labels)
 
 
 def run_steps(
@@ -60,6 +69,9 @@ def run_steps(
     as_of: datetime.date | None = None,
     step: Step = directly,
     workers: Workers | None = None,
+    *,
+    given_reference: Any = None,
+    given_labels: Any = None,
 ) -> Result:
     refuse_broken_fork()
     day = datetime.date.fromordinal((as_of or today(config)).toordinal())  # as_of may be a datetime
@@ -77,7 +89,8 @@ def run_steps(
     # What cannot be computed is NaN, and gets a reason.
     with Spill() as spill, np.errstate(all="ignore"):
         try:
-            inputs = step("load", lambda: InputLoader(config, populations, spill, pool).load(data, day))
+            loader = InputLoader(config, populations, spill, pool, given_reference, given_labels)
+            inputs = step("load", lambda: loader.load(data, day))
             files = inputs.files
             draft = replace(
                 draft, inputs=inputs.rows, window=inputs.window, recent_window=inputs.recent_window, notes=inputs.notes

@@ -12,6 +12,7 @@ import polars as pl
 
 from evalsteps.load import Dataset
 from evalsteps.load.numbers import parse_flags, parse_numbers, parse_text
+from evalsteps.load.request import element_in, folded
 from evalsteps.metrics.freshness import AGE
 from evalsteps.schemas import Problem
 from evalsteps.schemas.failures import failures
@@ -104,6 +105,8 @@ def _cells_by_schema_name(schema: pa.DataFrameSchema, dataset: Dataset, lazy_bat
     """The config may name a column in another letter case than the header, and the schema in either."""
     stored = dict.fromkeys(name for each in lazy_batch.row_groups for name in (*each.columns, *each.constants))
     stored.pop(AGE, None)
+    in_header = set(map(folded, dataset.header))
+    stored = {name: None for name in stored if folded(name) in in_header or not element_in(name)}
     spellings = {name.casefold(): name for name in [*dataset.header, *schema.columns]}
     cells = {}
     for name, column in lazy_batch.read(stored).items():

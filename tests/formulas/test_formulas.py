@@ -75,7 +75,11 @@ def test_a_gap_never_decides_a_rule(gap):
     [
         "a.real",
         "open('x')",
-        "a[0]",
+        "a[-1]",
+        "a[b]",
+        "a[0][1]",
+        "a[True]",
+        "log(a, 2)",
         "lambda: 1",
         "a & b",
         "a b",

@@ -153,7 +153,7 @@ def test_pandas_types():
 def test_what_is_no_table():
     with pytest.raises(ConfigError, match="not list"):
         evaluate(settings(), [1, 2])
-    assert "one number or text in each row" in complaint(read(FRAME.with_columns(p=pl.concat_list("p", "old"))))
+    assert "such as p[1]" in complaint(read(FRAME.with_columns(p=pl.concat_list("p", "old"))))
 
 
 def test_json_keys_may_be_left_out_but_not_repeated(tmp_path):

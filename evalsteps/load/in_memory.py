@@ -1,0 +1,157 @@
+"""What a Python program has in hand: a polars or pandas frame, a dict of arrays, or an Arrow stream."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evalsteps.load.columnar import places_to_read, read_frame
+from evalsteps.load.dataset import LoadedPart
+from evalsteps.load.panics import unprinted_panics
+from evalsteps.load.request import Request
+from evalsteps.load.rows import as_text, encodable
+from evalsteps.load.vectors import vector_text
+from evalsteps.support.bad_data import bad_data
+from evalsteps.support.errors import ConfigError
+
+
+def read_in_memory(data: Any, request: Request) -> LoadedPart:
+    data = readable_again(data)
+    if isinstance(data, pl.DataFrame):
+        return read_frame(data, request)
+    if isinstance(data, pl.LazyFrame):
+        header = data.collect_schema().names()
+        return replace(
+            read_frame(data.select(pl.nth(places_to_read(header, request))).collect(), request), header=header
+        )
+    if isinstance(data, Mapping):
+        columns = _of_mapping(data)
+    elif _is_pandas(data) and data.ndim == 2:
+        columns = _of_pandas(data)
+    else:
+        raise ConfigError(
+            f"{request.section} must be a polars or pandas frame, a dict of arrays, an Arrow table or stream, or a "
+            f"path, not {type(data).__name__}"
+        )
+    header = [encodable(str(name)) for name, _ in columns]
+    positions = request.positions(header)
+    indexed = {positions[name] for name in request.elements(header)}
+    # Column by column, so that neither pyarrow nor a column that we do not use can stand in the way.
+    places = places_to_read(header, request) if header else []
+    frame = pl.DataFrame([_series(columns[at][1], at in indexed).alias(header[at]) for at in places])
+    return replace(read_frame(frame, request), header=header, typed=False)
+
+
+def readable_again(data: Any) -> Any:
+    """An Arrow stream may give its rows only once, so it becomes a frame. Anything else stays as it is."""
+    if not hasattr(data, "__arrow_c_stream__") or isinstance(data, pl.DataFrame | pl.Series) or _is_pandas(data):
+        return data
+    try:
+        with unprinted_panics:
+            return pl.DataFrame(data)
+    except (Exception, pl.exceptions.PanicException) as error:  # the stream's producer may raise anything
+        cause = (str(error).splitlines() or [type(error).__name__])[0]
+        raise bad_data(f"the Arrow stream cannot be read ({cause})", code="unreadable_stream") from None
+
+
+def _is_pandas(value: Any) -> bool:
+    return hasattr(value, "iloc")
+
+
+def _of_pandas(frame: Any) -> list[tuple[Any, Any]]:
+    """Its columns, and then the named levels of its index."""
+    levels = [(at, name) for at, name in enumerate(frame.index.names) if name is not None and name not in frame.columns]
+    return [*frame.items(), *((name, frame.index.get_level_values(at)) for at, name in levels)]
+
+
+def _of_mapping(arrays: Mapping[Any, Any]) -> list[tuple[Any, Any]]:
+    """Rows are paired by position, so whatever shows that they do not belong together is refused."""
+    columns = [(name, _as_column(str(name), values)) for name, values in arrays.items()]
+    for name, values in columns[1:]:
+        first, first_values = columns[0]
+        if len(values) != len(first_values):
+            cause = f"the columns differ in length: {first} has {len(first_values):,} rows and {name} {len(values):,}"
+            raise bad_data(cause, str(name), code="unequal_lengths")
+    indexes = [(name, values.index) for name, values in columns if _is_pandas(values)]
+    for name, index in indexes[1:]:
+        if not index.equals(indexes[0][1]):
+            raise bad_data(
+                f"{indexes[0][0]} and {name} have different pandas indexes, so their rows may not belong together; "
+                "align them, or pass .to_numpy() to pair them by position",
+                str(name),
+                code="misaligned_index",
+            )
+    return columns
+
+
+def _as_column(name: str, values: Any) -> Any:
+    is_sequence = isinstance(values, Sequence) and not isinstance(values, str | bytes)
+    if is_sequence or isinstance(values, pl.Series) or hasattr(values, "isna"):
+        return values
+    if hasattr(values, "__arrow_c_array__") or hasattr(values, "__arrow_c_stream__"):
+        return values.to_numpy() if isinstance(values, pl.DataFrame) else pl.Series(values)
+    array = values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+    if array.ndim in (1, 2):
+        return array
+    what = f"an array of the shape {array.shape}" if array.ndim else f"of the type {type(values).__name__}"
+    raise bad_data(f"{name} is {what}; it needs a value or a list for each row", name, code="not_a_column")
+
+
+def _series(values: Any, is_indexed: bool) -> pl.Series:
+    """`is_indexed` says that the config asks for elements of it. Otherwise a matrix of one column is that column."""
+    if isinstance(values, pl.Series):
+        return values
+    if isinstance(values, Sequence):
+        return _from_cells(values)
+    if values.ndim == 1:
+        return _from_numpy(values) if isinstance(values, np.ndarray) else _from_pandas(values)
+    matrix = values if isinstance(values, np.ndarray) else values.to_numpy()
+    if not matrix.size:
+        return pl.Series([[]] * len(matrix), dtype=pl.List(pl.Float64))
+    cells = _from_numpy(matrix.ravel())
+    return cells if matrix.shape[1] == 1 and not is_indexed else cells.reshape(matrix.shape)
+
+
+def _from_numpy(values: np.ndarray[Any, Any]) -> pl.Series:
+    if isinstance(values, np.ma.MaskedArray):
+        cells = _from_numpy(values.data)
+        return cells.clear(len(cells)).zip_with(pl.Series(np.ma.getmaskarray(values)), cells)
+    kind = values.dtype.kind
+    if kind in "iufb" and values.itemsize <= 8:
+        return pl.Series(values.astype(values.dtype.newbyteorder("="), copy=False))
+    if kind in "mM":
+        return pl.Series(values if values.dtype == "M8[D]" else values.astype(f"{kind}8[us]"))
+    return _from_cells((np.char.decode(values, "utf-8", "backslashreplace") if kind == "S" else values).tolist())
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    values = column.to_numpy()
+    # numpy has no missing integer, so integers with gaps come out as floats, which may have lost digits.
+    became_float = values.dtype.kind == "f" and column.dtype.kind != "f"
+    if values.dtype.kind in "iufbm" and not became_float:
+        return _from_numpy(values)
+    return _from_cells(
+        [None if missing else cell for cell, missing in zip(column.tolist(), column.isna(), strict=True)]
+    )
+
+
+def _from_cells(cells: Sequence[Any]) -> pl.Series:
+    """As text, which loses nothing whatever the mix of types. Only durations have no text that reads back."""
+    known = [None if _is_missing(cell) else cell for cell in cells]
+    if all(cell is None or isinstance(cell, datetime.timedelta) for cell in known) and known.count(None) < len(known):
+        return pl.Series(known, dtype=pl.Duration("us"))
+    return pl.Series([None if cell is None else _text_of(cell) for cell in known], dtype=pl.String)
+
+
+def _is_missing(cell: Any) -> bool:
+    if isinstance(cell, float | np.floating):
+        return bool(cell != cell)
+    # By name, since pandas need not be installed.
+    return cell is np.ma.masked or type(cell).__name__ in ("NAType", "NaTType")
+
+
+def _text_of(cell: Any) -> str:
+    return encodable(vector_text(cell)) if isinstance(cell, list | tuple | dict | np.ndarray) else as_text(cell)
