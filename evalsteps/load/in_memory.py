@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -139,9 +140,15 @@ def _from_pandas(column: Any) -> pl.Series:
 
 
 def _from_cells(cells: Sequence[Any]) -> pl.Series:
-    """As text, which loses nothing whatever the mix of types. Only durations have no text that reads back."""
+    """Floats and durations keep their type. Anything else becomes text, which loses nothing whatever the mix."""
+    kinds = set(map(type, cells)) - {NoneType}
+    if kinds <= {str, int, bool}:
+        return pl.Series([None if cell is None else as_text(cell) for cell in cells], dtype=pl.String)
+    if kinds == {float}:
+        return pl.Series(list(cells), dtype=pl.Float64)
     known = [None if _is_missing(cell) else cell for cell in cells]
-    if all(cell is None or isinstance(cell, datetime.timedelta) for cell in known) and known.count(None) < len(known):
+    kinds = set(map(type, known)) - {NoneType}
+    if kinds and all(issubclass(kind, datetime.timedelta) for kind in kinds):
         return pl.Series(known, dtype=pl.Duration("us"))
     return pl.Series([None if cell is None else _text_of(cell) for cell in known], dtype=pl.String)
 

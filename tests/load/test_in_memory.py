@@ -1,5 +1,7 @@
 """What a training script has in hand."""
 
+import datetime
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -57,6 +59,8 @@ def test_a_classifiers_output_and_classes(shape):
         ([0.1, "high", 0.4, 0.9], "row 2"),
         (np.c_[P, P], "p[1]"),
         (np.zeros((4, 2, 2)), "shape (4, 2, 2)"),
+        ([0.1, np.nan, 0.4, 0.9], "row 2"),
+        ([datetime.timedelta(each) for each in P], "Duration"),
         (0.5, "type float"),
         (set(P), "type set"),
         (pd.Series(pd.to_timedelta(P, "D")), "Duration"),
