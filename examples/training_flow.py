@@ -3,7 +3,6 @@
 import pickle
 from pathlib import Path
 
-import polars as pl
 from prefect import flow, task
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
@@ -30,12 +29,13 @@ def training(least_savings: float = 0.2):
     config = {
         "name": "churn-training",
         "data": {"label": "churned"},
-        "model": {"score": "score", "policy": "expected_cost"},
+        "model": {"score": "proba[1]", "policy": "expected_cost"},
         "costs": {"currency": "USD", "tp": 60, "fp": 60, "fn": 300},
         "gates": [{"metric": "savings", "min": least_savings, "judge": "pessimistic"}],
     }
     # On a breach or invalid data this raises, and the flow ends Failed before it publishes.
-    quality_gate(config, pl.DataFrame({"churned": unseen_labels, "score": model.predict_proba(unseen)[:, 1]}))
+    # The reports are written either way.
+    quality_gate(config, {"churned": unseen_labels, "proba": model.predict_proba(unseen)}, out="reports")
     publish(model)
 
 

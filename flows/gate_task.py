@@ -1,30 +1,63 @@
 """The step that stops a user's own training flow."""
 
+import os
+from pathlib import Path
 from typing import Any
 
-from prefect import Task
+from prefect import Task, get_run_logger
 from prefect.cache_policies import NO_CACHE
 from prefect.states import Failed
 
-from evalsteps.config import read_config
+from evalsteps.config import Config, read_config
 from evalsteps.flows.server import some_server
 from evalsteps.flows.steps import as_task, leave_artifact
+from evalsteps.history.runs import History
+from evalsteps.pipeline.follow_up import write_and_record
 from evalsteps.pipeline.steps import run_steps
-from evalsteps.result import Rejected, Result
+from evalsteps.reports.files import clear
+from evalsteps.result import Note, Rejected, Result, Unfinished, error_result
+from evalsteps.support.errors import ConfigError
+from evalsteps.validate.window import today
+
+_NOT_RECORDED = Note(
+    "not_recorded",
+    'This run is not recorded, so versus = "previous" will never compare with it. Pass record=True to quality_gate, '
+    "unless something else records runs under this name.",
+)
 
 
-def quality_gate(config: Any, data: Any = None) -> Result:
+def quality_gate(
+    config: Any,
+    data: Any = None,
+    *,
+    reference: Any = None,
+    labels: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    record: bool = False,
+) -> Result:
     """Evaluates `data` and leaves the artifact. Returns the Result, or raises GateFailed or InvalidData with it.
 
-    `config` is a path, a dict or a `Config`. Nothing is added to the history, and no one is alerted.
+    `config`, `data`, `reference` and `labels` are as for `evaluate`. Whatever the verdict, the reports are written to
+    the folder `out`, and with `record` the run is added to the history. No one is alerted.
     """
-    checked = read_config(config)
+    folder = Path(out) if out else None
+    if folder:
+        clear(folder)
+    checked = read_config(config, with_reference=reference is not None, with_labels=labels is not None)
     results = []  # goes around Prefect, which would walk through a returned value
 
     def gate() -> Any:
-        result = run_steps(checked, data, step=as_task)
+        try:
+            result = run_steps(checked, data, step=as_task, given_reference=reference, given_labels=labels)
+        except Exception as error:
+            if not isinstance(error, ConfigError):
+                _keep(checked, error_result(checked.name, error, today(checked)), folder, record)
+            raise
+        result, unwritten = _keep(checked, result if record else _noted_as_unrecorded(checked, result), folder, record)
         results.append(result)
         leave_artifact(result)
+        if unwritten:
+            raise Unfinished("; ".join(unwritten), result)
         try:
             result.raise_for_status()
         except Rejected as rejected:
@@ -35,3 +68,19 @@ def quality_gate(config: Any, data: Any = None) -> Result:
         Task(gate, name="quality gate", cache_policy=NO_CACHE, persist_result=False, retries=0)()
     results[0].raise_for_status()
     return results[0]
+
+
+def _keep(config: Config, result: Result, out: Path | None, record: bool) -> tuple[Result, list[str]]:
+    """Returns the result as it was kept, and why the reports or the history were not written."""
+    if not (out or record):
+        return result, []
+    kept, _, failures = write_and_record(result, History.of(config), out, get_run_logger().info, as_task, record)
+    return kept, [cause for failure in failures for cause in failure.causes]
+
+
+def _noted_as_unrecorded(config: Config, result: Result) -> Result:
+    """No error, since a gate may well compare with the runs of a scheduled audit, and add none."""
+    if not any(gate.versus == "previous" for gate in config.gates):
+        return result
+    get_run_logger().warning(_NOT_RECORDED.message)
+    return result.with_trend(result.trend, (_NOT_RECORDED,))

@@ -58,7 +58,7 @@ def follow_up(
 ) -> FollowUp:
     """Each part is tried whatever became of the one before."""
     history = History.of(config)
-    result, report, failures = _write_and_record(result, history, out, log, step)
+    result, report, failures = write_and_record(result, history, out, log, step)
 
     undelivered = []
     if config.alerts and back_dated:
@@ -76,8 +76,8 @@ def follow_up(
     return FollowUp(result, [cause for failure in failures for cause in failure.causes], undelivered)
 
 
-def _write_and_record(
-    result: Result, history: History, out: Path | None, log: Callable[[str], None], step: Step
+def write_and_record(
+    result: Result, history: History, out: Path | None, log: Callable[[str], None], step: Step, record: bool = True
 ) -> tuple[Result, str | None, list[Result]]:
     """Returns the result with its trend, where the report is, and an error result for each step that failed."""
     files: dict[str, bytes] = {}
@@ -90,6 +90,8 @@ def _write_and_record(
             report = str(out.absolute() / REPORT)
     except Exception as error:
         failures.append(error_result(result.name, error))
+    if not record:
+        return result, report, failures
     try:
         folder = step("record", lambda: history.record(result, files or write_reports(result, None)))
         log(f"Recorded in {folder}")

@@ -15,7 +15,7 @@ LONGEST_CONFIG = 30_000
 
 
 def html(result: Result) -> str:
-    return _template().render(
+    return template("report.html").render(
         result=result,
         windows=verdict.windows(result),
         headline=verdict.HEADLINES[result.status],
@@ -44,7 +44,7 @@ def _config_lines(text: str) -> list[str]:
 
 
 @cache
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("evalsteps.reports", ""),
         autoescape=True,
@@ -54,7 +54,7 @@ def _template() -> jinja2.Template:
         finalize=_bounded,
     )
     environment.filters["figure"] = figure
-    return environment.get_template("report.html")
+    return environment.get_template(name)
 
 
 def _bounded(value: object) -> str:

@@ -2,14 +2,17 @@
 
 import datetime
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from evalsteps.result.curves import Confusion, Curve, DriftHistogram
 from evalsteps.result.encoding import decode, encode, optional, stored_as
 from evalsteps.result.first_release import upgrade_result
+from evalsteps.result.flat import flat_figures
 from evalsteps.result.money import Money
 from evalsteps.result.origin import InputRow, Note, Settings, WindowRow
 from evalsteps.result.rows import BaselineRow, Definition, MetricRow, Status, Verdict
@@ -177,6 +180,25 @@ class Result(ResultFields):
     def document(self) -> dict[str, Any]:
         """As `to_dict()`, for programs that were written against the first release."""
         return self.to_dict()
+
+    def flat(self) -> dict[str, float]:
+        """The figures over all rows that have a value, by names that MLflow accepts.
+
+        For example roc_auc, roc_auc.low, roc_auc.high, champion.roc_auc, difference.roc_auc and lift_at_0.1.
+        """
+        return flat_figures(self.metric_rows)
+
+    def write(self, folder: str | os.PathLike[str]) -> None:
+        """Writes result.json, report.html, summary.md and junit.xml. An earlier run's are removed first."""
+        from evalsteps.reports import files
+
+        files.clear(Path(folder))
+        files.write_reports(self, Path(folder))
+
+    def _repr_html_(self) -> str:
+        from evalsteps.reports.notebook import notebook
+
+        return notebook(self)
 
     def with_trend(self, trend: tuple[TrendRun, ...] | None, notes: tuple[Note, ...]) -> "Result":
         """A copy with the runs so far, and with notes on those that could not be read."""

@@ -84,6 +84,49 @@ except GateFailed as error:
     assert len(prefect.ask("/artifacts/filter", {"artifacts": {"key": {"any_": ["from-python"]}}})) == 3
 
 
+def test_the_gate_writes_records_and_alerts_no_one(prefect, receiver, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPS_URL", f"json://{receiver.address}/ops")
+    gates = [{"metric": "recall", "versus": "previous", "worse_by_at_most": 0.1}]
+    sections = {"history": {"path": "history"}, "alerts": [{"url_env": "OPS_URL"}]}
+    write_audit(tmp_path, None, {"id": "id"}, name="recorded", gates=gates, **sections)
+    Path("history").mkdir()
+    GOOD.with_row_index("id").write_csv("good.csv")
+    BAD.with_row_index("id").write_csv("bad.csv")
+    said = python("""
+import json, pathlib, polars as pl
+from evalsteps import EvalstepsError
+from evalsteps.flows import quality_gate
+
+def gate(file, config="audit.toml", **options):
+    rows, report = pl.read_csv(file), pathlib.Path("out/result.json")
+    try:
+        result = quality_gate(config, rows.drop("y").to_dict(), labels=rows.drop("p"), out="out", **options)
+        outcome = result.gates[0].status, "not_recorded" in [note.code for note in result.notes]
+    except EvalstepsError as error:
+        outcome = [type(error).__name__]
+    written = json.loads(report.read_text())["status"] if report.exists() else None
+    print(*outcome, written, len(list(pathlib.Path("history").glob("*/*/result.json"))))
+
+gate("good.csv")
+gate("good.csv", record=True)
+gate("bad.csv", record=True)
+gate("good.csv", record=True)
+gate("good.csv", "absent.toml", record=True)
+pathlib.Path("history/recorded").rename("moved")
+pathlib.Path("history/recorded").touch()
+gate("good.csv", record=True)
+""")
+    assert said.splitlines() == [
+        "skipped True pass 0",
+        "skipped False pass 1",
+        "GateFailed fail 2",
+        "pass False pass 3",
+        "ConfigError None 3",
+        "RunError error 0",
+    ]
+    assert receiver.at("/ops") == []
+
+
 def test_usage_reports_are_off_unless_asked_for(monkeypatch):
     monkeypatch.delenv("DO_NOT_TRACK")
     monkeypatch.delenv("PREFECT_SERVER_ANALYTICS_ENABLED")

@@ -1,0 +1,20 @@
+"""A result as a notebook shows it: the verdict, the gates and the main metrics."""
+
+from evalsteps.reports import gates, model, verdict
+from evalsteps.reports.html import template
+from evalsteps.result import Result
+
+MOST_ITEMS = 10
+
+
+def notebook(result: Result) -> str:
+    lines = [("fail", problem.message) for problem in result.problems]
+    lines += [(each.mark, each.message) for each in gates.by_mark(result.gates)]
+    return template("notebook.html").render(
+        result=result,
+        headline=verdict.HEADLINES[result.status],
+        tally=verdict.tally_sentence(result),
+        lines=lines,
+        table=model.main_table(result),
+        most=MOST_ITEMS,
+    )
