@@ -23,6 +23,8 @@ POPULATION = 4_000_000
 SETTINGS = {"plain": (-1.5, 1), "rare": (-4.9, 1), "clusters": (-1.5, 5)}
 THRESHOLDS = {"plain": 0.25, "rare": 0.03, "clusters": 0.25}
 ACCEPTANCE, BUDGET_PER_ROW, SLICES = 0.6, 8.0, 20
+GROUPS = 10
+FEES_CAUGHT = {"formula": "sum(row.label * row.prediction * fee) / sum(row.label * fee)", "better": "higher"}
 GATED = ("recall", "roc_auc", "savings")
 
 
@@ -36,7 +38,7 @@ def draw(rows, setting, seed):
     p = 1 / (1 + np.exp(-logit))
     y = ndtr(luck) < p
     amount = 50 + 10 * noise()
-    return pl.DataFrame(
+    drawn = pl.DataFrame(
         {
             "id": random.integers(2**62, size=rows),
             "cluster": np.repeat(random.integers(2**62, size=rows // size), size),
@@ -51,6 +53,8 @@ def draw(rows, setting, seed):
             "accepts": random.random(rows) < ACCEPTANCE,
         }
     )
+    # The riskier group is about a third of the rows, and a cluster can be in both.
+    return drawn.with_columns(group=pl.Series(np.where(logit - centre + 3 * noise() > 1.5, "a", "b")))
 
 
 def discount(setting):
@@ -79,11 +83,20 @@ def truths(setting):
     order = np.argsort(-p)
     afforded = order[(0.2 * fee[order]).cumsum() <= BUDGET_PER_ROW * POPULATION]
     affordable_share = BUDGET_PER_ROW / (0.2 * fee.mean())
+    called, in_a = p >= threshold, (rows["group"] == "a").to_numpy()
+    auc = reference.roc_auc_score(y, p)
+    fpr, recall, _ = reference.roc_curve(y, p)
     return {
         "discount": cut,
+        "own ratio": reference.recall_score(y, called, sample_weight=fee),
+        "recall_at_fpr@0.05": recall[fpr <= 0.05].max(),
+        "recall_at_fpr@0.01": recall[fpr <= 0.01].max(),
+        "fpr, gap to a group": called[in_a & (y == 0)].mean() - called[~in_a & (y == 0)].mean(),
+        "positive_rate, relative gap to the best": called[~in_a].mean() / called[in_a].mean() - 1,
+        "roc_auc, gap to all rows": reference.roc_auc_score(y[in_a], p[in_a]) - auc,
         "recall": reference.recall_score(y, p >= threshold),
         "f1": reference.f1_score(y, p >= threshold),
-        "roc_auc": (auc := reference.roc_auc_score(y, p)),
+        "roc_auc": auc,
         "average_precision": reference.average_precision_score(y, p),
         "log_loss": reference.log_loss(y, p),
         "savings": savings(p >= threshold),
@@ -144,7 +157,29 @@ def campaign(rows, setting, true):
     yield from intervals(measured, ["measured_savings_amount"], count)
 
 
-STUDIES = {"binary": binary, "regression": regression, "campaign": campaign}
+def release(rows, setting, true):
+    gaps = {
+        "fpr, gap to a group": ("a", {"metric": "fpr", "versus": {"group": "b"}, "worse_by_at_most": 0}),
+        "positive_rate, relative gap to the best": (
+            "b",
+            {"metric": "positive_rate", "versus": "best", "relative": True, "min": -0.2},
+        ),
+        "roc_auc, gap to all rows": ("a", {"metric": "roc_auc", "versus": "overall", "worse_by_at_most": 0}),
+    }
+    at_fpr = ["recall_at_fpr@0.05", "recall_at_fpr@0.01"]
+    gates = [gate | {"name": name, "by": "group", "min_rows": 1} for name, (_, gate) in gaps.items()]
+    gates += [{"metric": name, "min": 0} for name in at_fpr]
+    model = {"score": "p", "threshold": THRESHOLDS[setting]}
+    result = run(rows, setting, model=model, metrics={"fees_caught": FEES_CAUGHT}, gates=gates)
+    yield from (("own ratio", ends) for _, ends in intervals(result, ["fees_caught"]))
+    yield from intervals(result, at_fpr)
+    verdicts = {(gate["name"], gate["slice"].get("group")): gate for gate in result["gates"]}
+    for name, (group, _) in gaps.items():
+        found = verdicts[name, group]
+        yield name, None if found["low"] is None else (found["low"], found["high"])
+
+
+STUDIES = {"binary": binary, "release": release, "regression": regression, "campaign": campaign}
 
 
 def covered(study, setting, size, true, seed):
@@ -159,6 +194,19 @@ def alarms(size, true, seed):
     result = run(rows, "plain", model={"score": "p", "threshold": THRESHOLDS["plain"]}, costs=costs(true), gates=gates)
     breached = {gate["metric"] for gate in result["gates"] if gate["status"] != "pass"}
     return {name: name in breached for name in GATED}
+
+
+def alarms_against_best(size, seed):
+    rows = draw(size * GROUPS, "plain", [seed, size]).with_columns(store=pl.int_range(pl.len()) % GROUPS)
+    against_best = {"by": "store", "versus": "best", "judge": "optimistic"}
+    gates = [
+        against_best | {"metric": "positive_rate", "relative": True, "min": 0},
+        against_best | {"metric": "recall", "worse_by_at_most": 0},
+        against_best | {"metric": "roc_auc", "worse_by_at_most": 0},
+    ]
+    result = run(rows, "plain", model={"score": "p", "threshold": THRESHOLDS["plain"]}, gates=gates)
+    breached = {gate["metric"] for gate in result["gates"] if gate["status"] != "pass"}
+    return {gate["metric"]: gate["metric"] in breached for gate in gates}
 
 
 def share(outcomes):
@@ -176,7 +224,7 @@ def print_table(title, columns):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=1000)
-    parser.add_argument("--only", nargs="+", choices=[*STUDIES, "gates"], default=[*STUDIES, "gates"])
+    parser.add_argument("--only", nargs="+", choices=[*STUDIES, "gates", "best"], default=[*STUDIES, "gates", "best"])
     options = parser.parse_args()
     os.environ |= {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
@@ -194,6 +242,9 @@ def main():
             print_table("% covered", columns)
         if "gates" in options.only:
             columns = {f"{size:,} rows a slice": repeated(alarms, size, truths("plain")) for size in SIZES[:2]}
+            print_table("% of runs that alarm", columns)
+        if "best" in options.only:
+            columns = {f"{size:,} rows a group": repeated(alarms_against_best, size) for size in SIZES[:2]}
             print_table("% of runs that alarm", columns)
     print("\n* Of the samples that have an interval; more than 1% have none.")
     print("Positives:", ", ".join(f"{each} {population(each)['y'].mean():.1%}" for each in SETTINGS))

@@ -18,6 +18,12 @@ EVALSTEPS = [sys.executable, "-m", "evalsteps"]
 ANIMALS = ("cat", "dog", "owl")
 COSTS = {"tp": "0.2 * fee", "fp": "0.2 * fee", "fn": "fee"}
 SCORES = {name: f"p_{name}" for name in ANIMALS}
+_OWN_FORMULAS = {
+    "binary": "sum(row.label * row.prediction * fee) / sum(row.label * fee) - mean(row.score)",
+    "multiclass": "mean(fee if row.label == row.prediction else -fee * (row.label == 'Owl'))",
+    "regression": "-sqrt(sum(fee * (row.label - row.prediction) ** 2) / sum(fee))",
+}
+OWN = {task: {"mine": {"formula": formula, "better": "higher"}} for task, formula in _OWN_FORMULAS.items()}
 
 
 def _shared(random, rows):

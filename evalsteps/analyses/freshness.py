@@ -9,7 +9,7 @@ from evalsteps.engine.sides import SHARED
 from evalsteps.engine.study import MODEL, Analysis, Study
 from evalsteps.metrics.freshness import AGE, AGE_DAYS
 from evalsteps.validate import Population
-from evalsteps.validate.slices import cut_of, fewest_cuts
+from evalsteps.validate.slices import cuts_of_gates, fewest_cuts
 
 
 def freshness_for(config: Config) -> Analysis | None:
@@ -17,7 +17,7 @@ def freshness_for(config: Config) -> Analysis | None:
         return None
     # Rows of any age are looked at, so only the slices that gates ask for are.
     gates = [gate for gate in config.gates if config.catalog.find(gate.metric) is AGE_DAYS]
-    cuts = fewest_cuts(map(cut_of, gates))
+    cuts = fewest_cuts(cuts_of_gates(gates))
     roles = {AGE: Role("data.time", AGE, "number", "amount")}
     for cut in cuts:
         roles |= slice_roles(cut.columns, "a gate")

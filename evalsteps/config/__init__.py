@@ -1,6 +1,7 @@
 """The config: its shape (`sections`), what must agree across sections (`checks`), and reading it (`reading`)."""
 
+from evalsteps.config.gate import Gate
 from evalsteps.config.reading import ConfigLike, read_config
-from evalsteps.config.sections import Config, Gate, Model
+from evalsteps.config.sections import Config, Model
 
 __all__ = ["Config", "ConfigLike", "Gate", "Model", "read_config"]

@@ -1,12 +1,15 @@
 """What must agree across the config's sections. Found before any data is read."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
 from evalsteps import metrics
-from evalsteps.config.roles import PERIOD, declared_roles
-from evalsteps.config.sections import Config, Gate, Model
+from evalsteps.config.gate import Gate
+from evalsteps.config.roles import ALWAYS_MEAN, ALWAYS_MEDIAN, BEST_CONSTANT, PERIOD, declared_roles
+from evalsteps.config.sections import Config, Model
 from evalsteps.formulas.syntax import FormulaError
+from evalsteps.metrics.catalog import is_built_in
 from evalsteps.support.words import figure, suggestion
 
 _WHAT_TO_ADD = {
@@ -26,8 +29,12 @@ def mistakes(config: Config) -> Iterator[str]:
         yield from (f"{side}: {each}" for each in _model_mistakes(config, model))
     if config.task != "binary" and config.data.positive is not None:
         yield f"data.positive is for binary tasks, and this one is {config.task}"
+    yield from _baseline_mistakes(config)
     yield from _cost_mistakes(config)
     yield from _audit_mistakes(config)
+    if in_metrics := [each for name in config.metrics or () for each in _own_metric_mistakes(config, name)]:
+        yield from in_metrics
+        return  # roles and gates are read from the metrics
     for role in declared_roles(config).values():
         try:
             role.recipe(config.derived)
@@ -80,17 +87,52 @@ def _model_mistakes(config: Config, model: Model) -> Iterator[str]:
         yield "scores must name the same classes as model.scores"
 
 
-def _cost_mistakes(config: Config) -> Iterator[str]:
-    costs = config.costs
-    if config.baselines and not config.priced and any(each.rule is None for each in config.baselines):
+def _own_metric_mistakes(config: Config, name: str) -> Iterator[str]:
+    if not re.fullmatch(r"[^\W\d]\w*", name):
+        yield f"metrics: the name {name!r} must be of letters, digits and underscores, and not start with a digit"
+    elif is_built_in(name, config.task):
+        yield f"metrics.{name}: that is the name of a built-in metric; choose another"
+    try:
+        formula = config.own_metric(name).formula
+    except FormulaError as error:
+        yield f"metrics.{name}.formula: {error}"
+        return
+    except RecursionError:
+        yield f"metrics.{name}.formula: its formulas, taken together, nest too deeply"
+        return
+    if formula.reads_row("score") and config.task == "multiclass":
+        yield f"metrics.{name}.formula: row.score is for a binary task; among several classes, name a score's column"
+    elif formula.reads_row("score") and not config.model.score:
+        yield f"metrics.{name}.formula: row.score needs model.score, in a binary task"
+
+
+def _built_in_baselines(config: Config) -> list[str]:
+    """As far as the config tells: a multiclass task's may follow from the data."""
+    return {
+        "binary": ["treat_all", "treat_none"],
+        "multiclass": [f"always_{name}" for name in config.model.scores or ()],
+        "regression": [ALWAYS_MEAN, ALWAYS_MEDIAN, BEST_CONSTANT],
+    }[config.task]
+
+
+def _baseline_mistakes(config: Config) -> Iterator[str]:
+    if not config.priced and any(each.cost_per_row is not None for each in config.baselines):
         yield "baselines: cost_per_row needs a [costs] or a [campaign] section to compare with"
     if config.task != "binary" and any(each.rule for each in config.baselines):
         yield "baselines: a rule says whom to treat, so it needs a binary task"
-    taken = {"treat_all", "treat_none"}
+    if config.task != "regression" and any(each.prediction for each in config.baselines):
+        yield 'baselines: prediction is for task = "regression"; in a binary task, give a rule'
+    taken = {"treat_all", "treat_none", *_built_in_baselines(config)}
     for baseline in config.baselines:
         if baseline.name in taken or (config.task == "multiclass" and baseline.name.startswith("always_")):
             yield f"baselines: the name {baseline.name!r} is taken"
+        if baseline.prediction == config.data.label:
+            yield f"baselines: {config.data.label!r} is the label, which no forecast can know"
         taken.add(baseline.name)
+
+
+def _cost_mistakes(config: Config) -> Iterator[str]:
+    costs = config.costs
     if costs and config.campaign:
         yield "[costs] and [campaign] both give the cost matrix; keep one"
     if config.campaign and config.task != "binary":
@@ -98,7 +140,10 @@ def _cost_mistakes(config: Config) -> Iterator[str]:
     if costs is None:
         return
     if config.task == "regression":
-        yield "costs: a cost matrix needs classes, and this task is regression"
+        if costs.cells or costs.matrix:
+            yield "costs: a cost matrix needs classes, and this task is regression; price errors with over and under"
+    elif costs.per_error:
+        yield f'costs: over and under are for task = "regression", and this task is {config.task}'
     elif config.task == "binary" and costs.matrix:
         yield 'costs: matrix is for task = "multiclass"; give tp, fp, fn and tn'
     elif config.task == "multiclass" and costs.cells:
@@ -146,11 +191,7 @@ def _gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
         yield f"{metric.of_class!r} is not a class of model.scores. {suggestion(metric.of_class, classes)}"
     yield from _limit_mistakes(gate, metric)
     if gate.baseline is not None:
-        known = [each.name for each in config.baselines]
-        if config.task == "binary":
-            known += ["treat_all", "treat_none"]
-        else:
-            known += [f"always_{name}" for name in config.model.scores or ()]
+        known = [*(each.name for each in config.baselines), *_built_in_baselines(config)]
         from_data = config.task == "multiclass" and not config.model.scores and gate.baseline.startswith("always_")
         if metric.against_baseline is None:
             yield "baseline applies only to savings and savings_amount"
@@ -168,8 +209,10 @@ def _limit_mistakes(gate: Gate, metric: metrics.Metric) -> Iterator[str]:
                 edge = f"above {figure(high)}" if limit > high else f"below {figure(low)}"
                 yield f"{key} is {limit:g}, but {metric.name} is never {edge}{hint}"
     elif metric.direction and limits:
-        yield "min and max could invert a comparison; use worse_by_at_most or better_by_at_least"
-    elif not metric.direction and (gate.worse_by_at_most is not None or gate.better_by_at_least is not None):
+        # A gap may be limited both ways, as long as the worse one is among them.
+        if gate.has_margin or not gate.is_gap or ("min" if metric.direction > 0 else "max") not in limits:
+            yield "min and max could invert a comparison; use worse_by_at_most or better_by_at_least"
+    elif not metric.direction and gate.has_margin:
         yield f"{metric.name} has no better or worse; limit its difference with min or max"
     if gate.versus == "naive" and not metric.has_naive:
         yield f"{metric.name} has no naive figure to compare with"

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from evalsteps.config.sections import Baseline, Config, Data, Model
+from evalsteps.formulas.aggregates import ROW_FIELDS
 from evalsteps.formulas.compiler import Kind, Recipe, recipe_for_column, recipe_for_formula
-from evalsteps.metrics import drifting_column
-from evalsteps.metrics.money import REDEEMED, TREATED
+from evalsteps.metrics import Catalog, drifting_column
+from evalsteps.metrics.money import OVER, REDEEMED, TREATED, UNDER
 
 PERIOD = "period"  # the name of the slice that data.period makes
 LABEL, WEIGHT, CLUSTER, TIME = "label", "weight", "cluster", "time"
+ALWAYS_MEAN, ALWAYS_MEDIAN, BEST_CONSTANT = "always_mean", "always_median", "best_constant"  # baselines
 
 Purpose = Literal[
     "label",
@@ -30,9 +32,12 @@ Purpose = Literal[
     "flag",
     "time",
     "feature",  # a column whose distribution is watched; any cell will do
+    "term",  # a column of the source that an own metric reads; an empty cell is left to its formula
     "derived",  # under [columns], whether it is used or not
 ]
-_CAMPAIGN_PURPOSES: dict[str, Purpose] = {
+_AMOUNT_PURPOSES: dict[str, Purpose] = {
+    OVER: "outlay",
+    UNDER: "outlay",
     "campaign.offer": "outlay",
     "campaign.contact": "outlay",
     "campaign.acceptance": "share",
@@ -61,7 +66,7 @@ class Role:
     def recipe(self, derived: Mapping[str, str]) -> Recipe:
         if self.is_formula:
             return recipe_for_formula(self.text, self.kind, derived)
-        return recipe_for_column(self.text, self.kind, derived)
+        return recipe_for_column(self.text, self.kind, {} if self.purpose == "term" else derived)
 
 
 Roles = dict[str, Role]
@@ -77,6 +82,10 @@ def feature_key(column: str) -> str:
 
 def rule_key(baseline: str) -> str:
     return f"rule:{baseline}"
+
+
+def forecast_key(baseline: str) -> str:
+    return f"forecast:{baseline}"
 
 
 def prediction_key(model: str) -> str:
@@ -103,7 +112,7 @@ def declared_roles(config: Config) -> Roles:
     roles |= amount_roles(amounts(config))
     if config.campaign:
         roles |= flag_roles({TREATED: config.campaign.treated, REDEEMED: config.campaign.redeemed})
-    roles |= rule_roles(config.baselines)
+    roles |= baseline_roles(config.baselines) | term_roles(config.catalog)
     for gate in config.gates:
         roles |= slice_roles([*gate.by, *gate.where], "a gate")
     for columns in config.data.slices:
@@ -147,7 +156,7 @@ def model_roles(name: str, model: Model, task: str) -> Roles:
 def amount_roles(stated: Mapping[str, float | str]) -> Roles:
     """An amount that is a plain number needs no column, so it has no role."""
     return {
-        key: Role(key, amount, "number", _CAMPAIGN_PURPOSES.get(key, "amount"), is_formula=True)
+        key: Role(key, amount, "number", _AMOUNT_PURPOSES.get(key, "amount"), is_formula=True)
         for key, amount in stated.items()
         if isinstance(amount, str)
     }
@@ -157,11 +166,25 @@ def flag_roles(columns: Mapping[str, str | None]) -> Roles:
     return {key: Role(key, column, "flag", "flag") for key, column in columns.items() if column}
 
 
-def rule_roles(baselines: Iterable[Baseline]) -> Roles:
+def baseline_roles(baselines: Iterable[Baseline]) -> Roles:
+    roles = {}
+    for each in baselines:
+        if each.rule:
+            roles[rule_key(each.name)] = Role(f"baselines.{each.name}.rule", each.rule, "flag", "flag", is_formula=True)
+        if each.prediction:
+            roles[forecast_key(each.name)] = Role(
+                f"baselines.{each.name}.prediction", each.prediction, "number", "amount"
+            )
+    return roles
+
+
+def term_roles(catalog: Catalog) -> Roles:
     return {
-        rule_key(baseline.name): Role(f"baselines.{baseline.name}.rule", baseline.rule, "flag", "flag", is_formula=True)
-        for baseline in baselines
-        if baseline.rule
+        f"term:{read.alias}": Role(f"metrics.{metric.name}.formula", read.name, read.kind, "term")
+        for metric in catalog.own
+        for aggregate in metric.formula.aggregates
+        for read in aggregate.term.reads
+        if read.name not in ROW_FIELDS.values()
     }
 
 
@@ -185,7 +208,7 @@ def amounts(config: Config) -> dict[str, float | str]:
         if baseline.cost_per_row is not None:
             found[cost_per_row_key(baseline.name)] = baseline.cost_per_row
     if config.costs:
-        found |= {f"costs.{cell}": amount for cell, amount in config.costs.cells.items()}
+        found |= {f"costs.{cell}": amount for cell, amount in (config.costs.cells | config.costs.per_error).items()}
         for actual, row in (config.costs.matrix or {}).items():
             found |= {matrix_key(actual, predicted): amount for predicted, amount in row.items()}
     if config.campaign:

@@ -24,7 +24,10 @@ from evalsteps.config.fields import (
     Zone,
     cell_text,
 )
+from evalsteps.config.gate import Gate
+from evalsteps.formulas.aggregates import metric_formula
 from evalsteps.metrics import Catalog
+from evalsteps.metrics.own import OwnMetric
 from evalsteps.support.spellings import LabelRule
 
 CELLS = ("tn", "fp", "fn", "tp")  # in the order of 2 * actual + predicted
@@ -142,12 +145,23 @@ class Costs(Section):
     fn: Amount | None = None
     tn: Amount | None = None
     matrix: dict[Text, dict[Text, Amount]] | None = None
+    over: Amount | None = None
+    under: Amount | None = None
 
     @model_validator(mode="after")
     def _has_a_cost(self) -> Self:
-        if not self.cells and not any((self.matrix or {}).values()):
-            raise ValueError("names no cost; give tp, fp, fn or tn (for multiclass, matrix)")
+        if not self.cells and not self.per_error and not any((self.matrix or {}).values()):
+            raise ValueError(
+                "names no cost; give tp, fp, fn or tn (for multiclass, matrix; for regression, over and under)"
+            )
+        for key, amount in self.per_error.items():
+            if isinstance(amount, float) and amount < 0:
+                raise ValueError(f"{key} is {amount:g}, and cannot be negative")
         return self
+
+    @property
+    def per_error(self) -> dict[str, float | str]:
+        return {key: getattr(self, key) for key in ("over", "under") if getattr(self, key) is not None}
 
     @property
     def cells(self) -> dict[str, float | str]:
@@ -187,70 +201,21 @@ class Baseline(Section):
     name: Text
     rule: Formula | None = None
     cost_per_row: Amount | None = None
+    prediction: Text | None = None
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if (self.rule is None) == (self.cost_per_row is None):
-            raise ValueError("needs either rule or cost_per_row")
+        if sum(each is not None for each in (self.rule, self.cost_per_row, self.prediction)) != 1:
+            raise ValueError("needs either rule or cost_per_row, or in a regression prediction")
         return self
 
 
-class Gate(Section):
-    metric: Text
-    name: Text | None = None
-    min: Number | None = None
-    max: Number | None = None
-    severity: Literal["fail", "warn"] = "fail"
-    by: Names = ()
-    where: dict[Text, Cell] = Field(default_factory=dict)
-    min_rows: Annotated[int, Field(strict=True, ge=0)] = 30
-    baseline: Text | None = None
-    judge: Literal["estimate", "pessimistic", "optimistic"] = "estimate"
-    confidence: Annotated[Number, Field(gt=0, lt=1)] = 0.95
-    versus: Literal["champion", "naive", "previous", "reference"] | None = None
-    worse_by_at_most: Annotated[Number, Field(ge=0)] | None = None
-    better_by_at_least: Annotated[Number, Field(ge=0)] | None = None
-    relative: Flag = False
+class MetricSettings(Section):
+    """A metric of one's own."""
 
-    @model_validator(mode="after")
-    def _has_a_limit(self) -> Self:
-        margins = [key for key in ("worse_by_at_most", "better_by_at_least") if getattr(self, key) is not None]
-        if self.versus is None and (margins or self.relative):
-            raise ValueError(f"{(margins or ['relative'])[0]} needs versus, to say what to compare with")
-        if len(margins) > 1:
-            raise ValueError("give worse_by_at_most or better_by_at_least, not both")
-        if not margins and self.min is None and self.max is None:
-            raise ValueError("has no limit; give min or max (with versus: worse_by_at_most or better_by_at_least)")
-        if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError(f"min ({self.min:g}) is above max ({self.max:g})")
-        if shared := set(self.by) & set(self.where):
-            raise ValueError(f"{shared.pop()!r} is in both by and where")
-        return self
-
-    @property
-    def title(self) -> str:
-        """The gate's identity: its name, or else its settings in words."""
-        if self.name:
-            return self.name
-        limits = {">=": self.min, "<=": self.max}
-        limits |= {"worse by at most": self.worse_by_at_most, "better by at least": self.better_by_at_least}
-        parts = [
-            self.metric,
-            f"vs {self.baseline}" if self.baseline else "",
-            f"vs {self.versus}" if self.versus else "",
-            " and ".join(f"{words} {limit:.12g}" for words, limit in limits.items() if limit is not None),
-            f"by {', '.join(self.by)}" if self.by else "",
-            f"where {', '.join(f'{k} = {cell_text(v)}' for k, v in self.where.items())}" if self.where else "",
-        ]
-        settings = [
-            "relative" if self.relative else "",
-            self.judge if self.judge != "estimate" else "",
-            f"confidence {self.confidence:g}" if self.confidence != 0.95 else "",
-            f"min_rows {self.min_rows}" if self.min_rows > 30 else "",
-            "warn" if self.severity == "warn" else "",
-        ]
-        aside = ", ".join(filter(None, settings))
-        return " ".join(filter(None, [*parts, f"({aside})" if aside else ""]))
+    formula: Text
+    better: Literal["higher", "lower"]
+    meaning: Text | None = None
 
 
 class Compute(Section):
@@ -270,6 +235,7 @@ class Config(Section):
     costs: Costs | None = None
     campaign: Campaign | None = None
     baselines: tuple[Baseline, ...] = ()
+    metrics: dict[Text, MetricSettings] | None = None
     gates: tuple[Gate, ...] = ()
     labels: Labels | None = None
     reference: Reference | None = None
@@ -291,7 +257,19 @@ class Config(Section):
 
     @property
     def catalog(self) -> Catalog:
-        return Catalog(self.task)
+        return Catalog(self.task, [self.own_metric(name) for name in self.metrics or ()])
+
+    def own_metric(self, name: str) -> OwnMetric:
+        """Raises FormulaError."""
+        stated = (self.metrics or {})[name]
+        return OwnMetric(
+            name=name,
+            formula=metric_formula(stated.formula, self.derived, has_named_classes=self.task == "multiclass"),
+            direction=1 if stated.better == "higher" else -1,
+            meaning=stated.meaning,
+            task=self.task,
+            label_rule=self.data.label_rule,
+        )
 
     @property
     def derived(self) -> dict[str, str]:

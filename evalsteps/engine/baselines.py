@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from evalsteps.config.roles import cost_per_row_key
-from evalsteps.engine.constants import ConstantSide
-from evalsteps.engine.models import RuleSide
+from evalsteps.config.roles import ALWAYS_MEAN, ALWAYS_MEDIAN, BEST_CONSTANT, cost_per_row_key
+from evalsteps.engine.constants import CheapestConstant, ConstantSide, LabelMean, LabelMedian, LabelQuantile
+from evalsteps.engine.models import ForecastSide, RuleSide
 from evalsteps.engine.pricing import Pricing
 from evalsteps.engine.sides import SHARED, Side
 from evalsteps.metrics.axes import total, total_column
-from evalsteps.metrics.base import View
+from evalsteps.metrics.base import HistogramOf, View
 from evalsteps.metrics.decisions import FALSE_CALLS, NEGATIVE, OUTCOMES, POSITIVE
 from evalsteps.metrics.money import COST, SPEND, always_cost, outlay, stated_cost
 from evalsteps.metrics.rows import CLASS_WEIGHT, SAMPLE_WEIGHT, Sum
@@ -35,6 +35,9 @@ class Baselines:
         """`of_model` are the sums that are taken for the model."""
         return {}
 
+    def histograms(self, of_model: Sequence[HistogramOf]) -> Mapping[Side, Sequence[HistogramOf]]:
+        return {}
+
     def views(self, views: "Views", of_class: int | None) -> Sequence[View]:
         """Given a class's index, always choosing that class is among them."""
         return ()
@@ -50,15 +53,41 @@ class Baselines:
 
 @dataclass(frozen=True)
 class RegressionBaselines(Baselines):
+    """The config's forecasts, and in each slice the constants that do best."""
+
     differ_by_slice: ClassVar[bool] = True
-    # R² is taken about the last of them.
-    sides: tuple[Side, ...] = (ConstantSide("mean"), ConstantSide("median"))
+
+    forecasts: tuple[ForecastSide, ...] = ()
+    quantiles: tuple[float, ...] = ()  # of the labels, that some metric favours
+    stated: tuple[str, ...] = ()  # the baselines that have a cost_per_row
+    is_priced: bool = False
 
     def sums(self, of_model: Sequence[Sum]) -> SumsBySide:
-        return dict.fromkeys(self.sides, of_model)
+        return dict.fromkeys(self._sides, of_model) | {SHARED: _shared_costs(0, self.stated)}
+
+    def histograms(self, of_model: Sequence[HistogramOf]) -> Mapping[Side, Sequence[HistogramOf]]:
+        return dict.fromkeys(self.forecasts, of_model)
 
     def views(self, views: "Views", of_class: int | None) -> Sequence[View]:
-        return [views.of(side) for side in self.sides]
+        return [views.of(side) for side in self._sides]
+
+    def costs(self, views: "Views") -> dict[str, Array]:
+        if not self.is_priced:
+            return {}
+        predicted = {name: views.of(side)[COST].sum(axis=0) for name, side in self._by_name.items()}
+        return predicted | _stated_costs(views.of(SHARED), self.stated)
+
+    @property
+    def _by_name(self) -> dict[str, Side]:
+        named: dict[str, Side] = {forecast.name: forecast for forecast in self.forecasts}
+        if self.is_priced:
+            named[BEST_CONSTANT] = ConstantSide(CheapestConstant())
+        # R² is taken about the last of them.
+        return named | {ALWAYS_MEAN: ConstantSide(LabelMean()), ALWAYS_MEDIAN: ConstantSide(LabelMedian())}
+
+    @property
+    def _sides(self) -> list[Side]:
+        return [*(ConstantSide(LabelQuantile(share)) for share in self.quantiles), *self._by_name.values()]
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,8 @@ class Batch:
         if self.reader.ids:
             ids = pl.DataFrame({str(at): self.frame[key].gather(places) for at, key in enumerate(self.reader.ids)})
             return ids.select(pl.concat_str(pl.all(), separator="\0")).to_series()
-        keys = [key for key in self.reader.checked if key not in (LABEL, TREATED, REDEEMED)]
+        outcomes = (LABEL, TREATED, REDEEMED, *self.reader.keys_for("term"))  # an own metric may read the outcome
+        keys = [key for key in self.reader.checked if key not in outcomes]
         contents = self.reader.hash_contents({key: self.frame[key].gather(places) for key in keys}, keys)
         return pl.Series(contents << np.uint64(32) | self.tags[places])
 
@@ -101,8 +102,11 @@ class BatchReader:
             sample_weight=sample_weight,
             weight=weight,
             amounts=amounts,
+            cells={self.roles.columns.recipes[key].output: frame[key] for key in self.roles.keys_for("term")},
         )
-        return replace(rows, prices=self.pricing.prices(classes, label, amounts)) if self.pricing else rows
+        if self.pricing and classes.names:
+            return replace(rows, prices=self.pricing.prices(classes, label, amounts))
+        return rows
 
     def _amounts(self, frame: Frame) -> dict[str, Amount]:
         amounts: dict[str, Amount] = dict(self.pricing.fixed) if self.pricing else {}

@@ -106,6 +106,17 @@ class Estimator:
         error = self.of(metric).approximation_error + self.naive(metric).approximation_error
         return self._difference(metric, own, others, metric.direction, error, relative)
 
+    def influence(self, metric: Metric) -> Array:
+        """How far each bucket of rows moves the model's figure: [slice, bucket]."""
+        figures = _extreme(_candidates(metric, metric.formula, self._model), LOWEST)
+        return total_column(figures) - replicates(figures)
+
+    @property
+    def are_slices_independent(self) -> bool:
+        """A cluster may span slices, and they share a moving cut-off and the weights of a control group."""
+        plan = self.views.plan
+        return not (plan.reader.roles.keys_for("cluster") or plan.moving_cutoffs or self.study.controls)
+
     def labelled_rows(self, metric: Metric) -> Array:
         """What a gate's min_rows is held against: [slice]."""
         return total(self._rows(metric) if metric.needs_labels else self._model[EVIDENCE])

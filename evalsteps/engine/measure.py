@@ -15,6 +15,7 @@ from evalsteps.engine.tables import baseline_rows, metric_rows, once_each
 from evalsteps.engine.views import Views
 from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import total_column
+from evalsteps.metrics.base import HistogramOf
 from evalsteps.metrics.rows import CLASS_WEIGHT, EVIDENCE, LABELLED, ROWS, WEIGHT, Sum, as_count
 from evalsteps.result.rows import BaselineRow, MetricRow
 from evalsteps.support.arrays import Array
@@ -112,7 +113,7 @@ def _main_fold(passes: Passes, analyses: Sequence[Analysis]) -> list[Views]:
     sums: dict[Side, list[Sum]] = {SHARED: [ROWS, LABELLED, EVIDENCE, WEIGHT]}
     if classes:
         sums[SHARED].append(CLASS_WEIGHT)
-    histograms = {}
+    histograms: dict[Side, Sequence[HistogramOf]] = {}
     moving_cutoffs: dict[Side, MovingCutoff] = {}
     for name, side in study.sides.items():
         metrics = study.metrics[name]
@@ -130,6 +131,7 @@ def _main_fold(passes: Passes, analyses: Sequence[Analysis]) -> list[Views]:
     if study.controls or passes.reader.roles.keys_for("weight"):
         for side in (SHARED, *study.sides.values()):
             sums[side] += [as_count(wanted) for wanted in sums[side] if wanted.counts_rows]
+    histograms |= study.baselines.histograms(histograms[study.sides[MODEL]])
     of_baselines = study.baselines.sums(_sums_of(study.metrics[MODEL]))
     for more in (study.more_sums, of_baselines, *(analysis.sums(study) for analysis in analyses)):
         for side, wanted in more.items():

@@ -1,4 +1,4 @@
-"""The sides of models and of rules."""
+"""The sides of models, of rules and of forecasts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from evalsteps.config.roles import rule_key
+from evalsteps.config.roles import forecast_key, rule_key
 from evalsteps.engine.cutoff import CutoffFit
 from evalsteps.engine.fits import Fit, Fitted
 from evalsteps.engine.policy import Policy, decide
@@ -75,3 +75,15 @@ class RuleSide(Side):
     def rows(self, sides: BatchSides) -> Rows:
         rows = sides.batch.rows
         return replace(rows, decision=np.asarray(rows.amounts[rule_key(self.name)]))
+
+
+@dataclass(frozen=True)
+class ForecastSide(Side):
+    """A baseline of a regression that predicts a column of the data, such as last week's value."""
+
+    name: str
+
+    def rows(self, sides: BatchSides) -> Rows:
+        rows = sides.batch.rows
+        prediction = np.asarray(rows.amounts[forecast_key(self.name)])
+        return replace(rows, prediction=prediction, error=rows.label - prediction)

@@ -31,13 +31,20 @@ class FormulaError(ValueError):
 
 @lru_cache(maxsize=1024)
 def parse(formula: str) -> ast.expr:
+    tree = tree_of(formula)
+    _check(tree, 1)
+    return tree
+
+
+def tree_of(formula: str) -> ast.expr:
+    """As Python reads it, which allows more than a formula may hold."""
     if len(formula) > MAX_LENGTH:
         raise FormulaError(f"the formula has {len(formula):,} characters, and the limit is {MAX_LENGTH:,}")
     try:
         with warnings.catch_warnings(action="ignore"):
             # The brackets let a formula span lines.
             source = f"({formula}\n)" if "\n" in formula.strip() else formula.strip()
-            tree = ast.parse(source, mode="eval").body
+            return ast.parse(source, mode="eval").body
     except (RecursionError, MemoryError):
         raise FormulaError(f"the formula nests deeper than {MAX_DEPTH} levels") from None
     except (SyntaxError, ValueError) as error:
@@ -45,8 +52,6 @@ def parse(formula: str) -> ast.expr:
         raise FormulaError(
             f'cannot read the formula {formula[:80]!r}: {cause}. Write a name with spaces as col("the name")'
         ) from None
-    _check(tree, 1)
-    return tree
 
 
 def column_of(node: ast.expr) -> str | None:

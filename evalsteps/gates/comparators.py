@@ -8,9 +8,11 @@ from evalsteps.config import Gate
 from evalsteps.engine.estimate import Estimate
 from evalsteps.engine.measure import Measurement
 from evalsteps.engine.study import CHAMPION, MODEL
+from evalsteps.gates import gaps
 from evalsteps.gates.evidence import Comparison, Question, Support
 from evalsteps.gates.names import Names
 from evalsteps.gates.unpaired import OtherRun, Unpaired, note_on_vanished
+from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import total
 from evalsteps.result import Note, Result
 from evalsteps.result.encoding import number
@@ -73,7 +75,8 @@ def against_naive(question: Question, context: Context) -> Comparison:
 
 def against_previous(question: Question, context: Context) -> Comparison:
     results = context.previous(question.gate, lambda name: context.names.is_metric(name, question.metric))
-    runs = (OtherRun(f"the run of {result.as_of}", result.metric_rows, result.baselines) for result in results)
+    comparable = (result for result in results if _has_same_formula(result, question.metric))
+    runs = (OtherRun(f"the run of {result.as_of}", result.metric_rows, result.baselines) for result in comparable)
     unpaired = Unpaired(question, runs, context.names, period_columns=())
     evidence, vanished = unpaired.evidence("an earlier run"), unpaired.vanished()
     if not unpaired.found_any and results.lost:
@@ -108,7 +111,20 @@ COMPARATORS: dict[str | None, Comparator] = {
     "naive": against_naive,
     "previous": against_previous,
     "reference": against_reference,
+    "overall": lambda question, context: gaps.against_overall(question),
+    "best": lambda question, context: gaps.against_best(question),
 }
+
+
+def compare(question: Question, context: Context) -> Comparison:
+    versus = question.gate.versus
+    return gaps.against_named(question) if isinstance(versus, dict) else COMPARATORS[versus](question, context)
+
+
+def _has_same_formula(result: Result, metric: Metric) -> bool:
+    """An own metric whose formula has changed is another metric, whatever its name."""
+    definition = result.definitions.get(metric.name)
+    return (definition.formula if definition else None) == metric.own_formula
 
 
 def _paired(question: Question, difference: Estimate, other: Estimate, other_name: str) -> Comparison:

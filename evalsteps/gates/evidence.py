@@ -10,6 +10,7 @@ import numpy as np
 
 from evalsteps.config import Gate
 from evalsteps.engine.estimate import FEWEST_SUPPORTING_ROWS, Estimate, Estimator
+from evalsteps.engine.measure import Measurement
 from evalsteps.engine.study import MODEL
 from evalsteps.engine.tables import why_undefined
 from evalsteps.metrics import Metric
@@ -18,6 +19,7 @@ from evalsteps.result import Note
 from evalsteps.result.encoding import number
 from evalsteps.result.rows import Slice
 from evalsteps.support.arrays import Array
+from evalsteps.validate.slices import slice_identity
 
 
 class Support(NamedTuple):
@@ -49,6 +51,11 @@ class Evidence:
     support: Support = AMPLE  # of the side that has less
     reason: str = ""  # why there is no value
     is_excused: bool = False  # the lack of a value is no breach, as in a first run
+    compared_with: Slice | None = None  # in a gap between slices
+
+    @property
+    def is_compared_with(self) -> bool:
+        return self.compared_with is not None and slice_identity(self.compared_with) == slice_identity(self.slice)
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,7 @@ class Comparison:
 class Question:
     gate: Gate
     metric: Metric
+    measurement: Measurement  # that has the metric
     estimator: Estimator  # of the grouping that has the gate's slices
     places: Sequence[int]  # those slices
 
@@ -81,15 +89,18 @@ class Question:
     @property
     def confidence(self) -> float:
         """With Bonferroni's correction: twenty healthy slices would otherwise alarm in four runs of ten."""
-        if self.gate.judge != "optimistic" or self.slices_with_enough_rows <= 1:
+        comparisons = slices = int(self.slices_with_enough_rows)
+        if self.gate.versus == "best":  # any of them could have come out best
+            comparisons = slices * (slices - 1) // 2
+        if self.gate.judge != "optimistic" or comparisons <= 1:
             return self.gate.confidence
-        return 1 - (1 - self.gate.confidence) / int(self.slices_with_enough_rows)
+        return 1 - (1 - self.gate.confidence) / comparisons
 
-    def evidence(self, judged: Estimate | None = None) -> list[Evidence]:
+    def evidence(self, judged: Estimate | None = None, confidence: float | None = None) -> list[Evidence]:
         """Of the model's own figure, or of an estimate that is judged in its stead."""
         own = self.estimator.of(self.metric)
         judged = judged or own
-        low, high = judged.bounds(self.confidence)
+        low, high = judged.bounds(confidence or self.confidence)
         noise = total(self.metric.noise(self.estimator.models[MODEL])) if self.metric.noise else None
         support = self.estimator.support(self.metric)
         actual_rows = self.estimator.labelled_rows(self.metric) if self.needed_rows else own.rows
@@ -128,7 +139,7 @@ class Limits(NamedTuple):
 
 
 def limits_of(gate: Gate, metric: Metric) -> Limits:
-    if gate.worse_by_at_most is None and gate.better_by_at_least is None:
+    if not gate.has_margin:
         return Limits(-math.inf if gate.min is None else gate.min, math.inf if gate.max is None else gate.max)
     gain = (gate.better_by_at_least or 0.0) - (gate.worse_by_at_most or 0.0)
     if metric.direction > 0:

@@ -7,7 +7,7 @@ from evalsteps.config import Gate
 from evalsteps.engine.measure import Measurement
 from evalsteps.engine.study import MODEL
 from evalsteps.gates import messages
-from evalsteps.gates.comparators import COMPARATORS, Context
+from evalsteps.gates.comparators import Context, compare
 from evalsteps.gates.evidence import Comparison, Evidence, Question, limits_of
 from evalsteps.gates.names import Names
 from evalsteps.metrics import Metric
@@ -34,7 +34,7 @@ def judge_gate(gate: Gate, measured: Sequence[Measurement], context: Context) ->
         question = _question(gate, described, measured, context.names)
     except _CannotJudge as why:
         return Judgement([_undefined(gate, described, str(why))])
-    comparison = COMPARATORS[gate.versus](question, context)
+    comparison = compare(question, context)
     if not question.places and all(found.value is None for found in comparison.evidence):
         return Judgement([_undefined(gate, described, "cannot be judged: no row matches its where.")], comparison.notes)
     verdicts = []
@@ -42,7 +42,8 @@ def judge_gate(gate: Gate, measured: Sequence[Measurement], context: Context) ->
         status, is_too_thin = _status(question, found)
         message = messages.sentence(question, found, status, is_too_thin, context.currency)
         verdicts.append(_verdict(gate, question.metric, found, status, message, question.confidence))
-    if gate.by and (objection := _objection(question, comparison, verdicts)):
+    objection = _objection(question, comparison, verdicts) if gate.by else None
+    if objection := objection or _lack_of_gaps(gate, comparison, verdicts):
         verdicts.append(_undefined(gate, described, f"cannot be judged: {objection}."))
     return Judgement(verdicts, comparison.notes)
 
@@ -69,7 +70,8 @@ def _question(gate: Gate, described: Metric, measured: Sequence[Measurement], na
             raise _CannotJudge(f"has no value: there is no baseline {gate.baseline!r}. {hint}")
         assert metric.against_baseline is not None
         metric = metric.against_baseline(baseline)
-    return Question(gate=gate, metric=metric, estimator=estimator, places=cut_of(gate).places_among(estimator.slices))
+    places = cut_of(gate).places_among(estimator.slices)
+    return Question(gate=gate, metric=metric, measurement=measurement, estimator=estimator, places=places)
 
 
 def _status(question: Question, found: Evidence) -> tuple[GateStatus, bool]:
@@ -79,6 +81,8 @@ def _status(question: Question, found: Evidence) -> tuple[GateStatus, bool]:
         return too_small, False
     if found.is_excused:
         return "skipped", False
+    if found.is_compared_with:
+        return "pass", False
     status = _against_limits(question.gate, question.metric, found)
     if status == "pass" and found.support.rows < question.needed_support:
         return too_small, True
@@ -120,6 +124,17 @@ def _objection(question: Question, comparison: Comparison, verdicts: Sequence[Ve
     return f"the slices that can be judged hold {judged:,} of its {rows}, which is less than half"
 
 
+def _lack_of_gaps(gate: Gate, comparison: Comparison, verdicts: Sequence[Verdict]) -> str | None:
+    """A slice that is compared with itself, or with little more, shows nothing."""
+    if not gate.is_gap or any(verdict.is_breach for verdict in verdicts):
+        return None
+    pairs = zip(comparison.evidence, verdicts, strict=True)
+    gaps = sum(verdict.status == "pass" and not found.is_compared_with for found, verdict in pairs)
+    if gaps >= (2 if gate.versus == "overall" and gate.by else 1):
+        return None
+    return "a gap needs two slices with enough rows, and there is no second one"
+
+
 def _undefined(gate: Gate, metric: Metric, why: str) -> Verdict:
     """Of the gate as a whole."""
     no_evidence = Evidence(slice=dict(cut_of(gate).where), rows=0)
@@ -142,7 +157,7 @@ def _verdict(
         min=number(limits.least),
         max=number(limits.most),
         unit="share" if gate.relative else metric.unit,
-        versus=gate.versus,
+        versus=gate.versus_in_words,
         baseline=gate.baseline,
         message=message.rstrip(),
         rows=found.rows,
@@ -151,4 +166,5 @@ def _verdict(
         basis=metric.basis,
         model_value=found.own if gate.versus else None,
         other_value=found.other,
+        compared_with=found.compared_with,
     )

@@ -28,8 +28,10 @@ def sentence(question: Question, found: Evidence, status: str, is_too_thin: bool
         )
     if found.value is None:
         return f"{subject} {'is not judged' if status == 'skipped' else 'has no value'} on {rows}: {found.reason}."
+    if found.is_compared_with:
+        return f"{subject} is {figure(found.own, metric.unit, currency)}, on {rows}. The others are compared with it."
     wording = _Wording(gate, metric, found, found.value, currency)
-    claim = wording.better_or_worse() if gate.versus and metric.direction else wording.against_the_limit()
+    claim = wording.better_or_worse() if gate.has_margin else wording.against_the_limit()
     sentences = [f"{subject} {claim}." if metric.is_row_count else f"{subject} {claim}, on {rows}."]
     if metric.remark and not gate.versus:
         sentences.append(metric.remark(found.value))
@@ -124,7 +126,7 @@ class _Wording:
 
     def _ends(self, low: float, high: float) -> str:
         """Where the sentence says "better by", so does the interval: its signs would otherwise read the wrong way."""
-        if self.gate.versus and self.metric.direction:
+        if self.gate.has_margin:
             worst, best = sorted([low * self.metric.direction, high * self.metric.direction])
             return f"runs from {self._gain(worst)} to {self._gain(best)}"
         ends = f"is {figure(low, self.unit, self.currency)} to {figure(high, self.unit, self.currency)}"

@@ -122,6 +122,7 @@ class Metric:
     # What else it reads.
     histograms: Callable[[int], Sequence[HistogramOf]] = lambda classes: ()
     reference_sums: tuple[Sum, ...] = ()  # taken of the reference data, and read through `view.reference`
+    also_reads_decisions: bool = False  # although it needs scores
 
     # What its value rests on.
     needs_labels: bool = True
@@ -136,6 +137,7 @@ class Metric:
     # What doing without a model reaches. "baselines": the best of this formula on the view's baselines.
     naive: Formula | Literal["baselines"] | None = None
     no_skill: float | None = None  # a naive figure to add to the baselines', where those can have none
+    best_quantile: float | None = None  # of the labels: the constant that does best on it, unless mean or median
     # For a saving: the same metric against one named baseline, instead of the cheapest.
     against_baseline: "Callable[[str], Metric] | None" = None
 
@@ -150,6 +152,7 @@ class Metric:
     of_class: str | None = None
     of_column: str | None = None
     parameter: float | None = None
+    own_formula: str | None = None  # for a config's own metric, whose name alone does not say what it measures
 
     @property
     def has_naive(self) -> bool:
@@ -157,7 +160,7 @@ class Metric:
 
     @property
     def depends_on_decisions(self) -> bool:
-        return self.needs not in ("scores", "probabilities")
+        return self.also_reads_decisions or self.needs not in ("scores", "probabilities")
 
 
 def constant(value: float) -> Formula:

@@ -4,11 +4,22 @@ A metric with a plain name is listed in FIXED. A family, whose names hold a para
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
-from evalsteps.metrics import decisions, discrimination, drift, freshness, money, probabilities, regression
+from evalsteps.metrics import (
+    decisions,
+    discrimination,
+    drift,
+    freshness,
+    money,
+    operating_points,
+    probabilities,
+    regression,
+)
 from evalsteps.metrics.base import NOT_NEGATIVE, UNIT_RANGE, Metric
+from evalsteps.metrics.other_names import OTHER_NAMES
+from evalsteps.metrics.own import OwnMetric
 from evalsteps.metrics.rows import LABELLED, ROWS
 from evalsteps.support.arrays import ratio
 from evalsteps.support.words import suggestion
@@ -57,7 +68,7 @@ FIXED = {
         *discrimination.MULTICLASS,
         *probabilities.MULTICLASS,
     ),
-    "regression": (*_FOR_EVERY_TASK, *regression.REGRESSION),
+    "regression": (*_FOR_EVERY_TASK, *money.COSTS, *regression.REGRESSION),
 }
 
 
@@ -71,6 +82,8 @@ class Parameter:
 
 _BETA = Parameter(allows=lambda beta: beta > 0, wanted="beta above 0")
 _SHARE = Parameter(allows=lambda share: 0 < share <= 1, wanted="a share above 0 and at most 1; write 10% as 0.1")
+_RATE = Parameter(allows=lambda rate: 0 <= rate <= 1, wanted="a rate from 0 to 1; write 1% as 0.01")
+_QUANTILE = Parameter(allows=lambda share: 0 < share < 1, wanted="a quantile between 0 and 1; write 90% as 0.9")
 _TOLERANCE = Parameter(allows=lambda tolerance: tolerance >= 0, wanted="a tolerance of at least 0")
 _NUMBER = r"\d{1,15}(?:\.\d{0,15})?|\.\d{1,15}"
 
@@ -163,6 +176,20 @@ FAMILIES: tuple[Family, ...] = (
         declare=discrimination.recall_at_top,
     ),
     NumberFamily(
+        prefix="recall_at_fpr@",
+        parameter=_RATE,
+        example="recall_at_fpr@0.01",
+        tasks=("binary",),
+        declare=operating_points.recall_at_fpr,
+    ),
+    NumberFamily(
+        prefix="pinball@",
+        parameter=_QUANTILE,
+        example="pinball@0.9",
+        tasks=("regression",),
+        declare=regression.pinball,
+    ),
+    NumberFamily(
         prefix="absolute_error@",
         parameter=_SHARE,
         example="absolute_error@0.9",
@@ -201,7 +228,7 @@ def defaults(task: str, classes: Sequence[str] = ()) -> list[Metric]:
     return metrics
 
 
-def find(name: str, task: str) -> Metric:
+def find(name: str, task: str, own_names: Sequence[str] = ()) -> Metric:
     """Raises LookupError with advice. A per-class metric found here describes; `defaults` has the one that computes."""
     if metric := _find_in_task(name, task):
         return metric
@@ -211,8 +238,30 @@ def find(name: str, task: str) -> Metric:
             if _find_in_task(f"{name}_macro", task):
                 message += f" Use {name}_macro, {name}_weighted or {name}[CLASS]."
             raise LookupError(message)
-    known = [*(metric.name for metric in FIXED[task]), *EXAMPLES[task]]
-    raise LookupError(f"unknown metric {name!r}. {suggestion(name, known)}")
+    known = [*own_names, *(metric.name for metric in FIXED[task]), *EXAMPLES[task]]
+    raise LookupError(f"unknown metric {name!r}. {_our_name_for(name, task) or suggestion(name, known)}")
+
+
+def is_built_in(name: str, task: str) -> bool:
+    try:
+        return _find_in_task(name, task) is not None
+    except LookupError:  # of a family, with a number that it does not take
+        return True
+
+
+def _our_name_for(name: str, task: str) -> str | None:
+    """The nearest spelling can be another metric altogether, as roc_auc is to pr_auc."""
+    plain = re.sub(r"^neg_|_score$", "", re.sub(r"[ -]", "_", name.casefold()))
+    ours = OTHER_NAMES.get(plain, plain)
+    if is_built_in(ours, task):
+        return f"Did you mean {ours!r}?"
+    if is_built_in(f"{ours}_macro", task):
+        return f"Did you mean {ours + '_macro'!r}?"
+    if any(is_built_in(ours, other) for other in FIXED):
+        return f"Here that is {ours!r}, a metric for another task than {task!r}."
+    if plain in ("mse", "mean_squared_error"):
+        return "Did you mean 'rmse'? That is its square root, so take the root of the limit too."
+    return None
 
 
 @dataclass(frozen=True)
@@ -220,12 +269,17 @@ class Catalog:
     """The metrics that one config can name."""
 
     task: str
+    own: Sequence[OwnMetric] = ()
 
     def find(self, name: str) -> Metric:
-        return find(name, self.task)
+        own = {metric.name: metric for metric in self.own}
+        return own[name].declare() if name in own else find(name, self.task, list(own))
 
     def defaults(self, classes: Sequence[str] = ()) -> list[Metric]:
-        return defaults(self.task, classes)
+        return [*defaults(self.task, classes), *(metric.declare(classes) for metric in self.own)]
+
+    def with_own_among(self, names: Collection[str]) -> "Catalog":
+        return replace(self, own=[metric for metric in self.own if metric.name in names])
 
 
 def drifting_column(name: str) -> str | None:

@@ -18,7 +18,7 @@ SCORE = HistogramOf("score")
 _TINY = 1e-300  # as the least denominator, it makes an empty level's 0 / 0 a 0
 
 
-def _at_or_above(mass: Array) -> Array:
+def at_or_above(mass: Array) -> Array:
     """[..., level]: the weight in each level and all higher ones."""
     return mass[..., ::-1].cumsum(axis=-1)[..., ::-1]
 
@@ -45,7 +45,7 @@ def _average_precision(levels: Levels) -> Array:
     scikit-learn's average_precision_score gives.
     """
     negative, positive = levels.mass
-    fp, tp = _at_or_above(levels.mass)
+    fp, tp = at_or_above(levels.mass)
     unordered = levels.order_unknown
     if unordered.any():
         # Of a level's rows, half are above the average one; at best only positives are, at worst only negatives.
@@ -78,9 +78,9 @@ def _positives_in_top(share: float, levels: Levels) -> Array:
     """
     negative, positive = levels.mass
     weight = negative + positive
-    at_or_above = _at_or_above(weight)
-    all_weight = at_or_above[..., 0]  # at or above the lowest level
-    room_left = share * all_weight[..., None] - (at_or_above - weight)
+    from_the_top = at_or_above(weight)
+    all_weight = from_the_top[..., 0]  # at or above the lowest level
+    room_left = share * all_weight[..., None] - (from_the_top - weight)
     taken = np.clip(room_left, 0, weight)
     found = taken * positive / np.maximum(weight, _TINY)
     if levels.bound_side > 0:

@@ -15,6 +15,7 @@ from evalsteps.support.arrays import Array, Ints, ratio
 
 TREATED = "campaign.treated"
 REDEEMED = "campaign.redeemed"
+OVER, UNDER = "costs.over", "costs.under"
 
 # The parts of COST for two classes; for more, it has a single part. decisions.OUTCOMES has its cells in another order.
 COST_TN, COST_FP, COST_FN, COST_TP = range(4)
@@ -29,7 +30,29 @@ _ROUNDING = 1e-13  # a sum this much smaller than the costs in it is a rounding 
 def _by_cost_cell(rows: Rows) -> tuple[Ints, int]:
     if rows.classes == 2:
         return 2 * rows.label + rows.decision, 4
-    return np.zeros_like(rows.label), 1
+    return np.zeros(len(rows.label), np.int8), 1
+
+
+class ErrorPrices(NamedTuple):
+    """[row]: what a unit of error costs in a regression, if the prediction is too high and if it is too low."""
+
+    over: Array
+    under: Array
+
+    @property
+    def both(self) -> Array:
+        return self.over + self.under
+
+
+def error_prices(rows: Rows) -> ErrorPrices:
+    return ErrorPrices(*(np.broadcast_to(rows.amounts.get(key, 0.0), rows.label.shape) for key in (OVER, UNDER)))
+
+
+def _cost(rows: Rows) -> Array:
+    if rows.classes:
+        return rows.prices.of(rows.decision)
+    over, under = error_prices(rows)
+    return np.where(rows.error > 0, under * rows.error, over * -rows.error)
 
 
 def _by_arm(rows: Rows) -> tuple[Ints, int]:
@@ -57,7 +80,7 @@ def _realised_cost(rows: Rows) -> Array:
     return np.asarray(rows.label * amounts["campaign.value"] + amounts[TREATED] * paid_if_treated)
 
 
-COST = Sum("cost", term=lambda rows: rows.prices.of(rows.decision), split=_by_cost_cell)
+COST = Sum("cost", term=_cost, split=_by_cost_cell)
 SPEND = Sum("spend", term=lambda rows: outlay(rows) * rows.decision, weighted_by="sample_weight")
 TARGETED = Sum("targeted", term=lambda rows: rows.decision, weighted_by="sample_weight")
 ARM_ROWS = Sum("arm rows", split=_by_arm, weighted_by="nothing")
@@ -183,7 +206,7 @@ def _rows_in_even_arms(view: View) -> Array:
     return ratio(4 * control * treated, control + treated)
 
 
-# For any number of classes.
+# For every task.
 COSTS = (
     _cost_metric(
         name="cost",

@@ -17,6 +17,7 @@ from evalsteps.support.arrays import Array, Mask, ratio
 
 MEDIAN = 0.5
 _ROUNDING = 1e-12  # a difference this much smaller than its terms is a rounding error
+_LEAST_R2 = 1e-9  # rounding can lift a constant's R² that far above 0
 _SUBTRACTION_ERROR = 4e-16  # about two units in the last place, relative to the numbers subtracted
 
 
@@ -31,6 +32,7 @@ SQUARED = Sum("squared error", term=lambda rows: np.square(rows.error))
 ABSOLUTE = Sum("absolute error", term=lambda rows: np.abs(rows.error))
 LARGEST = Sum("largest error", term=lambda rows: np.abs(rows.error), peak=True)
 RELATIVE = Sum("relative error", term=_relative_error)
+LABEL_SIZE = Sum("absolute label", term=lambda rows: np.abs(rows.label), shared=True)
 ZERO_LABELS = Sum("zero labels", term=lambda rows: rows.label == 0, shared=True)
 
 
@@ -46,21 +48,38 @@ def _weight_within(tolerance: float) -> Sum:
     return Sum(f"within {tolerance!r}", term=is_within)
 
 
+@cache
+def _pinball_loss(share: float) -> Sum:
+    return Sum(f"pinball {share!r}", term=lambda rows: np.maximum(share * rows.error, (share - 1) * rows.error))
+
+
 def _mean(view: View, of: Sum) -> Array:
     return ratio(view[of], view[WEIGHT])
 
 
-def _r2(view: View) -> Array:
-    """The coefficient of determination: 1 - Σ error² / Σ (label - mean label)².
+def _squares_about_mean(view: View) -> Array:
+    """Σ (label - mean label)², or 0 where the labels do not vary.
 
-    The denominator is Σ d² - (Σ d)² / n, with d = label - median label. Sums of the labels themselves would lose their
-    digits to cancellation when the labels are far from 0.
+    It is Σ d² - (Σ d)² / n, with d = label - median label. Sums of the labels themselves would lose their digits to
+    cancellation when the labels are far from 0.
     """
     always_median = view.baselines(None)[-1]  # its errors are d
     squares_about_median = always_median[SQUARED]
     squares_about_mean = squares_about_median - ratio(np.square(always_median[SIGNED]), view[WEIGHT])
     labels_vary = squares_about_mean > _ROUNDING * total_column(squares_about_median)
-    return 1 - ratio(view[SQUARED], np.where(labels_vary, squares_about_mean, 0))
+    return np.where(labels_vary, squares_about_mean, 0)
+
+
+def _r2(view: View) -> Array:
+    """The coefficient of determination: 1 - Σ error² / Σ (label - mean label)²."""
+    return 1 - ratio(view[SQUARED], _squares_about_mean(view))
+
+
+def _naive_r2(view: View) -> Array:
+    """[candidate, slice, replicate]: the mean's, which is 0 on any rows, and that of each forecast that does better."""
+    reached = 1 - ratio(np.stack([each[SQUARED] for each in view.baselines(None)]), _squares_about_mean(view))
+    above_zero = np.where(total_column(reached) > _LEAST_R2, reached, np.nan)
+    return np.concatenate([constant(0.0)(view)[None], above_zero])
 
 
 def _mape(view: View) -> Array:
@@ -126,6 +145,19 @@ def within(name: str, tolerance: float) -> Metric:
     )
 
 
+def pinball(name: str, share: float) -> Metric:
+    """The mean of max(q × error, (q - 1) × error), which is least at the quantile q (Koenker and Bassett, 1978)."""
+    loss = _pinball_loss(share)
+    return _error_metric(
+        name=name,
+        meaning=f"The mean loss of a forecast of the {100 * share:g}% quantile: a unit too little counts {share:g}, "
+        f"and a unit too much {1 - share:g}.",
+        sums=(loss,),
+        formula=lambda view: _mean(view, loss),
+        best_quantile=share,
+    )
+
+
 REGRESSION = (
     _error_metric(
         name="r2",
@@ -136,7 +168,7 @@ REGRESSION = (
         formula=_r2,
         shape="log",
         remark=lambda value: "That is worse than always predicting the mean." if value < 0 else "",
-        naive=constant(0.0),
+        naive=_naive_r2,
         undefined="every label is the same, so there is no variance to explain",
     ),
     _error_metric(
@@ -157,6 +189,13 @@ REGRESSION = (
         sums=(RELATIVE, ZERO_LABELS),
         formula=_mape,
         undefined="a label is 0, and an error cannot be a fraction of that",
+    ),
+    _error_metric(
+        name="wape",
+        meaning="The errors' total size as a fraction of the labels'. Unlike mape, it allows labels of 0.",
+        sums=(ABSOLUTE, LABEL_SIZE),
+        formula=lambda view: ratio(view[ABSOLUTE], view[LABEL_SIZE]),
+        undefined="every label is 0",
     ),
     _error_metric(
         name="max_error",

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Literal, Protocol
 
+import polars as pl
 from numpy.typing import NDArray
 
 from evalsteps.support.arrays import Amount, Array, Ints, Mask
@@ -36,6 +37,7 @@ class Rows:
     prediction: Array = _ABSENT  # in a regression
     error: Array = _ABSENT  # the label minus the prediction
     scores: Sequence[Array] = ()  # by class; in a binary task, the positive class's alone
+    cells: Mapping[str, pl.Series] = field(default_factory=dict)  # what own metrics read, by the read's alias
     bins: Mapping[str, tuple[Ints, int]] = field(default_factory=dict)  # by watched column: each row's bin, of n
 
 

@@ -40,7 +40,9 @@ def judge(
     notes = [note for found in findings for note in found.notes]
     notes += [*draft.notes, *(note for judgement in judgements for note in judgement.notes), *history.notes]
     definitions = {
-        metric.name: Definition(meaning=metric.meaning, direction=metric.direction, unit=metric.unit)
+        metric.name: Definition(
+            meaning=metric.meaning, direction=metric.direction, unit=metric.unit, formula=metric.own_formula
+        )
         for measurement in reported
         for of_model in measurement.study.metrics.values()
         for metric in of_model

@@ -9,7 +9,7 @@ from evalsteps.config.fields import cell_text
 from evalsteps.config.sections import Baseline
 from evalsteps.engine.baselines import Baselines, BinaryBaselines, MulticlassBaselines, RegressionBaselines
 from evalsteps.engine.controls import ControlWeights
-from evalsteps.engine.models import ModelSide, RuleSide
+from evalsteps.engine.models import ForecastSide, ModelSide, RuleSide
 from evalsteps.engine.policy import policy_of
 from evalsteps.engine.pricing import Pricing
 from evalsteps.engine.study import CHAMPION, MODEL, Study
@@ -42,13 +42,15 @@ class Evaluation:
         classes = table.reader.classes.names
         sides = self._sides()
         has_controls = TREATED in table.reader.columns.roles
+        wanted = self._metrics(classes)  # declared once, so that both models have the same sums
+        metrics = {name: self._available(wanted, name, has_controls) for name in sides}
         return Study(
             population=self.population,
             sides=sides,
-            metrics={name: self._metrics(name, classes, has_controls) for name in sides},
+            metrics=metrics,
             outputs=self.models,
             pricing=self.pricing,
-            baselines=self._baselines(classes),
+            baselines=self._baselines(classes, metrics[MODEL]),
             controls=ControlWeights(sides[MODEL]) if has_controls else None,
             more_sums={sides[MODEL]: [ARM_ROWS]} if has_controls else {},
             exact=self.exact,
@@ -66,19 +68,25 @@ class Evaluation:
             return {MODEL: side(MODEL)}
         return {MODEL: side(MODEL, rival=side(CHAMPION)), CHAMPION: side(CHAMPION)}
 
-    def _metrics(self, model: str, classes: Sequence[str], has_controls: bool) -> list[Metric]:
+    def _metrics(self, classes: Sequence[str]) -> list[Metric]:
         """The defaults, and those that gates name."""
         gated = [self.catalog.find(gate.metric) for gate in self.gates]
-        wanted = [*self.catalog.defaults(classes), *(metric for metric in gated if metric.of_class is None)]
+        wanted = {metric.name: metric for metric in self.catalog.defaults(classes)}
+        wanted |= {metric.name: metric for metric in gated if metric.of_class is None and metric.name not in wanted}
+        return list(wanted.values())
+
+    def _available(self, wanted: Sequence[Metric], model: str, has_controls: bool) -> list[Metric]:
         available = self.needs_met[model] - _OF_ANALYSES
         if not has_controls:
             available -= {"treated"}
-        return list({metric.name: metric for metric in wanted if metric.needs in available}.values())
+        return [metric for metric in wanted if metric.needs in available]
 
-    def _baselines(self, classes: tuple[str, ...]) -> Baselines:
+    def _baselines(self, classes: tuple[str, ...], metrics: Sequence[Metric]) -> Baselines:
         stated = tuple(baseline.name for baseline in self.baselines if baseline.cost_per_row is not None)
         if self.catalog.task == "regression":
-            return RegressionBaselines()
+            forecasts = tuple(ForecastSide(baseline.name) for baseline in self.baselines if baseline.prediction)
+            quantiles = sorted({metric.best_quantile for metric in metrics if metric.best_quantile is not None})
+            return RegressionBaselines(forecasts, tuple(quantiles), stated, is_priced=self.pricing is not None)
         if self.catalog.task == "multiclass":
             return MulticlassBaselines(classes, stated, self.pricing)
         rules = tuple(RuleSide(baseline.name) for baseline in self.baselines if baseline.rule)
@@ -118,7 +126,8 @@ def of_reference(config: Config) -> Evaluation | None:
     gates = [gate for gate in config.gates if gate.versus == "reference"]
     if not gates:
         return None
-    needs = {config.catalog.find(gate.metric).needs for gate in gates}
+    catalog = config.catalog.with_own_among([gate.metric for gate in gates])
+    needs = {catalog.find(gate.metric).needs for gate in gates}
     is_priced = bool(needs & _NEEDS_PRICES or config.model.policy or config.budget is not None)
     pricing = Pricing.of(config) if is_priced else None
     baselines = config.baselines if is_priced else ()
@@ -132,7 +141,7 @@ def of_reference(config: Config) -> Evaluation | None:
     if config.campaign:
         redeemed = config.campaign.redeemed if "treated" in needs else None
         wanted |= roles.flag_roles({TREATED: config.campaign.treated, REDEEMED: redeemed})
-    wanted |= roles.rule_roles(baselines)
+    wanted |= roles.baseline_roles(baselines) | roles.term_roles(catalog)
     for cut in cuts:
         wanted |= roles.slice_roles(cut.columns, "a gate")
 
@@ -150,7 +159,7 @@ def of_reference(config: Config) -> Evaluation | None:
     met = needs_met(config, MODEL) - {"champion"}
     return Evaluation(
         population=population,
-        catalog=config.catalog,
+        catalog=catalog,
         models=models,
         needs_met={MODEL: met if is_priced else met - _NEEDS_PRICES},
         gates=gates,

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from evalsteps.reports import charts
-from evalsteps.reports.charts import GREEN, GREY, ORANGE, RED, Range
+from evalsteps.reports.charts import BLUE, GREEN, GREY, ORANGE, RED, Range
 from evalsteps.reports.labels import short, slice_label
 from evalsteps.result import Result
 from evalsteps.result.rows import MARKS, Mark, Verdict
-from evalsteps.support.words import figure
+from evalsteps.support.words import figure, slice_name
 
 MOST_CARDS = 100
 MOST_CHARTS = 30
@@ -39,7 +39,7 @@ def cards(result: Result) -> list[GateCard]:
     found = []
     for at, name in enumerate(names[:MOST_CARDS]):
         verdicts = sorted(verdicts_by_gate[name], key=lambda verdict: verdict.worst_first)
-        svg = _chart(verdicts[:SLICES_DRAWN], result.currency) if at < MOST_CHARTS else None
+        svg = _chart(verdicts, result.currency) if at < MOST_CHARTS else None
         found.append(GateCard(name, verdicts[0].mark, _messages(verdicts), svg))
     return found
 
@@ -56,17 +56,30 @@ def _messages(verdicts: Sequence[Verdict]) -> list[str]:
 
 
 def _chart(verdicts: Sequence[Verdict], currency: str) -> Markup | None:
-    rows = [
-        Range(slice_label(verdict.slice), verdict.value, verdict.low, verdict.high, _COLORS[verdict.mark])
-        for verdict in verdicts
-        if verdict.value is not None
-    ]
+    """The worst slices, below the one that they are compared with."""
+    valued = [verdict for verdict in verdicts if verdict.value is not None]
+    drawn = [verdict for verdict in valued if not _is_compared_with(verdict)][:SLICES_DRAWN]
+    anchors = [each for each in valued if _is_compared_with(each) and any(v.compared_with == each.slice for v in drawn)]
+    rows = [Range(slice_label(anchor.slice), 0.0, None, None, BLUE) for anchor in anchors]
+    rows += [Range(slice_label(each.slice), each.value, each.low, each.high, _COLORS[each.mark]) for each in drawn]
     if not rows:
         return None
-    gate = verdicts[0]
+    gate = drawn[0]
     limits = {}
     for word, limit in (("min", gate.min), ("max", gate.max)):
         if limit is not None:
             limits[limit] = f"{word} {figure(limit, gate.unit)}"
-    title = f"{gate.metric}: model minus {gate.versus}" if gate.versus else gate.metric
-    return charts.ranges(rows, charts.axis_in(gate.unit, title, currency), limits)
+    return charts.ranges(rows, charts.axis_in(gate.unit, _axis_title(drawn), currency), limits)
+
+
+def _is_compared_with(verdict: Verdict) -> bool:
+    return verdict.compared_with == verdict.slice
+
+
+def _axis_title(drawn: Sequence[Verdict]) -> str:
+    gate = drawn[0]
+    if gate.compared_with is None:
+        return f"{gate.metric}: model minus {gate.versus}" if gate.versus else gate.metric
+    if any(verdict.compared_with != gate.compared_with for verdict in drawn):
+        return f"{gate.metric}: gap to {gate.versus}"
+    return f"{gate.metric}: gap to {short(slice_name(gate.compared_with), 30)} ({figure(gate.other_value)})"

@@ -8,8 +8,9 @@ from evalsteps.result.origin import CampaignTerms
 from evalsteps.result.rows import MetricRow
 from evalsteps.support.words import counted, figure
 
-_BASELINES = {"treat_all": "treating everyone", "treat_none": "treating no one"}
+_BASELINES = {"treat_all": "treating everyone", "treat_none": "treating no one", "best_constant": "the best constant"}
 _OUTCOMES = {"fn": "a miss", "fp": "a false alarm", "tp": "a hit", "tn": "a correct pass"}
+_OUTCOMES |= {"over": "each unit too much", "under": "each unit too little"}
 
 
 def sentences(result: Result) -> list[str]:
@@ -54,6 +55,8 @@ def _projection(result: Result, saved: MetricRow, is_saving: bool) -> list[str]:
 
 
 def _who_is_treated(result: Result, rows: float) -> str:
+    if result.settings.task == "regression":
+        return f"The model predicts {counted(rows, 'row')}."
     if not result.money.policies:
         return f"The model decides on {counted(rows, 'row')}."
     if result.settings.has_weights:

@@ -14,7 +14,7 @@ MEASURED_SAVINGS_AMOUNT = "measured_savings_amount"
 IN_TILES = {MEASURED_SAVINGS_AMOUNT: "Measured saving", SAVINGS_AMOUNT: "Projected saving", SPEND: "Projected spend"}
 IN_TABLES = (
     *("roc_auc", "average_precision", "precision", "recall", "f1", "accuracy", "balanced_accuracy"),
-    *("f1_macro", "roc_auc_macro", "mcc", "log_loss", "r2", "rmse", "mae", "mape", "median_error", "mad"),
+    *("f1_macro", "roc_auc_macro", "mcc", "log_loss", "r2", "rmse", "mae", "mape", "wape", "median_error", "mad"),
 )
 IN_SLICES = (SAVINGS_SHARE, "roc_auc", "balanced_accuracy", "rmse", "recall", "accuracy", "mae")
 IN_TRENDS = (SAVINGS_SHARE, "roc_auc", "accuracy", "rmse")

@@ -84,9 +84,9 @@ class Settings:
 
     @property
     def costs(self) -> Mapping[str, float | str]:
-        """Those of tp, fp, fn and tn that are stated."""
+        """Those of tp, fp, fn, tn, over and under that are stated."""
         stated = self._sections.get("costs", {})
-        return {cell: stated[cell] for cell in ("tp", "fp", "fn", "tn") if cell in stated}
+        return {cell: stated[cell] for cell in ("tp", "fp", "fn", "tn", "over", "under") if cell in stated}
 
     def as_text(self) -> str:
         return json.dumps(self._sections, indent=1, ensure_ascii=False) if self._sections else ""
@@ -101,6 +101,9 @@ class Settings:
             return {}
         digests = {}
         for word, names in _WATCHED.items():
-            text = json.dumps([self._sections.get(name) for name in names], sort_keys=True)
+            watched = [self._sections.get(name) for name in names]
+            if word == "gates" and "metrics" in self._sections:
+                watched.append(self._sections["metrics"])
+            text = json.dumps(watched, sort_keys=True)
             digests[word] = hashlib.sha256(text.encode()).hexdigest()[:12]
         return digests

@@ -79,6 +79,7 @@ class Definition:
     meaning: str
     direction: Literal[1, -1, 0]  # whether more is better, worse or neither
     unit: Unit
+    formula: str | None = optional()  # of a config's own metric
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,6 +137,7 @@ class Verdict(GateOutcome):
     basis: Basis | None = optional()
     model_value: float | None = optional(null_beside="versus")
     other_value: float | None = optional(null_beside="versus")
+    compared_with: Slice | None = optional()  # in a gap between slices
 
 
 def status_of(verdicts: Iterable[Verdict]) -> Status:

@@ -50,6 +50,8 @@ class RoleReader:
     def _hash(self, purpose: Purpose, column: pl.Series) -> Hashes:
         if purpose in ("id", "cluster"):
             return hash_key(column)
+        if purpose == "term" and column.dtype == pl.String:
+            return hash_key(column)
         if purpose != "slice":
             return hash_numbers(column)
         if column.dtype.is_integer():

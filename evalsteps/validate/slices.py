@@ -57,12 +57,22 @@ def cut_of(gate: Gate) -> Cut:
     return Cut((*gate.by, *gate.where), tuple((column, cell_text(value)) for column, value in gate.where.items()))
 
 
+def compared_cut_of(gate: Gate) -> Cut | None:
+    """The slices that a gate's `versus` names, if it names any."""
+    own = cut_of(gate)
+    return Cut(own.columns, tuple((dict(own.where) | gate.named_slice).items())) if gate.named_slice else None
+
+
+def cuts_of_gates(gates: Iterable[Gate]) -> list[Cut]:
+    return [cut for gate in gates for cut in (cut_of(gate), compared_cut_of(gate)) if cut is not None]
+
+
 def cuts_of(config: Config) -> tuple[Cut, ...]:
     """Those that are reported, and those that gates need."""
     cuts = [Cut(columns) for columns in config.data.slices]
     if config.data.period:
         cuts.append(Cut((PERIOD,)))
-    return fewest_cuts([*cuts, *map(cut_of, config.gates)])
+    return fewest_cuts([*cuts, *cuts_of_gates(config.gates)])
 
 
 def fewest_cuts(wanted: Iterable[Cut]) -> tuple[Cut, ...]:

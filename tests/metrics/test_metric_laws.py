@@ -6,9 +6,9 @@ import math
 import polars as pl
 import pytest
 
-from evalsteps import metrics
+from evalsteps import Config, metrics
 
-from helpers import ANIMALS, SCORES, asking, binary, figures, judged, multiclass, regression, same
+from helpers import ANIMALS, OWN, SCORES, asking, binary, figures, judged, multiclass, regression, same, settings
 
 CAMPAIGN = {"value": "fee", "offer": "0.2 * fee", "contact": 1, "acceptance": 0.7}
 CASES = {
@@ -17,7 +17,14 @@ CASES = {
         multiclass,
         {"champion": {"prediction": "old"}, "costs": {"matrix": {"owl": {"cat": "fee", "dog": 9}, "cat": {"owl": 20}}}},
     ),
-    "regression": (regression, {"champion": {"prediction": "old"}}),
+    "regression": (
+        regression,
+        {
+            "champion": {"prediction": "old"},
+            "costs": {"over": 2, "under": "fee / 20"},
+            "baselines": [{"name": "guess", "prediction": "fee"}],
+        },
+    ),
 }
 pytestmark = [pytest.mark.parametrize("task", CASES), pytest.mark.parametrize("seed", [3, 4])]
 
@@ -26,9 +33,13 @@ def rows_of(task, seed):
     return CASES[task][0](300, seed)
 
 
+def catalog(task):
+    return Config(**settings(task=task, metrics=OWN[task])).catalog
+
+
 def everything(task, frame, data=None, **changes):
     named = asking(*(name for name in metrics.EXAMPLES[task] if "[" not in name))
-    return judged(frame, data, task=task, gates=named, **CASES[task][1] | changes)
+    return judged(frame, data, task=task, gates=named, metrics=OWN[task], **CASES[task][1] | changes)
 
 
 def test_the_sweep_reaches_every_metric(task, seed):
@@ -80,7 +91,7 @@ def test_unlabelled_rows_count_for_no_figure_that_needs_labels(task, seed):
 def test_values_are_in_range_and_within_their_interval(task, seed):
     for each in everything(task, rows_of(task, seed), {"slices": [["tier", "w"]]})["metrics"]:
         least, most = (
-            (-math.inf, math.inf) if each["model"] == "difference" else metrics.find(each["metric"], task).range
+            (-math.inf, math.inf) if each["model"] == "difference" else catalog(task).find(each["metric"]).range
         )
         ends = [end for end in (each["low"], each["value"], each["high"]) if end is not None]
         assert ends == sorted(ends)
@@ -95,7 +106,7 @@ def test_a_model_minus_itself_is_zero(task, seed):
 
 def test_intervals_are_there_and_never_zero_wide(task, seed):
     for each in everything(task, rows_of(task, seed))["metrics"]:
-        if each["model"] == "model" and metrics.find(each["metric"], task).shape != "none":
+        if each["model"] == "model" and catalog(task).find(each["metric"]).shape != "none":
             assert each["high"] > each["low"], each
 
 

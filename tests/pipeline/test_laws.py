@@ -13,9 +13,9 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from evalsteps import metrics
+from evalsteps import Config, metrics
 
-from helpers import ANIMALS, COSTS, binary, figures, judged, multiclass, record, regression, same
+from helpers import ANIMALS, COSTS, OWN, binary, figures, judged, multiclass, record, regression, same, settings
 
 DAY = datetime.date(2026, 3, 29)
 SEEDS = pytest.mark.parametrize("seed", range(24))
@@ -34,7 +34,7 @@ class Case:
 
     @property
     def metric(self):
-        return metrics.find(self.gate["metric"], self.sections["task"])
+        return Config(**settings(self.data, **self.sections)).catalog.find(self.gate["metric"])
 
     def against(self, versus, **more):
         limit = {"worse_by_at_most": 0} if self.metric.direction else {"min": 0, "max": 0}
@@ -83,7 +83,7 @@ def draw(seed):
     task = list(MAKERS)[seed % 3]
     rows = MAKERS[task](1200, seed).with_columns(pl.col(pl.Float64).round(4))
     rows = rows.with_columns(price=pl.col("id") % 3 * 9.5 + 0.4, got=pl.col("id") % 4 == 0)
-    data, sections = {"id": "id", "min_label_coverage": 0}, {"task": task}
+    data, sections = {"id": "id", "min_label_coverage": 0}, {"task": task, "metrics": OWN[task]}
     data |= choose([{}, {"weight": "w"}, {"cluster": "fee"}, {"slices": ["tier"]}])
     if task == "binary":
         campaign = {"value": "fee", "offer": "0.2 * fee", "acceptance": 0.6}
@@ -91,6 +91,10 @@ def draw(seed):
         sections["model"] = {"score": "p"} | choose([{"threshold": 0.3}, {"top": 0.4}])
     elif task == "multiclass":
         sections |= choose([{}, {"costs": {"matrix": MATRIX}}])
+    else:
+        sections |= choose(
+            [{}, {"costs": {"over": 1, "under": "fee"}, "baselines": [{"name": "b", "prediction": "old"}]}]
+        )
     if choose([False, True]):
         rows = rows.with_columns(y=pl.when(pl.col("id") % 10 > 0).then("y"))
     if choose([False, True]):
@@ -103,7 +107,7 @@ def draw(seed):
         can_draw_on.add("costs")
     names = [metric.name for metric in metrics.defaults(task, ANIMALS) if metric.needs in can_draw_on]
     names += [name for name in metrics.EXAMPLES[task] if "[" not in name]
-    name = choose(names).replace("[cat]", "[Cat]")
+    name = choose(names if seed % 4 else ["mine"]).replace("[cat]", "[Cat]")
     gate = {"metric": name} | choose([{}, {"by": "tier"}, {"by": "price"}, {"where": {"price": "9.90"}}])
     return Case(rows, data, sections, gate, choose([False, True]), tuple(choose(FORMATS) for _ in range(3)))
 
@@ -140,6 +144,18 @@ def test_the_format_and_the_spelling_change_nothing(seed):
     gate = {"metric": case.gate["metric"], "by": "tier", "min": -1e9}
     plain = replace(case, formats=("parquet",) * 3)
     same(figures(case.run(gate)), figures(plain.run(gate)))
+
+
+@SEEDS
+def test_a_slice_differs_from_its_copy_by_0(seed):
+    case = draw(seed)
+    if case.sections.get("model", {}).get("top"):  # ties at the cut-off go by id
+        case = replace(case, sections=case.sections | {"model": {"score": "p"}})
+    copy = case.rows.with_columns(pl.col("id") + 10**6, copy=pl.lit("second"))
+    both = pl.concat([case.rows.with_columns(copy=pl.lit("first")), copy])
+    case = replace(case, gate={"metric": case.gate["metric"], "by": "copy"})
+    for versus in ({"copy": "First"}, "best"):
+        assert_no_difference(case.run(case.against(versus), both))
 
 
 def without(rows, what):

@@ -40,7 +40,7 @@ def advice_for(config: Config) -> Analysis | None:
 
 @dataclass(frozen=True)
 class MoneyWithoutAdvice(Analysis):
-    """Among many classes there is no one to treat, so there are no other policies to compare."""
+    """Outside a binary task there is no one to treat, so there are no other policies to compare."""
 
     currency: str
 

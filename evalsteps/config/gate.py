@@ -1,0 +1,111 @@
+"""A gate's settings, and the checks that need nothing outside them."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import Field, PlainValidator, model_validator
+
+from evalsteps.config.fields import Cell, Flag, Names, Number, Section, Text, cell_text
+from evalsteps.support.words import slice_name, suggestion
+
+Other = Literal["champion", "naive", "previous", "reference", "overall", "best"]
+
+
+def _versus(value: Any) -> Any:
+    if isinstance(value, Mapping) and value:
+        if all(isinstance(key, str) and isinstance(cell, str | int | float) for key, cell in value.items()):
+            return dict(value)
+    elif isinstance(value, str) and value in get_args(Other):
+        return value
+    hint = f" {suggestion(value, get_args(Other))}" if isinstance(value, str) else ""
+    raise ValueError(f'must be a slice, such as {{ region = "north" }}, or one of {", ".join(get_args(Other))}.{hint}')
+
+
+Versus = Annotated[Other | dict[str, str | int | float | bool], PlainValidator(_versus)]
+
+
+class Gate(Section):
+    metric: Text
+    name: Text | None = None
+    min: Number | None = None
+    max: Number | None = None
+    severity: Literal["fail", "warn"] = "fail"
+    by: Names = ()
+    where: dict[Text, Cell] = Field(default_factory=dict)
+    min_rows: Annotated[int, Field(strict=True, ge=0)] = 30
+    baseline: Text | None = None
+    judge: Literal["estimate", "pessimistic", "optimistic"] = "estimate"
+    confidence: Annotated[Number, Field(gt=0, lt=1)] = 0.95
+    versus: Versus | None = None
+    worse_by_at_most: Annotated[Number, Field(ge=0)] | None = None
+    better_by_at_least: Annotated[Number, Field(ge=0)] | None = None
+    relative: Flag = False
+
+    @model_validator(mode="after")
+    def _has_a_limit(self) -> Self:
+        margins = [key for key in ("worse_by_at_most", "better_by_at_least") if getattr(self, key) is not None]
+        if self.versus is None and (margins or self.relative):
+            raise ValueError(f"{(margins or ['relative'])[0]} needs versus, to say what to compare with")
+        if len(margins) > 1:
+            raise ValueError("give worse_by_at_most or better_by_at_least, not both")
+        if not margins and self.min is None and self.max is None:
+            raise ValueError("has no limit; give min or max (with versus: worse_by_at_most or better_by_at_least)")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min ({self.min:g}) is above max ({self.max:g})")
+        if shared := set(self.by) & set(self.where):
+            raise ValueError(f"{shared.pop()!r} is in both by and where")
+        return self
+
+    @model_validator(mode="after")
+    def _has_slices_to_compare(self) -> Self:
+        if self.versus == "best" and not self.by:
+            raise ValueError('versus = "best" needs by, the column whose slices are compared')
+        if self.versus == "overall" and not (self.by or self.where):
+            raise ValueError('versus = "overall" needs by or where, to say which rows are held against all')
+        if unsliced := [column for column in self.named_slice if column not in (*self.by, *self.where)]:
+            raise ValueError(f"versus names a slice of {unsliced[0]!r}, so by or where must name that column too")
+        return self
+
+    @property
+    def named_slice(self) -> dict[str, str]:
+        """The slice that `versus` names, if it does."""
+        named = self.versus if isinstance(self.versus, dict) else {}
+        return {column: cell_text(value) for column, value in named.items()}
+
+    @property
+    def is_gap(self) -> bool:
+        """Whether slices are held against other rows of the same run."""
+        return bool(self.named_slice) or self.versus in ("overall", "best")
+
+    @property
+    def versus_in_words(self) -> str | None:
+        return slice_name(self.named_slice) if isinstance(self.versus, dict) else self.versus
+
+    @property
+    def has_margin(self) -> bool:
+        return self.worse_by_at_most is not None or self.better_by_at_least is not None
+
+    @property
+    def title(self) -> str:
+        """The gate's identity: its name, or else its settings in words."""
+        if self.name:
+            return self.name
+        limits = {">=": self.min, "<=": self.max}
+        limits |= {"worse by at most": self.worse_by_at_most, "better by at least": self.better_by_at_least}
+        parts = [
+            self.metric,
+            f"vs {self.baseline}" if self.baseline else "",
+            f"vs {self.versus_in_words}" if self.versus else "",
+            " and ".join(f"{words} {limit:.12g}" for words, limit in limits.items() if limit is not None),
+            f"by {', '.join(self.by)}" if self.by else "",
+            f"where {', '.join(f'{k} = {cell_text(v)}' for k, v in self.where.items())}" if self.where else "",
+        ]
+        settings = [
+            "relative" if self.relative else "",
+            self.judge if self.judge != "estimate" else "",
+            f"confidence {self.confidence:g}" if self.confidence != 0.95 else "",
+            f"min_rows {self.min_rows}" if self.min_rows > 30 else "",
+            "warn" if self.severity == "warn" else "",
+        ]
+        aside = ", ".join(filter(None, settings))
+        return " ".join(filter(None, [*parts, f"({aside})" if aside else ""]))

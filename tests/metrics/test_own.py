@@ -1,0 +1,151 @@
+"""Metrics that a config defines."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+from sklearn import metrics as sk
+
+from evalsteps import ConfigError
+
+from helpers import binary, complaint, judged, multiclass, record, regression, row, statuses, value
+
+RECALL = "sum(row.label * row.prediction) / sum(row.label)"
+
+
+def own(formula, better="higher"):
+    return {"mine": {"formula": formula, "better": better}}
+
+
+def gate(**settings):
+    return [{"metric": "mine", **settings}]
+
+
+def test_sums_and_means_are_weighted_and_over_the_labelled_rows():
+    rows = binary().with_columns(y=pl.when(pl.col("id") >= 50).then("y"), fee=pl.when(pl.col("id") >= 50).then("fee"))
+    formula = "sum(yearly * row.score) + 1000 * mean(tier == 'pro')"
+    data = {"weight": "w", "min_label_coverage": 0}
+    result = judged(rows, data, columns={"yearly": "12 * fee"}, metrics=own(formula))
+    known = rows.drop_nulls()
+    total = (12 * known["fee"] * known["p"] * known["w"]).sum()
+    assert value(result, "mine") == approx(total + 1000 * np.average(known["tier"] == "pro", weights=known["w"]))
+
+
+def test_a_sum_has_the_interval_of_its_mean_times_the_rows():
+    metrics = {name: {"formula": f"{name}(fee)", "better": "lower"} for name in ("sum", "mean")}
+    rows = binary(2000)
+    result = judged(rows, metrics=metrics)
+    assert row(result, "sum")["high"] == approx(2000 * row(result, "mean")["high"])
+    assert row(result, "mean")["high"] - row(result, "mean")["low"] == approx(
+        3.92 * rows["fee"].std() / 2000**0.5, rel=0.15
+    )
+
+
+def test_the_cut_off_of_a_top_share_moves_for_it_too():
+    formula = "sum(row.label * row.prediction + 0 * row.score) / sum(row.prediction)"
+    result = judged(binary(4000, digits=6), model={"score": "p", "top": 0.1}, metrics=own(formula))
+    ours, built_in = row(result, "mine"), row(result, "precision")
+    assert ours["high"] - ours["low"] == approx(built_in["high"] - built_in["low"], rel=0.05)
+
+
+def test_classes_are_compared_in_any_case_and_an_unknown_one_never_passes():
+    rows, sections = multiclass(), {"task": "multiclass", "model": {"prediction": "old"}, "gates": gate(min=0)}
+    formula = "sum(row.label == 'Cat' and row.prediction == row.label) / sum(row.label == 'Cat')"
+    expected = sk.recall_score(rows["y"], rows["old"], labels=["cat"], average="macro")
+    assert value(judged(rows, metrics=own(formula), **sections), "mine") == approx(expected)
+    (verdict,) = judged(rows, metrics=own("mean(row.label == 'cta')"), **sections)["gates"]
+    assert verdict["status"] == "undefined" and "'cta'" in verdict["message"]
+
+
+def test_classes_that_are_numbers_can_be_subtracted():
+    rows = pl.DataFrame({"y": [1, 2, 3, 10], "p": [1, 3, 1, 3]})
+    result = judged(
+        rows, task="multiclass", model={"prediction": "p"}, metrics=own("mean(abs(row.label - row.prediction))")
+    )
+    assert value(result, "mine") == 2.5
+
+
+def test_in_a_regression_it_has_a_naive_figure():
+    rows = regression()
+    result = judged(rows, task="regression", metrics=own("mean(abs(row.label - row.prediction))", "lower"))
+    assert value(result, "mine", "naive") == approx((rows["y"] - rows["y"].median()).abs().mean())
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ["mean(log(fee - 50))", "sum(fee) / sum(0)", "mean(gap)", "min(1, mean(gap))", "1 if mean(fee) > 0 else sum(gap)"],
+)
+def test_what_cannot_be_computed_is_undefined(formula):
+    rows = binary().with_columns(gap=pl.when(pl.col("id") > 0).then(1.0))
+    assert statuses(judged(rows, metrics=own(formula), gates=gate(min=-1e9))) == {"": "undefined"}
+
+
+def test_a_word_among_its_numbers_is_invalid():
+    rows = binary().with_columns(
+        fee=pl.when(pl.col("id") > 0).then(pl.col("fee").cast(pl.String)).otherwise(pl.lit("x"))
+    )
+    assert "not a number" in complaint(judged(rows, metrics=own("mean(fee)")))
+
+
+@pytest.mark.parametrize("data", [{}, {"weight": "w"}])
+def test_one_row_in_its_denominator_proves_nothing(data):
+    rows = pl.DataFrame({"y": [1] + [0] * 99, "p": 0.9, "w": 50})
+    (verdict,) = judged(rows, data, metrics=own(RECALL), gates=gate(min=0.5))["gates"]
+    assert verdict["status"] == "undefined" and "has 1 row" in verdict["message"]
+
+
+def test_a_run_with_another_formula_is_no_previous_run():
+    Path("history").mkdir()
+    sections = {"name": "m", "history": {"path": "history"}, "gates": gate(versus="previous", worse_by_at_most=0)}
+    record(judged(binary(), metrics=own("mean(fee)"), **sections))
+    assert statuses(judged(binary(), metrics=own("mean( (fee) )"), **sections)) == {"": "pass"}
+    assert statuses(judged(binary(), metrics=own("mean(2 * fee)"), **sections)) == {"": "skipped"}
+
+
+@pytest.mark.parametrize(
+    "formula, said",
+    [
+        ("sum(fee) / fee", "at character 12, fee has a value in each row"),
+        ("mean(fee - mean(fee))", "at character 12, mean(fee) is inside another"),
+        ("mean(row.truth)", "at character 6, row.truth is not row.label"),
+        ("avg(fee)", "at character 1, avg(fee) calls no function"),
+        ("mean(fee, 2)", "takes one value"),
+        ("1 + 2", "needs a sum"),
+        ("mean(fee", "cannot read the formula"),
+        ("mean(row.label == 'yes')", "in mean(row.label == 'yes'): row.label is a number"),
+        ("mean(fee % 2)", "in mean(fee % 2): the operator"),
+        ("mean(fee.__class__)", "is not row.label"),
+    ],
+)
+def test_a_wrong_formula_is_pointed_at(formula, said):
+    with pytest.raises(ConfigError) as error:
+        judged(binary(), metrics=own(formula))
+    assert "metrics.mine.formula: " in str(error.value) and said in str(error.value)
+
+
+@pytest.mark.parametrize("name", ["recall", "f2", "f0", "my metric", "psi[x]"])
+def test_a_name_that_could_be_mistaken_is_refused(name):
+    with pytest.raises(ConfigError, match="name"):
+        judged(binary(), metrics={name: {"formula": "mean(fee)", "better": "lower"}})
+
+
+def test_a_score_must_be_there():
+    with pytest.raises(ConfigError, match=r"row.score needs model.score"):
+        judged(regression(), task="regression", metrics=own("mean(row.score)"))
+
+
+@pytest.mark.parametrize(
+    "name, ours",
+    [
+        ("pr_auc", "average_precision"),
+        ("selection_rate", "positive_rate"),
+        ("f1_score", "f1"),
+        ("TPR", "recall"),
+        ("mien", "mine"),
+    ],
+)
+def test_another_name_points_to_ours(name, ours):
+    with pytest.raises(ConfigError, match=f"Did you mean '{ours}'"):
+        judged(binary(), metrics=own(RECALL), gates=[{"metric": name, "min": 0}])
