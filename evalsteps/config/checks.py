@@ -161,6 +161,8 @@ def _audit_mistakes(config: Config) -> Iterator[str]:
         yield "labels: set data.id, or on, to say which prediction each label belongs to"
     if labels and labels.mature_after and not config.data.time:
         yield "labels.mature_after needs data.time, the column that says when each row was scored"
+    if config.drift and not config.reference:
+        yield "[drift] needs a [reference] section, with the rows that its columns are compared with"
     channels = Counter(alert.channel for alert in config.alerts)
     yield from (f"alerts: {channel} is listed {count} times" for channel, count in channels.items() if count > 1)
 

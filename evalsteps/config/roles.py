@@ -11,6 +11,7 @@ from evalsteps.config.sections import Baseline, Config, Data, Model
 from evalsteps.formulas.aggregates import ROW_FIELDS
 from evalsteps.formulas.compiler import Kind, Recipe, recipe_for_column, recipe_for_formula
 from evalsteps.metrics import Catalog, drifting_column
+from evalsteps.metrics.drift import EVERY_COLUMN
 from evalsteps.metrics.money import OVER, REDEEMED, TREATED, UNDER
 
 PERIOD = "period"  # the name of the slice that data.period makes
@@ -197,8 +198,9 @@ def feature_roles(columns: Iterable[str]) -> Roles:
 
 
 def drifting_columns(config: Config) -> list[str]:
+    """Those that gates name one by one. `Config.drift_columns` has those of [drift]."""
     named = (drifting_column(gate.metric) for gate in config.gates)
-    return list(dict.fromkeys(column for column in named if column))
+    return list(dict.fromkeys(column for column in named if column and column != EVERY_COLUMN))
 
 
 def amounts(config: Config) -> dict[str, float | str]:

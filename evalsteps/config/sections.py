@@ -1,11 +1,13 @@
 """The config's sections, each with the checks that need nothing outside it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
 from evalsteps.config.auditing import Alert, HistorySettings, Schedule
+from evalsteps.config.drift import DriftSettings
 from evalsteps.config.fields import (
     Amount,
     Cell,
@@ -26,7 +28,8 @@ from evalsteps.config.fields import (
 )
 from evalsteps.config.gate import Gate
 from evalsteps.formulas.aggregates import metric_formula
-from evalsteps.metrics import Catalog
+from evalsteps.metrics import Catalog, drifting_column
+from evalsteps.metrics.drift import EVERY_COLUMN
 from evalsteps.metrics.own import OwnMetric
 from evalsteps.support.spellings import LabelRule
 
@@ -239,17 +242,38 @@ class Config(Section):
     gates: tuple[Gate, ...] = ()
     labels: Labels | None = None
     reference: Reference | None = None
+    drift: DriftSettings | None = None
     schedule: Schedule = Field(default_factory=Schedule)
     alerts: tuple[Alert, ...] = ()
     history: HistorySettings = Field(default_factory=HistorySettings)
     compute: Compute = Field(default_factory=Compute)
 
     _folder: Path = PrivateAttr(default_factory=Path)
+    _drift_columns: tuple[str, ...] = PrivateAttr(default=())
 
     @property
     def folder(self) -> Path:
         """Where relative paths start."""
         return self._folder
+
+    @property
+    def has_drift_columns(self) -> bool:
+        """Whether it has [drift], or a gate such as `psi[*]`."""
+        return self.drift is not None or any(drifting_column(gate.metric) == EVERY_COLUMN for gate in self.gates)
+
+    @property
+    def drift_columns(self) -> tuple[str, ...]:
+        """The columns of [drift], with "all" spelt out. A run finds them before it declares its analyses.
+
+        They are the reference's, so the data may lack some, and some may prove to be free text.
+        """
+        return self._drift_columns
+
+    def watching(self, columns: Sequence[str]) -> Self:
+        """A copy with these `drift_columns`."""
+        copy = self.model_copy()
+        copy._drift_columns = tuple(columns)
+        return copy
 
     @property
     def models(self) -> dict[str, Model]:

@@ -86,7 +86,7 @@ def read_columnar(
     ]
     if path is None:
         row_groups = [keep(each.read(list(places)), columns, request.spill, each.rows) for each in readers]
-        return LoadedPart(row_groups, header, typed=True)
+        return LoadedPart(row_groups, header, typed=True, nested=_nested(schema))
     numbers = frozenset(columns[name] for name in columns if "number" in request.wanted.get(name, ()))
     text = text_columns(schema, columns)
     row_groups = []
@@ -94,7 +94,7 @@ def read_columnar(
         # What is remembered lives in this process, and cannot go to a worker on another machine.
         reader = rows if request.workers.remote else _Remembered(rows, numbers, request.spill)
         row_groups.append(RowGroup(reader, rows.rows, columns, text))
-    return LoadedPart(row_groups, header, typed=True)
+    return LoadedPart(row_groups, header, typed=True, nested=_nested(schema))
 
 
 def _scan_parquet(source: Any, request: Request) -> pl.LazyFrame:
@@ -120,7 +120,7 @@ def read_frame(frame: pl.DataFrame, request: Request) -> LoadedPart:
     text = text_columns(frame.schema, columns)
     slices = [frame.slice(at, BATCH_ROWS) for at in _starts(frame.height)]
     row_groups = [RowGroup(Held(each), each.height, columns, text) for each in slices]
-    return LoadedPart(row_groups, frame.columns, typed=True)
+    return LoadedPart(row_groups, frame.columns, typed=True, nested=_nested(frame.schema))
 
 
 def places_to_read(header: Sequence[str], request: Request) -> list[int]:
@@ -139,14 +139,19 @@ def _is_stream(file: BinaryIO) -> bool:
     return start != b"ARROW1"
 
 
+def _nested(schema: pl.Schema) -> list[str]:
+    return [name for name, dtype in schema.items() if dtype.is_nested() or dtype in (pl.Binary, pl.Object)]
+
+
 def _usable(schema: pl.Schema, request: Request) -> dict[str, str]:
     header = schema.names()
     columns = {name: header[at] for name, at in request.positions(header).items()}
+    nested = _nested(schema)
     for name in sorted((request.wanted.keys() & columns.keys()) - request.elements(header).keys()):
         dtype = schema[columns[name]]
         # A duration can be watched for drift, but has no unit to compute in.
         has_no_unit = dtype == pl.Duration and request.wanted[name] != frozenset(["raw"])
-        if dtype.is_nested() or dtype in (pl.Binary, pl.Object) or has_no_unit:
+        if columns[name] in nested or has_no_unit:
             advice = element_advice(name) if holds_vectors(dtype) else "it needs one number or text in each row"
             raise bad_data(f"{name}: the column holds {dtype} values; {advice}", name, code="nested_values")
     return columns

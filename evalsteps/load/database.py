@@ -138,7 +138,9 @@ def _copy_out(connection: Any, query: str, request: Request) -> LoadedPart:
     # The constant keeps a row of nulls from being taken for an empty line.
     fields = ["1 AS present", *(f"{value} AS c{at}" for at, value in fetched.items())]
     aliases = ", ".join(f"c{at}" for at in range(len(header)))
-    statement = f"COPY (SELECT {', '.join(fields)} FROM (\n{query}\n) AS q({aliases})) TO STDOUT (FORMAT csv, HEADER)"
+    limit = f" LIMIT {request.most_rows}" if request.most_rows else ""
+    selection = f"SELECT {', '.join(fields)} FROM (\n{query}\n) AS q({aliases}){limit}"
+    statement = f"COPY ({selection}) TO STDOUT (FORMAT csv, HEADER)"
 
     def blocks() -> Iterator[bytes]:
         with connection.cursor().copy(statement) as copy:

@@ -98,6 +98,7 @@ class LoadedPart:
     notes: Sequence[Note] = ()
     dot_is_doubtful: bool = False  # as in a file with semicolons, where 1.234 may be a thousand
     typed: bool = False  # whether the source states its columns' types
+    nested: Collection[str] = ()  # the columns that were read, and hold lists, objects or bytes
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,7 @@ class Dataset:
     problems: tuple[Problem, ...] = ()
     notes: tuple[Note, ...] = ()
     untyped: bool = False
+    nested: frozenset[str] = frozenset()  # see LoadedPart
 
     @property
     def rows(self) -> int:

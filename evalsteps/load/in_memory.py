@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from types import NoneType
 from typing import Any
 
@@ -25,9 +26,8 @@ def read_in_memory(data: Any, request: Request) -> LoadedPart:
         return read_frame(data, request)
     if isinstance(data, pl.LazyFrame):
         header = data.collect_schema().names()
-        return replace(
-            read_frame(data.select(pl.nth(places_to_read(header, request))).collect(), request), header=header
-        )
+        rows = data.select(pl.nth(places_to_read(header, request))).slice(0, request.most_rows)
+        return replace(read_frame(rows.collect(), request), header=header)
     if isinstance(data, Mapping):
         columns = _of_mapping(data)
     elif _is_pandas(data) and data.ndim == 2:
@@ -37,6 +37,8 @@ def read_in_memory(data: Any, request: Request) -> LoadedPart:
             f"{request.section} must be a polars or pandas frame, a dict of arrays, an Arrow table or stream, or a "
             f"path, not {type(data).__name__}"
         )
+    if request.most_rows:
+        columns = [(name, _start_of(values, request.most_rows)) for name, values in columns]
     header = [encodable(str(name)) for name, _ in columns]
     positions = request.positions(header)
     indexed = {positions[name] for name in request.elements(header)}
@@ -56,6 +58,12 @@ def readable_again(data: Any) -> Any:
     except (Exception, pl.exceptions.PanicException) as error:  # the stream's producer may raise anything
         cause = (str(error).splitlines() or [type(error).__name__])[0]
         raise bad_data(f"the Arrow stream cannot be read ({cause})", code="unreadable_stream") from None
+
+
+def _start_of(values: Any, rows: int) -> Any:
+    if _is_pandas(values):
+        return values.iloc[:rows]
+    return list(islice(values, rows)) if isinstance(values, Sequence) else values[:rows]
 
 
 def _is_pandas(value: Any) -> bool:

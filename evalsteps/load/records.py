@@ -29,7 +29,8 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_Record, parse_int=str)
 def read_json(file: BinaryIO, request: Request) -> LoadedPart:
     encoding = request.source.encoding or detect_encoding(file, UNICODE)
     lines = decoded_lines(file, encoding, request.section)
-    records = enumerate(islice(_records(lines), request.most_rows), 1)
+    records = enumerate(_records(lines), 1)  # whatever `most_rows` says, since the last may bring a new column
+    nested: set[str] = set()
     keys: dict[str, None] = {}
     row_groups: list[RowGroup] = []
     while block := list(islice(records, ROWS_AT_ONCE)):
@@ -41,16 +42,15 @@ def read_json(file: BinaryIO, request: Request) -> LoadedPart:
         used = {name: written[at] for name, at in positions.items()}
         elements = request.elements([encodable(key) for key in written])
         for name, key in used.items():
-            if (
-                name in request.wanted
-                and name not in elements
-                and any(isinstance(each.get(key), list) for each in objects)
-            ):
+            if name in elements or not any(isinstance(each.get(key), list) for each in objects):
+                continue
+            nested.add(name)
+            if name in request.wanted:
                 hint = f'{element_advice(name)}, or write one value in each record (pandas: to_json(orient="records"))'
                 raise bad_data(f"{name}: holds lists or objects; {hint}", name, code="nested_values")
         rows = ([_cell_text(each.get(key)) for key in used.values()] for each in objects)
         row_groups += keep_rows(rows, {name: at for at, name in enumerate(used)}, request)
-    return LoadedPart(row_groups, [encodable(key) for key in keys])
+    return LoadedPart(row_groups, [encodable(key) for key in keys], nested=nested)
 
 
 def _cell_text(value: Any) -> str:

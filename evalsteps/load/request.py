@@ -29,7 +29,7 @@ class Request:
     workers: Workers
     optional: frozenset[str] = frozenset()
     everything: bool = False  # also the columns that `wanted` does not name
-    most_rows: int | None = None  # a look at the start is enough
+    most_rows: int | None = None  # of each part, where only its columns are of interest
     doubts_quotes: bool = True  # False for text from a writer that is known to quote rightly
 
     @property

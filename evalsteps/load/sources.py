@@ -70,8 +70,6 @@ def _read_files(files: Sequence[File], request: Request) -> Iterator[tuple[Input
             problems += [problem if is_named else problem.within(file.name) for problem in error.problems]
         if len(problems) >= MAX_DAMAGED_FILES:
             break
-        if request.most_rows and not problems and part.row_groups:
-            break
     if problems:
         raise BadData(*problems)
 
@@ -118,6 +116,7 @@ def _assemble(parts: _Parts, notes: Sequence[Note], request: Request) -> Dataset
         absent=frozenset(absent),
         problems=tuple(problems),
         notes=tuple(dict.fromkeys([*notes, *part_notes, *number_notes])),
+        nested=frozenset(name.strip() for _, part in filled for name in part.nested),
         untyped=not all(part.typed for _, part in filled),
     )
 

@@ -9,6 +9,7 @@ from evalsteps.metrics.base import NOT_NEGATIVE, Metric, View
 from evalsteps.metrics.rows import ROWS, Sum
 from evalsteps.support.arrays import Array, ratio
 
+EVERY_COLUMN = "*"  # in a gate's metric
 EMPTY_SHARE = 0.0001  # stands for a share of 0, whose logarithm is not finite
 
 

@@ -4,6 +4,7 @@ import datetime
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -13,8 +14,9 @@ from evalsteps.config import Config, ConfigLike, read_config
 from evalsteps.engine.measure import Measurements, measure
 from evalsteps.engine.study import Analysis, Findings
 from evalsteps.history.previous import require_history
-from evalsteps.load import refuse_changed_files
+from evalsteps.load import readable_again, refuse_changed_files
 from evalsteps.pipeline import studies
+from evalsteps.pipeline.drift_columns import with_drift_columns
 from evalsteps.pipeline.inputs import InputLoader, Inputs, notes_of_reference
 from evalsteps.pipeline.judging import judge
 from evalsteps.pipeline.studies import Evaluation
@@ -79,9 +81,6 @@ def run_steps(
     require_history(config)
     judged, reference = studies.of_judged_rows(config), studies.of_reference(config)
     evaluations = [judged, reference] if reference else [judged]
-    analyses = analyses_for(config)
-    populations = [evaluation.population for evaluation in evaluations]
-    populations += [population for analysis in analyses for population in analysis.populations()]
 
     # The result if the data turns out to be invalid, and otherwise what judging starts from.
     draft = ResultFields(name=config.name, status="invalid", as_of=day.isoformat(), config=config.resolved())
@@ -89,11 +88,23 @@ def run_steps(
     # What cannot be computed is NaN, and gets a reason.
     with Spill() as spill, np.errstate(all="ignore"):
         try:
+            if config.has_drift_columns:
+                rows = readable_again(given_reference)  # its header is read first, and a stream gives that only once
+                data, given_reference = rows if data is given_reference else data, rows
+                config, noticed = step("load", partial(with_drift_columns, config, rows, spill, pool))
+                draft = replace(draft, notes=tuple(noticed))
+            analyses = analyses_for(config)
+            populations = [evaluation.population for evaluation in evaluations]
+            populations += [population for analysis in analyses for population in analysis.populations()]
             loader = InputLoader(config, populations, spill, pool, given_reference, given_labels)
             inputs = step("load", lambda: loader.load(data, day))
             files = inputs.files
             draft = replace(
-                draft, inputs=inputs.rows, window=inputs.window, recent_window=inputs.recent_window, notes=inputs.notes
+                draft,
+                inputs=inputs.rows,
+                window=inputs.window,
+                recent_window=inputs.recent_window,
+                notes=(*inputs.notes, *draft.notes),
             )
             tables = step("validate", lambda: _validate(populations, inputs, spill, pool))
             measurements, findings = step("measure", lambda: _measure(evaluations, analyses, tables, pool))

@@ -1,0 +1,74 @@
+"""Which columns [drift] and `psi[*]` stand for. For "all", that takes a look at the reference's header."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from evalsteps.config import Config
+from evalsteps.config.drift import DriftSettings
+from evalsteps.config.roles import LABEL, PERIOD, declared_roles, drifting_columns
+from evalsteps.load import Dataset, Request, load, wanted_by
+from evalsteps.load.request import element_in, folded
+from evalsteps.result import Note
+from evalsteps.support.bad_data import blaming
+from evalsteps.support.spill import Spill
+from evalsteps.support.words import listing, suggestion
+from evalsteps.support.workers import Workers
+
+_ROWS_LOOKED_AT = 10
+
+
+def with_drift_columns(config: Config, reference: Any, spill: Spill, workers: Workers) -> tuple[Config, list[Note]]:
+    """The config with its `drift_columns`. `reference` stands instead of that section's source, and is read again."""
+    settings = config.drift or DriftSettings()
+    found = _start_of_reference(config, reference, spill, workers)
+    notes = list(_notes_on_unknown_names(settings, [*found.header, *config.columns]))
+    ignored = set(map(folded, settings.ignore))
+    if settings.listed:
+        return config.watching([name for name in settings.listed if folded(name) not in ignored]), notes
+
+    left_out = ignored | set(map(folded, _not_features(config)))
+    names = [name for name in found.header if name and folded(name) not in left_out]
+    if nested := [name for name in names if name in found.nested]:
+        message = f"Drift leaves out columns of lists, objects or bytes: {listing(nested, 20)}."
+        notes.append(Note("drift_left_out", message))
+    # As gates spell them, so that no column is measured twice. An exact name wins over one in another letter case.
+    gated = {folded(name): name for name in drifting_columns(config) if name not in found.header}
+    names = [gated.get(folded(name), name) for name in names if name not in found.nested]
+    return config.watching(list(dict.fromkeys(names))), notes
+
+
+def _start_of_reference(config: Config, given: Any, spill: Spill, workers: Workers) -> Dataset:
+    assert config.reference
+    # The columns that the config names show where the header is, and on which sheet.
+    roles = declared_roles(config).values()
+    names = wanted_by(read for role in roles for read in role.recipe(config.derived).reads)
+    request = Request(
+        config.reference,
+        "reference",
+        dict.fromkeys(names, frozenset({"raw"})),
+        spill,
+        workers,
+        everything=True,
+        most_rows=_ROWS_LOOKED_AT,
+    )
+    with blaming("reference"):
+        return load(request, config.folder, given)
+
+
+def _not_features(config: Config) -> list[str]:
+    """The id, the time, the weight, and the label with all that it is worked out from."""
+    data, label = config.data, declared_roles(config).get(LABEL)
+    names = [*data.id, data.time, data.weight, data.label, getattr(config.reference, "label", None)]
+    names += config.labels.on if config.labels else ()
+    names += [read.name for read in label.recipe(config.derived).reads] if label else []
+    names += [PERIOD] if data.period else []
+    return [name for name in names if name]
+
+
+def _notes_on_unknown_names(settings: DriftSettings, header: Sequence[str]) -> Iterator[Note]:
+    known = set(map(folded, header))
+    for key, names in (("ignore", settings.ignore), ("categorical", settings.categorical)):
+        for name in names:
+            if folded(name) not in known and not element_in(name):
+                message = f"drift.{key} names {name!r}, which the reference lacks. {suggestion(name, header)}"
+                yield Note("unknown_drift_column", message.rstrip())
