@@ -192,6 +192,8 @@ def _gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
     if metric.of_class and classes and key(metric.of_class) not in map(key, classes):
         yield f"{metric.of_class!r} is not a class of model.scores. {suggestion(metric.of_class, classes)}"
     yield from _limit_mistakes(gate, metric)
+    if gate.judge == "sequential":
+        yield from (f'judge = "sequential" {each}' for each in _sequential_mistakes(config, gate, metric))
     if gate.baseline is not None:
         known = [*(each.name for each in config.baselines), *_built_in_baselines(config)]
         from_data = config.task == "multiclass" and not config.model.scores and gate.baseline.startswith("always_")
@@ -199,6 +201,17 @@ def _gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
             yield "baseline applies only to savings and savings_amount"
         elif gate.baseline not in known and not from_data:
             yield f"there is no baseline {gate.baseline!r}. {suggestion(gate.baseline, known)}"
+
+
+def _sequential_mistakes(config: Config, gate: Gate, metric: metrics.Metric) -> Iterator[str]:
+    if not config.data.period:
+        yield 'needs data.period, such as "1w", to say what the periods are'
+    elif PERIOD in (*gate.by, *gate.where):
+        yield "adds up all periods by itself, so leave period out of by and where"
+    if metric.shape == "none":
+        yield f'needs an interval, and {metric.name} has none; use by = "period"'
+    if gate.versus in ("previous", "overall", "best"):
+        yield f'cannot go with versus = "{gate.versus}"; hold the periods to a limit, the reference or a named slice'
 
 
 def _limit_mistakes(gate: Gate, metric: metrics.Metric) -> Iterator[str]:

@@ -34,7 +34,7 @@ class Gate(Section):
     where: dict[Text, Cell] = Field(default_factory=dict)
     min_rows: Annotated[int, Field(strict=True, ge=0)] = 30
     baseline: Text | None = None
-    judge: Literal["estimate", "pessimistic", "optimistic"] = "estimate"
+    judge: Literal["estimate", "pessimistic", "optimistic", "sequential"] = "estimate"
     confidence: Annotated[Number, Field(gt=0, lt=1)] = 0.95
     versus: Versus | None = None
     worse_by_at_most: Annotated[Number, Field(ge=0)] | None = None

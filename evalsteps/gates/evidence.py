@@ -33,6 +33,18 @@ AMPLE = Support(math.inf, "")
 
 
 @dataclass(frozen=True, kw_only=True)
+class Accumulated:
+    """What the periods' shortfalls against one limit add up to. Periods go by their names."""
+
+    periods: int
+    latest: str
+    is_of_minimum: bool
+    height: float  # as a share of what makes a breach
+    since: str | None  # where the breach began, if there is one
+    recovered: str | None  # where an earlier breach ended
+
+
+@dataclass(frozen=True, kw_only=True)
 class Evidence:
     """With `versus`, the value is the model's figure minus the other side's."""
 
@@ -46,12 +58,15 @@ class Evidence:
     rounding: float = 0.0
     own: float | None = None  # the model's figure
     other: float | None = None
+    other_interval: tuple[float, float] | None = None  # at 95%, where the other side is of other rows
     other_name: str = ""  # what the value is taken against
     noise: float | None = None
     support: Support = AMPLE  # of the side that has less
     reason: str = ""  # why there is no value
     is_excused: bool = False  # the lack of a value is no breach, as in a first run
     compared_with: Slice | None = None  # in a gap between slices
+    accumulated: Accumulated | None = None  # in a sequential gate, whose figures are those of the latest period
+    lack: str = ""  # why it is too little to judge, although it may have the rows
 
     @property
     def is_compared_with(self) -> bool:

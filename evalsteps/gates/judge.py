@@ -10,6 +10,7 @@ from evalsteps.gates import messages
 from evalsteps.gates.comparators import Context, compare
 from evalsteps.gates.evidence import Comparison, Evidence, Question, limits_of
 from evalsteps.gates.names import Names
+from evalsteps.gates.sequential import over_periods
 from evalsteps.metrics import Metric
 from evalsteps.result import Note
 from evalsteps.result.encoding import number
@@ -34,7 +35,7 @@ def judge_gate(gate: Gate, measured: Sequence[Measurement], context: Context) ->
         question = _question(gate, described, measured, context.names)
     except _CannotJudge as why:
         return Judgement([_undefined(gate, described, str(why))])
-    comparison = compare(question, context)
+    comparison = over_periods(question, context) if gate.judge == "sequential" else compare(question, context)
     if not question.places and all(found.value is None for found in comparison.evidence):
         return Judgement([_undefined(gate, described, "cannot be judged: no row matches its where.")], comparison.notes)
     verdicts = []
@@ -77,7 +78,7 @@ def _question(gate: Gate, described: Metric, measured: Sequence[Measurement], na
 def _status(question: Question, found: Evidence) -> tuple[GateStatus, bool]:
     """The status, and whether it would have been a pass had the figure rested on more rows."""
     too_small: GateStatus = "skipped" if question.gate.by else "undefined"
-    if found.rows < question.needed_rows:
+    if found.rows < question.needed_rows or found.lack:
         return too_small, False
     if found.is_excused:
         return "skipped", False
@@ -98,6 +99,10 @@ def _against_limits(gate: Gate, metric: Metric, found: Evidence) -> GateStatus:
             at_minimum, at_maximum = found.low, found.high
         case "optimistic":
             at_minimum, at_maximum = found.high, found.low
+        case "sequential":
+            if found.accumulated is None:
+                return "undefined"
+            return "fail" if found.accumulated.since else "pass"
     if found.value is None or at_minimum is None or at_maximum is None:
         return "undefined"
     limits = limits_of(gate, metric)
@@ -167,4 +172,6 @@ def _verdict(
         model_value=found.own if gate.versus else None,
         other_value=found.other,
         compared_with=found.compared_with,
+        periods=found.accumulated.periods if found.accumulated else None,
+        since=found.accumulated.since if found.accumulated else None,
     )

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from evalsteps.config import Gate
-from evalsteps.gates.evidence import Evidence, Question, limits_of
+from evalsteps.gates.evidence import Accumulated, Evidence, Question, limits_of
 from evalsteps.metrics import Metric
 from evalsteps.support.words import counted, figure, figures_apart, slice_name
 
@@ -15,6 +15,8 @@ def sentence(question: Question, found: Evidence, status: str, is_too_thin: bool
     if gate.name:
         subject = f"{gate.name}: {subject}"
     rows = counted(found.rows, "labelled row" if metric.needs_labels or needed else "row")
+    if found.lack:
+        return f"{subject} is not judged on {rows}: {found.lack}."
     if found.rows < needed and (found.rows or not found.is_excused):
         text = f"{subject} is not judged on {rows}: it needs {needed:,} (min_rows)."
         if found.rows < found.actual_rows:
@@ -31,6 +33,8 @@ def sentence(question: Question, found: Evidence, status: str, is_too_thin: bool
     if found.is_compared_with:
         return f"{subject} is {figure(found.own, metric.unit, currency)}, on {rows}. The others are compared with it."
     wording = _Wording(gate, metric, found, found.value, currency)
+    if found.accumulated:
+        return f"{subject} {wording.over_periods(found.accumulated, rows)}"
     claim = wording.better_or_worse() if gate.has_margin else wording.against_the_limit()
     sentences = [f"{subject} {claim}." if metric.is_row_count else f"{subject} {claim}, on {rows}."]
     if metric.remark and not gate.versus:
@@ -107,6 +111,31 @@ class _Wording:
         return (
             f"is {own} against {other} for {found.other_name}: {change}, {'and' if self.is_within else 'but'} it {rule}"
         )
+
+    def over_periods(self, accumulated: Accumulated, rows: str) -> str:
+        gate, found = self.gate, self.found
+        least, most = limits_of(gate, self.metric)
+        limit = least if accumulated.is_of_minimum else most
+        if not gate.has_margin:
+            end = "below the minimum" if accumulated.is_of_minimum else "above the maximum"
+            beyond = f"{end} of {figure(limit, self.unit, self.currency)}"
+            beyond += f" against {found.other_name}" if gate.versus else ""
+        elif gate.better_by_at_least:
+            beyond = f"short of beating {found.other_name} by {figure(abs(limit), self.unit, self.currency)}"
+        else:
+            beyond = f"worse than {found.other_name}"
+            beyond += f" by more than {figure(abs(limit), self.unit, self.currency)}" if limit else ""
+        latest = f"In the period of {accumulated.latest} it is {figure(found.own, self.metric.unit, self.currency)}"
+        latest += f" against {figure(found.other, self.metric.unit, self.currency)}." if gate.versus else "."
+        evidence = f"{counted(accumulated.periods, 'period')} with {rows}"
+        if accumulated.since:
+            return f"has been {beyond} since {accumulated.since}, by more than chance, judged on {evidence}. {latest}"
+        text = f"shows no lasting run {beyond}, on {evidence}. {latest}"
+        if accumulated.height >= 0.5:
+            text += f" Its shortfalls add up to {math.floor(100 * accumulated.height)}% of a breach."
+        if accumulated.recovered:
+            text += f" It recovered from a breach in the period of {accumulated.recovered}."
+        return text
 
     def uncertainty(self, status: str, confidence: float) -> str:
         """The interval is mentioned where it is what is judged, or where it straddles the limit."""

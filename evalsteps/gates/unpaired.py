@@ -148,7 +148,9 @@ class Unpaired:
             stretch *= abs(own.value) / size
         down = math.hypot(own.value - own.low, stretch * (other.high - other.value))
         up = math.hypot(own.high - own.value, stretch * (other.value - other.low))
-        return replace(compared, low=value - down / size, high=value + up / size)
+        return replace(
+            compared, low=value - down / size, high=value + up / size, other_interval=(other.low, other.high)
+        )
 
 
 def note_on_vanished(vanished: Sequence[Evidence]) -> list[Note]:

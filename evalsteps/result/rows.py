@@ -138,6 +138,8 @@ class Verdict(GateOutcome):
     model_value: float | None = optional(null_beside="versus")
     other_value: float | None = optional(null_beside="versus")
     compared_with: Slice | None = optional()  # in a gap between slices
+    periods: int | None = optional()  # that a sequential gate added up; its figures are those of the latest
+    since: str | None = optional(null_beside="periods")  # the period in which its breach began
 
 
 def status_of(verdicts: Iterable[Verdict]) -> Status:

@@ -54,7 +54,8 @@ def _is_wanted(cell: str | None, wanted: str) -> bool:
 
 
 def cut_of(gate: Gate) -> Cut:
-    return Cut((*gate.by, *gate.where), tuple((column, cell_text(value)) for column, value in gate.where.items()))
+    columns = (*gate.by, *gate.where, *([PERIOD] if gate.judge == "sequential" else []))
+    return Cut(columns, tuple((column, cell_text(value)) for column, value in gate.where.items()))
 
 
 def compared_cut_of(gate: Gate) -> Cut | None:

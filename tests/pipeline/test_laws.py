@@ -158,6 +158,23 @@ def test_a_slice_differs_from_its_copy_by_0(seed):
         assert_no_difference(case.run(case.against(versus), both))
 
 
+@SEEDS
+def test_periods_that_are_well_within_a_limit_add_up_to_no_breach_and_the_reverse(seed):
+    case = draw(seed)
+    if "period" not in case.data or case.metric.shape == "none" or case.metric.grows_with_rows:
+        case = replace(
+            case,
+            rows=case.rows.with_columns(at=DAY - pl.duration(days=7 + pl.col("id") % 14)),
+            data=case.data | {"time": "at", "period": "1w"},
+            gate=case.gate | {"metric": "mine"},
+        )
+    for most, status in ((1e6, "pass"), (-1e6, "fail")):
+        limits = {"worse_by_at_most": 1e6} if most > 0 else {"worse_by_at_most": None, "better_by_at_least": 1e6}
+        limits = limits if case.metric.direction else {"min": None, "max": most}
+        result = case.run(case.against("reference", judge="sequential", **limits))
+        assert result["status"] == status, result["reason"]
+
+
 def without(rows, what):
     """Less evidence. The slice `pro` is the one that loses it, where only one does."""
     is_pro = pl.col("tier") == "pro"
