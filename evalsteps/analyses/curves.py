@@ -41,6 +41,9 @@ def curves_for(config: Config) -> Analysis:
 class Curves(Analysis):
     task: str
 
+    def without_labels(self) -> None:
+        return None
+
     def tallies(self, study: Study, sides: BatchSides) -> Iterable[tuple[Hashable, Tally]]:
         """A matrix of many classes is too large to keep for every slice and bucket, as the metrics' sums are."""
         if self.task == "multiclass":

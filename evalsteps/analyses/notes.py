@@ -26,6 +26,7 @@ def notes_for(config: Config) -> Analysis:
     return CommonMistakes(
         task=config.task,
         has_gates=bool(config.gates),
+        has_label=config.data.label is not None,
         has_weights=config.data.weight is not None,
         rules={baseline.name: baseline.rule for baseline in config.baselines if baseline.rule},
     )
@@ -35,6 +36,7 @@ def notes_for(config: Config) -> Analysis:
 class CommonMistakes(Analysis):
     task: str
     has_gates: bool
+    has_label: bool
     has_weights: bool
     rules: Mapping[str, str]  # the formula of each baseline that has one
 
@@ -43,7 +45,7 @@ class CommonMistakes(Analysis):
         for name, model in judged.study.outputs.items():
             rows = [row for row in judged.metric_rows if not row.slice and row.model == name]
             notes += _on_figures(name, model, rows)
-        if self.task != "regression":
+        if self.task != "regression" and judged.study.has_labels:
             notes += self._on_decisions(judged.overall.models[MODEL])
         notes += _on_approximation(judged.metric_rows)
         notes += _on_prices(judged)
@@ -51,6 +53,8 @@ class CommonMistakes(Analysis):
             notes.append(
                 Note("no_gates", "There are no gates, so no figure can fail this run. Add one under [[gates]].")
             )
+        if not self.has_gates and not self.has_label:
+            notes.append(Note("no_label", "There is no label under [data], so the figures are those that need none."))
         for name, model in judged.study.outputs.items():
             notes += _on_threshold(name, model, is_priced=judged.study.pricing is not None)
         notes += self._on_controls_and_rules(judged)

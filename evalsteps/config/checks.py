@@ -13,6 +13,7 @@ from evalsteps.metrics.catalog import is_built_in
 from evalsteps.support.words import figure, suggestion
 
 _WHAT_TO_ADD = {
+    "labels": "labels: set label under [data] to the column that says what really happened",
     "scores": "scores: set score (for multiclass, scores) under [{side}]",
     "probabilities": 'probabilities: set score (for multiclass, scores) under [{side}], not with score_kind = "rank"',
     "costs": "costs: add a [costs] or a [campaign] section",
@@ -54,6 +55,8 @@ def needs_met(config: Config, side: str) -> set[metrics.Need]:
     available: set[metrics.Need] = {"rows", "errors" if config.task == "regression" else "decisions"}
     if model.score or model.scores:
         available |= {"scores", "probabilities"} if model.score_kind == "probability" else {"scores"}
+    if config.data.label:
+        available.add("labels")
     if config.priced:
         available.add("costs")
     if config.campaign:
@@ -79,8 +82,9 @@ def _model_mistakes(config: Config, model: Model) -> Iterator[str]:
         yield f"{key} does not apply to task = {config.task!r}"
     if not any(getattr(model, key) for key in needed):
         yield f"needs {' or '.join(needed)}"
-    if config.data.label in (model.score, model.prediction, *(model.scores or {}).values()):
-        yield f"{config.data.label!r} is the label; judged against itself, it would be perfect"
+    for label in filter(None, (config.data.label, config.reference_label)):
+        if label in (model.score, model.prediction, *(model.scores or {}).values()):
+            yield f"{label!r} is the label; judged against itself, it would be perfect"
     if model.policy and not config.priced:
         yield "expected_cost needs a [costs] or a [campaign] section"
     if model.scores and config.model.scores and model.scores.keys() != config.model.scores.keys():
@@ -126,8 +130,8 @@ def _baseline_mistakes(config: Config) -> Iterator[str]:
     for baseline in config.baselines:
         if baseline.name in taken or (config.task == "multiclass" and baseline.name.startswith("always_")):
             yield f"baselines: the name {baseline.name!r} is taken"
-        if baseline.prediction == config.data.label:
-            yield f"baselines: {config.data.label!r} is the label, which no forecast can know"
+        if baseline.prediction and baseline.prediction in (config.data.label, config.reference_label):
+            yield f"baselines: {baseline.prediction!r} is the label, which no forecast can know"
         taken.add(baseline.name)
 
 
@@ -157,6 +161,8 @@ def _cost_mistakes(config: Config) -> Iterator[str]:
 
 def _audit_mistakes(config: Config) -> Iterator[str]:
     labels = config.labels
+    if labels and not config.data.label:
+        yield "labels: set label under [data] to the column that says what really happened"
     if labels and labels.apart and not (labels.on or config.data.id):
         yield "labels: set data.id, or on, to say which prediction each label belongs to"
     if labels and labels.mature_after and not config.data.time:
@@ -173,6 +179,8 @@ def _gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
     except LookupError as error:
         yield str(error.args[0])
         return
+    if metric.needs_labels and not config.data.label:
+        yield f"{metric.name} needs {_WHAT_TO_ADD['labels']}"
     for side in ("model", "champion") if gate.versus == "champion" else ("model",):
         if side not in config.models:
             yield 'versus = "champion" needs a [champion] section'

@@ -111,7 +111,7 @@ def declared_roles(config: Config) -> Roles:
     for name, model in config.models.items():
         roles |= model_roles(name, model, config.task)
     roles |= amount_roles(amounts(config))
-    if config.campaign:
+    if config.campaign and config.data.label:  # the arms are compared by their labels
         roles |= flag_roles({TREATED: config.campaign.treated, REDEEMED: config.campaign.redeemed})
     roles |= baseline_roles(config.baselines) | term_roles(config.catalog)
     for gate in config.gates:
@@ -128,8 +128,8 @@ def declared_roles(config: Config) -> Roles:
     return roles
 
 
-def label_role(column: str, task: str) -> Roles:
-    return {LABEL: Role("data.label", column, _kind_of_outcome(task), "label")}
+def label_role(column: str | None, task: str) -> Roles:
+    return {LABEL: Role("data.label", column, _kind_of_outcome(task), "label")} if column else {}
 
 
 def sampling_roles(data: Data) -> Roles:

@@ -57,7 +57,7 @@ class Source(Section):
 
 
 class Data(Source):
-    label: Text
+    label: Text | None = None
     positive: Cell | None = None
     match_case: Flag | None = None
     missing: tuple[Cell, ...] | None = None
@@ -90,6 +90,8 @@ class Data(Source):
 
 class Reference(Source):
     """Without a source, the rows are passed from Python."""
+
+    label: Text | None = None
 
 
 class Labels(Source):
@@ -231,7 +233,7 @@ class Config(Section):
 
     name: Text = "evaluation"
     task: Literal["binary", "multiclass", "regression"] = "binary"
-    data: Data
+    data: Data = Field(default_factory=Data)
     columns: dict[Text, Amount] = Field(default_factory=dict)
     model: Model
     champion: Model | None = None
@@ -280,6 +282,10 @@ class Config(Section):
         return {"model": self.model} | ({"champion": self.champion} if self.champion else {})
 
     @property
+    def reference_label(self) -> str | None:
+        return (self.reference.label if self.reference else None) or self.data.label
+
+    @property
     def catalog(self) -> Catalog:
         return Catalog(self.task, [self.own_metric(name) for name in self.metrics or ()])
 
@@ -293,6 +299,7 @@ class Config(Section):
             meaning=stated.meaning,
             task=self.task,
             label_rule=self.data.label_rule,
+            has_label=self.data.label is not None,
         )
 
     @property

@@ -119,7 +119,7 @@ class Estimator:
 
     def labelled_rows(self, metric: Metric) -> Array:
         """What a gate's min_rows is held against: [slice]."""
-        return total(self._rows(metric) if metric.needs_labels else self._model[EVIDENCE])
+        return total(self._rows(metric))
 
     def support(self, metric: Metric, name: str = MODEL) -> Array:
         """The rows in the figure's own denominator, or in its rarer class, whatever their weights: [slice]."""

@@ -38,6 +38,7 @@ class Study:
     reference: Population | None = None  # where `view.reference` looks; its study must take those sums
     period_columns: tuple[str, ...] = ()  # the slice columns that the reference lacks: each is held against all of it
     exact: bool = False
+    has_labels: bool = True  # False where none is named or due, and only what needs none is measured
 
 
 class Sections(TypedDict, total=False):
@@ -57,6 +58,10 @@ class Findings:
 
 class Analysis:
     """Something that a run works out besides its metrics. It overrides what it needs, and travels to the workers."""
+
+    def without_labels(self) -> "Analysis | None":
+        """What stands for it where the judged rows' study has no figures of labels. None leaves it out."""
+        return self
 
     def populations(self) -> Sequence[Population]:
         """Other rows than the judged ones that it needs."""

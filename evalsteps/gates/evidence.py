@@ -93,6 +93,11 @@ class Question:
         return self.gate.min_rows if self.metric.needs_labels or self.metric.needs_min_rows else 0
 
     @property
+    def row_noun(self) -> str:
+        """What messages call the rows that min_rows is held against."""
+        return "labelled row" if self.metric.needs_labels else "row"
+
+    @property
     def needed_support(self) -> int:
         """One positive in a thousand rows proves no recall."""
         return min(self.gate.min_rows, FEWEST_SUPPORTING_ROWS) if self.metric.needs_labels else 0

@@ -137,7 +137,7 @@ def _why_unfit(question: Question, group: _Group) -> str | None:
     """Why others cannot be held against it, if they cannot."""
     found = group.found
     if found.rows < question.needed_rows:
-        return f"has {counted(found.rows, 'labelled row')} and needs {question.needed_rows:,} (min_rows)"
+        return f"has {counted(found.rows, question.row_noun)} and needs {question.needed_rows:,} (min_rows)"
     if found.own is None:
         return f"has no value, since {found.reason}"
     if found.support.rows < question.needed_support:

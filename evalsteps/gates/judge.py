@@ -115,7 +115,7 @@ def _against_limits(gate: Gate, metric: Metric, found: Evidence) -> GateStatus:
 def _objection(question: Question, comparison: Comparison, verdicts: Sequence[Verdict]) -> str | None:
     """Why a gate with `by` is breached as a whole, whatever its slices say."""
     if not question.slices_with_enough_rows:
-        return f"no slice has the {question.needed_rows:,} labelled rows it needs"
+        return f"no slice has the {question.needed_rows:,} {question.row_noun}s it needs"
     pairs = list(zip(comparison.evidence, verdicts, strict=True))
     if all(verdict.status == "skipped" for verdict in verdicts):
         own_slices = comparison.evidence[: len(question.places)]
@@ -125,7 +125,7 @@ def _objection(question: Question, comparison: Comparison, verdicts: Sequence[Ve
     everyone = sum(found.actual_rows for found in comparison.evidence)
     if 2 * judged >= everyone:
         return None
-    rows = counted(everyone, "labelled row" if question.needed_rows else "row")
+    rows = counted(everyone, question.row_noun)
     return f"the slices that can be judged hold {judged:,} of its {rows}, which is less than half"
 
 

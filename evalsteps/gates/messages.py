@@ -14,7 +14,7 @@ def sentence(question: Question, found: Evidence, status: str, is_too_thin: bool
     subject = f"{gate.metric} for {slice_name(found.slice)}" if found.slice else gate.metric
     if gate.name:
         subject = f"{gate.name}: {subject}"
-    rows = counted(found.rows, "labelled row" if metric.needs_labels or needed else "row")
+    rows = counted(found.rows, question.row_noun)
     if found.lack:
         return f"{subject} is not judged on {rows}: {found.lack}."
     if found.rows < needed and (found.rows or not found.is_excused):

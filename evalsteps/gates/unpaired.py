@@ -40,7 +40,7 @@ class Unpaired:
         self._question = question
         self._names = names
         self._cut = cut_of(question.gate).without(period_columns)
-        self._needed = question.gate.min_rows if question.metric.needs_labels else 0
+        self._needed = question.needed_rows
         self._own = question.evidence()
         self._identities = [slice_identity(found.slice, ignoring=period_columns) for found in self._own]
         self._others = self._search(runs)
@@ -126,7 +126,7 @@ class Unpaired:
         if other is None or other.value is None:
             return replace(nothing, reason=f"there is no figure of {own.other_name} to compare with")
         if other.rows < self._needed:
-            return replace(nothing, reason=f"{own.other_name} has only {other.rows:,} labelled rows here")
+            return replace(nothing, reason=f"{own.other_name} has only {other.rows:,} {self._question.row_noun}s here")
         size = abs(other.value) if gate.relative else 1.0
         if size == 0:
             reason = f"{own.other_name} is 0, and a relative difference cannot be taken from 0"

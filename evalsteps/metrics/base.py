@@ -16,6 +16,7 @@ from evalsteps.support.arrays import Array
 Kept = TypeVar("Kept")
 Need = Literal[
     "rows",
+    "labels",
     "errors",
     "decisions",
     "scores",
@@ -126,7 +127,7 @@ class Metric:
 
     # What its value rests on.
     needs_labels: bool = True
-    needs_min_rows: bool = False  # although it needs no labels, a gate asks for min_rows labelled rows
+    needs_min_rows: bool = False  # although it needs no labels, a gate asks for min_rows rows
     rows: Formula | None = None  # default: the labelled rows, or all rows if it needs no labels
     effective_rows: Formula | None = None  # where uneven groups are worth fewer rows than they have
     evidence: Formula = all_weight  # as a weight; for a proportion, its denominator
@@ -157,6 +158,11 @@ class Metric:
     @property
     def has_naive(self) -> bool:
         return self.naive is not None
+
+    @property
+    def reads_labels(self) -> bool:
+        """Also true of a figure that only counts them, and so has a value where there is none."""
+        return self.needs_labels or self.needs == "labels"
 
     @property
     def depends_on_decisions(self) -> bool:

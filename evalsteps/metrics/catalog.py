@@ -41,7 +41,7 @@ _FOR_EVERY_TASK = (
     Metric(
         name="label_coverage",
         meaning="The share of rows that have a label.",
-        needs="rows",
+        needs="labels",
         direction=1,
         range=UNIT_RANGE,
         sums=(ROWS, LABELLED),

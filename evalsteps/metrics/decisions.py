@@ -10,8 +10,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from evalsteps.metrics.base import NOT_NEGATIVE, UNIT_RANGE, Metric, Shape, View, outside_commonest_class, rarest_class
-from evalsteps.metrics.rows import CLASS_WEIGHT, WEIGHT, Rows, Sum
+from evalsteps.metrics.base import (
+    NOT_NEGATIVE,
+    UNIT_RANGE,
+    Metric,
+    Need,
+    Shape,
+    View,
+    outside_commonest_class,
+    rarest_class,
+)
+from evalsteps.metrics.rows import CLASS_WEIGHT, SAMPLE_WEIGHT, WEIGHED, WEIGHT, Rows, Sum
 from evalsteps.support.arrays import Array, Ints, Mask, ratio
 
 NEGATIVE, POSITIVE = 0, 1  # the classes of a binary task
@@ -39,7 +48,8 @@ def _by_decision(rows: Rows) -> tuple[Ints, int]:
 OUTCOMES = Sum("outcomes", split=_by_outcome, counts_rows=True)
 # Each class's false positives.
 FALSE_CALLS = Sum("false calls", term=_is_wrong, split=_by_decision, counts_rows=True)
-FLIPS = Sum("flips", term=lambda rows: rows.decision != rows.rival)
+FLIPS = Sum("flips", term=lambda rows: rows.decision != rows.rival, weighted_by="sample_weight")
+FLAGGED = Sum("flagged", term=lambda rows: rows.decision, weighted_by="sample_weight")
 
 
 class Counts(NamedTuple):
@@ -160,6 +170,25 @@ _decision_metric = partial(
 )
 
 
+def _share_of_all_rows(*, name: str, meaning: str, needs: Need, part: Sum) -> Metric:
+    """With a label or without: which rows have one depends on the outcome, and often on the decision itself."""
+    return Metric(
+        name=name,
+        meaning=meaning,
+        needs=needs,
+        direction=0,
+        range=UNIT_RANGE,
+        sums=(part, SAMPLE_WEIGHT, WEIGHED),
+        formula=lambda view: ratio(view[part], view[SAMPLE_WEIGHT]),
+        shape="proportion",
+        undefined="no row has a weight above 0",
+        needs_labels=False,
+        needs_min_rows=True,
+        rows=lambda view: view[WEIGHED],
+        evidence=lambda view: view[SAMPLE_WEIGHT],
+    )
+
+
 def _confusion_cell(*, name: str, meaning: str, direction: Literal[1, -1], cell: int) -> Metric:
     return _decision_metric(
         name=name,
@@ -261,15 +290,11 @@ _FOR_ANY_CLASSES = (
         support=outside_commonest_class,
         undefined="labels and decisions are all of the same class",
     ),
-    Metric(
+    _share_of_all_rows(
         name="flip_rate",
         meaning="The share of rows that the model and the champion decide differently.",
         needs="champion",
-        direction=0,
-        range=UNIT_RANGE,
-        sums=(FLIPS,),
-        formula=lambda view: ratio(view[FLIPS], view[WEIGHT]),
-        shape="proportion",
+        part=FLIPS,
     ),
 )
 _BALANCED_ACCURACY = _decision_metric(
@@ -336,12 +361,11 @@ BINARY = (
         formula=prevalence,
         naive=None,
     ),
-    _decision_metric(
+    _share_of_all_rows(
         name="positive_rate",
         meaning="The share of rows that were flagged.",
-        direction=0,
-        formula=lambda view: ratio(counts(view, POSITIVE).called, view[WEIGHT]),
-        naive=None,
+        needs="decisions",
+        part=FLAGGED,
     ),
 )
 

@@ -12,7 +12,7 @@ from evalsteps.formulas.aggregates import ROW_FIELDS, MetricFormula
 from evalsteps.formulas.compiler import Read, Recipe
 from evalsteps.metrics.axes import total_column
 from evalsteps.metrics.base import ANY_NUMBER, Metric, Need, View
-from evalsteps.metrics.rows import WEIGHT, Rows, Sum
+from evalsteps.metrics.rows import SAMPLE_WEIGHT, WEIGHED, WEIGHT, Rows, Sum
 from evalsteps.support.arrays import Array, Mask, ratio
 from evalsteps.support.spellings import LabelRule, canonical_values
 from evalsteps.support.words import listing
@@ -31,17 +31,24 @@ class OwnMetric:
     meaning: str | None
     task: str
     label_rule: LabelRule
+    has_label: bool = True  # whether the config names one
 
     def declare(self, classes: Sequence[str] = ()) -> Metric:
         """In a multiclass task it only describes, until it is given the classes."""
         spelt, unknown = self._as_the_formula_spells(classes if self.task == "multiclass" else ())
+        # Where there is a label, a formula may read it by its column's name, so it runs over the labelled rows.
+        needs_labels = self.has_label or self.formula.reads_row("label")
+        weight = WEIGHT if needs_labels else SAMPLE_WEIGHT
+        summed = partial(Sum, weighted_by=weight.weighted_by)
         sums, counts = {}, {}
         for aggregate in self.formula.aggregates:
             term = _Term(aggregate.term, spelt)
-            sums[aggregate.name] = Sum(f"term of {self.name}", term=term)
+            sums[aggregate.name] = summed(f"term of {self.name}", term=term)
             if any(aggregate.name in names for names in self.formula.denominators):
-                counts[aggregate.name] = Sum(f"rows that add to {self.name}", term=term.is_not_zero, counts_rows=True)
-        value = partial(_value, self.formula, sums)
+                counts[aggregate.name] = summed(
+                    f"rows that add to {self.name}", term=term.is_not_zero, counts_rows=True
+                )
+        value = partial(_value, self.formula, sums, weight)
         uses_prediction = self.formula.reads_row("prediction")
         return Metric(
             name=self.name,
@@ -49,12 +56,15 @@ class OwnMetric:
             needs=self._needs,
             direction=self.direction,
             range=ANY_NUMBER,
-            sums=(*sums.values(), *counts.values()),
+            sums=(*sums.values(), *counts.values(), *(() if needs_labels else (SAMPLE_WEIGHT, WEIGHED))),
             formula=_no_value if unknown else lambda view: view.once(value, lambda: value(view)),
             shape="linear",
             undefined=f"its formula asks for {listing(unknown)}, and there is no such class" if unknown else _NO_VALUE,
-            evidence=partial(_weight_in_denominators, self.formula, counts),
-            naive="baselines" if self.task == "regression" and uses_prediction else None,
+            evidence=partial(_weight_in_denominators, self.formula, counts, weight),
+            needs_labels=needs_labels,
+            needs_min_rows=True,
+            rows=None if needs_labels else lambda view: view[WEIGHED],
+            naive="baselines" if self.task == "regression" and uses_prediction and needs_labels else None,
             also_reads_decisions=uses_prediction,
             own_formula=self.formula.text,
         )
@@ -122,9 +132,9 @@ def _work_out(recipe: Recipe, columns: Mapping[str, pl.Series], length: int) -> 
     return table.select(recipe.output).collect(engine="in-memory").to_series().to_numpy()
 
 
-def _value(formula: MetricFormula, sums: Mapping[str, Sum], view: View) -> Array:
+def _value(formula: MetricFormula, sums: Mapping[str, Sum], all_weight: Sum, view: View) -> Array:
     """[slice, replicate]. A replicate has fewer rows, so its sums are brought back to the weight of all of them."""
-    weight = view[WEIGHT]
+    weight = view[all_weight]
     columns, is_computable = {}, weight > 0
     for aggregate in formula.aggregates:
         found = view[sums[aggregate.name]]
@@ -139,7 +149,7 @@ def _no_value(view: View) -> Array:
     return np.full(view[WEIGHT].shape, np.nan)
 
 
-def _weight_in_denominators(formula: MetricFormula, counts: Mapping[str, Sum], view: View) -> Array:
+def _weight_in_denominators(formula: MetricFormula, counts: Mapping[str, Sum], all_weight: Sum, view: View) -> Array:
     """Of the rows that add to the denominator which has fewest. A ratio rests on no more than those."""
     weights = [np.sum([view[counts[name]] for name in sorted(names)], axis=0) for names in formula.denominators]
-    return np.asarray(np.min([view[WEIGHT], *weights], axis=0))
+    return np.asarray(np.min([view[all_weight], *weights], axis=0))

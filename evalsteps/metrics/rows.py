@@ -69,9 +69,14 @@ def _is_evidence(rows: Rows) -> Mask | None:
     return None if rows.weight is None else rows.weight > 0
 
 
+def _has_sample_weight(rows: Rows) -> Mask | None:
+    return None if rows.sample_weight is None else rows.sample_weight > 0
+
+
 ROWS = Sum("rows", weighted_by="nothing", shared=True)
 LABELLED = Sum("labelled", term=lambda rows: rows.labelled, weighted_by="nothing", shared=True)
 EVIDENCE = Sum("rows with a weight above 0", term=_is_evidence, weighted_by="nothing", shared=True)
-SAMPLE_WEIGHT = Sum("sample weight", weighted_by="sample_weight", shared=True)
+WEIGHED = Sum("rows with a sample weight above 0", term=_has_sample_weight, weighted_by="nothing", shared=True)
+SAMPLE_WEIGHT = Sum("sample weight", weighted_by="sample_weight", shared=True, counts_rows=True)
 WEIGHT = Sum("weight", shared=True, counts_rows=True)
 CLASS_WEIGHT = Sum("class weight", split=lambda rows: (rows.label, rows.classes), shared=True, counts_rows=True)

@@ -137,6 +137,8 @@ def _measure(
     workers: Workers,
 ) -> tuple[Measurements, list[Findings]]:
     wanted = [evaluation.study(tables[evaluation.population]) for evaluation in evaluations]
+    if not wanted[0].has_labels:
+        analyses = list(filter(None, (analysis.without_labels() for analysis in analyses)))
     wanted += [study for analysis in analyses for study in analysis.studies()]
     measurements = measure(wanted, analyses, tables, workers)
     return measurements, [analysis.findings(measurements) for analysis in analyses]

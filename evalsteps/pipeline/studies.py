@@ -27,7 +27,7 @@ _NEEDS_PRICES: frozenset[Need] = frozenset({"costs", "campaign", "treated"})
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation:
-    """Models on a labelled population. It becomes a study once validation has found the classes."""
+    """Models on a population. It becomes a study once validation has found the classes."""
 
     population: Population
     catalog: Catalog
@@ -38,11 +38,14 @@ class Evaluation:
     baselines: Sequence[Baseline]
     exact: bool
 
-    def study(self, table: Table) -> Study:
+    def study(self, table: Table, has_labels: bool = True) -> Study:
+        """Without labels, it has only the figures that need none."""
         classes = table.reader.classes.names
         sides = self._sides()
-        has_controls = TREATED in table.reader.columns.roles
+        has_labels = has_labels and roles.LABEL in self.population.roles
+        has_controls = has_labels and TREATED in table.reader.columns.roles
         wanted = self._metrics(classes)  # declared once, so that both models have the same sums
+        wanted = [metric for metric in wanted if has_labels or not metric.reads_labels]
         metrics = {name: self._available(wanted, name, has_controls) for name in sides}
         return Study(
             population=self.population,
@@ -50,10 +53,11 @@ class Evaluation:
             metrics=metrics,
             outputs=self.models,
             pricing=self.pricing,
-            baselines=self._baselines(classes, metrics[MODEL]),
+            baselines=self._baselines(classes, metrics[MODEL]) if has_labels else Baselines(),
             controls=ControlWeights(sides[MODEL]) if has_controls else None,
             more_sums={sides[MODEL]: [ARM_ROWS]} if has_controls else {},
             exact=self.exact,
+            has_labels=has_labels,
         )
 
     def _sides(self) -> dict[str, ModelSide]:
@@ -100,7 +104,7 @@ def of_judged_rows(config: Config) -> Evaluation:
         roles={key: role for key, role in roles.declared_roles(config).items() if role.purpose != "feature"},
         derived=config.derived,
         cuts=cuts_of(config),
-        classes=_class_settings(config, config.models, pricing),
+        classes=_class_settings(config, config.data.label, config.models, pricing),
         label_rule=config.data.label_rule,
         min_label_coverage=config.data.min_label_coverage,
         own_schema=OwnSchema(own_schema, config.folder) if own_schema else None,
@@ -128,13 +132,14 @@ def of_reference(config: Config) -> Evaluation | None:
         return None
     catalog = config.catalog.with_own_among([gate.metric for gate in gates])
     needs = {catalog.find(gate.metric).needs for gate in gates}
+    reads_labels = any(catalog.find(gate.metric).reads_labels for gate in gates)
     is_priced = bool(needs & _NEEDS_PRICES or config.model.policy or config.budget is not None)
     pricing = Pricing.of(config) if is_priced else None
     baselines = config.baselines if is_priced else ()
     cuts = [cut_of(gate).without(period_columns_of(config.data)) for gate in gates]
 
     sampling = roles.sampling_roles(config.data)
-    wanted = roles.label_role(config.data.label, config.task) | sampling
+    wanted = roles.label_role(config.reference_label, config.task) | sampling
     wanted |= roles.model_roles(MODEL, config.model, config.task)
     if is_priced:
         wanted |= roles.amount_roles(roles.amounts(config))
@@ -151,10 +156,10 @@ def of_reference(config: Config) -> Evaluation | None:
         roles=wanted,
         derived=config.derived,
         cuts=fewest_cuts(cuts),
-        optional=frozenset({*sampling, TREATED}),
-        classes=_class_settings(config, models, pricing),
+        optional=frozenset({*sampling, TREATED, *(() if reads_labels else [roles.LABEL])}),
+        classes=_class_settings(config, config.reference_label, models, pricing),
         label_rule=config.data.label_rule,
-        min_label_coverage=config.data.min_label_coverage,
+        min_label_coverage=config.data.min_label_coverage if reads_labels else 0.0,
     )
     met = needs_met(config, MODEL) - {"champion"}
     return Evaluation(
@@ -169,14 +174,18 @@ def of_reference(config: Config) -> Evaluation | None:
     )
 
 
-def _class_settings(config: Config, models: Mapping[str, Model], pricing: Pricing | None) -> ClassSettings | None:
+def _class_settings(
+    config: Config, label: str | None, models: Mapping[str, Model], pricing: Pricing | None
+) -> ClassSettings | None:
     if config.task == "regression":
         return None
     positive = config.data.positive
+    prediction = next((model.prediction for model in models.values() if model.prediction), None)
     matrix = (config.costs.matrix if pricing and config.costs else None) or {}
     return ClassSettings(
         is_binary=config.task == "binary",
-        label=config.data.label,
+        label=label or prediction or "model.scores",
+        prediction=prediction,
         rule=config.data.label_rule,
         positive=None if positive is None else cell_text(positive),
         declared=next((tuple(model.scores) for model in models.values() if model.scores), ()),

@@ -28,6 +28,7 @@ class ClassSettings:
 
     is_binary: bool
     label: str  # the column
+    prediction: str | None = None  # the column that shows the classes where no label does
     rule: LabelRule = field(default_factory=LabelRule)
     positive: str | None = None
     declared: tuple[str, ...] = ()  # the classes that have a score
@@ -152,6 +153,11 @@ def _two_classes(settings: ClassSettings, keyed: Classes, labels: Spellings, pre
     stated = "1" if settings.positive is None else settings.positive
     positive = keyed.key(stated)
     labelled, predicted = _grouped(labels, keyed, [stated]), _grouped(predictions, keyed, [stated])
+    # Without a label to show the classes, the predictions do, unless they are 0 and 1 for classes that are words.
+    are_codes = predicted.keys() <= {"0", "1"} and not positive.isdigit()
+    by_predictions = not labelled and not are_codes
+    if by_predictions:
+        labelled, settings = predicted, replace(settings, label=settings.prediction or settings.label)
     others = [key for key in labelled if key != positive]
     if doubt := _doubt_about_positive(settings, positive, labelled):
         # Every value passes as a class, so that this problem is not buried under its consequences.
@@ -173,7 +179,8 @@ def _two_classes(settings: ClassSettings, keyed: Classes, labels: Spellings, pre
 
     notes = _note_on_spellings(labelled)
     if others and positive not in labelled:
-        notes.append(Note("positive_absent", f"No label is {names[1]!r}: all are {names[0]!r}. Is that right?"))
+        noun = "prediction" if by_predictions else "label"
+        notes.append(Note("positive_absent", f"No {noun} is {names[1]!r}: all are {names[0]!r}. Is that right?"))
     if any(key not in classes.codes and classes.code_of(key, predicted=True) in (0, 1) for key in predicted):
         notes.append(Note("numeric_predictions", f"A prediction of 1 was read as {names[1]!r}, and 0 as {names[0]!r}."))
     return FoundClasses(classes, notes=notes)

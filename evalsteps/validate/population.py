@@ -31,7 +31,7 @@ class Population:
     derived: Mapping[str, str]  # the formulas under [columns]
     cuts: tuple[Cut, ...] = ()
     optional: frozenset[str] = field(default_factory=frozenset)  # the roles that are done without if a column is absent
-    classes: ClassSettings | None = None  # None in a regression, and without a label
+    classes: ClassSettings | None = None  # None in a regression, and where no decision is read
     label_rule: LabelRule = field(default_factory=LabelRule)
     min_label_coverage: float = 0.0
     own_schema: OwnSchema | None = None

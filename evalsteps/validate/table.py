@@ -157,6 +157,8 @@ def _find_classes(
             known = labels if key == LABEL else predictions.setdefault(columns.roles[key].shown, Counter())
             known.update({text: n for text, n in spellings.items() if text in known or len(known) < MAX_SPELLINGS})
     found = find_classes(settings, labels, predictions)
+    if LABEL not in columns.roles:
+        return found, []
     rows: Counter[int | None] = Counter()
     for text, count in labels.items():
         rows[found.classes.code_of(text)] += count

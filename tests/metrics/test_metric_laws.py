@@ -85,7 +85,8 @@ def test_unlabelled_rows_count_for_no_figure_that_needs_labels(task, seed):
     frame = rows_of(task, seed)
     more = pl.concat([frame, rows_of(task, seed + 9).with_columns(y=None)])
     found = (figures(everything(task, each, {"min_label_coverage": 0}), ["value"]) for each in (more, frame))
-    same(*({k: v for k, v in one.items() if k[0] not in ("rows", "label_coverage", "spend")} for one in found))
+    of_all_rows = ("rows", "label_coverage", "spend", "positive_rate", "flip_rate")
+    same(*({k: v for k, v in one.items() if k[0] not in of_all_rows} for one in found))
 
 
 def test_values_are_in_range_and_within_their_interval(task, seed):

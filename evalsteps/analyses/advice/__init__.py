@@ -40,7 +40,7 @@ def advice_for(config: Config) -> Analysis | None:
 
 @dataclass(frozen=True)
 class MoneyWithoutAdvice(Analysis):
-    """Outside a binary task there is no one to treat, so there are no other policies to compare."""
+    """Policies are compared only in a binary task, where there is someone to treat, and only on labels."""
 
     currency: str
 
@@ -55,6 +55,9 @@ class Advice(Analysis):
     currency: str
     alternatives: AlternativesFit
     policies_in_words: Mapping[str, str]  # by model
+
+    def without_labels(self) -> Analysis:
+        return MoneyWithoutAdvice(self.currency)
 
     def fits(self, study: Study) -> Sequence[Fit[Any]]:
         return [self.alternatives]
