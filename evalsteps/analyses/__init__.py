@@ -5,13 +5,21 @@ from collections.abc import Callable
 from evalsteps.analyses.advice import advice_for
 from evalsteps.analyses.curves import curves_for
 from evalsteps.analyses.drift import drift_for
+from evalsteps.analyses.estimates import estimates_for
 from evalsteps.analyses.freshness import freshness_for
 from evalsteps.analyses.notes import notes_for
 from evalsteps.config import Config
 from evalsteps.engine.study import Analysis
 
 # Each makes its analysis from a config, or gives None where it does not apply.
-ANALYSES: list[Callable[[Config], Analysis | None]] = [notes_for, curves_for, advice_for, drift_for, freshness_for]
+ANALYSES: list[Callable[[Config], Analysis | None]] = [
+    notes_for,
+    curves_for,
+    advice_for,
+    drift_for,
+    estimates_for,
+    freshness_for,
+]
 
 
 def analyses_for(config: Config) -> list[Analysis]:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from evalsteps import metrics
+from evalsteps.config.estimates import estimate_mistakes
 from evalsteps.config.gate import Gate
 from evalsteps.config.roles import ALWAYS_MEAN, ALWAYS_MEDIAN, BEST_CONSTANT, PERIOD, declared_roles
 from evalsteps.config.sections import Config, Model
@@ -199,6 +200,7 @@ def _gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
     key, classes = config.data.label_rule.key, config.model.scores or {}
     if metric.of_class and classes and key(metric.of_class) not in map(key, classes):
         yield f"{metric.of_class!r} is not a class of model.scores. {suggestion(metric.of_class, classes)}"
+    yield from estimate_mistakes(config, gate, metric)
     yield from _limit_mistakes(gate, metric)
     if gate.judge == "sequential":
         yield from (f'judge = "sequential" {each}' for each in _sequential_mistakes(config, gate, metric))

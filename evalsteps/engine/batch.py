@@ -57,6 +57,7 @@ class BatchReader:
     roles: RoleReader
     models: Mapping[str, Model]
     pricing: Pricing | None
+    has_stand_in: bool = False  # for the labels, so that rows without one count
 
     def read(self, lazy_batch: LazyBatch) -> Batch:
         """Whole, and with the ids that break ties."""
@@ -89,7 +90,8 @@ class BatchReader:
             labelled = frame[LABEL].is_not_null().to_numpy() if frame[LABEL].null_count() else None
             label = _as_array(frame[LABEL], self._class_type if classes.names else np.float64)
         else:
-            labelled, label = np.zeros(count, bool), np.zeros(count, np.int8)
+            labelled = None if self.has_stand_in else np.zeros(count, bool)
+            label = np.zeros(count, np.int8)
         sample_weight = frame[WEIGHT].to_numpy() if WEIGHT in frame else None
         weight = sample_weight
         if labelled is not None:

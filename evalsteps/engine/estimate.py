@@ -113,9 +113,11 @@ class Estimator:
 
     @property
     def are_slices_independent(self) -> bool:
-        """A cluster may span slices, and they share a moving cut-off and the weights of a control group."""
+        """A cluster may span slices, and they share a moving cut-off, a control group's weights and a calibrator."""
         plan = self.views.plan
-        return not (plan.reader.roles.keys_for("cluster") or plan.moving_cutoffs or self.study.controls)
+        return not (
+            plan.reader.roles.keys_for("cluster") or plan.moving_cutoffs or self.study.controls or plan.stand_in
+        )
 
     def labelled_rows(self, metric: Metric) -> Array:
         """What a gate's min_rows is held against: [slice]."""

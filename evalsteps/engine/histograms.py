@@ -40,7 +40,7 @@ class ClassWeights(Fit[Sequence[Array]]):
 
 
 @dataclass(frozen=True)
-class _Key:
+class HistogramKey:
     histogram: int  # its place in the plan
     kind: Literal["fine", "coarse", "extremes"]
     grouping: int = 0
@@ -70,30 +70,32 @@ class HistogramPlan:
         values, channel = _values_of(rows, self.of)
         levels = self.grid.levels(values)
         if not self.exact:
-            yield _Key(self.place, "extremes"), Peaks(np.array([-values.min(), values.max()]))
+            yield HistogramKey(self.place, "extremes"), Peaks(np.array([-values.min(), values.max()]))
         for grouping, (bins, codes) in enumerate(zip(self.bins, slice_codes, strict=True)):
-            fine_cells, coarse_cells = self._cells(grouping, levels, channel, codes, sides.buckets)
+            fine_cells, coarse_cells = self.cells(grouping, levels, channel, codes, sides.buckets)
             for balanced in self.balanced:
                 weight = rows.weight
                 if balanced:
                     class_weight = sides.fitted[ClassWeights()][grouping][rows.label, codes]
                     weight = (1.0 if weight is None else weight) / np.where(class_weight > 0, class_weight, 1.0)
                 coarse_size = self.channels * self.buckets[grouping] * bins.coarse_levels.size
-                yield _Key(self.place, "coarse", grouping, balanced), tally(coarse_cells, weight, coarse_size)
+                yield HistogramKey(self.place, "coarse", grouping, balanced), tally(coarse_cells, weight, coarse_size)
                 if self.exact:
                     fine: Tally = Kept((values, codes, channel, weight))
                 else:
                     fine = tally(fine_cells, weight, self.channels * bins.coarse.size)
-                yield _Key(self.place, "fine", grouping, balanced), fine
+                yield HistogramKey(self.place, "fine", grouping, balanced), fine
 
     def histogram(self, merged: Merged, grouping: int, balanced: bool) -> Histogram:
         bins = self.bins[grouping]
         slices, coarse = bins.coarse_levels.shape
-        by_bucket = merged[_Key(self.place, "coarse", grouping, balanced)].reshape(self.channels, slices, -1, coarse)
-        fine = merged[_Key(self.place, "fine", grouping, balanced)]
+        by_bucket = merged[HistogramKey(self.place, "coarse", grouping, balanced)].reshape(
+            self.channels, slices, -1, coarse
+        )
+        fine = merged[HistogramKey(self.place, "fine", grouping, balanced)]
         if self.exact:
             return Histogram(tuple(exact_levels(fine, self.channels, slices)), by_bucket, bins.coarse_levels)
-        negated_least, most = merged[_Key(self.place, "extremes")]
+        negated_least, most = merged[HistogramKey(self.place, "extremes")]
         low = np.clip(bins.low, -negated_least, most)[None, None]
         high = np.clip(bins.high, -negated_least, most)[None, None]
         mass = fine.reshape(self.channels, slices, 1, -1)
@@ -104,9 +106,7 @@ class HistogramPlan:
         ]
         return Histogram(tuple(parts), by_bucket, bins.coarse_levels)
 
-    def _cells(
-        self, grouping: int, levels: Ints, channel: Ints | None, codes: Ints, buckets: Ints
-    ) -> tuple[Ints, Ints]:
+    def cells(self, grouping: int, levels: Ints, channel: Ints | None, codes: Ints, buckets: Ints) -> tuple[Ints, Ints]:
         """Each row's place in [channel, slice, fine level], and in [channel, slice, bucket, coarse level]."""
         bins, bucket_count = self.bins[grouping], self.buckets[grouping]
         slices, fine_count = bins.coarse.shape

@@ -120,7 +120,8 @@ def _main_fold(passes: Passes, analyses: Sequence[Analysis]) -> list[Views]:
         sums.setdefault(side, []).extend(_sums_of(metrics))
         histograms[side] = list(dict.fromkeys(of for metric in metrics for of in metric.histograms(classes)))
         # A top share or a budget ends at a cut-off that other rows would have moved, which intervals must allow for.
-        if cutoff := side.moving_cutoff(passes.fitted(side.fits)):
+        # An estimate is of these very rows, so its cut-off stays.
+        if not study.stand_in and (cutoff := side.moving_cutoff(passes.fitted(side.fits))):
             moving_cutoffs[side] = cutoff
             sums[side].append(cutoff.used)
             of_decisions = _sums_of(metric for metric in metrics if metric.depends_on_decisions)
@@ -143,6 +144,7 @@ def _main_fold(passes: Passes, analyses: Sequence[Analysis]) -> list[Views]:
         reweighting=study.controls,
         moving_cutoffs=moving_cutoffs,
         analyses=analyses,
+        stand_in=study.stand_in,
     )
 
 

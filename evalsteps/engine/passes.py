@@ -11,7 +11,7 @@ from evalsteps.engine.histograms import ClassWeights, HistogramPlan, HistogramPl
 from evalsteps.engine.layers import Layer, layers_of
 from evalsteps.engine.plan import Plan
 from evalsteps.engine.sides import SHARED, BatchSides, MovingCutoff, Reweighting, Side
-from evalsteps.engine.study import Analysis, Study
+from evalsteps.engine.study import Analysis, StandIn, Study
 from evalsteps.engine.summarize import summarize
 from evalsteps.engine.summary import merge
 from evalsteps.engine.views import Folded, Views
@@ -30,7 +30,7 @@ class Passes:
         self.study = study
         self.table = table
         self.workers = workers
-        self.reader = BatchReader(table.reader, study.outputs, study.pricing)
+        self.reader = BatchReader(table.reader, study.outputs, study.pricing, study.stand_in is not None)
         self.exact = study.exact or table.rows <= sample.SAMPLE_ROWS
         self._others = others
         self._values: dict[Fit[Any], Any] = {}
@@ -78,6 +78,7 @@ class Passes:
         reweighting: Reweighting | None = None,
         moving_cutoffs: Mapping[Side, MovingCutoff] | None = None,
         analyses: Sequence[Analysis] = (),
+        stand_in: StandIn | None = None,
     ) -> list[Views]:
         """Runs the fits that all these name, and then one pass. Returns the views of each grouping, all rows first."""
         histograms = histograms or {}
@@ -85,6 +86,8 @@ class Passes:
         fits += [fit for analysis in analyses for fit in analysis.fits(self.study)]
         if reweighting:
             fits += reweighting.fits
+        if stand_in:
+            fits += stand_in.fits
         if any(of.balanced for wanted in histograms.values() for of in wanted):
             fits.append(ClassWeights())
         fitted = self.fitted(fits)
@@ -100,9 +103,10 @@ class Passes:
             histograms=self._histogram_plans(histograms, fitted),
             moving_cutoffs=moving_cutoffs or {},
             analyses=analyses,
+            stand_in=stand_in,
         )
         merged = merge(self.workers.map(partial(summarize, plan), self.table.lazy_batches, doing))
-        folded = Folded(plan, merged, self.value_of)
+        folded = Folded(plan, stand_in.completed(plan, merged) if stand_in else merged, self.value_of)
         return [Views(folded, index) for index in range(len(plan.groupings))]
 
     @cached_property

@@ -9,7 +9,7 @@ from evalsteps.engine.fits import Fitted
 from evalsteps.engine.histograms import HistogramPlan
 from evalsteps.engine.layers import Layer
 from evalsteps.engine.sides import SHARED, MovingCutoff, Reweighting, Side
-from evalsteps.engine.study import Analysis, Study
+from evalsteps.engine.study import Analysis, StandIn, Study
 from evalsteps.metrics.rows import Sum
 from evalsteps.validate.slices import Grouping
 
@@ -40,6 +40,7 @@ class Plan:
     histograms: Sequence[HistogramPlan]
     moving_cutoffs: Mapping[Side, MovingCutoff]
     analyses: Sequence[Analysis]
+    stand_in: StandIn | None
 
     def layer_of(self, grouping: int) -> Layer:
         return next(layer for layer in self.layers if grouping in layer.groupings)

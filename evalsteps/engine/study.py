@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict
 
 from evalsteps.config import Model
 from evalsteps.engine.baselines import Baselines, SumsBySide
@@ -10,17 +10,32 @@ from evalsteps.engine.controls import ControlWeights
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.pricing import Pricing
 from evalsteps.engine.sides import BatchSides, Side
-from evalsteps.engine.summary import Tally
+from evalsteps.engine.summary import Merged, Tally
 from evalsteps.metrics import Metric
 from evalsteps.result import Note
 from evalsteps.result.curves import Confusion, Curve, DriftHistogram
 from evalsteps.result.money import Money
+from evalsteps.support.arrays import Ints
 from evalsteps.validate import Population
 
 if TYPE_CHECKING:
     from evalsteps.engine.measure import Measurements
+    from evalsteps.engine.plan import Plan
 
 MODEL, CHAMPION = "model", "champion"
+
+
+class StandIn(Protocol):
+    """What stands in for labels that are not known. It takes the main fold's sums and histograms its own way."""
+
+    @property
+    def fits(self) -> Sequence[Fit[Any]]: ...
+
+    def tallies(self, plan: "Plan", sides: BatchSides, slice_codes: Sequence[Ints]) -> Iterable[tuple[Hashable, Tally]]:
+        """Of one batch. `slice_codes` has each row's slice, for every grouping."""
+
+    def completed(self, plan: "Plan", merged: Merged) -> Merged:
+        """From the merged tallies to those that labelled rows would have given."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -34,6 +49,7 @@ class Study:
     pricing: Pricing | None = None
     baselines: Baselines = field(default_factory=Baselines)
     controls: ControlWeights | None = None
+    stand_in: StandIn | None = None  # with one, every row is evidence
     more_sums: SumsBySide = field(default_factory=dict)  # that no metric of this study asks for
     reference: Population | None = None  # where `view.reference` looks; its study must take those sums
     period_columns: tuple[str, ...] = ()  # the slice columns that the reference lacks: each is held against all of it

@@ -1,6 +1,6 @@
 """One batch becomes one summary. A small file is one batch; threads or Dask map this over a large one."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -21,7 +21,7 @@ def summarize(plan: Plan, lazy_batch: LazyBatch) -> Summary:
         return condense((entry for batch in batches for entry in _tallies(plan, batch)), lazy_batch.rows)
 
 
-class _LayerCells:
+class LayerCells:
     """Where each row of a batch goes in one layer."""
 
     def __init__(self, layer: Layer, cells: Ints) -> None:
@@ -38,21 +38,28 @@ class _LayerCells:
         return Dense(np.bincount(self.with_buckets, minlength=self.layer.slices * self.layer.buckets))
 
 
+def layer_cells(plan: Plan, slice_codes: Sequence[Ints], buckets: Ints) -> list[LayerCells]:
+    return [LayerCells(layer, layer.cells(slice_codes, buckets)) for layer in plan.layers]
+
+
 def _tallies(plan: Plan, batch: Batch) -> Iterator[tuple[Hashable, Tally]]:
     """One at a time, so that each is added up while its terms are still in the cache."""
     sides = BatchSides(batch, plan.fitted, plan.reweighting)
     slice_codes = [grouping.codes(batch.frame, len(batch)) for grouping in plan.groupings]
-    layers = [_LayerCells(layer, layer.cells(slice_codes, sides.buckets)) for layer in plan.layers]
+    if plan.stand_in:
+        yield from plan.stand_in.tallies(plan, sides, slice_codes)
+        return
+    layers = layer_cells(plan, slice_codes, sides.buckets)
     slicewise: dict[tuple[SlicewiseSide, int], Rows] = {}
     for place, (side, wanted) in enumerate(plan.sums):
         if not isinstance(side, SlicewiseSide):
-            yield from _sum_in(layers, place, wanted, sides[side])
+            yield from sum_in(layers, place, wanted, sides[side])
             continue
         for cells in layers:
             (grouping,) = cells.layer.groupings
             if (side, grouping) not in slicewise:
                 slicewise[side, grouping] = side.rows_by_slice(sides, grouping, slice_codes[grouping])
-            yield from _sum_in([cells], place, wanted, slicewise[side, grouping])
+            yield from sum_in([cells], place, wanted, slicewise[side, grouping])
     for histogram in plan.histograms:
         yield from histogram.tallies(sides, slice_codes)
     for place, analysis in enumerate(plan.analyses):
@@ -60,7 +67,7 @@ def _tallies(plan: Plan, batch: Batch) -> Iterator[tuple[Hashable, Tally]]:
             yield AnalysisKey(place, key), found
 
 
-def _sum_in(layers: list[_LayerCells], place: int, wanted: Sum, rows: Rows) -> Iterator[tuple[SumKey, Tally]]:
+def sum_in(layers: list[LayerCells], place: int, wanted: Sum, rows: Rows) -> Iterator[tuple[SumKey, Tally]]:
     term = wanted.term(rows)
     weight = {"weight": rows.weight, "sample_weight": rows.sample_weight, "nothing": None}[wanted.weighted_by]
     if wanted.peak:
@@ -87,7 +94,7 @@ def _sum_in(layers: list[_LayerCells], place: int, wanted: Sum, rows: Rows) -> I
             yield key, tally(own, terms, size)
 
 
-def _peaks(cells: _LayerCells, terms: Array) -> Peaks:
+def _peaks(cells: LayerCells, terms: Array) -> Peaks:
     largest = np.full(cells.layer.slices * cells.layer.buckets, -np.inf)
     np.maximum.at(largest, cells.with_buckets, terms)
     return Peaks(largest)

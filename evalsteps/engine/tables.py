@@ -30,7 +30,9 @@ class _Figures(NamedTuple):
     high: list[float | None]
 
 
-def why_undefined(metric: Metric, rows: float, estimator: Estimator) -> str:
+def why_undefined(metric: Metric, rows: float, estimator: Estimator, place: int) -> str:
+    if metric.why_undefined and (why := metric.why_undefined(estimator.models[MODEL], place)):
+        return why
     if rows or metric.rows or not metric.needs_labels:
         return metric.undefined
     if estimator.study.controls:
@@ -60,7 +62,7 @@ def _rows_of(estimator: Estimator, metric: Metric, model: str, estimate: Estimat
     rows = estimate.rows.astype(int).tolist()
     errors = estimate.approximation_error.tolist()
     noise = _as_numbers(total(metric.noise(estimator.models[model]))) if metric.noise else None
-    is_figure_of_labels = metric.needs_labels and model in estimator.models
+    is_figure_of_labels = metric.needs_support and model in estimator.models
     support = estimator.support(metric, model).tolist() if is_figure_of_labels else None
     for place, values in enumerate(estimator.slices):
         is_thin = support and figures.value[place] is not None and support[place] < FEWEST_SUPPORTING_ROWS
@@ -68,7 +70,7 @@ def _rows_of(estimator: Estimator, metric: Metric, model: str, estimate: Estimat
         if value is None and model == "naive" and rows[place]:
             reason = "no naive way of deciding has a value here"
         elif value is None:
-            reason = why_undefined(metric, rows[place], estimator)
+            reason = why_undefined(metric, rows[place], estimator, place)
         yield MetricRow(
             metric=metric.name,
             model=model,

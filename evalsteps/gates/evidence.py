@@ -100,7 +100,7 @@ class Question:
     @property
     def needed_support(self) -> int:
         """One positive in a thousand rows proves no recall."""
-        return min(self.gate.min_rows, FEWEST_SUPPORTING_ROWS) if self.metric.needs_labels else 0
+        return min(self.gate.min_rows, FEWEST_SUPPORTING_ROWS) if self.metric.needs_support else 0
 
     @cached_property
     def slices_with_enough_rows(self) -> int:
@@ -139,7 +139,7 @@ class Question:
                 own=figure,
                 noise=None if noise is None else number(noise[place]),
                 support=Support(float(support[place]), "its"),
-                reason=why_undefined(self.metric, own.rows[place], self.estimator) if figure is None else "",
+                reason=why_undefined(self.metric, own.rows[place], self.estimator, place) if figure is None else "",
             )
             found.append(evidence)
         return found

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from evalsteps.config import Gate
 from evalsteps.gates.evidence import Accumulated, Evidence, Question, limits_of
 from evalsteps.metrics import Metric
+from evalsteps.metrics.estimated import CAVEAT
 from evalsteps.support.words import counted, figure, figures_apart, slice_name
 
 
@@ -48,6 +49,8 @@ def sentence(question: Question, found: Evidence, status: str, is_too_thin: bool
             f"It is approximate within {found.approximation_error:.2g}, too near the limit to judge; "
             "set exact = true under [compute]."
         )
+    if metric.estimate_of:
+        sentences.append(CAVEAT)
     return " ".join(filter(None, sentences))
 
 
@@ -147,7 +150,7 @@ class _Wording:
         straddles = found.low < self.limit - found.rounding and self.limit + found.rounding < found.high
         if not straddles:
             return "" if gate.judge == "estimate" else f"The {interval}."
-        rows = self._rows_that_could_tell(found.low, found.high)
+        rows = "the labels will" if self.metric.estimate_of else self._rows_that_could_tell(found.low, found.high)
         text = f"The data cannot tell which side of the limit is true: the {interval}; {rows}."
         if self.is_within and status == "fail":
             text += " A pessimistic gate needs the whole interval within the limit."

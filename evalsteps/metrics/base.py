@@ -118,6 +118,7 @@ class Metric:
     unit: Unit = "number"
     basis: Basis | None = None  # for an amount of money
     undefined: str = "the sums are too large for 64-bit numbers"  # why there may be no value
+    why_undefined: Callable[[View, int], str | None] | None = None  # another reason, given the slice's place
     remark: Callable[[float], str] | None = None  # what a verdict adds about a value, if anything
 
     # What else it reads.
@@ -154,6 +155,12 @@ class Metric:
     of_column: str | None = None
     parameter: float | None = None
     own_formula: str | None = None  # for a config's own metric, whose name alone does not say what it measures
+    estimate_of: str | None = None  # for `estimated_NAME`, the NAME
+
+    @property
+    def needs_support(self) -> bool:
+        """Whether a pass takes a few rows in its denominator or rarer class. For an estimate, expected ones."""
+        return self.needs_labels or self.estimate_of is not None
 
     @property
     def has_naive(self) -> bool:

@@ -11,6 +11,7 @@ from evalsteps.metrics import (
     decisions,
     discrimination,
     drift,
+    estimated,
     freshness,
     money,
     operating_points,
@@ -273,13 +274,22 @@ class Catalog:
 
     def find(self, name: str) -> Metric:
         own = {metric.name: metric for metric in self.own}
-        return own[name].declare() if name in own else find(name, self.task, list(own))
+        if name in own:
+            return own[name].declare()
+        if not name.startswith(estimated.PREFIX):
+            return find(name, self.task, list(own))
+        if self.task != "binary":
+            raise LookupError(f"{name}: estimates without labels are for a binary task, and this one is {self.task}")
+        measured = name.removeprefix(estimated.PREFIX)
+        return estimated.estimated(own[measured].declare() if measured in own else find(measured, self.task, list(own)))
 
     def defaults(self, classes: Sequence[str] = ()) -> list[Metric]:
         return [*defaults(self.task, classes), *(metric.declare(classes) for metric in self.own)]
 
     def with_own_among(self, names: Collection[str]) -> "Catalog":
-        return replace(self, own=[metric for metric in self.own if metric.name in names])
+        """Those that are named, or whose estimates are."""
+        named = {*names, *(name.removeprefix(estimated.PREFIX) for name in names)}
+        return replace(self, own=[metric for metric in self.own if metric.name in named])
 
 
 def drifting_column(name: str) -> str | None:

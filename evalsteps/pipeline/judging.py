@@ -41,7 +41,11 @@ def judge(
     notes += [*draft.notes, *(note for judgement in judgements for note in judgement.notes), *history.notes]
     definitions = {
         metric.name: Definition(
-            meaning=metric.meaning, direction=metric.direction, unit=metric.unit, formula=metric.own_formula
+            meaning=metric.meaning,
+            direction=metric.direction,
+            unit=metric.unit,
+            formula=metric.own_formula,
+            estimate_of=metric.estimate_of,
         )
         for measurement in reported
         for of_model in measurement.study.metrics.values()

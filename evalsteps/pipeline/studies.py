@@ -1,7 +1,7 @@
 """From a config to what is asked of the judged rows and of the reference: their populations, and their studies."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evalsteps.config import Config, Gate, Model, roles
 from evalsteps.config.checks import needs_met
@@ -74,10 +74,18 @@ class Evaluation:
 
     def _metrics(self, classes: Sequence[str]) -> list[Metric]:
         """The defaults, and those that gates name."""
-        gated = [self.catalog.find(gate.metric) for gate in self.gates]
+        gated = [self._measured(gate.metric) for gate in self.gates]
         wanted = {metric.name: metric for metric in self.catalog.defaults(classes)}
         wanted |= {metric.name: metric for metric in gated if metric.of_class is None and metric.name not in wanted}
         return list(wanted.values())
+
+    def _measured(self, name: str) -> Metric:
+        """For an estimate, the metric itself. In the reference it takes the estimate's name, which gates look for."""
+        metric = self.catalog.find(name)
+        if metric.estimate_of is None:
+            return metric
+        measured = self.catalog.find(metric.estimate_of)
+        return replace(measured, name=name) if self.population.source == "reference" else measured
 
     def _available(self, wanted: Sequence[Metric], model: str, has_controls: bool) -> list[Metric]:
         available = self.needs_met[model] - _OF_ANALYSES
@@ -132,7 +140,8 @@ def of_reference(config: Config) -> Evaluation | None:
         return None
     catalog = config.catalog.with_own_among([gate.metric for gate in gates])
     needs = {catalog.find(gate.metric).needs for gate in gates}
-    reads_labels = any(catalog.find(gate.metric).reads_labels for gate in gates)
+    gated = [catalog.find(gate.metric) for gate in gates]
+    reads_labels = any(metric.reads_labels or metric.estimate_of for metric in gated)
     is_priced = bool(needs & _NEEDS_PRICES or config.model.policy or config.budget is not None)
     pricing = Pricing.of(config) if is_priced else None
     baselines = config.baselines if is_priced else ()

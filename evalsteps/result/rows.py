@@ -80,6 +80,7 @@ class Definition:
     direction: Literal[1, -1, 0]  # whether more is better, worse or neither
     unit: Unit
     formula: str | None = optional()  # of a config's own metric
+    estimate_of: str | None = optional()  # the metric that it is an estimate of, without labels
 
 
 @dataclass(frozen=True, kw_only=True)
