@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from evalsteps.result import Result
+from evalsteps.result.causes_text import has_cause, leading_cause
 from evalsteps.support.words import counted, one_line
 
 _HEADLINES = {
@@ -30,6 +31,7 @@ class Message:
     kind: str  # Apprise's notify type
     causes: Sequence[str]
     report: str | None
+    why: str = ""  # the leading cause that [explain] found
 
     @property
     def is_all_clear(self) -> bool:
@@ -41,7 +43,8 @@ def message_for(result: Result, report: str | None, failures: Sequence[Result] =
     status = "error" if failures and result.status == "pass" else result.status
     causes = [cause for failure in failures for cause in failure.causes]
     causes += [result.reason] if result.status == "error" else result.causes
-    return Message(result.name, result.as_of, *_HEADLINES[status], causes or [result.reason], report)
+    why = leading_cause(result) if result.breaches and has_cause(result) else ""
+    return Message(result.name, result.as_of, *_HEADLINES[status], causes or [result.reason], report, why)
 
 
 def texts_within(message: Message, fits: Callable[[str, str], bool], title_length: int) -> list[Text]:
@@ -76,15 +79,17 @@ def _bodies(message: Message) -> Iterator[str]:
     causes = message.causes
     link = [f"Report: {one_line(message.report)}"] if message.report else []
 
-    def body(headline: str, shown: int, length: int = LINE_LENGTH) -> str:
+    def body(headline: str, shown: int, length: int = LINE_LENGTH, why: str = "") -> str:
         lines = [headline, *(f"- {_cut(cause, length)}" for cause in causes[:shown])]
         if shown < len(causes) and not message.is_all_clear:
             lines.append(f"And {len(causes) - shown:,} more." if shown else f"{counted(len(causes), 'cause')}.")
+        if why:
+            lines.append(_cut(why, LINE_LENGTH))
         return "\n".join(lines + link)
 
     headline = f"The audit {_cut(message.audit, LINE_LENGTH)}, as of {message.as_of}: {message.headline}."
     for shown in range(min(len(causes), MOST_LINES), 0, -1):
-        yield body(headline, shown)
+        yield body(headline, shown, why=message.why)
     for length in range(LINE_LENGTH, 0, -40):
         yield body(headline, 1, length)
     yield body(headline, 0)

@@ -6,6 +6,7 @@ from evalsteps.analyses.advice import advice_for
 from evalsteps.analyses.curves import curves_for
 from evalsteps.analyses.drift import drift_for
 from evalsteps.analyses.estimates import estimates_for
+from evalsteps.analyses.explain import explain_for
 from evalsteps.analyses.freshness import freshness_for
 from evalsteps.analyses.notes import notes_for
 from evalsteps.config import Config
@@ -19,6 +20,7 @@ ANALYSES: list[Callable[[Config], Analysis | None]] = [
     drift_for,
     estimates_for,
     freshness_for,
+    explain_for,
 ]
 
 

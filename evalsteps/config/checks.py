@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from evalsteps import metrics
 from evalsteps.config.estimates import estimate_mistakes
+from evalsteps.config.explain import explain_mistakes, explained_metric
 from evalsteps.config.gate import Gate
 from evalsteps.config.roles import ALWAYS_MEAN, ALWAYS_MEDIAN, BEST_CONSTANT, PERIOD, declared_roles
 from evalsteps.config.sections import Config, Model
@@ -46,6 +47,7 @@ def mistakes(config: Config) -> Iterator[str]:
             yield f"{role.setting}: its formulas, taken together, nest too deeply"
     for number, gate in enumerate(config.gates, 1):
         yield from (f"gates[{number}]: {each}" for each in _gate_mistakes(config, gate))
+    yield from list(explain_mistakes(config)) or _unmet_by_explain(config)
     names = Counter(gate.name for gate in config.gates if gate.name)
     yield from (f"gates: the name {name!r} is used {count} times" for name, count in names.items() if count > 1)
 
@@ -158,6 +160,14 @@ def _cost_mistakes(config: Config) -> Iterator[str]:
         named = {*costs.matrix, *(predicted for row in costs.matrix.values() for predicted in row)}
         for name in sorted(name for name in named if key(name) not in map(key, classes)):
             yield f"costs.matrix: {name!r} is not a class of model.scores. {suggestion(name, classes)}"
+
+
+def _unmet_by_explain(config: Config) -> Iterator[str]:
+    if config.explain is None:
+        return
+    metric = config.catalog.find(explained_metric(config))
+    if metric.needs not in needs_met(config, "model"):
+        yield f"explain.metric: {metric.name} needs {_WHAT_TO_ADD[metric.needs].format(side='model')}"
 
 
 def _audit_mistakes(config: Config) -> Iterator[str]:

@@ -33,6 +33,7 @@ Purpose = Literal[
     "flag",
     "time",
     "feature",  # a column whose distribution is watched; any cell will do
+    "cause",  # a column that may explain a metric; any cell will do, and only [explain] reads it
     "term",  # a column of the source that an own metric reads; an empty cell is left to its formula
     "derived",  # under [columns], whether it is used or not
 ]

@@ -223,6 +223,11 @@ class MetricSettings(Section):
     meaning: Text | None = None
 
 
+class ExplainSettings(Section):
+    metric: Text | None = None
+    columns: Annotated[Names, Field(min_length=1)] | None = None
+
+
 class Compute(Section):
     exact: Flag = False
     dask: Annotated[Text, Field(pattern=r"^(local|(tcp|tls)://[^@/\s]+)$")] | None = None
@@ -245,6 +250,7 @@ class Config(Section):
     labels: Labels | None = None
     reference: Reference | None = None
     drift: DriftSettings | None = None
+    explain: ExplainSettings | None = None
     schedule: Schedule = Field(default_factory=Schedule)
     alerts: tuple[Alert, ...] = ()
     history: HistorySettings = Field(default_factory=HistorySettings)

@@ -13,6 +13,7 @@ from evalsteps.engine.sides import BatchSides, Side
 from evalsteps.engine.summary import Merged, Tally
 from evalsteps.metrics import Metric
 from evalsteps.result import Note
+from evalsteps.result.causes import Change, Explanation, Segment
 from evalsteps.result.curves import Confusion, Curve, DriftHistogram
 from evalsteps.result.money import Money
 from evalsteps.support.arrays import Ints
@@ -64,6 +65,9 @@ class Sections(TypedDict, total=False):
     curves: tuple[Curve, ...]
     money: Money
     drift: tuple[DriftHistogram, ...]
+    explanation: Explanation
+    segments: tuple[Segment, ...]
+    changes: tuple[Change, ...]
 
 
 @dataclass(frozen=True)

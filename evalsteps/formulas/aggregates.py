@@ -29,6 +29,7 @@ class MetricFormula:
     aggregates: tuple[Aggregate, ...]
     outer: Recipe
     denominators: tuple[frozenset[str], ...]  # for each division by aggregates, their names
+    is_mean: bool  # whether it is linear in means, and so itself the mean of a value in each row
 
     def reads_row(self, row_field: str) -> bool:
         return any(read.name == ROW_FIELDS[row_field] for each in self.aggregates for read in each.term.reads)
@@ -56,7 +57,24 @@ def metric_formula(formula: str, derived: Mapping[str, str], has_named_classes: 
         aggregates=tuple(aggregates),
         outer=_compile(outer, _as_numbers(*splitter.terms), ""),
         denominators=tuple(filter(None, denominators)),
+        is_mean=all(each.is_mean for each in aggregates) and _is_linear(outer),
     )
+
+
+def _is_linear(node: ast.expr) -> bool:
+    def is_constant(part: ast.expr) -> bool:
+        return not any(map(_column_at, ast.walk(part)))
+
+    match node:
+        case ast.BinOp(left=left, op=ast.Add() | ast.Sub(), right=right):
+            return _is_linear(left) and _is_linear(right)
+        case ast.BinOp(left=left, op=ast.Mult() | ast.Div(), right=right) if is_constant(right):
+            return _is_linear(left)
+        case ast.BinOp(left=left, op=ast.Mult(), right=right) if is_constant(left):
+            return _is_linear(right)
+        case ast.UnaryOp(op=ast.USub() | ast.UAdd(), operand=operand):
+            return _is_linear(operand)
+    return is_constant(node) or _column_at(node) is not None
 
 
 def _as_numbers(*names: str) -> dict[str, str]:

@@ -126,7 +126,7 @@ class _Compiler:
                 self.kinds[name] = self._within(name, self._kind)
             return self.kinds[name]
         match node:
-            case ast.Compare() | ast.BoolOp() | ast.UnaryOp(op=ast.Not()):
+            case ast.Compare() | ast.BoolOp() | ast.UnaryOp(op=ast.Not()) | ast.Call(func=ast.Name(id="empty")):
                 return "flag"
             case ast.IfExp(body=body, orelse=other):
                 return self._common_kind([body, other])
@@ -178,6 +178,8 @@ class _Compiler:
                 return self._compare(node)
             case ast.Subscript(value=ast.Dict() as table, slice=key):
                 return self._look_up(table, key, "text" if kind == "raw" else kind)
+            case ast.Call(func=ast.Name(id="empty"), args=[argument]):
+                return self.emit(argument, self._kind(argument) or "text").is_null()
             case ast.Call(func=ast.Name(id="abs"), args=[argument]):
                 return self.emit(argument, "number").abs()
             case ast.Call(func=ast.Name(id=function), args=[argument]):

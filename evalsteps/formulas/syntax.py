@@ -9,7 +9,7 @@ from evalsteps.support.words import suggestion
 
 MAX_LENGTH = 20_000
 MAX_DEPTH = 100
-FUNCTIONS = ("abs", "col", "exp", "log", "max", "min", "sqrt")
+FUNCTIONS = ("abs", "col", "empty", "exp", "log", "max", "min", "sqrt")
 
 _OPERATORS = (
     *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.UAdd, ast.USub, ast.Not, ast.And, ast.Or),
@@ -137,7 +137,7 @@ def _parts(node: ast.expr) -> list[ast.expr]:
             return _call(name, arguments)
     raise FormulaError(
         "a formula may hold only numbers, text, columns, + - * / **, comparisons, in [...], and, or, not, "
-        "a if c else b, min, max, abs, sqrt, log, exp and lookups such as {'basic': 120}[tier]"
+        "a if c else b, min, max, abs, sqrt, log, exp, empty and lookups such as {'basic': 120}[tier]"
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from evalsteps.metrics.axes import total_column
 from evalsteps.metrics.histogram import Histogram, Levels
-from evalsteps.metrics.rows import CLASS_WEIGHT, WEIGHT, Sum
+from evalsteps.metrics.rows import CLASS_WEIGHT, WEIGHT, Rows, Sum
 from evalsteps.result.rows import Basis, Unit
 from evalsteps.support.arrays import Array
 
@@ -120,6 +120,7 @@ class Metric:
     undefined: str = "the sums are too large for 64-bit numbers"  # why there may be no value
     why_undefined: Callable[[View, int], str | None] | None = None  # another reason, given the slice's place
     remark: Callable[[float], str] | None = None  # what a verdict adds about a value, if anything
+    per_row: Callable[[Rows], Any] | None = None  # [row], if it is the weighted mean or total of a value in each row
 
     # What else it reads.
     histograms: Callable[[int], Sequence[HistogramOf]] = lambda classes: ()

@@ -180,6 +180,7 @@ def _share_of_all_rows(*, name: str, meaning: str, needs: Need, part: Sum) -> Me
         range=UNIT_RANGE,
         sums=(part, SAMPLE_WEIGHT, WEIGHED),
         formula=lambda view: ratio(view[part], view[SAMPLE_WEIGHT]),
+        per_row=part.term,
         shape="proportion",
         undefined="no row has a weight above 0",
         needs_labels=False,
@@ -268,6 +269,7 @@ _FOR_ANY_CLASSES = (
         name="accuracy",
         meaning="The share of rows decided rightly. High without any skill when one class is rare.",
         formula=_accuracy,
+        per_row=lambda rows: ~_is_wrong(rows),
     ),
     _decision_metric(
         name="mcc",
@@ -359,6 +361,7 @@ BINARY = (
         meaning="The share of rows that are positive.",
         direction=0,
         formula=prevalence,
+        per_row=lambda rows: rows.label,
         naive=None,
     ),
     _share_of_all_rows(

@@ -213,6 +213,7 @@ COSTS = (
         meaning="What the model's decisions cost in all.",
         direction=-1,
         formula=_model_cost,
+        per_row=_cost,
         naive=_baseline_costs,
     ),
     *savings(),

@@ -58,6 +58,11 @@ class OwnMetric:
             range=ANY_NUMBER,
             sums=(*sums.values(), *counts.values(), *(() if needs_labels else (SAMPLE_WEIGHT, WEIGHED))),
             formula=_no_value if unknown else lambda view: view.once(value, lambda: value(view)),
+            per_row=None
+            if not self.formula.is_mean
+            else _no_row_value
+            if unknown
+            else partial(_per_row, self.formula, sums),
             shape="linear",
             undefined=f"its formula asks for {listing(unknown)}, and there is no such class" if unknown else _NO_VALUE,
             evidence=partial(_weight_in_denominators, self.formula, counts, weight),
@@ -143,6 +148,16 @@ def _value(formula: MetricFormula, sums: Mapping[str, Sum], all_weight: Sum, vie
         is_computable &= np.isfinite(found)
     value = _work_out(formula.outer, columns, weight.size).reshape(weight.shape)
     return np.where(is_computable, value, np.nan)
+
+
+def _per_row(formula: MetricFormula, sums: Mapping[str, Sum], rows: Rows) -> Array:
+    """[row]: the formula as if each row were the only one."""
+    columns = {Read(name, "number").alias: pl.Series(wanted.term(rows)) for name, wanted in sums.items()}
+    return _work_out(formula.outer, columns, len(rows.label))
+
+
+def _no_row_value(rows: Rows) -> Array:
+    return np.full(len(rows.label), np.nan)
 
 
 def _no_value(view: View) -> Array:

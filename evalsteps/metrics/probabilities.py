@@ -95,6 +95,7 @@ _LOG_LOSS = _probability_metric(
     range=NOT_NEGATIVE,
     sums=(LOG_LIKELIHOOD,),
     formula=_log_loss,
+    per_row=lambda rows: -_log_likelihood(rows),
     shape="linear",
     evidence=rarest_class,
     support=all_weight,
@@ -109,6 +110,7 @@ BINARY = (
         range=UNIT_RANGE,
         sums=(SQUARED_MISS,),
         formula=_brier,
+        per_row=_squared_miss,
         shape="linear",
         naive=lambda view: 0.5 * _gini_impurity(view),  # only one of the two classes counts
     ),
@@ -130,6 +132,7 @@ MULTICLASS = (
         range=(0.0, _WORST_MULTICLASS_BRIER),
         sums=(SQUARED_MISS,),
         formula=_brier,
+        per_row=_squared_miss,
         shape="linear",
         naive=_gini_impurity,
     ),

@@ -141,6 +141,7 @@ def within(name: str, tolerance: float) -> Metric:
         range=UNIT_RANGE,
         sums=(weight_within,),
         formula=lambda view: _mean(view, weight_within),
+        per_row=weight_within.term,
         shape="proportion",
     )
 
@@ -154,6 +155,7 @@ def pinball(name: str, share: float) -> Metric:
         f"and a unit too much {1 - share:g}.",
         sums=(loss,),
         formula=lambda view: _mean(view, loss),
+        per_row=loss.term,
         best_quantile=share,
     )
 
@@ -182,12 +184,14 @@ REGRESSION = (
         meaning="The mean size of the errors.",
         sums=(ABSOLUTE,),
         formula=lambda view: _mean(view, ABSOLUTE),
+        per_row=ABSOLUTE.term,
     ),
     _error_metric(
         name="mape",
         meaning="The mean size of the errors, each as a fraction of its label.",
         sums=(RELATIVE, ZERO_LABELS),
         formula=_mape,
+        per_row=lambda rows: np.abs(ratio(rows.error, rows.label)),
         undefined="a label is 0, and an error cannot be a fraction of that",
     ),
     _error_metric(
@@ -211,6 +215,7 @@ REGRESSION = (
         range=ANY_NUMBER,
         sums=(SIGNED,),
         formula=lambda view: _mean(view, SIGNED),
+        per_row=SIGNED.term,
         naive=constant(0.0),
     ),
     _quantile_metric(

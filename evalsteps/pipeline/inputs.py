@@ -37,6 +37,7 @@ class Inputs:
     notes: tuple[Note, ...]
     window: WindowRow | None = None  # of the first population
     recent_window: WindowRow | None = None  # if that is needed too, and is another
+    unfit_to_explain: str | None = None  # why the reference could not be read with what [explain] asks of it
 
     @property
     def files(self) -> list[Input]:
@@ -94,13 +95,22 @@ class InputLoader:
         inputs = Inputs(dict.fromkeys(sources, dataset), origins, dataset.notes)
         if config.data.time:
             inputs = self._in_windows(inputs, dataset, as_of)
-        if not self._of_reference:
+        try:
+            return self._with_reference(inputs, self._of_reference)
+        except BadData as error:
+            needed = [population for population in self._of_reference if not population.only_explains]
+            if needed == self._of_reference:
+                raise
+            return self._with_reference(replace(inputs, unfit_to_explain=error.problems[0].message), needed)
+
+    def _with_reference(self, inputs: Inputs, populations: Sequence[Population]) -> Inputs:
+        if not populations:
             return inputs
-        reference = self._reference()
+        reference = self._reference(populations)
         return replace(
             inputs,
             datasets={**inputs.datasets, "reference": reference},
-            origins={**origins, "reference": reference.inputs},
+            origins={**inputs.origins, "reference": reference.inputs},
             notes=(*inputs.notes, *notes_of_reference(reference.notes)),
         )
 
@@ -109,6 +119,13 @@ class InputLoader:
         if id(given) not in self._readable:
             self._readable[id(given)] = readable_again(given)
         return load(request, self._config.folder, self._readable[id(given)])
+
+    @property
+    def _dispensable(self) -> frozenset[str]:
+        """The data's columns that only optional roles read."""
+        optional = {read.name for each in self._of_data for read in each.reads(each.optional)}
+        required = {read.name for each in self._of_data for read in each.reads(each.roles.keys() - each.optional)}
+        return frozenset(optional - required - set(self._config.labels.on if self._config.labels else ()))
 
     def _columns_of(self, *keys: str) -> list[str]:
         return list(dict.fromkeys(read.name for read in self._first.reads(keys)))
@@ -120,7 +137,7 @@ class InputLoader:
             wanted,
             self._spill,
             self._workers,
-            optional=frozenset(optional),
+            optional=frozenset(optional) | self._dispensable,
             everything=self._first.own_schema is not None,
         )
         return self._load(request, data)
@@ -181,12 +198,12 @@ class InputLoader:
             return Window()
         return window_ending(before(as_of, wait) if wait and source == "mature" else as_of, span)
 
-    def _reference(self) -> Dataset:
+    def _reference(self, populations: Sequence[Population]) -> Dataset:
         assert self._config.reference
-        wanted = wanted_by(read for population in self._of_reference for read in population.reads())
+        wanted = wanted_by(read for population in populations for read in population.reads())
         required = {
             read.name
-            for population in self._of_reference
+            for population in populations
             for read in population.reads(population.roles.keys() - population.optional)
         }
         optional = frozenset(wanted.keys() - required)

@@ -17,10 +17,11 @@ from evalsteps.history.previous import require_history
 from evalsteps.load import readable_again, refuse_changed_files
 from evalsteps.pipeline import studies
 from evalsteps.pipeline.drift_columns import with_drift_columns
+from evalsteps.pipeline.explaining import validate_for_explaining, with_explaining
 from evalsteps.pipeline.inputs import InputLoader, Inputs, notes_of_reference
 from evalsteps.pipeline.judging import judge
 from evalsteps.pipeline.studies import Evaluation
-from evalsteps.result import Result, ResultFields
+from evalsteps.result import Note, Result, ResultFields
 from evalsteps.support.bad_data import BadData, blaming
 from evalsteps.support.errors import ConfigError
 from evalsteps.support.forks import refuse_broken_fork
@@ -93,6 +94,8 @@ def run_steps(
                 data, given_reference = rows if data is given_reference else data, rows
                 config, noticed = step("load", partial(with_drift_columns, config, rows, spill, pool))
                 draft = replace(draft, notes=tuple(noticed))
+            evaluations = with_explaining(config, evaluations)
+            judged = evaluations[0]
             analyses = analyses_for(config)
             populations = [evaluation.population for evaluation in evaluations]
             populations += [population for analysis in analyses for population in analysis.populations()]
@@ -106,13 +109,14 @@ def run_steps(
                 recent_window=inputs.recent_window,
                 notes=(*inputs.notes, *draft.notes),
             )
-            tables = step("validate", lambda: _validate(populations, inputs, spill, pool))
+            tables, unfit = step("validate", lambda: _validate(populations, inputs, spill, pool))
+            evaluations = [evaluation for evaluation in evaluations if evaluation.population in tables]
             measurements, findings = step("measure", lambda: _measure(evaluations, analyses, tables, pool))
         except BadData as error:
             return Result(replace(draft, problems=error.problems))
         finally:
             refuse_changed_files(files)
-        notes = [*draft.notes, *tables[judged.population].notes]
+        notes = [*draft.notes, *tables[judged.population].notes, *unfit]
         if reference:
             notes += notes_of_reference(tables[reference.population].notes)
         draft = replace(draft, notes=tuple(notes))
@@ -122,12 +126,20 @@ def run_steps(
 
 def _validate(
     populations: Sequence[Population], inputs: Inputs, spill: Spill, workers: Workers
-) -> dict[Population, Table]:
-    tables = {}
+) -> tuple[dict[Population, Table], list[Note]]:
+    """A population that only explains, and is unfit for that, has a note instead of a table."""
+    tables, unfit = {}, []
     for population in populations:
+        if population.only_explains:
+            found = validate_for_explaining(population, inputs, spill, workers)
+            if isinstance(found, Note):
+                unfit.append(found)
+            else:
+                tables[population] = found
+            continue
         with blaming("reference") if population.source == "reference" else nullcontext():
             tables[population] = validate(population, inputs.datasets[population.source], spill, workers)
-    return tables
+    return tables, unfit
 
 
 def _measure(

@@ -130,14 +130,16 @@ def of_judged_rows(config: Config) -> Evaluation:
 
 
 def of_reference(config: Config) -> Evaluation | None:
-    """The model on the reference, if any gate compares with that.
-
-    A reference is often a plain validation set, so no more is asked of it than those gates need, and the columns that
-    describe the sampling may be absent.
-    """
+    """The model on the reference, if any gate compares with that."""
     gates = [gate for gate in config.gates if gate.versus == "reference"]
-    if not gates:
-        return None
+    return on_reference(config, gates) if gates else None
+
+
+def on_reference(config: Config, gates: Sequence[Gate]) -> Evaluation:
+    """A reference is often a plain validation set, so no more is asked of it than these gates need.
+
+    The columns that describe the sampling may be absent.
+    """
     catalog = config.catalog.with_own_among([gate.metric for gate in gates])
     needs = {catalog.find(gate.metric).needs for gate in gates}
     gated = [catalog.find(gate.metric) for gate in gates]

@@ -5,9 +5,10 @@ from functools import cache
 import jinja2
 from markupsafe import Markup
 
-from evalsteps.reports import gates, model, money, money_text, over_time, slices, verdict
+from evalsteps.reports import causes, gates, model, money, money_text, over_time, slices, verdict
 from evalsteps.reports.labels import short
 from evalsteps.result import Result
+from evalsteps.result.causes_text import leading_cause
 from evalsteps.support.words import figure
 
 LONGEST_TEXT = 1_500
@@ -21,6 +22,8 @@ def html(result: Result) -> str:
         headline=verdict.HEADLINES[result.status],
         tally=verdict.tally_sentence(result),
         causes=verdict.short_causes(result),
+        leading_cause=leading_cause(result),
+        explained=causes.section(result),
         paragraph=" ".join(money_text.sentences(result)),
         tiles=verdict.tiles(result),
         gates=gates.cards(result),

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from evalsteps.reports import gates, model, money, money_text, verdict
+from evalsteps.reports import causes, gates, model, money, money_text, verdict
 from evalsteps.reports.labels import short
 from evalsteps.reports.tables import TextTable
 from evalsteps.result import Result
+from evalsteps.result.causes_text import leading_cause
 
 _SIGNS = {"pass": "✅", "warn": "⚠️", "skipped": "➖", "fail": "❌", "invalid": "❌", "error": "❌"}
 # GitHub takes 65,536 characters.
@@ -29,6 +30,8 @@ def markdown(result: Result) -> str:
 def _blocks(result: Result) -> Iterator[str]:
     yield f"## {_SIGNS[result.status]} {escaped(result.name)}: {verdict.HEADLINES[result.status].lower()}"
     yield verdict.tally_sentence(result)
+    if cause := leading_cause(result):
+        yield escaped(cause)
     if result.recent_window:
         yield " ".join(f"{sentence}." for sentence in verdict.windows(result))
     if result.error is not None:
@@ -39,6 +42,7 @@ def _blocks(result: Result) -> Iterator[str]:
     yield from _list("Problems", [f"❌ {escaped(problem.message)}" for problem in result.problems])
     verdicts = gates.by_mark(result.gates)
     yield from _list("Gates", [f"{_SIGNS[each.mark]} **{each.mark}** {escaped(each.message)}" for each in verdicts])
+    yield from _table("Segments", causes.segment_table(result))
     yield from _table("Money", money.comparison_table(result))
     yield from _table("Metrics", model.main_table(result))
     yield from _list("Notes", [escaped(note.message) for note in result.notes])

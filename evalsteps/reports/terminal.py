@@ -10,13 +10,14 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from evalsteps.reports import gates, model, money, verdict
+from evalsteps.reports import causes, gates, model, money, verdict
 from evalsteps.reports.numbers import with_interval
 from evalsteps.reports.tables import TextTable
 from evalsteps.result import Result, leading
+from evalsteps.result.causes_text import leading_cause
 from evalsteps.support.words import one_line
 
-_STYLES = {"pass": "green", "warn": "yellow", "skipped": "dim", "note": "cyan", "measured": "green"}
+_STYLES = {"pass": "green", "warn": "yellow", "skipped": "dim", "note": "cyan", "why": "cyan", "measured": "green"}
 MOST_GATES = 10
 
 
@@ -39,7 +40,7 @@ def show(result: Result, file: TextIO) -> None:
     headline = Text(verdict.HEADLINES[result.status].upper(), f"bold {style_of(result.status)}")
     console.print(Text.assemble(headline, f"  {one_line(result.name)}: {verdict.tally(result)}"))
     _marked(console, _findings(result))
-    for table in (money.comparison_table(result), model.main_table(result)):
+    for table in (causes.segment_table(result), money.comparison_table(result), model.main_table(result)):
         if table.rows:
             print_table(console, table)
     measured = result.overall().get(leading.MEASURED_SAVINGS_AMOUNT)
@@ -59,6 +60,8 @@ def _findings(result: Result) -> list[tuple[str, str]]:
     left_out = Counter(each.mark for each in verdicts[MOST_GATES:])
     if left_out:
         lines.append(("", "and " + ", ".join(f"{count:,} more: {mark}" for mark, count in left_out.items())))
+    if cause := leading_cause(result):
+        lines.append(("why", cause))
     return lines
 
 

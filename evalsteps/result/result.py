@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from evalsteps.result.causes import Change, Explanation, Segment
 from evalsteps.result.curves import Confusion, Curve, DriftHistogram
 from evalsteps.result.encoding import decode, encode, optional, stored_as
 from evalsteps.result.first_release import upgrade_result
@@ -59,6 +60,9 @@ class ResultFields:
     window: WindowRow | None = None
     recent_window: WindowRow | None = optional()  # that of figures which wait for no labels, if it is another
     drift: tuple[DriftHistogram, ...] = ()
+    explanation: Explanation | None = optional()
+    segments: tuple[Segment, ...] | None = optional()  # worst first; None without [explain]
+    changes: tuple[Change, ...] | None = optional()
     trend: tuple[TrendRun, ...] | None = optional()  # oldest first, up to this run
 
 

@@ -36,6 +36,7 @@ class Population:
     min_label_coverage: float = 0.0
     own_schema: OwnSchema | None = None
     with_intervals: bool = True  # False spares hashing the rows into buckets
+    only_explains: bool = False  # then a fault in it costs the explanation, and not the run
 
     def reads(self, keys: Iterable[str] | None = None) -> list[Read]:
         """The source's columns behind these roles, or behind all."""

@@ -28,7 +28,7 @@ class RoleReader:
     @property
     def checked(self) -> list[str]:
         """The roles that validation looks at. They are also a row's contents."""
-        unchecked = self.keys_for("time", "feature", "derived")
+        unchecked = self.keys_for("time", "feature", "cause", "derived")
         return [key for key in self.columns.roles if key not in unchecked]
 
     def read(self, lazy_batch: LazyBatch, keys: Sequence[str]) -> Frame:

@@ -1,0 +1,48 @@
+"""What [explain] asks of the judged rows and of the reference. None of it may change a verdict or another figure."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from evalsteps.analyses.explain import without_reference
+from evalsteps.config import Config, Gate
+from evalsteps.config.explain import cause_roles, explained_metric
+from evalsteps.metrics import Need
+from evalsteps.pipeline.inputs import Inputs
+from evalsteps.pipeline.studies import Evaluation, on_reference
+from evalsteps.result import Note
+from evalsteps.support.bad_data import BadData
+from evalsteps.support.spill import Spill
+from evalsteps.support.workers import Workers
+from evalsteps.validate import Population, Table, validate
+
+
+def with_explaining(config: Config, evaluations: Sequence[Evaluation]) -> list[Evaluation]:
+    """The first, of the judged rows, gains the columns. The reference is measured apart from what gates ask of it."""
+    if config.explain is None or config.data.label is None:
+        return list(evaluations)
+    judged, *others = evaluations
+    found = [_with_columns(config, judged), *others]
+    name = explained_metric(config)
+    if config.reference and config.catalog.find(name).needs != "champion":
+        reference = on_reference(config, [Gate(metric=name, versus="reference", min=0)])
+        population = replace(reference.population, only_explains=True, min_label_coverage=0.0)
+        # With no needs met it has no metrics of its own to measure.
+        needs_met = {model: set[Need]() for model in reference.needs_met}
+        found.append(_with_columns(config, replace(reference, population=population, needs_met=needs_met)))
+    return found
+
+
+def _with_columns(config: Config, evaluation: Evaluation) -> Evaluation:
+    roles, population = cause_roles(config), evaluation.population
+    population = replace(population, roles={**population.roles, **roles}, optional=population.optional | set(roles))
+    return replace(evaluation, population=population)
+
+
+def validate_for_explaining(population: Population, inputs: Inputs, spill: Spill, workers: Workers) -> Table | Note:
+    """A note instead of the table, where the reference is unfit."""
+    if inputs.unfit_to_explain:
+        return without_reference(inputs.unfit_to_explain)
+    try:
+        return validate(population, inputs.datasets[population.source], spill, workers)
+    except BadData as error:
+        return without_reference(error.problems[0].message)
