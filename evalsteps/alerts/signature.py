@@ -27,7 +27,11 @@ def _error_key(code: str | None, message: str) -> str:
 
 
 def _breach_keys(result: Result) -> set[str]:
-    return {json.dumps([each.name, dict(each.slice), each.severity], sort_keys=True) for each in result.breaches}
+    keys = set()
+    for each in result.breaches:
+        column = [] if each.column is None else [each.column]
+        keys.add(json.dumps([each.name, dict(each.slice), each.severity, *column], sort_keys=True))
+    return keys
 
 
 def first_release_signature_of(result: Result) -> Signature:

@@ -12,10 +12,12 @@ from evalsteps.history.trend import changed_settings
 from evalsteps.reports.numbers import with_interval
 from evalsteps.reports.tables import Cell, TextTable
 from evalsteps.result.encoding import encode
-from evalsteps.support.words import one_line
+from evalsteps.result.entry import Entry
+from evalsteps.support.words import listing, one_line
 
 RUNS_SHOWN = 30
 GATES_SHOWN = 3
+COLUMNS_NAMED = 5
 _DIRECTIONS = {1: "higher", -1: "lower", 0: "neither"}
 ListedRun = tuple[Run, tuple[str, ...]]  # with the settings that changed since the run before
 
@@ -56,16 +58,29 @@ def _print_json(runs: Sequence[ListedRun], history: History) -> None:
 
 def _history_table(runs: Sequence[ListedRun]) -> TextTable:
     newest_gates_first = [gate.name for run, _ in reversed(runs) for gate in run.entry.gates]
-    names = list(dict.fromkeys(newest_gates_first))[:GATES_SHOWN]
+    breached = [gate.name for run, _ in reversed(runs) for gate in run.entry.gates if gate.is_breach]
+    shown = list(dict.fromkeys(breached + newest_gates_first))[:GATES_SHOWN]
+    names = [name for name in dict.fromkeys(newest_gates_first) if name in shown]
     rows = []
     for run, changed in runs:
         entry = run.entry
         figures = {gate.name: with_interval(gate, gate.unit) for gate in entry.gates}
         row = [Cell(entry.as_of), Cell(entry.status), Cell(f"{entry.rows:,}" if entry.rows else "")]
         row += [figures.get(name, Cell()) for name in names]
+        row.append(Cell(_breached_gates(entry)))
         row.append(Cell(f"{' and '.join(changed)} changed" if changed else ""))
         rows.append(row)
-    return TextTable(["as of", "status", "rows", *names, ""], rows)
+    has_breaches = any(gate.is_breach for run, _ in runs for gate in run.entry.gates)
+    return TextTable(["as of", "status", "rows", *names, "breached" if has_breaches else "", ""], rows)
+
+
+def _breached_gates(entry: Entry) -> str:
+    """Every one, since only a few have a column of figures."""
+    found = []
+    for gate in (gate for gate in entry.gates if gate.is_breach):
+        columns = [each.column for each in entry.breached_columns or () if each.name == gate.name]
+        found.append(f"{gate.name} in {listing(columns, COLUMNS_NAMED)}" if columns else gate.name)
+    return "; ".join(found)
 
 
 def show_metrics() -> None:
@@ -79,6 +94,7 @@ def show_metrics() -> None:
         ]
         _print_table(TextTable([task, "better", "meaning"], rows), holds_figures=False)
     print("\nThe numbers in f2, lift@0.1, absolute_error@0.9 and within@5 are yours to choose.")
+    print("In a gate, * in place of COLUMN stands for every column of [drift].")
 
 
 def _print_table(table: TextTable, holds_figures: bool = True) -> None:

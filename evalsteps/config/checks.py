@@ -12,6 +12,7 @@ from evalsteps.config.roles import ALWAYS_MEAN, ALWAYS_MEDIAN, BEST_CONSTANT, PE
 from evalsteps.config.sections import Config, Model
 from evalsteps.formulas.syntax import FormulaError
 from evalsteps.metrics.catalog import is_built_in
+from evalsteps.metrics.drift import EVERY_COLUMN
 from evalsteps.support.words import figure, suggestion
 
 _WHAT_TO_ADD = {
@@ -23,6 +24,7 @@ _WHAT_TO_ADD = {
     "campaign": "a [campaign] section",
     "treated": "campaign.treated, the column that says who got the offer, and has no figure for the champion",
     "time": "data.time, the column that says when each row was scored, and has no figure for the champion",
+    "columns": "nothing of a model, and has no figure for the champion",
     "reference": "a [reference] section, and has no figure for the champion",
 }
 
@@ -67,6 +69,7 @@ def needs_met(config: Config, side: str) -> set[metrics.Need]:
     if side == "model":
         sections: dict[metrics.Need, object] = {
             "champion": config.champion,
+            "columns": True,
             "reference": config.reference,
             "time": config.data.time,
             "treated": config.campaign and config.campaign.treated,
@@ -203,6 +206,8 @@ def _gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
             if config.reference
             else 'versus = "reference" needs a [reference] section'
         )
+    if metric.of_column == EVERY_COLUMN and metric.needs == "columns" and not (config.reference or config.drift):
+        yield f"{metric.name} needs a [reference] section, whose columns it stands for"
     if gate.versus == "previous" and not config.history.path:
         yield 'versus = "previous" needs history.path, a folder or an s3:// URL that outlives this machine'
     if gate.versus == "previous" and config.data.period and PERIOD in (*gate.by, *gate.where):

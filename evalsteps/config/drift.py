@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import PlainValidator, model_validator
+from pydantic import BeforeValidator, model_validator
 
 from evalsteps.config.fields import Names, Section
 
@@ -20,7 +20,7 @@ def _columns(value: Any) -> Any:
 
 
 class DriftSettings(Section):
-    columns: Annotated[Literal["all"] | tuple[str, ...], PlainValidator(_columns)] = "all"
+    columns: Annotated[Literal["all"] | tuple[str, ...], BeforeValidator(_columns)] = "all"
     ignore: Names = ()
     categorical: Names = ()  # their numbers or dates are codes, and have no order
 

@@ -195,7 +195,7 @@ def slice_roles(columns: Iterable[str], setting: str) -> Roles:
 
 
 def feature_roles(columns: Iterable[str]) -> Roles:
-    return {feature_key(column): Role(f"psi[{column}]", column, "raw", "feature") for column in columns}
+    return {feature_key(column): Role(f"the drift of {column}", column, "raw", "feature") for column in columns}
 
 
 def drifting_columns(config: Config) -> list[str]:

@@ -34,10 +34,12 @@ def judge_gate(gate: Gate, measured: Sequence[Measurement], context: Context) ->
     try:
         question = _question(gate, described, measured, context.names)
     except _CannotJudge as why:
-        return Judgement([_undefined(gate, described, str(why))])
+        return Judgement([undefined_verdict(gate, described, str(why))])
     comparison = over_periods(question, context) if gate.judge == "sequential" else compare(question, context)
     if not question.places and all(found.value is None for found in comparison.evidence):
-        return Judgement([_undefined(gate, described, "cannot be judged: no row matches its where.")], comparison.notes)
+        return Judgement(
+            [undefined_verdict(gate, described, "cannot be judged: no row matches its where.")], comparison.notes
+        )
     verdicts = []
     for found in comparison.evidence:
         status, is_too_thin = _status(question, found)
@@ -45,7 +47,7 @@ def judge_gate(gate: Gate, measured: Sequence[Measurement], context: Context) ->
         verdicts.append(_verdict(gate, question.metric, found, status, message, question.confidence))
     objection = _objection(question, comparison, verdicts) if gate.by else None
     if objection := objection or _lack_of_gaps(gate, comparison, verdicts):
-        verdicts.append(_undefined(gate, described, f"cannot be judged: {objection}."))
+        verdicts.append(undefined_verdict(gate, described, f"cannot be judged: {objection}."))
     return Judgement(verdicts, comparison.notes)
 
 
@@ -140,7 +142,7 @@ def _lack_of_gaps(gate: Gate, comparison: Comparison, verdicts: Sequence[Verdict
     return "a gap needs two slices with enough rows, and there is no second one"
 
 
-def _undefined(gate: Gate, metric: Metric, why: str) -> Verdict:
+def undefined_verdict(gate: Gate, metric: Metric, why: str) -> Verdict:
     """Of the gate as a whole."""
     no_evidence = Evidence(slice=dict(cut_of(gate).where), rows=0)
     return _verdict(gate, metric, no_evidence, "undefined", f"{gate.title} {why}", gate.confidence)

@@ -57,8 +57,11 @@ class PreviousRuns:
         return any(is_sliced or figure.value is not None for figure in figures)
 
     def _outcomes_in(self, entry: Entry) -> list[GateOutcome]:
-        outcomes = [outcome for outcome in entry.gates if outcome.name == self._gate.title]
+        # In a gate on every column, each column has its own last good run.
+        known = [*entry.gates, *(entry.breached_columns or ())]
+        known = [each for each in known if each.column is None or self._is_its_metric(each.metric)]
+        outcomes = [outcome for outcome in known if outcome.name == self._gate.title]
         if outcomes or self._gate.name is not None:
             return outcomes
         # Its title has changed with its settings, which must not excuse a breach.
-        return [each for each in entry.gates if each.versus == "previous" and self._is_its_metric(each.metric)]
+        return [each for each in known if each.versus == "previous" and self._is_its_metric(each.metric)]

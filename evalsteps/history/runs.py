@@ -2,9 +2,10 @@
 
 import re
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from itertools import islice
 
 from evalsteps.config import Config
@@ -18,6 +19,7 @@ from evalsteps.support.storage import RESULT, Store
 ENTRY = "entry.json"
 MOST_NOTES = 10
 _END_OF_TIME = "9999"
+_RESULTS_KEPT = 4
 _READERS = 16
 _READ_AHEAD = 64
 _DAMAGED = (ValueError, RecursionError)  # the second for JSON that nests without end
@@ -54,7 +56,7 @@ class History:
             # Threads pay only where reading is mostly waiting.
             read_each = pool.map if self.store.is_remote else map
             while some := list(islice(folders, _READ_AHEAD)):
-                for folder, entry in zip(some, read_each(self._entry, some), strict=True):
+                for folder, entry in zip(some, read_each(self._known_entry, some), strict=True):
                     if entry is not None:
                         yield Run(folder, entry)
 
@@ -87,10 +89,19 @@ class History:
             result = self.result_in(folder)
             return None if result is None else Entry.of(result)
 
+    # A gate on every column looks through the same runs for each column, and a run never changes.
+    @cached_property
+    def _known_entry(self) -> Callable[[str], Entry | None]:
+        return lru_cache(_READ_AHEAD)(self._entry)
+
+    @cached_property
+    def _opened(self) -> Callable[[str], Result]:
+        return lru_cache(_RESULTS_KEPT)(lambda folder: open_stored(self.store.read(f"{folder}/{RESULT}")))
+
     def result_in(self, folder: str) -> Result | None:
         """None if it cannot be read, which `unreadable` then says."""
         try:
-            return open_stored(self.store.read(f"{folder}/{RESULT}"))
+            return self._opened(folder)
         except LaterFormat as error:
             why = str(error)
         except OSError as error:

@@ -25,6 +25,7 @@ Need = Literal[
     "champion",
     "campaign",
     "treated",
+    "columns",
     "reference",
     "time",
 ]

@@ -6,6 +6,7 @@ A metric with a plain name is listed in FIXED. A family, whose names hold a para
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from evalsteps.metrics import (
     decisions,
@@ -208,7 +209,9 @@ FAMILIES: tuple[Family, ...] = (
     ClassFamily(prefix="recall", declare=decisions.recall_of_class),
     ClassFamily(prefix="f1", declare=decisions.f1_of_class),
     ClassFamily(prefix="roc_auc", declare=discrimination.roc_auc_of_class),
-    ColumnFamily(prefix="psi", declare=drift.psi),
+    ColumnFamily(prefix=drift.PSI, declare=drift.psi),
+    ColumnFamily(prefix=drift.MISSING, declare=partial(drift.share, drift.MISSING)),
+    ColumnFamily(prefix=drift.UNSEEN_SHARE, declare=partial(drift.share, drift.UNSEEN_SHARE)),
 )
 
 
@@ -294,7 +297,7 @@ class Catalog:
 
 def drifting_column(name: str) -> str | None:
     """The column in a name such as `psi[age]`; None for any other metric."""
-    return _in_brackets("psi", name)
+    return next((column for family in drift.FAMILIES if (column := _in_brackets(family, name))), None)
 
 
 def _find_in_task(name: str, task: str) -> Metric | None:

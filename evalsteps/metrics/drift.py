@@ -5,12 +5,18 @@ from functools import cache
 import numpy as np
 
 from evalsteps.metrics.axes import total_column
-from evalsteps.metrics.base import NOT_NEGATIVE, Metric, View
-from evalsteps.metrics.rows import ROWS, Sum
+from evalsteps.metrics.base import NOT_NEGATIVE, UNIT_RANGE, Metric, View
+from evalsteps.metrics.rows import ROWS, SAMPLE_WEIGHT, Sum
 from evalsteps.support.arrays import Array, ratio
 
+PSI, MISSING, UNSEEN_SHARE = FAMILIES = ("psi", "missing", "unseen")
+SEEN, UNSEEN, EMPTY = STATES = range(3)  # of a cell: whether the reference has its like
 EVERY_COLUMN = "*"  # in a gate's metric
 EMPTY_SHARE = 0.0001  # stands for a share of 0, whose logarithm is not finite
+
+
+def name_of(family: str, column: str) -> str:
+    return f"{family}[{column}]"
 
 
 @cache
@@ -36,9 +42,53 @@ def psi(name: str, column: str) -> Metric:
         undefined="the data or the reference has no rows here, or the column is empty in both",
         needs_labels=False,
         noise=lambda view: _noise(view, weights),
-        family="psi",
+        family=PSI,
         of_column=column,
     )
+
+
+@cache
+def state_weights(column: str, with_replicates: bool) -> Sum:
+    """The weight of the column's cells in each state: [state, slice, replicate]."""
+    return Sum(
+        f"states of {column}",
+        split=lambda rows: (rows.states[column], len(STATES)),
+        weighted_by="sample_weight",
+        with_replicates=with_replicates,
+    )
+
+
+def share(family: str, name: str, column: str, with_replicates: bool = True) -> Metric:
+    """`missing` or `unseen`."""
+    weights, is_missing = state_weights(column, with_replicates), family == MISSING
+    return Metric(
+        name=name,
+        meaning=(
+            f"The share of rows in which {column} is empty; 1 if the column has vanished."
+            if is_missing
+            else f"The share of rows in which {column} is outside the reference's range or categories."
+        ),
+        needs="columns" if is_missing else "reference",
+        direction=-1,
+        range=UNIT_RANGE,
+        sums=(weights, SAMPLE_WEIGHT),
+        formula=lambda view: _missing(view[weights]) if is_missing else _unseen(view[weights]),
+        shape="proportion",
+        evidence=lambda view: view[SAMPLE_WEIGHT],
+        undefined="no row has a weight above 0" if is_missing else "the column has no values here",
+        needs_labels=False,
+        family=family,
+        of_column=column,
+    )
+
+
+def _missing(weights: Array) -> Array:
+    return ratio(weights[EMPTY], weights.sum(axis=0))
+
+
+def _unseen(weights: Array) -> Array:
+    """Of all rows. A column without values is no evidence that none is new."""
+    return np.where(weights[SEEN] + weights[UNSEEN] > 0, ratio(weights[UNSEEN], weights.sum(axis=0)), np.nan)
 
 
 def _stability_index(current: Array, reference: Array) -> Array:

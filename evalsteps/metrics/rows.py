@@ -39,6 +39,7 @@ class Rows:
     scores: Sequence[Array] = ()  # by class; in a binary task, the positive class's alone
     cells: Mapping[str, pl.Series] = field(default_factory=dict)  # what own metrics read, by the read's alias
     bins: Mapping[str, tuple[Ints, int]] = field(default_factory=dict)  # by watched column: each row's bin, of n
+    states: Mapping[str, Ints] = field(default_factory=dict)  # likewise: whether its cell is seen, unseen or empty
 
 
 @dataclass(frozen=True, eq=False)

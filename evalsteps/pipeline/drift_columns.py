@@ -58,7 +58,7 @@ def _start_of_reference(config: Config, given: Any, spill: Spill, workers: Worke
 def _not_features(config: Config) -> list[str]:
     """The id, the time, the weight, and the label with all that it is worked out from."""
     data, label = config.data, declared_roles(config).get(LABEL)
-    names = [*data.id, data.time, data.weight, data.label, getattr(config.reference, "label", None)]
+    names = [*data.id, data.time, data.weight, data.label, config.reference.label if config.reference else None]
     names += config.labels.on if config.labels else ()
     names += [read.name for read in label.recipe(config.derived).reads] if label else []
     names += [PERIOD] if data.period else []

@@ -122,9 +122,9 @@ class InputLoader:
 
     @property
     def _dispensable(self) -> frozenset[str]:
-        """The data's columns that only optional roles read."""
-        optional = {read.name for each in self._of_data for read in each.reads(each.optional)}
-        required = {read.name for each in self._of_data for read in each.reads(each.roles.keys() - each.optional)}
+        """The data's columns that only optional roles read, or those that may vanish."""
+        optional = {read.name for each in self._of_data for read in each.reads(each.optional | each.may_vanish)}
+        required = {read.name for each in self._of_data for read in each.required_reads()}
         return frozenset(optional - required - set(self._config.labels.on if self._config.labels else ()))
 
     def _columns_of(self, *keys: str) -> list[str]:
@@ -201,11 +201,7 @@ class InputLoader:
     def _reference(self, populations: Sequence[Population]) -> Dataset:
         assert self._config.reference
         wanted = wanted_by(read for population in populations for read in population.reads())
-        required = {
-            read.name
-            for population in populations
-            for read in population.reads(population.roles.keys() - population.optional)
-        }
+        required = {read.name for population in populations for read in population.required_reads()}
         optional = frozenset(wanted.keys() - required)
         with blaming("reference"):
             request = Request(self._config.reference, "reference", wanted, self._spill, self._workers, optional)

@@ -13,7 +13,7 @@ from evalsteps.engine.models import ForecastSide, ModelSide, RuleSide
 from evalsteps.engine.policy import policy_of
 from evalsteps.engine.pricing import Pricing
 from evalsteps.engine.study import CHAMPION, MODEL, Study
-from evalsteps.metrics import Catalog, Metric, Need
+from evalsteps.metrics import Catalog, Metric, Need, drifting_column
 from evalsteps.metrics.money import ARM_ROWS, REDEEMED, TREATED
 from evalsteps.validate import Population, Table
 from evalsteps.validate.classes import ClassSettings
@@ -21,7 +21,7 @@ from evalsteps.validate.population import OwnSchema
 from evalsteps.validate.slices import cut_of, cuts_of, fewest_cuts, period_columns_of
 
 # Drift and the age of the data are of other rows than the mature ones, so analyses measure them.
-_OF_ANALYSES: frozenset[Need] = frozenset({"reference", "time"})
+_OF_ANALYSES: frozenset[Need] = frozenset({"columns", "reference", "time"})
 _NEEDS_PRICES: frozenset[Need] = frozenset({"costs", "campaign", "treated"})
 
 
@@ -131,7 +131,7 @@ def of_judged_rows(config: Config) -> Evaluation:
 
 def of_reference(config: Config) -> Evaluation | None:
     """The model on the reference, if any gate compares with that."""
-    gates = [gate for gate in config.gates if gate.versus == "reference"]
+    gates = [gate for gate in config.gates if gate.versus == "reference" and not drifting_column(gate.metric)]
     return on_reference(config, gates) if gates else None
 
 

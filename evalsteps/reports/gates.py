@@ -10,6 +10,7 @@ from evalsteps.reports import charts
 from evalsteps.reports.charts import BLUE, GREEN, GREY, ORANGE, RED, Range
 from evalsteps.reports.labels import short, slice_label
 from evalsteps.result import Result
+from evalsteps.result.condensed import condensed
 from evalsteps.result.rows import MARKS, Mark, Verdict
 from evalsteps.support.words import figure, slice_name
 
@@ -45,6 +46,8 @@ def cards(result: Result) -> list[GateCard]:
 
 
 def _messages(verdicts: Sequence[Verdict]) -> list[str]:
+    if verdicts[0].column is not None:
+        return [short(verdict.message, 700) for verdict in condensed(verdicts)]
     breaches = [verdict for verdict in verdicts if verdict.is_breach]
     shown = breaches[:MESSAGES_SHOWN] or verdicts[:1]
     messages = [short(verdict.message, 700) for verdict in shown]
@@ -59,9 +62,10 @@ def _chart(verdicts: Sequence[Verdict], currency: str) -> Markup | None:
     """The worst slices, below the one that they are compared with."""
     valued = [verdict for verdict in verdicts if verdict.value is not None]
     drawn = [verdict for verdict in valued if not _is_compared_with(verdict)][:SLICES_DRAWN]
-    anchors = [each for each in valued if _is_compared_with(each) and any(v.compared_with == each.slice for v in drawn)]
-    rows = [Range(slice_label(anchor.slice), 0.0, None, None, BLUE) for anchor in anchors]
-    rows += [Range(slice_label(each.slice), each.value, each.low, each.high, _COLORS[each.mark]) for each in drawn]
+    compared = [(verdict.column, verdict.compared_with) for verdict in drawn]
+    anchors = [each for each in valued if _is_compared_with(each) and (each.column, each.slice) in compared]
+    rows = [Range(_label(anchor), 0.0, None, None, BLUE) for anchor in anchors]
+    rows += [Range(_label(each), each.value, each.low, each.high, _COLORS[each.mark]) for each in drawn]
     if not rows:
         return None
     gate = drawn[0]
@@ -72,6 +76,10 @@ def _chart(verdicts: Sequence[Verdict], currency: str) -> Markup | None:
     return charts.ranges(rows, charts.axis_in(gate.unit, _axis_title(drawn), currency), limits)
 
 
+def _label(verdict: Verdict) -> str:
+    return ", ".join(filter(None, [verdict.column, slice_label(verdict.slice)]))
+
+
 def _is_compared_with(verdict: Verdict) -> bool:
     return verdict.compared_with == verdict.slice
 
@@ -79,7 +87,7 @@ def _is_compared_with(verdict: Verdict) -> bool:
 def _axis_title(drawn: Sequence[Verdict]) -> str:
     gate = drawn[0]
     if gate.compared_with is None:
-        return f"{gate.metric}: model minus {gate.versus}" if gate.versus else gate.metric
-    if any(verdict.compared_with != gate.compared_with for verdict in drawn):
-        return f"{gate.metric}: gap to {gate.versus}"
-    return f"{gate.metric}: gap to {short(slice_name(gate.compared_with), 30)} ({figure(gate.other_value)})"
+        return f"{gate.gated_metric}: model minus {gate.versus}" if gate.versus else gate.gated_metric
+    if any((verdict.column, verdict.compared_with) != (gate.column, gate.compared_with) for verdict in drawn):
+        return f"{gate.gated_metric}: gap to {gate.versus}"
+    return f"{gate.gated_metric}: gap to {short(slice_name(gate.compared_with), 30)} ({figure(gate.other_value)})"

@@ -5,7 +5,7 @@ from functools import cache
 import jinja2
 from markupsafe import Markup
 
-from evalsteps.reports import causes, gates, model, money, money_text, over_time, slices, verdict
+from evalsteps.reports import causes, drift, gates, model, money, money_text, over_time, slices, verdict
 from evalsteps.reports.labels import short
 from evalsteps.result import Result
 from evalsteps.result.causes_text import leading_cause
@@ -31,6 +31,7 @@ def html(result: Result) -> str:
         comparison=money.comparison_table(result, with_limit=True),
         outcomes=money.outcome_table(result),
         money_charts=list(money.money_charts(result)),
+        drift=drift.section(result),
         time_charts=list(over_time.time_charts(result)),
         main_metrics=model.main_table(result),
         other_metrics=model.other_table(result),

@@ -52,7 +52,9 @@ def _cases(result: Result) -> list[_Case]:
 
 
 def _gate_case(verdict: Verdict) -> _Case:
-    title = f"{verdict.name} [{slice_name(verdict.slice)}]" if verdict.slice else verdict.name
+    title = verdict.name if verdict.column is None else f"{verdict.name}: {verdict.column}"
+    if verdict.slice:
+        title += f" [{slice_name(verdict.slice)}]"
     match verdict.mark:
         case "pass":
             return _Case(title, None, verdict.message)

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from evalsteps.reports import causes, gates, model, money, money_text, verdict
+from evalsteps.reports import causes, drift, gates, model, money, money_text, verdict
 from evalsteps.reports.labels import short
 from evalsteps.reports.tables import TextTable
 from evalsteps.result import Result
 from evalsteps.result.causes_text import leading_cause
+from evalsteps.result.condensed import condensed
 
 _SIGNS = {"pass": "✅", "warn": "⚠️", "skipped": "➖", "fail": "❌", "invalid": "❌", "error": "❌"}
 # GitHub takes 65,536 characters.
@@ -40,11 +41,12 @@ def _blocks(result: Result) -> Iterator[str]:
     if sentences:
         yield " ".join(escaped(sentence) for sentence in sentences)  # one by one, so that a long one cuts off no other
     yield from _list("Problems", [f"❌ {escaped(problem.message)}" for problem in result.problems])
-    verdicts = gates.by_mark(result.gates)
+    verdicts = gates.by_mark(condensed(result.gates))
     yield from _list("Gates", [f"{_SIGNS[each.mark]} **{each.mark}** {escaped(each.message)}" for each in verdicts])
     yield from _table("Segments", causes.segment_table(result))
     yield from _table("Money", money.comparison_table(result))
     yield from _table("Metrics", model.main_table(result))
+    yield from _table("Drift", drift.leading_table(result))
     yield from _list("Notes", [escaped(note.message) for note in result.notes])
     yield f"evalsteps {result.version}, as of {result.as_of}"
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from evalsteps.reports import charts
 from evalsteps.reports.charts import BLUE, GREY, ORANGE, PALETTE, ZERO_TO_ONE, Axis, Chart, Line
+from evalsteps.reports.drift import metrics_apart
 from evalsteps.reports.numbers import with_interval, without_interval
 from evalsteps.reports.tables import Cell, TextTable
 from evalsteps.result import Result, leading
@@ -33,7 +34,8 @@ _COLUMNS = ("model", "champion", "difference", "naive")
 def main_metrics(result: Result) -> list[str]:
     """The leading ones, then the gated ones. Amounts of money have a section of their own."""
     usual = [name for name in leading.IN_TABLES if name in result.overall()][:MOST_LEADING_METRICS]
-    gated = [verdict.metric for verdict in result.gates if verdict.basis is None]
+    apart = metrics_apart(result)
+    gated = [verdict.metric for verdict in result.gates if verdict.basis is None and verdict.metric not in apart]
     return list(dict.fromkeys(usual + gated))[:MOST_MAIN_METRICS]
 
 
@@ -42,8 +44,8 @@ def main_table(result: Result) -> TextTable:
 
 
 def other_table(result: Result) -> TextTable | None:
-    main = main_metrics(result)
-    others = [name for name in result.definitions if name not in main][:MOST_OTHER_METRICS]
+    shown = {*main_metrics(result), *metrics_apart(result)}
+    others = [name for name in result.definitions if name not in shown][:MOST_OTHER_METRICS]
     return _metric_table(result, others) if others else None
 
 

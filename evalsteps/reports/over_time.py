@@ -1,28 +1,23 @@
-"""The section on time: this run's periods, the runs before it, and drift from the reference."""
+"""The section on time: this run's periods, and the runs before it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 from evalsteps.reports import charts
-from evalsteps.reports.charts import INK, Axis, Chart, Line, Range
+from evalsteps.reports.charts import INK, Axis, Chart, Line
 from evalsteps.reports.numbers import Estimate
 from evalsteps.reports.slices import telling_metrics
 from evalsteps.result import Result
-from evalsteps.result.curves import DriftHistogram
-from evalsteps.result.origin import WindowRow
 from evalsteps.result.rows import Figure, GateOutcome
 from evalsteps.result.trend import TrendRun
 
 MOST_PERIODS = 120
 MOST_TRENDS = 4
-MOST_DRIFTS = 3
 _GAP = Figure(value=None)
 
 
 def time_charts(result: Result) -> Iterator[Chart]:
     yield from _period_charts(result)
     yield from _trend_charts(result)
-    for histogram in result.drift[:MOST_DRIFTS]:
-        yield _drift_chart(histogram, result.recent_window)
 
 
 def _period_charts(result: Result) -> Iterator[Chart]:
@@ -75,9 +70,11 @@ def _gate_trend(
     if gate.max is not None:
         series.append(_limit_line("max", [outcome.max if outcome else None for outcome in outcomes]))
     caption = "Bars are intervals; a gap had no figure."
-    if gate.slice:
-        caption = f"The worst slice of each run. {caption}"
-    yield Chart(gate.name, charts.lines(series, x, charts.axis_in(gate.unit, gate.metric, currency), changes), caption)
+    if gate.slice or gate.column is not None:
+        caption = f"The worst {'slice' if gate.column is None else 'column'} of each run. {caption}"
+    yield Chart(
+        gate.name, charts.lines(series, x, charts.axis_in(gate.unit, gate.gated_metric, currency), changes), caption
+    )
 
 
 def _same_gate(gate: GateOutcome, others: Sequence[GateOutcome]) -> GateOutcome | None:
@@ -92,15 +89,7 @@ def _same_gate(gate: GateOutcome, others: Sequence[GateOutcome]) -> GateOutcome 
 
 
 def _subject(gate: GateOutcome) -> tuple[object, ...]:
-    return gate.metric, gate.unit, list(gate.slice), gate.versus, gate.baseline
-
-
-def _drift_chart(histogram: DriftHistogram, window: WindowRow | None) -> Chart:
-    bins = zip(histogram.bins, histogram.current, histogram.reference, strict=True)
-    rows = [Range(name, current, other=reference) for name, current, reference in bins]
-    svg = charts.ranges(rows, Axis("share of rows", "share"), bars=True)
-    current = f"the rows up to {window.last}" if window else "this run"
-    return Chart(f"Drift of {histogram.column}", svg, f"Bars are {current}, and diamonds the reference.")
+    return gate.gated_metric, gate.unit, list(gate.slice), gate.versus, gate.baseline
 
 
 def _make_a_line(figures: Sequence[Estimate]) -> bool:

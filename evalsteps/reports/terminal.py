@@ -10,11 +10,12 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from evalsteps.reports import causes, gates, model, money, verdict
+from evalsteps.reports import causes, drift, gates, model, money, verdict
 from evalsteps.reports.numbers import with_interval
 from evalsteps.reports.tables import TextTable
 from evalsteps.result import Result, leading
 from evalsteps.result.causes_text import leading_cause
+from evalsteps.result.condensed import condensed
 from evalsteps.support.words import one_line
 
 _STYLES = {"pass": "green", "warn": "yellow", "skipped": "dim", "note": "cyan", "why": "cyan", "measured": "green"}
@@ -40,7 +41,12 @@ def show(result: Result, file: TextIO) -> None:
     headline = Text(verdict.HEADLINES[result.status].upper(), f"bold {style_of(result.status)}")
     console.print(Text.assemble(headline, f"  {one_line(result.name)}: {verdict.tally(result)}"))
     _marked(console, _findings(result))
-    for table in (causes.segment_table(result), money.comparison_table(result), model.main_table(result)):
+    for table in (
+        causes.segment_table(result),
+        money.comparison_table(result),
+        model.main_table(result),
+        drift.leading_table(result),
+    ):
         if table.rows:
             print_table(console, table)
     measured = result.overall().get(leading.MEASURED_SAVINGS_AMOUNT)
@@ -55,7 +61,7 @@ def _findings(result: Result) -> list[tuple[str, str]]:
     lines = [("problem", problem.message) for problem in result.problems]
     if result.error is not None:
         lines.append(("error", result.error))
-    verdicts = gates.by_mark(result.gates)
+    verdicts = gates.by_mark(condensed(result.gates))
     lines += [(each.mark, each.message) for each in verdicts[:MOST_GATES]]
     left_out = Counter(each.mark for each in verdicts[MOST_GATES:])
     if left_out:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from evalsteps.reports.model import main_metrics
 from evalsteps.reports.numbers import interval, without_interval
 from evalsteps.result import Result, leading
+from evalsteps.result.condensed import condensed
 from evalsteps.result.origin import WindowRow
 from evalsteps.support.words import counted
 
@@ -71,7 +72,7 @@ def _days(window: WindowRow) -> str:
 def short_causes(result: Result) -> list[str]:
     """Problems without their examples, which the page lists further down, and then the breaches."""
     problems = [problem.summary or problem.message for problem in result.problems]
-    return problems + [verdict.message for verdict in result.breaches]
+    return problems + [verdict.message for verdict in condensed(result.breaches)]
 
 
 def tiles(result: Result) -> list[Tile]:

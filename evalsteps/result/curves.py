@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from evalsteps.result.encoding import stored_as
+from evalsteps.result.encoding import optional, stored_as
 
 Points = tuple[float, ...]
 Thresholds = tuple[float | None, ...]  # None at the origin, where no row is flagged
@@ -85,3 +85,5 @@ class DriftHistogram:
     bins: tuple[str, ...]
     current: tuple[float | None, ...]
     reference: tuple[float | None, ...]
+    missing_in_reference: float | None = optional()  # the share of its rows
+    has_vanished: bool | None = optional()  # only the reference has values

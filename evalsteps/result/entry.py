@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
 from evalsteps.result import leading
-from evalsteps.result.encoding import decode, encode, parse_json
+from evalsteps.result.condensed import worst_of_each_column
+from evalsteps.result.encoding import decode, encode, optional, parse_json
 from evalsteps.result.first_release import upgrade_run
 from evalsteps.result.result import FORMAT, Result
 from evalsteps.result.rows import Figure, GateOutcome, Status, Verdict
@@ -21,12 +22,15 @@ class Entry:
     rows: int
     reason: str
     gates: tuple[GateOutcome, ...]  # each gate's worst slice
+    breached_columns: tuple[GateOutcome, ...] | None = optional()  # of gates on every column: each one's worst slice
     metrics: Mapping[str, Figure]  # the model's, over all rows
     settings: Mapping[str, str]  # see Settings.digests
 
     @classmethod
     def of(cls, result: Result) -> "Entry":
         figures = {name: row.figure for name, row in result.overall().items()}
+        of_columns = [verdicts for verdicts in result.verdicts_by_gate().values() if verdicts[0].column is not None]
+        breached = [worst for verdicts in of_columns for worst in worst_of_each_column(verdicts) if worst.is_breach]
         return cls(
             format=result.format,
             name=result.name,
@@ -36,6 +40,7 @@ class Entry:
             rows=int(result.value_of(leading.ROWS) or 0),
             reason=result.reason,
             gates=tuple(_worst_outcome(verdicts) for verdicts in result.verdicts_by_gate().values()),
+            breached_columns=tuple(_worst_outcome([verdict]) for verdict in breached) or None,
             metrics=figures,
             settings=result.settings.digests(),
         )

@@ -10,6 +10,8 @@ SAVINGS_SHARE = "savings"
 SAVINGS_AMOUNT = "savings_amount"
 MEASURED_SAVINGS_AMOUNT = "measured_savings_amount"
 
+OF_COLUMNS = ("psi", "missing", "unseen")  # each with a column in brackets
+
 # Each list is in order of preference, and a result has only those of its task.
 IN_TILES = {MEASURED_SAVINGS_AMOUNT: "Measured saving", SAVINGS_AMOUNT: "Projected saving", SPEND: "Projected spend"}
 IN_TABLES = (

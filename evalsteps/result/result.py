@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from evalsteps.result.causes import Change, Explanation, Segment
+from evalsteps.result.condensed import condensed
 from evalsteps.result.curves import Confusion, Curve, DriftHistogram
 from evalsteps.result.encoding import decode, encode, optional, stored_as
 from evalsteps.result.first_release import upgrade_result
@@ -100,7 +101,9 @@ class Result(ResultFields):
         """A message for each thing that is wrong."""
         if self.error is not None:
             return [self.error]
-        return [problem.message for problem in self.problems] + [verdict.message for verdict in self.breaches]
+        return [problem.message for problem in self.problems] + [
+            verdict.message for verdict in condensed(self.breaches)
+        ]
 
     @property
     def reason(self) -> str:

@@ -100,6 +100,12 @@ class GateOutcome:
     unit: Unit
     versus: str | None = None
     baseline: str | None = optional()
+    column: str | None = optional()  # in a gate on every column, such as psi[*]
+
+    @property
+    def gated_metric(self) -> str:
+        """As the gate names it: `psi[*]`, where `metric` is `psi[age]`."""
+        return self.metric if self.column is None else f"{self.metric.removesuffix(f'[{self.column}]')}[*]"
 
     @property
     def is_breach(self) -> bool:

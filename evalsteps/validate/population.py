@@ -31,6 +31,7 @@ class Population:
     derived: Mapping[str, str]  # the formulas under [columns]
     cuts: tuple[Cut, ...] = ()
     optional: frozenset[str] = field(default_factory=frozenset)  # the roles that are done without if a column is absent
+    may_vanish: frozenset[str] = field(default_factory=frozenset)  # the roles that are empty if a column is absent
     classes: ClassSettings | None = None  # None in a regression, and where no decision is read
     label_rule: LabelRule = field(default_factory=LabelRule)
     min_label_coverage: float = 0.0
@@ -42,6 +43,9 @@ class Population:
         """The source's columns behind these roles, or behind all."""
         wanted = self.roles if keys is None else [key for key in keys if key in self.roles]
         return [read for key in wanted for read in self.roles[key].recipe(self.derived).reads]
+
+    def required_reads(self) -> list[Read]:
+        return self.reads(self.roles.keys() - self.optional - self.may_vanish)
 
     def without(self, absent: frozenset[str]) -> "Population":
         """Less the optional roles that need one of the `absent` columns, and the cuts that need those roles."""

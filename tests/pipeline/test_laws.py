@@ -127,6 +127,28 @@ def test_data_differs_from_itself_by_0(seed):
 
 
 @SEEDS
+def test_no_column_drifts_from_itself_and_a_lost_one_never_passes(seed):
+    case = draw(seed)
+    choose = random.Random(seed).choice
+    drift = choose([{}, {"drift": {"ignore": ["old"]}}, {"drift": {"categorical": ["fee"]}}])
+    case = replace(case, rows=case.rows.with_columns(spare=pl.col("id") % 50 / 4), sections=case.sections | drift)
+    gate = case.gate | {"metric": f"{choose(['psi', 'missing', 'unseen'])}[*]", "max": 0}
+    result = case.run(gate)
+    assert_no_difference(result)
+    watched = {verdict["column"] for verdict in result["gates"]}
+    assert watched == set(case.rows.columns) - {
+        "id",
+        "y",
+        "at",
+        case.data.get("weight"),
+        *drift.get("drift", {}).get("ignore", ()),
+    }
+    lost = case.run(gate, case.rows.drop("spare"))["gates"]
+    assert {verdict["column"] for verdict in lost if verdict["status"] != "pass"} == {"spare"}
+    assert all(verdict["status"] != "pass" for verdict in lost if verdict["column"] == "spare")
+
+
+@SEEDS
 def test_a_second_run_finds_the_first(seed):
     case = draw(seed)
     first = case.run(case.against("previous"))

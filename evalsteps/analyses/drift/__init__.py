@@ -1,141 +1,137 @@
 """Drift: columns' distributions in the window that ends with the as-of day, against those in the reference."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from evalsteps import metrics
-from evalsteps.analyses.drift.bins import DriftBins, Ranges
+from evalsteps.analyses.drift.bins import DriftBins, Ranges, Unbinned
 from evalsteps.analyses.drift.fit import DriftBinsFit, refuse_strays
+from evalsteps.analyses.drift.watched import metrics_of, recent_population, reference_population, watched_columns
 from evalsteps.config import Config
-from evalsteps.config.roles import (
-    WEIGHT,
-    declared_roles,
-    drifting_columns,
-    feature_key,
-    feature_roles,
-    slice_key,
-)
+from evalsteps.config.roles import feature_key
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.measure import Measurement, Measurements
 from evalsteps.engine.sides import BatchSides, Side
 from evalsteps.engine.study import MODEL, Analysis, Findings, Study
 from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import ALL_ROWS, total
-from evalsteps.metrics.drift import bin_weights
+from evalsteps.metrics.drift import MISSING, bin_weights
 from evalsteps.metrics.rows import Rows
 from evalsteps.result import Note
 from evalsteps.result.curves import DriftHistogram
-from evalsteps.result.encoding import numbers
+from evalsteps.result.encoding import number, numbers
 from evalsteps.support.arrays import Array, ratio
+from evalsteps.support.words import listing
 from evalsteps.validate import Population
-from evalsteps.validate.slices import cuts_of, fewest_cuts, period_columns_of
+from evalsteps.validate.slices import period_columns_of
 
 BINS_SHOWN = 30
+COLUMNS_NAMED = 20  # in a note
 
 
 def drift_for(config: Config) -> Analysis | None:
-    columns = drifting_columns(config)
-    if not columns:
+    watched = watched_columns(config)
+    if not watched:
         return None
-    gates = [gate for gate in config.gates if metrics.drifting_column(gate.metric)]
-    roles = {key: role for key, role in declared_roles(config).items() if role.purpose in ("weight", "slice")}
-    roles |= feature_roles(columns)
-    recent = Population(
-        source="recent", roles=roles, derived=config.derived, cuts=cuts_of(config), with_intervals=False
+    recent = recent_population(config, watched)
+    reference = reference_population(config, recent) if config.reference else None
+    binning = DriftBinsFit(
+        watched=watched,
+        recent=recent,
+        reference=reference or recent,  # for missing[COLUMN] alone, the data itself shows whether NA is a value
+        data_settings=config.data,
+        reference_settings=config.reference or config.data,
     )
-
-    # A reference is often a plain validation set, so it needs only the columns that the gates name.
-    period_columns = period_columns_of(config.data)
-    time_keys = {slice_key(column) for column in period_columns}
-    gated_keys = {slice_key(column) for gate in gates for column in (*gate.by, *gate.where)}
-    slice_keys = {key for key, role in roles.items() if role.purpose == "slice"}
-    reference = replace(
-        recent,
-        source="reference",
-        roles={key: role for key, role in roles.items() if key not in time_keys},
-        cuts=fewest_cuts(cut.without(period_columns) for cut in recent.cuts),
-        optional=frozenset({WEIGHT} | slice_keys - gated_keys),
-    )
-    scores = {name for model in config.models.values() for name in (model.score, *(model.scores or {}).values())}
-    assert config.reference
-    fits = tuple(
-        DriftBinsFit(
-            column=column,
-            is_score=column in scores,
-            recent=recent,
-            reference=reference,
-            data_settings=config.data,
-            reference_settings=config.reference,
-        )
-        for column in columns
-    )
-    gated = {gate.metric: config.catalog.find(gate.metric) for gate in gates}
-    return Drift(recent, reference, fits, tuple(gated.values()), period_columns)
+    return Drift(recent, reference, binning, metrics_of(config, watched), period_columns_of(config.data))
 
 
 @dataclass(frozen=True)
 class BinnedSide(Side):
-    """The rows with the bin of each watched column."""
+    """The rows with the bin of each watched column, and the state of its cell."""
 
-    binnings: tuple[DriftBinsFit, ...]
+    binning: DriftBinsFit
     in_reference: bool
 
     @property
     def fits(self) -> Sequence[Fit[Any]]:
-        return self.binnings
+        return [self.binning]
 
     def rows(self, sides: BatchSides) -> Rows:
-        batch, found = sides.batch, {}
-        for fit in self.binnings:
-            bins = sides.fitted[fit]
-            found[fit.column] = bins.places(batch.frame[feature_key(fit.column)], self.in_reference), bins.count
-        return replace(batch.rows, bins=found)
+        batch, places, states = sides.batch, {}, {}
+        for column, bins in sides.fitted[self.binning].items():
+            found, states[column] = bins.place(batch.frame[feature_key(column)], self.in_reference)
+            places[column] = found, bins.count
+        return replace(batch.rows, bins=places, states=states)
 
 
 @dataclass(frozen=True)
 class Drift(Analysis):
     recent: Population
-    reference: Population
-    binnings: tuple[DriftBinsFit, ...]
+    reference: Population | None
+    binning: DriftBinsFit
     metrics: tuple[Metric, ...]
     period_columns: tuple[str, ...]
 
     def populations(self) -> Sequence[Population]:
-        return [self.recent, self.reference]
+        return [self.recent, self.reference] if self.reference else [self.recent]
 
     def studies(self) -> Sequence[Study]:
+        now, before = BinnedSide(self.binning, in_reference=False), BinnedSide(self.binning, in_reference=True)
+        in_bins = [bin_weights(each.column) for each in self.binning.watched]
         of_recent = Study(
             population=self.recent,
-            sides={MODEL: BinnedSide(self.binnings, in_reference=False)},
+            sides={MODEL: now},
             metrics={MODEL: self.metrics},
+            more_sums={now: in_bins},
             reference=self.reference,
             period_columns=self.period_columns,
         )
-        side = BinnedSide(self.binnings, in_reference=True)
+        if self.reference is None:
+            return [of_recent]
         of_reference = Study(
             population=self.reference,
-            sides={MODEL: side},
-            metrics={MODEL: ()},
-            more_sums={side: [wanted for metric in self.metrics for wanted in metric.reference_sums]},
+            sides={MODEL: before},
+            metrics={MODEL: [metric for metric in self.metrics if metric.family == MISSING]},
+            more_sums={before: in_bins + [wanted for metric in self.metrics for wanted in metric.reference_sums]},
         )
         return [of_recent, of_reference]
 
     def findings(self, measurements: Measurements) -> Findings:
+        if self.reference is None:
+            return Findings()
         recent, reference = measurements.by_population[self.recent], measurements.by_population[self.reference]
+        binned = recent.passes.value_of(self.binning)
         histograms, faulty, notes = [], {}, []
-        for fit in self.binnings:
-            bins, now, then = recent.passes.value_of(fit), _weights(recent, fit.column), _weights(reference, fit.column)
-            histograms.append(_histogram(fit.column, bins, now, then))
-            if isinstance(bins, Ranges) and bins.allows_strays:
-                message = f"Some cells of {fit.column} are not {bins.reference_scale.noun}, and psi has a bin for them."
+        for watched in self.binning.watched:
+            column, bins = watched.column, binned[watched.column]
+            if isinstance(bins, Unbinned):
+                continue
+            now, then = _weights(recent, column), _weights(reference, column)
+            has_vanished = bool(then[:-1].any() and not now[:-1].any()) and not watched.is_strict
+            histograms.append(replace(_histogram(column, bins, now, then), has_vanished=has_vanished or None))
+            if not isinstance(bins, Ranges):
+                continue
+            if now[bins.strays] and watched.is_strict and not bins.allows_strays:
+                faulty[column] = bins.recent_scale
+            elif now[bins.strays] or bins.allows_strays:
+                message = f"Some cells of {column} are not {bins.reference_scale.noun}, and psi has a bin for them."
                 notes.append(Note("stray_values", message))
-            elif isinstance(bins, Ranges) and now[bins.strays]:
-                faulty[fit.column] = bins.recent_scale
         refuse_strays(recent.passes, faulty)
-        return Findings({"drift": tuple(histograms)}, notes)
+        if vanished := [histogram.column for histogram in histograms if histogram.has_vanished]:
+            message = f"Absent or empty in the data, unlike in the reference: {listing(vanished, COLUMNS_NAMED)}."
+            notes.insert(0, Note("column_vanished", message))
+        return Findings({"drift": tuple(histograms)}, [*notes, *self._notes_on_unbinned(binned)])
+
+    def _notes_on_unbinned(self, binned: Mapping[str, DriftBins]) -> Iterator[Note]:
+        compared = {metric.of_column for metric in self.metrics if metric.family != MISSING}
+        by_reason: dict[str, list[str]] = {}
+        for column, bins in binned.items():
+            if isinstance(bins, Unbinned) and column in compared:
+                by_reason.setdefault(bins.reason, []).append(column)
+        for reason, columns in by_reason.items():
+            yield Note("drift_left_out", f"Drift leaves out columns with {reason}: {listing(columns, COLUMNS_NAMED)}.")
 
 
 def _weights(measurement: Measurement, column: str) -> Array:
@@ -154,4 +150,5 @@ def _histogram(column: str, bins: DriftBins, current: Array, reference: Array) -
         bins=tuple(names[place] for place in shown),
         current=numbers(current[shown]),
         reference=numbers(reference[shown]),
+        missing_in_reference=number(reference[-1]),
     )

@@ -3,17 +3,26 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from evalsteps.analyses.drift.scales import Scale
+from evalsteps.analyses.drift.scales import Scale, factorized
 from evalsteps.load.numbers import parse_text
+from evalsteps.metrics.drift import EMPTY, SEEN, UNSEEN
 from evalsteps.metrics.quantiles import Distribution
 from evalsteps.support.arrays import Array, Ints
 from evalsteps.support.spellings import MISSING_WORDS, canonical
 
 TIED_DECILES = 3
+
+
+class Placed(NamedTuple):
+    """For each cell."""
+
+    bins: Ints
+    states: Ints  # SEEN, UNSEEN or EMPTY
 
 
 class DriftBins(ABC):
@@ -24,8 +33,7 @@ class DriftBins(ABC):
     def names(self) -> list[str]: ...
 
     @abstractmethod
-    def places(self, cells: pl.Series, in_reference: bool) -> Ints:
-        """Each cell's bin."""
+    def place(self, cells: pl.Series, in_reference: bool) -> Placed: ...
 
     @cached_property
     def count(self) -> int:
@@ -33,26 +41,53 @@ class DriftBins(ABC):
 
 
 @dataclass(frozen=True)
+class Unbinned(DriftBins):
+    """A column of which nothing is told but whether a cell is empty."""
+
+    reason: str  # completes "columns with ..."
+    are_numbers: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        return ["(filled)", "(empty)"]
+
+    def place(self, cells: pl.Series, in_reference: bool) -> Placed:
+        is_empty = _texts(cells, self.are_numbers).is_null().to_numpy()
+        return Placed(is_empty.astype(np.int8), np.where(is_empty, EMPTY, SEEN))
+
+
+@dataclass(frozen=True, kw_only=True)
 class Categories(DriftBins):
+    """A bin for each, and one for new values that are too many for that."""
+
     categories: tuple[str, ...]
+    known: frozenset[str]  # those of the reference, in their canonical spelling
     are_numbers: bool  # then NA is an empty cell, and not a category
 
     @property
     def names(self) -> list[str]:
-        return [*self.categories, "(empty)"]
+        return [*self.categories, "(new values)", "(empty)"]
 
-    def places(self, cells: pl.Series, in_reference: bool) -> Ints:
-        texts, empty = parse_text(cells), len(self.categories)
-        spellings = texts.unique().drop_nulls()
-        codes = [
-            empty if self.are_numbers and spelling.lower() in MISSING_WORDS else self._places[canonical(spelling)]
-            for spelling in spellings
-        ]
-        return texts.replace_strict(spellings, codes, default=empty, return_dtype=pl.Int32).to_numpy()
+    def place(self, cells: pl.Series, in_reference: bool) -> Placed:
+        distinct, among_distinct = factorized(cells)
+        new, empty = self.count - 2, self.count - 1
+        texts = _texts(distinct, self.are_numbers)
+        codes = np.array([empty if text is None else self._places.get(canonical(text), new) for text in texts])
+        return Placed(codes.take(among_distinct), self._states.take(codes).take(among_distinct))
 
     @cached_property
     def _places(self) -> dict[str, int]:
         return {canonical(category): place for place, category in enumerate(self.categories)}
+
+    @cached_property
+    def _states(self) -> Ints:
+        """Of each bin."""
+        return np.array([*(SEEN if each in self.known else UNSEEN for each in self._places), UNSEEN, EMPTY], np.int8)
+
+
+def _texts(cells: pl.Series, are_numbers: bool) -> pl.Series:
+    texts = parse_text(cells)
+    return texts.set(texts.str.to_lowercase().is_in(MISSING_WORDS), None) if are_numbers else texts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,9 +95,15 @@ class Ranges(DriftBins):
     """A bin up to and with each edge, one above them, and one for stray cells such as a ? among numbers."""
 
     edges: Array
+    least: float  # of the reference
+    most: float
     recent_scale: Scale  # each source may have its own decimal mark, or form of date
     reference_scale: Scale
-    allows_strays: bool  # if the reference has none, they are a fault in the data
+    known_strays: tuple[str, ...] | None  # the reference's, or None if they are too many to tell new ones from
+
+    @property
+    def allows_strays(self) -> bool:
+        return self.known_strays != ()
 
     @property
     def strays(self) -> int:
@@ -75,20 +116,34 @@ class Ranges(DriftBins):
             names.append(f"below {shown(next_float)}" if next_float in self.edges else f"up to {shown(edge)}")
         return [*names, f"above {shown(self.edges[-1])}", f"(not {self.reference_scale.noun})", "(empty)"]
 
-    def places(self, cells: pl.Series, in_reference: bool) -> Ints:
-        values, unreadable = (self.reference_scale if in_reference else self.recent_scale).read(cells)
-        places = self.edges.searchsorted(values.to_numpy())
-        if values.null_count():
-            places[values.is_null().to_numpy()] = self.strays + 1
+    def place(self, cells: pl.Series, in_reference: bool) -> Placed:
+        scaled, unreadable = (self.reference_scale if in_reference else self.recent_scale).read(cells)
+        values = scaled.to_numpy()
+        # With so few edges, comparing with each is several times quicker than a binary search.
+        places = np.zeros(len(values), np.int8)
+        for edge in self.edges:
+            places += values > edge
+        states = np.where((values < self.least) | (values > self.most), np.int8(UNSEEN), np.int8(SEEN))
+        if scaled.null_count():
+            is_empty = scaled.is_null().to_numpy()
+            places[is_empty], states[is_empty] = self.strays + 1, EMPTY
         if unreadable is not None:
-            places[unreadable.to_numpy()] = self.strays
-        return places
+            is_stray = unreadable.to_numpy()
+            places[is_stray], states[is_stray] = self.strays, self._states_of_strays(cells.filter(unreadable))
+        return Placed(places, states)
+
+    def _states_of_strays(self, cells: pl.Series) -> Ints | int:
+        if self.known_strays is None:
+            return SEEN
+        is_known = parse_text(cells).is_in(pl.Series(self.known_strays, dtype=pl.String).implode())
+        return np.where(is_known.to_numpy(), SEEN, UNSEEN)
 
 
 def edges_of(values: Array, weights: Array) -> Array:
-    """The deciles. Where one value has most of the weight, as 0 has in a sparse column, the others' deciles too."""
-    order = values.argsort()
-    values, weights = values[order], weights[order]
+    """The deciles. Where one value has most of the weight, as 0 has in a sparse column, the others' deciles too.
+
+    `values` are in order.
+    """
     edges = _decile_edges(values, weights)
     median = values[weights.cumsum().searchsorted(weights.sum() / 2)]
     others = values != median

@@ -1,51 +1,56 @@
-"""Finding a watched column's bins. The reference says what kind of column it is."""
+"""Finding the watched columns' bins. The reference says what kind of column each is."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
-import polars as pl
 
-from evalsteps.analyses.drift.bins import Categories, DriftBins, Ranges, edges_of
+from evalsteps.analyses.drift.bins import Categories, DriftBins, Ranges, Unbinned, edges_of
 from evalsteps.analyses.drift.scales import Days, Numbers, Scale
-from evalsteps.config.roles import WEIGHT, feature_key
+from evalsteps.analyses.drift.survey import (
+    MAX_CATEGORIES,
+    DayTexts,
+    Ordered,
+    Spellings,
+    cells_of,
+    clues_in,
+    ordered_columns,
+    survey,
+)
 from evalsteps.config.sections import Data, Source
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.passes import Passes
-from evalsteps.load.numbers import Clues, gather_clues, parse_text, settle_mark
-from evalsteps.support.arrays import Array
+from evalsteps.load.numbers import Clues, settle_mark
 from evalsteps.support.bad_data import BadData, bad_data
-from evalsteps.support.spellings import MISSING_WORDS, one_spelling_each
+from evalsteps.support.spellings import MISSING_WORDS, canonical, one_spelling_each
 from evalsteps.validate import Population
 from evalsteps.validate.columns import Columns, LazyBatch
-from evalsteps.validate.dates import day_texts, make_calendar
+from evalsteps.validate.dates import make_calendar
 from evalsteps.validate.faults import Fault, as_problems, fault_at
 
-MAX_CATEGORIES = 10_000
 FEW_NUMBERS = 10  # a column with no more distinct numbers than this is one of categories
+FEW_TEXTS = 20  # no more distinct texts than this are categories, however few the rows
 MOST_STRAYS = 0.2  # of the cells that are not empty. With more words than this, numbers are codes among others.
-VALUES_FOR_DECILES = 5_000_000
-
-
-@dataclass(frozen=True)
-class _Ordered:
-    """What a scale makes of the reference."""
-
-    values: Array
-    weights: Array
-    readable: int
-    strays: int
-
-    @property
-    def is_mostly_readable(self) -> bool:
-        return len(self.values) > 0 and self.strays <= MOST_STRAYS * (self.readable + self.strays)
+# Distinct whole numbers may as well be amounts, so only the name tells.
+_NAME_OF_AN_ID = re.compile(r"(?i:(.*[\W_])?(id|idx|index|key)|row(.?(number|num|nr))?|unnamed: \d+)|.*[a-z]I[dD]")
 
 
 @dataclass(frozen=True, kw_only=True)
-class DriftBinsFit(Fit[DriftBins]):
+class Watched:
     column: str
     is_score: bool
+    is_categorical: bool
+    must_be_binned: bool  # the config names it for that, so it is never left out
+    is_strict: bool  # only a psi gate watches it: its absence, or a cell of another kind, makes the data invalid
+
+
+@dataclass(frozen=True, kw_only=True)
+class DriftBinsFit(Fit[Mapping[str, DriftBins]]):
+    """By column. Each kind of column is tried in turn, on all the columns that are left."""
+
+    watched: tuple[Watched, ...]
     recent: Population
     reference: Population
     data_settings: Data
@@ -55,71 +60,125 @@ class DriftBinsFit(Fit[DriftBins]):
     def population(self) -> Population:
         return self.reference
 
-    def run(self, passes: Passes) -> DriftBins:
-        recent = passes.on(self.recent)
-        scale: Scale | None = self._numbers(passes, self.reference_settings)
-        assert scale is not None
-        numbers = self._ordered(passes, scale)
-        if len(numbers.values) and self.is_score:
-            return self._ranges(numbers, self._numbers(recent, self.data_settings), scale)
-        if numbers.is_mostly_readable and len(np.unique(numbers.values)) > FEW_NUMBERS:
-            return self._ranges(numbers, self._numbers(recent, self.data_settings), scale)
-        if not numbers.is_mostly_readable and (scale := self._days(passes)):
-            days = self._ordered(passes, scale)
+    def run(self, passes: Passes) -> Mapping[str, DriftBins]:
+        recent, watched = passes.on(self.recent), {each.column: each for each in self.watched}
+        bins: dict[str, DriftBins] = {}
+        with_words, not_numbers = set(), []
+        scales = _number_scales(passes, watched, self.reference_settings)
+        recent_scales = _number_scales(recent, watched, self.data_settings)
+        for column, found in ordered_columns(passes, scales):
+            if found.strays.filled:
+                with_words.add(column)
+            if watched[column].is_categorical:
+                continue
+            if _is_an_id(watched[column], found):
+                bins[column] = Unbinned("ids")
+            elif _has_ranges(watched[column], found):
+                bins[column] = _ranges(found, recent_scales[column], scales[column])
+            elif not _is_mostly_readable(found):
+                not_numbers.append(column)
+        bins |= self._of_days(not_numbers, recent, passes)
+
+        looks = {column: Spellings.of for column in watched if column not in bins}
+        before, now = survey(passes, looks), survey(recent, looks)
+        for column in looks:
+            bins[column] = _categories(watched[column], before[column], now[column], column not in with_words)
+        return {column: bins[column] for column in watched}
+
+    def _of_days(self, columns: Collection[str], recent: Passes, reference: Passes) -> dict[str, Ranges]:
+        """Of those columns that hold dates."""
+        settings = Data(label="label", timezone=self.data_settings.timezone)  # date_format is the time column's
+        look = partial(DayTexts.of, settings)
+        before = survey(reference, dict.fromkeys(columns, look))
+        scales = {column: scale for column in columns if (scale := _days(column, settings, before[column]))}
+        now = survey(recent, dict.fromkeys(scales, look))
+        bins = {}
+        for column, found in ordered_columns(reference, scales):
+            if not _is_mostly_readable(found):
+                continue
             # If the data alone cannot tell day from month, it is taken to be written as the reference is.
-            if days.is_mostly_readable and (recent_scale := self._days(recent) or self._days(recent, passes)):
-                return self._ranges(days, recent_scale, scale)
-        return self._categories(recent, passes, are_numbers=not numbers.strays)
+            both = now[column].merge(before[column])
+            if recent_scale := _days(column, settings, now[column]) or _days(column, settings, both):
+                bins[column] = _ranges(found, recent_scale, scales[column])
+        return bins
 
-    def _ranges(self, found: _Ordered, recent_scale: Scale, reference_scale: Scale) -> Ranges:
-        return Ranges(
-            edges=edges_of(found.values, found.weights),
-            recent_scale=recent_scale,
-            reference_scale=reference_scale,
-            allows_strays=found.strays > 0,
-        )
 
-    def _numbers(self, passes: Passes, source: Source) -> Numbers:
-        """With the decimal mark that the whole column shows. Where it is in doubt, cells with a comma are strays."""
-        first = _cells(self.column, passes.table.reader.columns, passes.table.lazy_batches[0])
-        if first.dtype not in (pl.String, pl.Categorical, pl.Enum):
-            return Numbers()
-        clues = reduce(Clues.merge, passes.map_lazily(partial(_clues_in, self.column), "Drift"))
+def _number_scales(passes: Passes, columns: Collection[str], source: Source) -> dict[str, Numbers]:
+    """With the decimal mark that the whole column shows. Where it is in doubt, cells with a comma are strays."""
+
+    def scale(column: str, clues: Clues) -> Numbers:
         try:
-            mark, _ = settle_mark(self.column, clues, source.decimal, dot_is_doubtful=False, section="data")
+            mark, _ = settle_mark(column, clues, source.decimal, dot_is_doubtful=False, section="data")
         except BadData:
             return Numbers()
         return Numbers(mark)
 
-    def _days(self, *of_each: Passes) -> Days | None:
-        """None if the cells cannot tell day from month."""
-        settings = Data(label=self.column, timezone=self.data_settings.timezone)  # date_format is the time column's
-        work = partial(_day_texts_in, self.column, settings)
-        texts = {text for passes in of_each for found in passes.map_lazily(work, "Drift") for text in found}
-        try:
-            return Days(settings, make_calendar(texts, self.column))
-        except BadData:
-            return None
+    return {column: scale(column, clues) for column, clues in survey(passes, dict.fromkeys(columns, clues_in)).items()}
 
-    def _ordered(self, passes: Passes, scale: Scale) -> _Ordered:
-        stride = -(-passes.table.rows // VALUES_FOR_DECILES)
-        found = list(passes.map_lazily(partial(_ordered_in, self.column, scale, stride), "Drift"))
-        return _Ordered(
-            values=np.concatenate([each.values for each in found]),
-            weights=np.concatenate([each.weights for each in found]),
-            readable=sum(each.readable for each in found),
-            strays=sum(each.strays for each in found),
-        )
 
-    def _categories(self, recent: Passes, reference: Passes, are_numbers: bool) -> Categories:
-        spellings: set[str] = set()
-        for passes in (recent, reference):
-            for found in passes.map_lazily(partial(_spellings_in, self.column), "Drift"):
-                spellings |= {text for text in found if not (are_numbers and text.lower() in MISSING_WORDS)}
-                if len(spellings) > MAX_CATEGORIES:
-                    message = f"{self.column}: psi needs numbers, dates, or at most {MAX_CATEGORIES:,} categories"
-                    raise bad_data(message, self.column, code="too_many_categories")
-        return Categories(tuple(sorted(set(one_spelling_each(spellings).values()))), are_numbers)
+def _days(column: str, settings: Data, found: DayTexts) -> Days | None:
+    """None if the cells cannot tell day from month."""
+    try:
+        return Days(settings, make_calendar(found.texts, column))
+    except BadData:
+        return None
+
+
+def _is_mostly_readable(found: Ordered) -> bool:
+    strays = found.strays.filled
+    return found.least <= found.most and strays <= MOST_STRAYS * (found.readable + strays)
+
+
+def _has_ranges(watched: Watched, found: Ordered) -> bool:
+    if watched.is_score:
+        return found.distinct > 0
+    return _is_mostly_readable(found) and found.distinct > FEW_NUMBERS
+
+
+def _is_an_id(watched: Watched, found: Ordered) -> bool:
+    if watched.must_be_binned or watched.is_score or not _NAME_OF_AN_ID.fullmatch(watched.column):
+        return False
+    values, _ = found.in_order
+    return _are_mostly_distinct(found.distinct, len(values)) and bool((values == np.round(values)).all())
+
+
+def _are_mostly_distinct(distinct: int, cells: int) -> bool:
+    return distinct > max(FEW_TEXTS, cells / 2)
+
+
+def _ranges(found: Ordered, recent_scale: Scale, reference_scale: Scale) -> Ranges:
+    return Ranges(
+        edges=edges_of(*found.in_order),
+        least=found.least,
+        most=found.most,
+        recent_scale=recent_scale,
+        reference_scale=reference_scale,
+        known_strays=tuple(sorted(found.strays.texts)) if len(found.strays.texts) <= MAX_CATEGORIES else None,
+    )
+
+
+def _categories(watched: Watched, before: Spellings, now: Spellings, are_numbers: bool) -> DriftBins:
+    known, current = (
+        {text for text in found.texts if not (are_numbers and text.lower() in MISSING_WORDS)} for found in (before, now)
+    )
+    spellings = known | current
+    if not watched.must_be_binned:
+        if len(known) > MAX_CATEGORIES:
+            return Unbinned(f"more than {MAX_CATEGORIES:,} categories")
+        if _are_mostly_distinct(len(known), before.filled):
+            return Unbinned("free text or ids")
+        if not spellings:
+            return Unbinned("no values in the data or the reference", are_numbers=True)
+    if len(spellings if watched.is_strict else known) > MAX_CATEGORIES:
+        message = f"{watched.column}: psi needs numbers, dates, or at most {MAX_CATEGORIES:,} categories"
+        raise bad_data(message, watched.column, code="too_many_categories")
+    # A flood of new values is drift, and must not take the column out of sight. They share one bin.
+    is_flooded = len(spellings) > MAX_CATEGORIES
+    return Categories(
+        categories=tuple(sorted(set(one_spelling_each(known if is_flooded else spellings).values()))),
+        known=frozenset(map(canonical, known)),
+        are_numbers=are_numbers,
+    )
 
 
 def refuse_strays(passes: Passes, scales: dict[str, Scale]) -> None:
@@ -133,40 +192,8 @@ def refuse_strays(passes: Passes, scales: dict[str, Scale]) -> None:
         raise BadData(*problems)
 
 
-def _cells(column: str, columns: Columns, lazy_batch: LazyBatch) -> pl.Series:
-    return columns.read(lazy_batch, [feature_key(column)]).frame[feature_key(column)]
-
-
-def _clues_in(column: str, columns: Columns, lazy_batch: LazyBatch) -> Clues:
-    texts = parse_text(_cells(column, columns, lazy_batch))
-    if texts.str.contains(",", literal=True).any():
-        return gather_clues(texts.unique(), 0)
-    # Without a comma, all that matters is whether points are decimal ones, and a few cells show that.
-    return gather_clues(texts.drop_nulls().head(1000), 0)
-
-
-def _day_texts_in(column: str, settings: Data, columns: Columns, lazy_batch: LazyBatch) -> set[str]:
-    return day_texts(_cells(column, columns, lazy_batch), settings)
-
-
-def _ordered_in(column: str, scale: Scale, stride: int, columns: Columns, lazy_batch: LazyBatch) -> _Ordered:
-    """Thinned to every `stride`th value in order."""
-    scaled, unreadable = scale.read(_cells(column, columns, lazy_batch))
-    values, weights = scaled.to_numpy(), np.ones(len(scaled))
-    if WEIGHT in columns.roles:
-        weights = columns.read(lazy_batch, [WEIGHT]).frame[WEIGHT].to_numpy()
-    kept = np.flatnonzero(np.isfinite(values) & (weights > 0))
-    if stride > 1:
-        kept = kept[values[kept].argsort()[stride // 2 :: stride]]
-    return _Ordered(values[kept], weights[kept], scaled.count(), 0 if unreadable is None else int(unreadable.sum()))
-
-
-def _spellings_in(column: str, columns: Columns, lazy_batch: LazyBatch) -> set[str]:
-    return set(parse_text(_cells(column, columns, lazy_batch).unique()).drop_nulls().head(2 * MAX_CATEGORIES))
-
-
 def _strays_in(column: str, scale: Scale, columns: Columns, lazy_batch: LazyBatch) -> Fault | None:
-    cells = _cells(column, columns, lazy_batch)
+    cells = cells_of(column, columns, lazy_batch)
     unreadable = scale.read(cells).unreadable
     if unreadable is None:
         return None

@@ -1,5 +1,6 @@
 """How a watched column's cells become numbers, where they are ordered: as numbers, or as days."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -7,9 +8,12 @@ import polars as pl
 
 from evalsteps.config.sections import Data
 from evalsteps.load.numbers import parse_numbers, parse_text
+from evalsteps.support.arrays import Ints
 from evalsteps.support.spellings import MISSING_WORDS
 from evalsteps.support.words import figure
 from evalsteps.validate.dates import Calendar, days_of
+
+_CELLS_GLANCED_AT = 2_000
 
 
 class Scaled(NamedTuple):
@@ -35,7 +39,7 @@ class Numbers:
     def read(self, cells: pl.Series) -> Scaled:
         if cells.dtype == pl.Time:
             return Scaled(cells.cast(pl.Int64) / 1e9, None)  # in seconds, as durations are
-        return Scaled(*parse_numbers(cells, self.decimal_mark))
+        return _each_once(lambda some: Scaled(*parse_numbers(some, self.decimal_mark)), cells)
 
     def shown(self, value: float) -> str:
         return figure(value)
@@ -50,6 +54,9 @@ class Days:
     noun = "a date"
 
     def read(self, cells: pl.Series) -> Scaled:
+        return _each_once(self._read, cells)
+
+    def _read(self, cells: pl.Series) -> Scaled:
         days = days_of(cells, self.settings, self.calendar)
         values = days.cast(pl.Int32).cast(pl.Float64)
         if not days.null_count():
@@ -59,3 +66,23 @@ class Days:
 
     def shown(self, value: float) -> str:
         return str(pl.Series([int(value // 1)]).cast(pl.Date).cast(pl.String).item())
+
+
+def factorized(cells: pl.Series) -> tuple[pl.Series, Ints]:
+    """The distinct cells, null among them, and each cell's place among those."""
+    keys = cells.to_physical() if cells.dtype in (pl.Enum, pl.Categorical) else cells
+    if not keys.dtype.is_integer() and keys.dtype not in (pl.String, pl.Float64):
+        keys = cells.cast(pl.String)
+    first = keys.arg_unique()
+    places = keys.replace_strict(keys.gather(first), pl.int_range(len(first), eager=True), return_dtype=pl.Int32)
+    return cells.gather(first), places.to_numpy()
+
+
+def _each_once(read: Callable[[pl.Series], Scaled], cells: pl.Series) -> Scaled:
+    """Text is slow to read, so where it repeats, each spelling is read once."""
+    start = cells.head(_CELLS_GLANCED_AT)
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum) or 2 * start.n_unique() >= len(start):
+        return read(cells)
+    distinct, places = factorized(cells)
+    values, unreadable = read(distinct)
+    return Scaled(values.gather(places), None if unreadable is None else unreadable.gather(places))

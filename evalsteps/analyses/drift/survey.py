@@ -1,0 +1,155 @@
+"""Looks at many watched columns in one pass. What is found of each merges from batch to batch."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Protocol, Self, TypeVar
+
+import numpy as np
+import polars as pl
+
+from evalsteps.analyses.drift.scales import Scale
+from evalsteps.config.roles import WEIGHT, feature_key
+from evalsteps.config.sections import Data
+from evalsteps.engine.passes import Passes
+from evalsteps.load.numbers import Clues, gather_clues, parse_text
+from evalsteps.support.arrays import Array
+from evalsteps.validate.columns import Columns, LazyBatch
+from evalsteps.validate.dates import day_texts
+
+MAX_CATEGORIES = 10_000
+VALUES_FOR_DECILES = 5_000_000  # of one column
+VALUES_AT_ONCE = 10_000_000  # of all the columns whose values are in memory together
+
+
+class Mergeable(Protocol):
+    def merge(self, other: Self) -> Self: ...
+
+
+Found = TypeVar("Found", bound=Mergeable)
+Look = Callable[[pl.Series, Array | None], Found]  # given a batch's cells of one column, and its weights
+
+
+def survey(passes: Passes, looks: Mapping[str, Look[Found]]) -> dict[str, Found]:
+    """By column."""
+    merged: dict[str, Found] = {}
+    if looks:
+        for found in passes.map_lazily(partial(_look_at_batch, looks), "Drift"):
+            merged = {column: merged[column].merge(each) if merged else each for column, each in found.items()}
+    return merged
+
+
+def _look_at_batch(looks: Mapping[str, Look[Found]], columns: Columns, lazy_batch: LazyBatch) -> dict[str, Found]:
+    weights = columns.read(lazy_batch, [WEIGHT]).frame[WEIGHT].to_numpy() if WEIGHT in columns.roles else None
+    return {column: look(cells_of(column, columns, lazy_batch), weights) for column, look in looks.items()}
+
+
+def cells_of(column: str, columns: Columns, lazy_batch: LazyBatch) -> pl.Series:
+    return columns.read(lazy_batch, [feature_key(column)]).frame[feature_key(column)]
+
+
+def clues_in(cells: pl.Series, weights: Array | None) -> Clues:
+    """To the decimal mark."""
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return Clues()
+    texts = parse_text(cells)
+    if texts.str.contains(",", literal=True).any():
+        return gather_clues(texts.unique(), 0)
+    # Without a comma, all that matters is whether points are decimal ones, and a few cells show that.
+    return gather_clues(texts.drop_nulls().head(1000), 0)
+
+
+@dataclass(frozen=True)
+class Spellings:
+    """The distinct texts of a column. Once they are too many, no more are kept."""
+
+    texts: frozenset[str]
+    filled: int  # cells
+
+    @classmethod
+    def of(cls, cells: pl.Series, weights: Array | None = None) -> Self:
+        counted = cells.rename("cell").value_counts()
+        texts = parse_text(counted["cell"])
+        filled = counted["count"].filter(texts.is_not_null()).sum()
+        return cls(frozenset(texts.drop_nulls().unique().head(2 * MAX_CATEGORIES)), int(filled))
+
+    def merge(self, other: Self) -> Self:
+        texts = self.texts if len(self.texts) >= 2 * MAX_CATEGORIES else self.texts | other.texts
+        return type(self)(texts, self.filled + other.filled)
+
+
+@dataclass(frozen=True)
+class DayTexts:
+    texts: frozenset[str]
+
+    @classmethod
+    def of(cls, settings: Data, cells: pl.Series, weights: Array | None) -> Self:
+        # A date has a digit, so words need not be kept.
+        return cls(frozenset(text for text in day_texts(cells, settings) if any(map(str.isdigit, text))))
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(self.texts | other.texts)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ordered:
+    """What a scale makes of a column. Values that are not finite, or have no weight, are left out."""
+
+    parts: tuple[tuple[Array, Array | None], ...]  # each batch's values and their weights
+    least: float
+    most: float
+    readable: int
+    strays: Spellings  # the cells that hold something else
+
+    @classmethod
+    def of(cls, scale: Scale, stride: int, cells: pl.Series, weights: Array | None) -> Self:
+        """Thinned to every `stride`th value in order."""
+        scaled, unreadable = scale.read(cells)
+        values = scaled.to_numpy()
+        kept = np.flatnonzero(np.isfinite(values) if weights is None else np.isfinite(values) & (weights > 0))
+        least, most = values[kept].min(initial=np.inf), values[kept].max(initial=-np.inf)
+        if stride > 1:
+            kept = kept[values[kept].argsort()[stride // 2 :: stride]]
+        return cls(
+            parts=((values[kept], None if weights is None else weights[kept]),),
+            least=float(least),
+            most=float(most),
+            readable=scaled.count(),
+            strays=Spellings.of(cells.clear() if unreadable is None else cells.filter(unreadable)),
+        )
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(
+            parts=self.parts + other.parts,
+            least=min(self.least, other.least),
+            most=max(self.most, other.most),
+            readable=self.readable + other.readable,
+            strays=self.strays.merge(other.strays),
+        )
+
+    @cached_property
+    def in_order(self) -> tuple[Array, Array]:
+        """The values, and their weights."""
+        values = np.concatenate([values for values, _ in self.parts])
+        weights = [weights for _, weights in self.parts if weights is not None]
+        if not weights:
+            return np.sort(values), np.ones(len(values))
+        order = values.argsort()
+        return values[order], np.concatenate(weights)[order]
+
+    @property
+    def distinct(self) -> int:
+        values, _ = self.in_order
+        return int(np.count_nonzero(np.diff(values))) + bool(len(values))
+
+
+def ordered_columns(passes: Passes, scales: Mapping[str, Scale]) -> Iterator[tuple[str, Ordered]]:
+    """Each pass takes as many columns as VALUES_AT_ONCE allows, so no column is read twice and memory is bounded."""
+    rows, columns = passes.table.rows, list(scales)
+    stride = -(-rows // VALUES_FOR_DECILES)
+    at_once = max(1, VALUES_AT_ONCE * stride // rows)
+    for start in range(0, len(columns), at_once):
+        some = columns[start : start + at_once]
+        found = survey(passes, {column: partial(Ordered.of, scales[column], stride) for column in some})
+        for column in some:
+            yield column, found.pop(column)

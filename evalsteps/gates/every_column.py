@@ -1,0 +1,63 @@
+"""Gates on columns. One such as `psi[*]` is judged as a gate on each drift column, under its own name."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from evalsteps.config import Gate
+from evalsteps.engine.measure import Measurement
+from evalsteps.gates.comparators import Context
+from evalsteps.gates.judge import Judgement, judge_gate, undefined_verdict
+from evalsteps.metrics import drift
+from evalsteps.result import Note
+from evalsteps.result.rows import Verdict
+from evalsteps.support.words import counted
+
+_NOTES_APART = 3  # more columns than this with nothing to compare share a note
+
+
+def judge_columns(
+    gate: Gate, columns: Sequence[str], vanished: Collection[str], measured: Sequence[Measurement], context: Context
+) -> Judgement:
+    """`columns` are those that * stands for."""
+    described = context.names.catalog.find(gate.metric)
+    family = str(described.family)
+
+    def judged(of_one: Gate, column: str) -> Judgement:
+        judgement = judge_gate(of_one, measured, context)
+        if column in vanished:
+            return replace(judgement, verdicts=[_of_vanished(each, family) for each in judgement.verdicts])
+        return judgement
+
+    if described.of_column != drift.EVERY_COLUMN:
+        return judged(gate, str(described.of_column))
+    if not columns:
+        why = "cannot be judged: there is no column to watch. Name some under [drift], as columns."
+        return Judgement([undefined_verdict(gate, described, why)])
+    confidence = gate.confidence
+    if gate.judge not in ("estimate", "pessimistic"):  # Bonferroni: each column is one more chance of a false alarm
+        confidence = 1 - (1 - confidence) / len(columns)
+    verdicts: list[Verdict] = []
+    notes: list[Note] = []
+    for column in columns:
+        of_one = gate.model_copy(update={"metric": drift.name_of(family, column), "confidence": confidence})
+        judgement = judged(of_one, column)
+        verdicts += [replace(verdict, name=gate.title, column=column) for verdict in judgement.verdicts]
+        notes += judgement.notes
+    return Judgement(verdicts, _fewer(notes, gate))
+
+
+def _of_vanished(verdict: Verdict, family: str) -> Verdict:
+    """A column that was nearly empty in the reference too would have a small psi."""
+    if family == drift.MISSING or verdict.status != "pass":
+        return replace(verdict, message=f"{verdict.message} The column has vanished.")
+    return replace(verdict, status="undefined", message=f"{verdict.metric} cannot be judged: the column has vanished.")
+
+
+def _fewer(notes: Sequence[Note], gate: Gate) -> list[Note]:
+    waiting = [note for note in notes if note.code == "nothing_to_compare"]
+    if len(waiting) <= _NOTES_APART:
+        return list(notes)
+    message = (
+        f"{gate.title} has entries skipped in {counted(len(waiting), 'column')}: no earlier run has their figures."
+    )
+    return [*(note for note in notes if note not in waiting), Note("nothing_to_compare", message)]
