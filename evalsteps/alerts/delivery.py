@@ -7,7 +7,7 @@ from functools import partial
 from evalsteps.alerts.deadline import side_by_side
 from evalsteps.alerts.environment import services_in
 from evalsteps.alerts.retries import try_repeatedly
-from evalsteps.alerts.signature import signature_of
+from evalsteps.alerts.signature import signature_of, still_open
 from evalsteps.alerts.state import NOTHING, read_state, upgraded, write_state
 from evalsteps.alerts.text import Message, message_for
 from evalsteps.config.auditing import Alert
@@ -38,18 +38,20 @@ def send_alerts(
     with store.locked():
         stored = read_state(store, [alert.channel for alert in alerts])
         state = {channel: upgraded(heard, result) for channel, heard in stored.items()}
-        due = {}
+        due, told = {}, {}
         for alert in alerts:
             heard = state.get(alert.channel, NOTHING)
+            unsettled = still_open(heard.signature, result)
+            told[alert.channel] = tuple(sorted({*signature, *unsettled}))
             if signature:
                 state[alert.channel] = heard.found_wrong(min(result.as_of, now))
-            elif result.as_of < min(heard.wrong_on, now):
-                continue  # a late run's pass does not clear a later day's breach
-            if heard.is_due(signature, seconds(alert.repeat_after)):
+            elif unsettled or result.as_of < min(heard.wrong_on, now):
+                continue  # a gate that is skipped does not clear its breach, nor a late run's pass a later day's
+            if heard.is_due(told[alert.channel], seconds(alert.repeat_after)):
                 due[alert.channel] = partial(_deliver, alert, message, send_block)
         for channel, fault in side_by_side(due):
             if fault is None:
-                state[channel] = state[channel].told(signature)
+                state[channel] = state[channel].told(told[channel])
                 write_state(store, state)  # at once: the process may be stopped while it waits for another channel
                 stored = dict(state)
             else:

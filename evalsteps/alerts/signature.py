@@ -19,6 +19,12 @@ def signature_of(result: Result) -> Signature:
     return tuple(sorted(problems | _breach_keys(result)))
 
 
+def still_open(heard: Signature, result: Result) -> Signature:
+    """Of the breaches that a channel has heard of, those whose gate now waits for labels: it has not recovered."""
+    starts = tuple(json.dumps([each.name]).removesuffix("]") + ", {" for each in result.gates if each.labels_due)
+    return tuple(key for key in heard if key.startswith(starts))
+
+
 def _error_key(code: str | None, message: str) -> str:
     if code in _CATCH_ALL_CODES:
         digest = hashlib.sha256(message.encode(errors="replace")).hexdigest()[:12]

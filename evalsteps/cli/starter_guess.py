@@ -29,7 +29,7 @@ class Guess:
     """The settings of a config. Those after `label` name columns or classes."""
 
     task: str
-    label: Column
+    label: Column | None
     prediction: str | None = None
     score: str | None = None
     scores: Mapping[str, str] = field(default_factory=dict)  # by class
@@ -54,9 +54,41 @@ def guess_roles(columns: list[Column]) -> Guess:
         label = _class_label(candidates, prediction)
     rest = [each for each in columns if each is not label]
     guess = None if label is None else _task_and_outputs(label, rest, prediction, predicts_amount)
+    if guess is None and not (label and label.is_named(_LABEL)) and (unlabelled := guess_without_label(columns)):
+        return unlabelled
     if guess is None:
         names = listing((each.name for each in columns), 30)
         raise bad_data(f"found no label with a score or a prediction among {names}", code="nothing_to_evaluate")
+    return _with_id_and_slices(guess, rest)
+
+
+def is_label_in_doubt(guess: Guess) -> bool:
+    """It was taken for its values alone, and may be any feature."""
+    return guess.label is not None and not guess.label.is_named(_LABEL)
+
+
+def guess_without_label(columns: list[Column]) -> Guess | None:
+    """With no label to hold them against, outputs are known by their names alone. None if there is no such name."""
+    outputs = [each for each in columns if _is_output(each)]
+    prediction = _best(
+        [each for each in outputs if each.is_named(_PREDICTION) and not each.is_probability], _is_current
+    )
+    scored = [each for each in outputs if each.is_probability or (each.is_named(_SCORE) and each.is_continuous)]
+    score = _best(scored, lambda each: each.is_probability, _is_current)
+    if prediction and prediction.is_continuous:
+        guess = Guess("regression", None, prediction.name)
+    elif prediction and _is_binary(prediction):
+        guess = _binary(prediction, outputs, prediction.name, {}) or Guess("binary", None, prediction.name)
+    elif prediction and prediction.values:
+        guess = Guess("multiclass", None, prediction.name)
+    elif score:
+        guess = Guess("binary", None, score=score.name, ranks_only=not score.is_probability)
+    else:
+        return None
+    return _with_id_and_slices(replace(guess, label=None), columns)
+
+
+def _with_id_and_slices(guess: Guess, rest: list[Column]) -> Guess:
     # A class's name is left alone too: in the config it would stand both as a key of scores and as a column.
     taken = {guess.prediction, guess.score, *guess.scores, *guess.scores.values()}
     free = [each for each in rest if each.name not in taken]

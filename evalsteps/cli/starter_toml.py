@@ -31,9 +31,23 @@ def gate_text(task: str, figures: Mapping[str, MetricRow]) -> str:
     return "\n".join([heading, *lines]) + "\n"
 
 
+def gate_text_without_label(figures: Mapping[str, MetricRow]) -> str:
+    rate = figures.get("positive_rate")
+    if rate and rate.value and rate.rows >= _FEWEST_ROWS_FOR_A_GATE:
+        heading = "the share of rows that are flagged must not halve or double"
+        lines = ['metric = "positive_rate"', f"min = {rate.value / 2:.2g}", f"max = {min(2 * rate.value, 1):.2g}"]
+    else:
+        heading = "the number of rows must not halve"
+        lines = ['metric = "rows"', f"min = {max(figures['rows'].rows // 2, 1)}"]
+    return "\n".join([f"\n# A first gate: {heading}. Set the limits that you need.", "[[gates]]", *lines]) + "\n"
+
+
 def _task_lines(guess: Guess) -> Iterator[str]:
-    holds = "numbers" if guess.task == "regression" else listing(guess.label.values, 5, width=20)
     yield "# Check each guess, then run: evalsteps check THIS_FILE"
+    if guess.label is None:
+        yield _guessed("task", _quoted(guess.task), f"from what {guess.prediction or guess.score} holds")
+        return
+    holds = "numbers" if guess.task == "regression" else listing(guess.label.values, 5, width=20)
     yield _guessed("task", _quoted(guess.task), f"{guess.label.name} holds {holds}")
 
 
@@ -41,7 +55,10 @@ def _data_lines(data: str, guess: Guess) -> Iterator[str]:
     path = data if "://" in data else os.path.abspath(os.path.expanduser(data))
     yield "\n[data]"
     yield f"path = {_quoted(path)}  # or a path from this file's folder"
-    yield _guessed("label", _quoted(guess.label.name), "what really happened")
+    if guess.label:
+        yield _guessed("label", _quoted(guess.label.name), "what really happened")
+    else:
+        yield '# label = "COLUMN"              # none was found, so the figures are those that need no label'
     if guess.positive:
         yield _guessed("positive", _quoted(guess.positive), "the class that the model is to find")
     if guess.id:
@@ -64,9 +81,9 @@ def _model_lines(guess: Guess) -> Iterator[str]:
     if guess.scores:
         pairs = ", ".join(f"{_quoted(value)} = {_quoted(column)}" for value, column in guess.scores.items())
         yield _guessed("scores", f"{{ {pairs} }}", "each class's probability")
-    if guess.task == "binary":
-        if not guess.prediction:
-            yield "# threshold = 0.5               # from this score on, a row is positive"
+    if guess.task == "binary" and not guess.prediction:
+        yield "# threshold = 0.5               # from this score on, a row is positive"
+    if guess.task == "binary" and guess.label:
         yield '\n# What each decision costs, as a number or a formula such as "0.2 * fee":'
         yield "# [costs]\n# fp = 1                        # a false alarm\n# fn = 5                        # a miss"
 

@@ -1,6 +1,7 @@
 """The kinds of value that settings take. Nothing is coerced: `true` is not a number, nor "0.5"."""
 
 import codecs
+import datetime
 import math
 import os
 import re
@@ -52,6 +53,14 @@ def _cell(value: Any) -> str | int | float | bool:
     if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     raise ValueError("must be text, a number, true or false")
+
+
+def _day(value: Any) -> datetime.date:
+    if isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", value):
+        return datetime.date.fromisoformat(value)
+    if isinstance(value, datetime.date) and not isinstance(value, datetime.datetime):
+        return value
+    raise ValueError("must be a date without a time, such as 2026-03-01")
 
 
 def _names(value: Any) -> Any:
@@ -121,6 +130,7 @@ Names = Annotated[tuple[Text, ...], BeforeValidator(_names), AfterValidator(_dis
 Variable = Annotated[Text, AfterValidator(_variable)]
 Location = Annotated[Text, BeforeValidator(check_location)]
 Encoding = Annotated[Text, AfterValidator(_encoding)]
+Day = Annotated[datetime.date, BeforeValidator(_day)]
 Zone = Annotated[Text, AfterValidator(_zone)]
 Span = Annotated[Text, AfterValidator(span_in(CALENDAR_UNITS, 1))]
 Delay = Annotated[Text, AfterValidator(span_in(CALENDAR_UNITS, 0))]

@@ -73,7 +73,7 @@ def _source_mistakes(config: Config, with_reference: bool, with_labels: bool) ->
         return
     if with_labels and not (labels.on or config.data.id):
         yield "labels: set data.id, or on, to say which prediction each label belongs to"
-    if not with_labels and (labels.on or not labels.mature_after):
+    if not with_labels and (labels.on or not (labels.mature_after or labels.first_due)):
         yield "labels: give path, or url_env with query; from Python, pass labels="
 
 

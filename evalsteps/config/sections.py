@@ -11,6 +11,7 @@ from evalsteps.config.drift import DriftSettings
 from evalsteps.config.fields import (
     Amount,
     Cell,
+    Day,
     Delay,
     Encoding,
     Flag,
@@ -97,6 +98,7 @@ class Reference(Source):
 class Labels(Source):
     on: Names = ()
     mature_after: Delay | None = None
+    first_due: Day | None = None
 
     @property
     def apart(self) -> bool:

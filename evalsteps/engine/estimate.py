@@ -60,7 +60,7 @@ class Estimator:
         }
         self._model = self.models[MODEL]
         self._exact = exact
-        self._are_rows_equal = not (views.plan.reader.roles.keys_for("weight", "cluster") or self.study.controls)
+        self._is_plain_sample = not views.plan.reader.roles.keys_for("weight", "cluster")
 
     @cached_property
     def slices(self) -> list[Slice]:
@@ -197,10 +197,14 @@ class Estimator:
         rows = self._rows(metric)
         return np.asarray((replicates(rows) < total_column(rows)).sum(axis=-1), float)
 
+    def _are_rows_equal(self, metric: Metric) -> bool:
+        """A control group is reweighted only for the figures of its labels."""
+        return self._is_plain_sample and not (self.study.controls and metric.needs_labels)
+
     def _evidence(self, metric: Metric, view: View) -> Array:
         """The number of independent rows of equal weight that the metric's evidence is worth: [slice]."""
         weight = metric.evidence(view)
-        if self._are_rows_equal:
+        if self._are_rows_equal(metric):
             return total(weight)
         return np.minimum(intervals.effective_rows(weight), total(self._rows(metric)))
 
@@ -234,7 +238,7 @@ class Estimator:
         share = total(shares).clip(0, 1)
         if metric.shape == "logit":
             low, high = intervals.on_logit_scale(share, jackknife(shares, buckets), rows, z)
-        elif self._are_rows_equal and not cutoff_moves:
+        elif self._are_rows_equal(metric) and not cutoff_moves:
             low, high = intervals.of_proportion(share, None, rows, z)
         else:
             low, high = intervals.of_proportion(share, jackknife(shares, buckets), rows, z)

@@ -17,6 +17,7 @@ from evalsteps.metrics.axes import total
 from evalsteps.result import Note, Result
 from evalsteps.result.encoding import number
 from evalsteps.support.words import listing, slice_name
+from evalsteps.validate.no_labels import NoLabels
 
 
 class EarlierRuns(Protocol):
@@ -38,6 +39,7 @@ class Context:
     period_columns: tuple[str, ...]  # the reference lacks them: each period is held against all of it
     names: Names
     currency: str
+    no_labels: NoLabels | None = None
 
 
 Comparator = Callable[[Question, Context], Comparison]

@@ -1,7 +1,7 @@
 """One gate, slice by slice."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evalsteps.config import Gate
 from evalsteps.engine.measure import Measurement
@@ -16,6 +16,7 @@ from evalsteps.result import Note
 from evalsteps.result.encoding import number
 from evalsteps.result.rows import GateStatus, Verdict
 from evalsteps.support.words import counted, suggestion
+from evalsteps.validate.no_labels import NoLabels
 from evalsteps.validate.slices import cut_of
 
 
@@ -31,6 +32,8 @@ class _CannotJudge(Exception):
 
 def judge_gate(gate: Gate, measured: Sequence[Measurement], context: Context) -> Judgement:
     described = context.names.catalog.find(gate.metric)  # the catalog knows nothing of the data's classes
+    if context.no_labels and _reads_labels(gate, described, context.no_labels):
+        return Judgement([_without_labels(gate, described, context.no_labels)])
     try:
         question = _question(gate, described, measured, context.names)
     except _CannotJudge as why:
@@ -49,6 +52,20 @@ def judge_gate(gate: Gate, measured: Sequence[Measurement], context: Context) ->
     if objection := objection or _lack_of_gaps(gate, comparison, verdicts):
         verdicts.append(undefined_verdict(gate, described, f"cannot be judged: {objection}."))
     return Judgement(verdicts, comparison.notes)
+
+
+def _reads_labels(gate: Gate, metric: Metric, no_labels: NoLabels) -> bool:
+    """Also as a column to slice by or to watch. A figure that counts labels shows a feed that is down by itself."""
+    if metric.needs_labels or no_labels.columns & {*gate.by, *gate.where, metric.of_column}:
+        return True
+    return metric.reads_labels and no_labels.due is not None
+
+
+def _without_labels(gate: Gate, metric: Metric, no_labels: NoLabels) -> Verdict:
+    if no_labels.due is None:
+        return _undefined(gate, metric, f"cannot be judged, since no row has a label: {no_labels.cause}")
+    why = f"is skipped: it needs labels, and none are due before {no_labels.due}."
+    return replace(_undefined(gate, metric, why), status="skipped", labels_due=no_labels.due.isoformat())
 
 
 def _question(gate: Gate, described: Metric, measured: Sequence[Measurement], names: Names) -> Question:

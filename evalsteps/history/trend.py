@@ -36,6 +36,7 @@ def with_trend(result: Result, history: History) -> Result:
 
 def _trend(entries: Sequence[Entry]) -> tuple[TrendRun, ...]:
     names = [name for name in leading.IN_TRENDS if name in entries[-1].metrics][:TREND_METRICS]
+    names = names or [name for name in leading.WITHOUT_LABELS if name in entries[-1].metrics][:1]
     return tuple(
         TrendRun(
             as_of=entry.as_of,

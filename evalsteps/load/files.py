@@ -99,7 +99,7 @@ def _local(path: str, folder: Path) -> tuple[list[File], bool]:
             return _files_at(matches(path, folder), searched, root=folder / _fixed_start(path)), False
         raise _no_such_file(target)
     except FileNotFoundError as error:
-        raise bad_data(f"there is no file {error.filename}; is it a broken link?", code="missing_file") from None
+        raise bad_data(f"there is no file {error.filename}; is it a broken link?", code="broken_link") from None
     except OSError as error:
         raise RunError(f"cannot read {error.filename}: {error.strerror}", code="cannot_read") from None
 

@@ -14,14 +14,17 @@ from evalsteps.load import Dataset, Request, load, readable_again, wanted_by
 from evalsteps.load.dataset import Input
 from evalsteps.metrics.freshness import AGE
 from evalsteps.metrics.money import REDEEMED, TREATED
+from evalsteps.pipeline.label_feed import LabelFeed, LabelsUnreachable, note_on
 from evalsteps.result import Note
 from evalsteps.result.origin import InputRow, WindowRow
 from evalsteps.support.bad_data import BadData, blaming
+from evalsteps.support.errors import TransientError
 from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Workers
 from evalsteps.validate import Population
 from evalsteps.validate.columns import Columns
 from evalsteps.validate.labels import LabelJoin
+from evalsteps.validate.no_labels import NoLabels, has_any_label
 from evalsteps.validate.own_schema import import_schema
 from evalsteps.validate.population import RowSource
 from evalsteps.validate.window import Window, empty_window, notes_on_empty_periods, select, window_ending
@@ -38,6 +41,7 @@ class Inputs:
     window: WindowRow | None = None  # of the first population
     recent_window: WindowRow | None = None  # if that is needed too, and is another
     unfit_to_explain: str | None = None  # why the reference could not be read with what [explain] asks of it
+    no_labels: NoLabels | None = None  # why the judged rows have none, where the run goes on
 
     @property
     def files(self) -> list[Input]:
@@ -75,26 +79,38 @@ class InputLoader:
         self._given_labels = labels
         self._readable: dict[int, Any] = {}  # by the id of what was passed
 
-    def load(self, data: Any, as_of: datetime.date, with_outcomes: bool = True) -> Inputs:
-        """`data` stands instead of the config's source. A list of targets is made without outcomes."""
+    def load(self, data: Any, as_of: datetime.date, with_outcomes: bool = True, outage: str | None = None) -> Inputs:
+        """`data` stands instead of the config's source. A list of targets is made without outcomes.
+
+        After LabelsUnreachable, its message may be given as the `outage`, and the labels are then not tried again.
+        """
         config = self._config
+        feed = LabelFeed.of(config, self._first, as_of) if with_outcomes else LabelFeed()
+        no_labels = feed.down(outage) if outage else None
         if own := self._first.own_schema:
             import_schema(own.setting, own.folder)  # a mistake in it is the config's, so it comes before the data
         wanted = wanted_by(read for population in self._of_data for read in population.reads())
         if config.data.period and PERIOD not in self._columns_of(TIME):
             wanted.pop(PERIOD, None)  # it is made from the time
         wanted.pop(AGE, None)  # likewise
-        if with_outcomes and config.labels and (config.labels.apart or self._given_labels is not None):
-            dataset, origins = self._with_labels(config.labels, wanted, data)
+        source, labels = config.labels, None
+        if source and (source.apart or self._given_labels is not None) and with_outcomes and not no_labels:
+            labels, no_labels = self._labels(source, wanted, feed)
+        if source and labels:
+            dataset, origins = self._with_labels(source, labels, wanted, data)
+        elif source and no_labels:
+            dataset = self._awaiting_labels(source, wanted, data)
+            origins = {"data": dataset.inputs}
         else:
             optional = [] if with_outcomes else self._columns_of(LABEL, TREATED, REDEEMED)
             dataset = self._predictions(wanted, data, optional)
             origins = {"data": dataset.inputs}
 
         sources = list(dict.fromkeys(population.source for population in self._of_data))
-        inputs = Inputs(dict.fromkeys(sources, dataset), origins, dataset.notes)
+        inputs = Inputs(dict.fromkeys(sources, dataset), origins, dataset.notes, no_labels=no_labels)
         if config.data.time:
-            inputs = self._in_windows(inputs, dataset, as_of)
+            inputs = self._in_windows(inputs, dataset, as_of, feed)
+        inputs = self._with_note_on_labels(inputs, feed)
         try:
             return self._with_reference(inputs, self._of_reference)
         except BadData as error:
@@ -142,18 +158,58 @@ class InputLoader:
         )
         return self._load(request, data)
 
-    def _with_labels(self, source: Labels, wanted: Wanted, data: Any) -> tuple[Dataset, dict[str, tuple[Input, ...]]]:
-        on, outcome = source.on or self._config.data.id, self._columns_of(LABEL)
-        keys = dict.fromkeys(on, _AS_STORED)
+    def _keys_of(self, source: Labels) -> Wanted:
+        return dict.fromkeys(source.on or self._config.data.id, _AS_STORED)
+
+    def _labels(self, source: Labels, wanted: Wanted, feed: LabelFeed) -> tuple[Dataset, None] | tuple[None, NoLabels]:
+        outcome = self._columns_of(LABEL)
         # A label that is derived from several columns may draw on both sources.
         optional = frozenset(outcome if len(outcome) > 1 else ())
-        asked = keys | {name: wanted[name] for name in outcome}
+        asked = self._keys_of(source) | {name: wanted[name] for name in outcome}
+        request = Request(source, "labels", asked, self._spill, self._workers, optional)
         with blaming("labels"):
-            labels = self._load(
-                Request(source, "labels", asked, self._spill, self._workers, optional), self._given_labels
-            )
+            try:
+                labels = self._load(request, self._given_labels)
+            except BadData as error:
+                if no_labels := feed.after(error):
+                    return None, no_labels
+                raise
+            except TransientError as error:
+                if feed.may_be_down:
+                    raise LabelsUnreachable(str(error), code=error.code) from None
+                raise
             if labels.problems:
                 raise BadData(*labels.problems)
+        return labels, None
+
+    def _awaiting_labels(self, source: Labels, wanted: Wanted, data: Any) -> Dataset:
+        """The predictions, as a join that found nothing would leave them."""
+        keys = self._keys_of(source)
+        outcome = [name for name in self._columns_of(LABEL) if name not in keys]
+        dataset = self._predictions(keys | wanted, data, optional=outcome)
+        lacking = dataset.absent.intersection(outcome)
+        # As empty columns they are still validated, where a cost or one's own schema reads them.
+        row_groups = tuple(
+            replace(each, constants=dict.fromkeys(lacking) | dict(each.constants)) for each in dataset.row_groups
+        )
+        return replace(dataset, row_groups=row_groups, absent=dataset.absent - lacking)
+
+    def _with_note_on_labels(self, inputs: Inputs, feed: LabelFeed) -> Inputs:
+        no_labels, judged = inputs.no_labels, inputs.datasets[self._first.source]
+        if no_labels is None and feed.may_be_empty and not has_any_label(self._first, judged):
+            cause = f"{self._config.data.label} is empty in every row that is judged"
+            if "labels" in inputs.origins:
+                cause = f"the labels' source has no {self._config.data.label} for any row that is judged"
+            no_labels = feed.empty(cause)
+        if no_labels is None:
+            return inputs
+        return replace(inputs, no_labels=no_labels, notes=(*inputs.notes, note_on(no_labels)))
+
+    def _with_labels(
+        self, source: Labels, labels: Dataset, wanted: Wanted, data: Any
+    ) -> tuple[Dataset, dict[str, tuple[Input, ...]]]:
+        keys, outcome = self._keys_of(source), self._columns_of(LABEL)
+        on = list(keys)
         brought = [name for name in outcome if name not in labels.absent and name not in on]
         predictions = self._predictions(keys | {n: kinds for n, kinds in wanted.items() if n not in brought}, data)
         if predictions.absent & set(on):
@@ -163,14 +219,20 @@ class InputLoader:
         )
         return joined, {"data": predictions.inputs, "labels": labels.inputs}
 
-    def _in_windows(self, inputs: Inputs, dataset: Dataset, as_of: datetime.date) -> Inputs:
-        """An empty window is invalid."""
+    def _in_windows(self, inputs: Inputs, dataset: Dataset, as_of: datetime.date, feed: LabelFeed) -> Inputs:
+        """An empty window is invalid, but a model too young to have mature rows is judged on its recent ones."""
         data, first = self._config.data, self._first
         windows = {source: self._window_of(source, as_of) for source in inputs.datasets}
+        if feed.due:
+            windows["recent"] = self._window_of("recent", as_of)
         columns = Columns.of({TIME: first.roles[TIME]}, first.derived, dataset, first.label_rule)
         selection = select(data, columns, dataset, list(windows.values()), as_of, self._spill, self._workers)
         datasets = dict(zip(windows, selection.datasets, strict=True))
-        notes = list(inputs.notes)
+        notes, no_labels = list(inputs.notes), inputs.no_labels
+        if feed.due and not datasets["mature"].row_groups:
+            no_labels = no_labels or feed.empty(f"no row is in the window {windows['mature']}, whose labels are due")
+            datasets["mature"], windows["mature"] = datasets["recent"], windows["recent"]
+        windows = {source: windows[source] for source in inputs.datasets}
         for source, window in windows.items():
             if not datasets[source].row_groups:
                 raise BadData(*dataset.problems, empty_window(data.time, window, selection.days))
@@ -186,6 +248,7 @@ class InputLoader:
         return replace(
             inputs,
             datasets=datasets,
+            no_labels=no_labels,
             notes=tuple(dict.fromkeys(notes)),
             window=described[first.source],
             recent_window=described.get("recent") if recent != windows[first.source] else None,

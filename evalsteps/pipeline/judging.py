@@ -14,6 +14,7 @@ from evalsteps.metrics import drift, drifting_column
 from evalsteps.result import Result, ResultFields
 from evalsteps.result.rows import Definition, status_of
 from evalsteps.validate import Population
+from evalsteps.validate.no_labels import NoLabels
 from evalsteps.validate.slices import period_columns_of
 
 
@@ -23,6 +24,7 @@ def judge(
     measurements: Measurements,
     findings: Sequence[Findings],
     reference: Population | None,
+    no_labels: NoLabels | None,
 ) -> Result:
     """`draft` already says where the figures came from, and what was noticed on the way."""
     history, reported = History.of(config), measurements.reported
@@ -32,6 +34,7 @@ def judge(
         period_columns=period_columns_of(config.data),
         names=Names(config.catalog, config.data.label_rule),
         currency=config.currency,
+        no_labels=no_labels,
     )
     sections = Sections()
     for found in findings:

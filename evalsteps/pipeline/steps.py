@@ -20,6 +20,7 @@ from evalsteps.pipeline.drift_columns import with_drift_columns
 from evalsteps.pipeline.explaining import validate_for_explaining, with_explaining
 from evalsteps.pipeline.inputs import InputLoader, Inputs, notes_of_reference
 from evalsteps.pipeline.judging import judge
+from evalsteps.pipeline.label_feed import LabelsUnreachable, without_outcomes
 from evalsteps.pipeline.studies import Evaluation
 from evalsteps.result import Note, Result, ResultFields
 from evalsteps.support.bad_data import BadData, blaming
@@ -100,7 +101,7 @@ def run_steps(
             populations = [evaluation.population for evaluation in evaluations]
             populations += [population for analysis in analyses for population in analysis.populations()]
             loader = InputLoader(config, populations, spill, pool, given_reference, given_labels)
-            inputs = step("load", lambda: loader.load(data, day))
+            inputs = _load(loader, data, day, step)
             files = inputs.files
             draft = replace(
                 draft,
@@ -111,7 +112,9 @@ def run_steps(
             )
             tables, unfit = step("validate", lambda: _validate(populations, inputs, spill, pool))
             evaluations = [evaluation for evaluation in evaluations if evaluation.population in tables]
-            measurements, findings = step("measure", lambda: _measure(evaluations, analyses, tables, pool))
+            no_labels = inputs.no_labels
+            are_due = no_labels is None or no_labels.due is None
+            measurements, findings = step("measure", lambda: _measure(evaluations, analyses, tables, pool, are_due))
         except BadData as error:
             return Result(replace(draft, problems=error.problems))
         finally:
@@ -121,7 +124,14 @@ def run_steps(
             notes += notes_of_reference(tables[reference.population].notes)
         draft = replace(draft, notes=tuple(notes))
         compared = reference.population if reference else None
-        return step("judge", lambda: judge(config, draft, measurements, findings, compared))
+        return step("judge", lambda: judge(config, draft, measurements, findings, compared, no_labels))
+
+
+def _load(loader: InputLoader, data: Any, as_of: datetime.date, step: Step) -> Inputs:
+    try:
+        return step("load", lambda: loader.load(data, as_of))
+    except LabelsUnreachable as error:
+        return step("load", partial(loader.load, data, as_of, outage=str(error)))
 
 
 def _validate(
@@ -138,7 +148,8 @@ def _validate(
                 tables[population] = found
             continue
         with blaming("reference") if population.source == "reference" else nullcontext():
-            tables[population] = validate(population, inputs.datasets[population.source], spill, workers)
+            checked = without_outcomes(population) if inputs.no_labels else population
+            tables[population] = validate(checked, inputs.datasets[population.source], spill, workers)
     return tables, unfit
 
 
@@ -147,8 +158,9 @@ def _measure(
     analyses: Sequence[Analysis],
     tables: Mapping[Population, Table],
     workers: Workers,
+    labels_are_due: bool,
 ) -> tuple[Measurements, list[Findings]]:
-    wanted = [evaluation.study(tables[evaluation.population]) for evaluation in evaluations]
+    wanted = [evaluation.study(tables[evaluation.population], labels_are_due) for evaluation in evaluations]
     if not wanted[0].has_labels:
         analyses = list(filter(None, (analysis.without_labels() for analysis in analyses)))
     wanted += [study for analysis in analyses for study in analysis.studies()]

@@ -38,11 +38,12 @@ class Evaluation:
     baselines: Sequence[Baseline]
     exact: bool
 
-    def study(self, table: Table, has_labels: bool = True) -> Study:
-        """Without labels, it has only the figures that need none."""
+    def study(self, table: Table, labels_are_due: bool = True) -> Study:
+        """Without a label, or before any is due, it has only the figures that need none."""
         classes = table.reader.classes.names
         sides = self._sides()
-        has_labels = has_labels and roles.LABEL in self.population.roles
+        is_waiting = not labels_are_due and self.population.source != "reference"
+        has_labels = roles.LABEL in self.population.roles and not is_waiting
         has_controls = has_labels and TREATED in table.reader.columns.roles
         wanted = self._metrics(classes)  # declared once, so that both models have the same sums
         wanted = [metric for metric in wanted if has_labels or not metric.reads_labels]

@@ -34,6 +34,8 @@ _COLUMNS = ("model", "champion", "difference", "naive")
 def main_metrics(result: Result) -> list[str]:
     """The leading ones, then the gated ones. Amounts of money have a section of their own."""
     usual = [name for name in leading.IN_TABLES if name in result.overall()][:MOST_LEADING_METRICS]
+    if all(result.value_of(name) is None for name in usual):
+        usual = [name for name in leading.WITHOUT_LABELS if name in result.overall()]
     apart = metrics_apart(result)
     gated = [verdict.metric for verdict in result.gates if verdict.basis is None and verdict.metric not in apart]
     return list(dict.fromkeys(usual + gated))[:MOST_MAIN_METRICS]

@@ -44,7 +44,8 @@ class _SliceFigures:
 
 def telling_metrics(result: Result) -> list[str]:
     """Those that best tell a good slice or period from a bad one."""
-    return [name for name in leading.IN_SLICES if result.value_of(name) is not None]
+    of_labels = [name for name in leading.IN_SLICES if result.value_of(name) is not None]
+    return of_labels or [name for name in leading.WITHOUT_LABELS if result.value_of(name) is not None][:1]
 
 
 def groupings(result: Result) -> Iterator[Grouping]:
@@ -91,13 +92,18 @@ def _slices_by_columns(result: Result) -> dict[Columns, list[_SliceFigures]]:
 
 
 def _metrics_to_show(result: Result, columns: Columns, slices: Sequence[_SliceFigures]) -> list[str]:
-    """Breached ones first, then other gated ones. Only a metric with a direction can say which slice is worst."""
+    """Breached ones first, then other gated ones. Only a metric with a direction can say which slice is worst.
+
+    Without labels there may be none, and the slices are then listed from the lowest figure up.
+    """
     verdicts = [verdict for verdict in result.gates if set(verdict.slice) == set(columns)]
     verdicts.sort(key=lambda verdict: not verdict.is_breach)
     preferred = [*(verdict.metric for verdict in verdicts), *telling_metrics(result), leading.LABEL_COVERAGE]
     present = {name for each in slices for name in each.model}
     rankable = [name for name, definition in result.definitions.items() if definition.direction and name in present]
     chosen = [name for name in dict.fromkeys(preferred) if name in rankable]
+    if leading.LABEL_COVERAGE not in present:
+        chosen = [name for name in dict.fromkeys(preferred) if name in present]
     return (chosen or rankable)[:METRICS_SHOWN]
 
 
@@ -106,7 +112,7 @@ def _worst_first(figures: _SliceFigures, metric: str, direction: int) -> tuple[b
     row = figures.model.get(metric)
     if row is None or row.value is None:
         return not figures.is_breached, True, 0
-    return not figures.is_breached, row.rows < FEW_ROWS, direction * row.value
+    return not figures.is_breached, row.rows < FEW_ROWS, (direction or 1) * row.value
 
 
 def _table(result: Result, columns: Columns, slices: Sequence[_SliceFigures], metrics: Sequence[str]) -> TextTable:
@@ -167,5 +173,6 @@ def _chart(result: Result, slices: Sequence[_SliceFigures], metric: str) -> Char
     caption = "Dots and 95% intervals are the model's."
     if any(metric in each.champion for each in slices):
         caption += " Diamonds are the champion."
-    title = f"The worst {len(ranges)} of {len(slices):,}" if len(slices) > IN_VIEW else ""
+    end = "worst" if result.definitions[metric].direction else "lowest"
+    title = f"The {end} {len(ranges)} of {len(slices):,}" if len(slices) > IN_VIEW else ""
     return Chart(title, charts.ranges(ranges, charts.axis_in(unit, metric, result.currency), marks), caption)

@@ -41,6 +41,8 @@ def tally(result: Result) -> str:
         return f"{breached} of {counted(total, 'gate')} breached, on {rows}"
     passed = len({verdict.name for verdict in result.gates if verdict.status == "pass"})
     skipped = f", {total - passed} skipped" if passed < total else ""
+    if result.labels_due:
+        skipped += f" (no labels are due before {result.labels_due})"
     partly_judged = (each for each in result.verdicts_by_gate().values() if any(one.status == "pass" for one in each))
     if slices := sum(verdict.status == "skipped" for verdicts in partly_judged for verdict in verdicts):
         skipped += f", {counted(slices, 'slice')} skipped"

@@ -2,7 +2,8 @@
 
 ROWS = "rows"
 PREVALENCE = "prevalence"  # the precision of guessing
-LABEL_COVERAGE = "label_coverage"  # has a value in every task, so slices can always be ranked by it
+LABEL_COVERAGE = "label_coverage"  # slices can be ranked by it in every task
+WITHOUT_LABELS = ("positive_rate", "flip_rate", ROWS)  # lead where no figure of labels has a value
 
 COST = "cost"
 SPEND = "spend"

@@ -130,7 +130,14 @@ class Result(ResultFields):
         text = f"{counted(passed, 'gate')} passed." if passed else "No gate was judged."
         if len(skipped) > _CAUSES_IN_REASON:
             skipped[_CAUSES_IN_REASON:] = [f"and {len(skipped) - _CAUSES_IN_REASON:,} more"]
-        return f"{text} Skipped: {'; '.join(skipped)}." if skipped else text
+        if skipped:
+            text += f" Skipped: {'; '.join(skipped)}."
+        return f"{text} No labels are due before {self.labels_due}." if self.labels_due else text
+
+    @property
+    def labels_due(self) -> str | None:
+        """The day from which labels must be there, if gates were skipped for want of them."""
+        return next((verdict.labels_due for verdict in self.gates if verdict.labels_due), None)
 
     @property
     def settings(self) -> Settings:

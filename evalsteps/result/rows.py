@@ -145,6 +145,7 @@ class Verdict(GateOutcome):
     model_value: float | None = optional(null_beside="versus")
     other_value: float | None = optional(null_beside="versus")
     compared_with: Slice | None = optional()  # in a gap between slices
+    labels_due: str | None = optional()  # for a gate that is skipped until that day, or until labels come
     periods: int | None = optional()  # that a sequential gate added up; its figures are those of the latest
     since: str | None = optional(null_beside="periods")  # the period in which its breach began
 

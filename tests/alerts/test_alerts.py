@@ -52,6 +52,15 @@ def test_a_breach_alerts_once_a_change_at_once_and_recovery_once(audit, receiver
     assert titles(receiver) == ["failed", "warning", "invalid data", "could not run", "all clear"]
 
 
+def test_a_gate_that_waits_for_labels_does_not_clear_its_breach(audit, receiver):
+    young = {"labels": {"first_due": "2999-01-01"}, "gates": [*GATES, {"metric": "rows", "min": 150}]}
+    none = GOOD.with_columns(y=None)
+    for rows in (none, BAD, none, BAD, none[:100], none, GOOD, none[:100], none):
+        assert audit(rows, **young) == []
+    assert titles(receiver) == ["failed", "failed", "all clear", "failed", "all clear"]
+    assert "No labels are due before 2999-01-01" in json.loads(receiver.at("/ops-secret")[-1])["message"]
+
+
 def test_a_message_has_the_audit_the_figures_and_the_report(audit, receiver):
     audit(BAD)
     said = json.loads(receiver.at("/ops-secret")[0])["message"]

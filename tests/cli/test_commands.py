@@ -169,6 +169,26 @@ def test_init_reads_decimal_commas_and_its_gate_fails_a_constant(separator, comm
     )
 
 
+@pytest.mark.parametrize(
+    ("outputs", "guesses"),
+    [
+        ({"score": "p"}, {"task": "binary", "score": "score"}),
+        ({"score": "p", "sex": pl.col("id") % 2}, {"task": "binary", "score": "score"}),
+        ({"decision": pl.when(pl.col("p") > 0.5).then(pl.lit("Yes")).otherwise(pl.lit("No"))}, {"positive": "Yes"}),
+        ({"decision": (pl.col("p") > 0.5).cast(int), "sex": pl.format("s{}", pl.col("id") % 2)}, {"task": "binary"}),
+        ({"prediction": pl.format("c{}", pl.col("id") % 4)}, {"task": "multiclass"}),
+        ({"forecast": pl.col("p") * 1000.5}, {"task": "regression"}),
+    ],
+)
+def test_init_on_a_file_without_a_label(outputs, guesses, command):
+    binary(2000).select("id", "tier", "fee", **outputs).write_csv("rows.csv")
+    Path("audit.toml").write_text(command("init", "rows.csv").out)
+    result = json.loads(command("check", "audit.toml", "--json").out)
+    config = result["config"]
+    assert "label" not in config["data"] and [each["status"] for each in result["gates"]] == ["pass"]
+    assert {key: (config | config["data"] | config["model"]).get(key) for key in guesses} == guesses
+
+
 def test_init_without_a_file(command):
     done = command("init", "none.csv")
     assert (done.code, done.out) == (3, "")

@@ -61,6 +61,25 @@ def test_a_run_leaves_its_state_artifact_event_and_record(rows, code, status, st
     eventually(lambda: tasks() >= {"load", "validate", "report", "record"})
 
 
+def test_a_run_completes_though_its_labels_cannot_be_reached(prefect, tmp_path):
+    url = {"OUTCOMES": f"postgresql://me:swordfish@127.0.0.1:{unused_port()}/db"}
+    path = write_audit(
+        tmp_path,
+        GOOD.drop("y").with_row_index("id"),
+        {"id": "id", "min_label_coverage": 0},
+        name="feed-down",
+        labels={"url_env": "OUTCOMES", "query": "SELECT 1"},
+        gates=[{"metric": "rows", "min": 1}, GATES[0] | {"severity": "warn"}],
+    )
+    done = process("run", path, "--json", env=url)
+    assert "swordfish" not in done.stdout + done.stderr and "Retry 2/2" in done.stderr
+    assert (done.returncode, [each["status"] for each in json.loads(done.stdout)["gates"]]) == (
+        0,
+        ["pass", "undefined"],
+    )
+    assert flow_run(prefect, "feed-down")["state"]["type"] == "COMPLETED"
+
+
 def test_the_flow_and_the_gate_from_python(prefect, tmp_path):
     write_audit(tmp_path, BAD, name="from-python", gates=GATES)
     said = python("""

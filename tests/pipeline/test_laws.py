@@ -197,6 +197,25 @@ def test_periods_that_are_well_within_a_limit_add_up_to_no_breach_and_the_revers
         assert result["status"] == status, result["reason"]
 
 
+@SEEDS
+def test_a_figure_that_needs_no_labels_is_the_same_without_them(seed):
+    case = draw(seed)
+    champion = {"score": "old"} if seed % 3 == 0 else {"prediction": "old"}
+    name = ("positive_rate", "flip_rate", "rows")[seed % 3]
+    case = replace(case, sections=case.sections | {"champion": champion}, gate=case.gate | {"metric": name})
+    gate, unlabelled = case.gate | {"min": 0}, without(case.rows, "every label")
+    waiting = case.sections | {"labels": case.sections.get("labels", {}) | {"first_due": "2027-01-01"}}
+    unnamed = replace(case, data=case.data | {"label": None}, sections=case.sections | {"labels": None})
+    unnamed = replace(unnamed, rows=case.rows.drop("y"), labels_apart=False)
+    results = [case.run(gate, unlabelled), replace(case, sections=waiting).run(gate, unlabelled), unnamed.run(gate)]
+    expected = {key: figure for key, figure in figures(case.run(gate)).items() if key[0] == name}
+    for result in results:
+        assert result["status"] == "pass"
+        same({key: figure for key, figure in figures(result).items() if key[0] == name}, expected)
+    if name != "flip_rate":  # the reference has no champion
+        assert_no_difference(unnamed.run(unnamed.against("reference")))
+
+
 def without(rows, what):
     """Less evidence. The slice `pro` is the one that loses it, where only one does."""
     is_pro = pl.col("tier") == "pro"
