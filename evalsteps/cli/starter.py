@@ -51,7 +51,7 @@ def _is_unrelated(result: Result) -> bool:
 def _are_other_classes(result: Result, problem: Problem) -> bool:
     """No prediction at all is one of the labels' classes."""
     every_row = problem.count == sum(each.rows for each in result.inputs)
-    return problem.code == "unclear_classes" or (problem.code == "not_a_class" and every_row)
+    return problem.code == "unclear_classes" or (problem.code == "unknown_class" and every_row)
 
 
 def _amended(guess: Guess, problem: Problem, rows: int) -> Guess:

@@ -176,6 +176,10 @@ def test_init_reads_decimal_commas_and_its_gate_fails_a_constant(separator, comm
         ({"score": "p", "sex": pl.col("id") % 2}, {"task": "binary", "score": "score"}),
         ({"decision": pl.when(pl.col("p") > 0.5).then(pl.lit("Yes")).otherwise(pl.lit("No"))}, {"positive": "Yes"}),
         ({"decision": (pl.col("p") > 0.5).cast(int), "sex": pl.format("s{}", pl.col("id") % 2)}, {"task": "binary"}),
+        (
+            {"decision": pl.format("d{}", pl.col("id") % 2), "sex": pl.format("s{}", pl.col("id") % 2)},
+            {"task": "binary"},
+        ),
         ({"prediction": pl.format("c{}", pl.col("id") % 4)}, {"task": "multiclass"}),
         ({"forecast": pl.col("p") * 1000.5}, {"task": "regression"}),
     ],
