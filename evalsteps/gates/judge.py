@@ -63,9 +63,9 @@ def _reads_labels(gate: Gate, metric: Metric, no_labels: NoLabels) -> bool:
 
 def _without_labels(gate: Gate, metric: Metric, no_labels: NoLabels) -> Verdict:
     if no_labels.due is None:
-        return _undefined(gate, metric, f"cannot be judged, since no row has a label: {no_labels.cause}")
+        return undefined_verdict(gate, metric, f"cannot be judged, since no row has a label: {no_labels.cause}")
     why = f"is skipped: it needs labels, and none are due before {no_labels.due}."
-    return replace(_undefined(gate, metric, why), status="skipped", labels_due=no_labels.due.isoformat())
+    return replace(undefined_verdict(gate, metric, why), status="skipped", labels_due=no_labels.due.isoformat())
 
 
 def _question(gate: Gate, described: Metric, measured: Sequence[Measurement], names: Names) -> Question:
