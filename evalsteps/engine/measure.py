@@ -89,7 +89,9 @@ class Measurements:
     @property
     def reported(self) -> list[Measurement]:
         """Those whose figures are this run's, the judged rows first."""
-        return [each for population, each in self.by_population.items() if population.source != "reference"]
+        return [
+            each for rows, each in self.by_population.items() if rows.source != "reference" and not rows.only_explains
+        ]
 
 
 def measure(

@@ -71,6 +71,7 @@ def estimated(metric: Metric) -> Metric:
         sums=(*metric.sums, _BY_FOOTING),
         formula=_where_sound(metric.formula),
         naive=_where_sound(metric.naive) if callable(metric.naive) else metric.naive,
+        per_row=None,
         why_undefined=_why_undefined,
         needs_labels=False,
         needs_min_rows=True,

@@ -17,19 +17,30 @@ from evalsteps.validate import Population, Table, validate
 
 
 def with_explaining(config: Config, evaluations: Sequence[Evaluation]) -> list[Evaluation]:
-    """The first, of the judged rows, gains the columns. The reference is measured apart from what gates ask of it."""
-    if config.explain is None or config.data.label is None:
-        return list(evaluations)
+    """The first is of the judged rows, and gains the columns if it has ids.
+
+    Without ids a row's bucket follows from its contents, and more contents would move every interval. The rows are then
+    evaluated apart, as the reference always is.
+    """
     judged, *others = evaluations
-    found = [_with_columns(config, judged), *others]
+    if config.explain is None or config.data.label is None:
+        return [judged, *others]
+    if config.data.id:
+        found = [_with_columns(config, judged), *others]
+    else:
+        found = [judged, *others, _with_columns(config, _apart(judged))]
     name = explained_metric(config)
     if config.reference and config.catalog.find(name).needs != "champion":
         reference = on_reference(config, [Gate(metric=name, versus="reference", min=0)])
-        population = replace(reference.population, only_explains=True, min_label_coverage=0.0)
-        # With no needs met it has no metrics of its own to measure.
-        needs_met = {model: set[Need]() for model in reference.needs_met}
-        found.append(_with_columns(config, replace(reference, population=population, needs_met=needs_met)))
+        found.append(_with_columns(config, _apart(reference)))
     return found
+
+
+def _apart(evaluation: Evaluation) -> Evaluation:
+    """The same rows and models, with no slices, baselines or metrics to measure."""
+    population = replace(evaluation.population, only_explains=True, cuts=(), min_label_coverage=0.0, own_schema=None)
+    needs_met = {model: set[Need]() for model in evaluation.needs_met}
+    return replace(evaluation, population=population, needs_met=needs_met)
 
 
 def _with_columns(config: Config, evaluation: Evaluation) -> Evaluation:

@@ -137,10 +137,10 @@ def _load(loader: InputLoader, data: Any, as_of: datetime.date, step: Step) -> I
 def _validate(
     populations: Sequence[Population], inputs: Inputs, spill: Spill, workers: Workers
 ) -> tuple[dict[Population, Table], list[Note]]:
-    """A population that only explains, and is unfit for that, has a note instead of a table."""
+    """A reference that only explains, and is unfit for that, has a note instead of a table."""
     tables, unfit = {}, []
     for population in populations:
-        if population.only_explains:
+        if population.only_explains and population.source == "reference":
             found = validate_for_explaining(population, inputs, spill, workers)
             if isinstance(found, Note):
                 unfit.append(found)

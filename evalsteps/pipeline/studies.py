@@ -48,13 +48,14 @@ class Evaluation:
         wanted = self._metrics(classes)  # declared once, so that both models have the same sums
         wanted = [metric for metric in wanted if has_labels or not metric.reads_labels]
         metrics = {name: self._available(wanted, name, has_controls) for name in sides}
+        has_baselines = has_labels and not self.population.only_explains
         return Study(
             population=self.population,
             sides=sides,
             metrics=metrics,
             outputs=self.models,
             pricing=self.pricing,
-            baselines=self._baselines(classes, metrics[MODEL]) if has_labels else Baselines(),
+            baselines=self._baselines(classes, metrics[MODEL]) if has_baselines else Baselines(),
             controls=ControlWeights(sides[MODEL]) if has_controls else None,
             more_sums={sides[MODEL]: [ARM_ROWS]} if has_controls else {},
             exact=self.exact,

@@ -6,7 +6,7 @@ from evalsteps.reports.numbers import rounded
 from evalsteps.reports.tables import Cell, TextTable
 from evalsteps.result import Result
 from evalsteps.result.causes import Segment
-from evalsteps.result.causes_text import name_of
+from evalsteps.result.causes_text import has_changed, name_of
 from evalsteps.support.words import counted, figure
 
 MOST_CHANGES = 8
@@ -14,13 +14,18 @@ MOST_CHANGES = 8
 
 @dataclass(frozen=True)
 class Bar:
-    """One column's split. The widths are percentages of the longest bar."""
+    """A signed figure, and where it lies along the axis that all bars share, in percent."""
 
+    text: str
+    start: float
+    width: float
+
+
+@dataclass(frozen=True)
+class SplitRow:
     column: str
-    mix: str
-    within: str
-    mix_width: float
-    within_width: float
+    mix: Bar
+    within: Bar
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,8 @@ class Causes:
     on_segments: str
     segments: TextTable
     on_changes: str
-    bars: list[Bar]
+    splits: list[SplitRow]
+    has_changed: bool  # if not, the split is mostly of noise
     columns: int  # that the change was split by
 
 
@@ -55,7 +61,15 @@ def section(result: Result) -> Causes | None:
         f"Each line splits the whole change in {name}. Mix is the part that comes from having more of some of the "
         "column's values and fewer of others. Within is the part from doing better or worse on like rows."
     )
-    return Causes(title, on_segments, segment_table(result), on_changes, _bars(result), len(result.changes or ()))
+    return Causes(
+        title,
+        on_segments,
+        segment_table(result),
+        on_changes,
+        _split_rows(result),
+        has_changed(found),
+        len(result.changes or ()),
+    )
 
 
 def segment_table(result: Result) -> TextTable:
@@ -81,19 +95,16 @@ def segment_table(result: Result) -> TextTable:
     return TextTable(["Segment", "Rows", name_of(found), other, "Impact"], list(map(row, result.segments or ())))
 
 
-def _bars(result: Result) -> list[Bar]:
+def _split_rows(result: Result) -> list[SplitRow]:
     changes = (result.changes or ())[:MOST_CHANGES]
-    longest = max((abs(each.mix) + abs(each.within) for each in changes), default=0)
-    return [
-        Bar(
-            column=each.column,
-            mix=_signed(each.mix, longest),
-            within=_signed(each.within, longest),
-            mix_width=round(100 * abs(each.mix) / (longest or 1), 1),
-            within_width=round(100 * abs(each.within) / (longest or 1), 1),
-        )
-        for each in changes
-    ]
+    ends = [0.0, *(part for each in changes for part in (each.mix, each.within))]
+    span = max(ends) - min(ends)
+
+    def bar(value: float) -> Bar:
+        start, width = (round(100 * length / (span or 1), 1) for length in (min(value, 0) - min(ends), abs(value)))
+        return Bar(_signed(value, span), start, width)
+
+    return [SplitRow(each.column, bar(each.mix), bar(each.within)) for each in changes]
 
 
 def _signed(value: float, scale: float) -> str:

@@ -31,14 +31,16 @@ def leading_cause(result: Result) -> str:
 
     now, then = _apart(result, found.value, found.reference)
     change = found.value - found.reference
-    if _has_changed(found):
+    if has_changed(found):
         opening = f"Since the reference, {name} {'rose' if change > 0 else 'fell'} from {then} to {now}"
+    elif now == then:
+        opening = f"Since the reference, {name} stayed at {now}"
     else:
         opening = f"Since the reference, {name} went from {then} to {now}, which may be chance"
     if not _got_worse(found):
         if worst:
-            return f"{opening}, but it got worse where {worst.rule} ({_figures(result, worst)})."
-        return f"{opening}, and no segment got worse than the others."
+            return f"{opening}; it got worse where {worst.rule} ({_figures(result, worst)})."
+        return f"{opening}; no segment of {counted(len(found.columns), 'column')} got worse than the rest."
     of_segment = worst.impact / change if worst else 0.0
     shift = found.shift
     of_mix = next((each.mix / change for each in result.changes or () if shift and each.column == shift.column), 0.0)
@@ -51,16 +53,14 @@ def leading_cause(result: Result) -> str:
     return f"{opening}, and no one segment or shift in {counted(len(found.columns), 'column')} accounts for that."
 
 
-def _has_changed(found: Explanation) -> bool:
+def has_changed(found: Explanation) -> bool:
     low, high = found.change_low, found.change_high
     return low is not None and high is not None and not low <= 0 <= high
 
 
 def _got_worse(found: Explanation) -> bool:
     """For a metric without a better side, any change counts."""
-    return (
-        found.reference is not None and _has_changed(found) and found.direction * (found.value - found.reference) <= 0
-    )
+    return found.reference is not None and has_changed(found) and found.direction * (found.value - found.reference) <= 0
 
 
 def _part(share: float) -> str:

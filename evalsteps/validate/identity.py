@@ -35,7 +35,7 @@ class BatchHashes:
 
 def hash_batch(reader: RoleReader, frame: Frame) -> BatchHashes:
     if not reader.ids:
-        hashes = reader.hash_contents(frame, reader.checked)
+        hashes = reader.hash_contents(frame, [*reader.checked, *reader.hashed_causes])
         order = hashes.argsort()
         return BatchHashes(hashes[order], order=order.astype(np.uint32))
     hashes = combine(hash_key(frame[key]) for key in reader.ids)

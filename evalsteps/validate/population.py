@@ -37,7 +37,7 @@ class Population:
     min_label_coverage: float = 0.0
     own_schema: OwnSchema | None = None
     with_intervals: bool = True  # False spares hashing the rows into buckets
-    only_explains: bool = False  # then a fault in it costs the explanation, and not the run
+    only_explains: bool = False  # it is there for [explain] alone, and none of its figures is reported
 
     def reads(self, keys: Iterable[str] | None = None) -> list[Read]:
         """The source's columns behind these roles, or behind all."""

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from evalsteps.config.roles import Purpose
+from evalsteps.load.numbers import parse_numbers, parse_text
 from evalsteps.validate.classes import Classes
 from evalsteps.validate.columns import Columns, Frame, LazyBatch
 from evalsteps.validate.hashing import Hashes, combine, hash_key, hash_numbers
@@ -17,6 +19,7 @@ class RoleReader:
     columns: Columns
     classes: Classes
     numeric_keys: frozenset[str] = frozenset()  # the ids and clusters whose text is all whole numbers
+    hashes_causes: bool = False
 
     def keys_for(self, *purposes: Purpose) -> list[str]:
         return [key for key, role in self.columns.roles.items() if role.purpose in purposes]
@@ -30,6 +33,11 @@ class RoleReader:
         """The roles that validation looks at. They are also a row's contents."""
         unchecked = self.keys_for("time", "feature", "cause", "derived")
         return [key for key in self.columns.roles if key not in unchecked]
+
+    @property
+    def hashed_causes(self) -> list[str]:
+        """Without an id, rows that differ only in these would get their buckets by their order."""
+        return self.keys_for("cause") if self.hashes_causes and not self.ids else []
 
     def read(self, lazy_batch: LazyBatch, keys: Sequence[str]) -> Frame:
         return self.encode(self.columns.read(lazy_batch, keys).frame)
@@ -52,6 +60,8 @@ class RoleReader:
             return hash_key(column)
         if purpose == "term" and column.dtype == pl.String:
             return hash_key(column)
+        if purpose == "cause":
+            return _hash_any(column)
         if purpose != "slice":
             return hash_numbers(column)
         if column.dtype.is_integer():
@@ -62,3 +72,20 @@ class RoleReader:
         places = texts.replace_strict(spellings, range(len(spellings)), return_dtype=pl.UInt32)
         hashes: Hashes = hash_key(as_key(spellings, by_value=True))[places.to_numpy()]
         return hashes
+
+
+def _hash_any(column: pl.Series) -> Hashes:
+    """Cell by cell, so that a number and its text agree whatever else the batch holds."""
+    if column.dtype.is_numeric():
+        return hash_numbers(parse_numbers(column)[0])
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
+        return np.zeros(len(column), np.uint64)
+    texts = parse_text(column)
+    spellings = texts.unique().drop_nulls()
+    # Each spelling is hashed once, and an empty cell last.
+    with_empty = spellings.clone().extend_constant(None, 1)
+    numbers = with_empty.cast(pl.Float64, strict=False)
+    is_word = (numbers.is_null() & with_empty.is_not_null()).to_numpy()
+    hashes = np.where(is_word, hash_key(with_empty), hash_numbers(numbers.fill_nan(None)))
+    places = texts.cast(pl.Enum(spellings)).to_physical().cast(pl.Int64).fill_null(len(spellings))
+    return np.asarray(hashes[places.to_numpy()])

@@ -87,7 +87,7 @@ def validate(
     columns = Columns.of(population.roles, population.derived, dataset, population.label_rule)
     lazy_batches = list(lazy_batches_of(dataset))
     found, class_rows = _find_classes(population.classes, columns, lazy_batches, workers)
-    reader = RoleReader(columns, found.classes, numeric_keys)
+    reader = RoleReader(columns, found.classes, numeric_keys, hashes_causes=population.only_explains)
     schema = schema_for(columns, found.classes, dataset.absent)
     rates = sampling_rates(class_rows, dataset.rows) if population.with_intervals else None
 
@@ -179,7 +179,7 @@ def _check_batch(
     frame = reader.encode(parsed.frame)
     hashes, sample = None, None
     if rates is not None:
-        hashes = hash_batch(reader, frame)
+        hashes = hash_batch(reader, frame | reader.read(lazy_batch, reader.hashed_causes))
         if hashes.tags is not None:
             sample = draw(frame, hashes.tags, rates)
     return _CheckedBatch(

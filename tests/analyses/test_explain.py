@@ -133,6 +133,12 @@ def test_a_segment_that_was_always_weak_is_no_cause_of_a_change():
     assert f"where {found.rule}" in leading_cause(result)
 
 
+def test_a_new_year_does_not_make_an_old_weakness_new():
+    now, before = (scored(people(seed=year), (WEST, 0.5)).with_columns(year=year) for year in (2026, 2025))
+    result = run(now, ["year", "region"], reference=before)
+    assert rules(result) == [] and result.changes[-1].column == "year"
+
+
 def test_decay_everywhere_is_blamed_on_no_segment():
     result = run(scored(people(), error=0.3), reference=scored(people(seed=1)))
     assert rules(result) == []
@@ -191,6 +197,13 @@ def test_a_priced_config_is_explained_in_money():
     assert rules(result) == ["region == 'w'"] and "cost per row" in leading_cause(result)
 
 
+def test_a_priced_forecast_is_split_in_money():
+    now, before = helpers.regression(), helpers.regression(seed=1)
+    (change,) = run(now, ["tier"], reference=before, task="regression", costs={"over": "fee"}).changes
+    cost = ((pl.col("p") - pl.col("y")).clip(0) * pl.col("fee")).mean()
+    assert change.mix + change.within == approx(now.select(cost).item() - before.select(cost).item())
+
+
 def test_a_bias_is_found_on_either_side():
     rows = people().with_columns(p=pl.col("y") + pl.col("luck") + (pl.col("age") < 25) - 2 * WEST)
     assert rules(run(rows, metric="mean_error", task="regression"))[:2] == ["region == 'w'", "age < 25"]
@@ -206,24 +219,26 @@ def test_a_few_unlucky_clusters_are_no_segment():
     assert found == {None: 4, "shop": 0}
 
 
-def test_order_and_batches_change_nothing(monkeypatch, tmp_path):
+@pytest.mark.parametrize("data", [{}, {"id": "id"}])
+def test_order_and_batches_change_nothing(data, monkeypatch, tmp_path):
     monkeypatch.setattr(passes, "SAMPLE_ROWS", 3000)
     rows, before = scored(people(), (WEST & (pl.col("age") > 50), 0.7)), scored(people(seed=1))
-    whole = run(rows, reference=before, data={"id": "id"})
+    whole = run(rows, reference=before, data=data)
     monkeypatch.setattr(batching, "BATCH_ROWS", 1000)
     for part, each in enumerate(rows.sample(fraction=1, shuffle=True, seed=0).iter_slices(900)):
-        each.write_parquet(tmp_path / f"{part}.parquet")
-    parts = run(tmp_path / "*.parquet", reference=before, data={"id": "id"})
+        each.write_csv(tmp_path / f"{part}.csv")
+    parts = run(tmp_path / "*.csv", reference=before, data=data)
     assert whole.segments and parts.segments == whole.segments
     assert [each.mix for each in parts.changes] == approx([each.mix for each in whole.changes])
 
 
-def test_explaining_changes_no_verdict_and_no_figure():
+@pytest.mark.parametrize("data", [{}, {"id": "id"}])
+def test_explaining_changes_no_verdict_and_no_figure(data):
     rows = scored(people(), (WEST, 0.5)).with_columns(remark=pl.format("no. {}", "id"))
     before = scored(people(seed=1)).with_columns(remark=pl.format("nr. {}", "id")).drop("device")
     gates = [{"metric": "accuracy", "versus": "reference", "worse_by_at_most": 0.01}]
-    plain = evaluate(settings(gates=gates), rows, reference=before).to_dict()
-    explained = run(rows, [*COLUMNS, "remark", "gone"], reference=before, gates=gates).to_dict()
+    plain = evaluate(settings(data, gates=gates), rows, reference=before).to_dict()
+    explained = run(rows, [*COLUMNS, "remark", "gone"], reference=before, data=data, gates=gates).to_dict()
     assert explained["gates"] == plain["gates"] and figures(explained) == figures(plain)
     assert "segments" not in plain and explained["explanation"]["columns"] == ["region", "age"]
     left_out = " ".join(note["message"] for note in explained["notes"] if note["code"] == "column_not_explained")

@@ -54,44 +54,37 @@ class Explain(Analysis):
     outputs: frozenset[str]  # the models' own columns. That errors lie near the threshold is true, and no cause.
 
     def findings(self, measurements: Measurements) -> Findings:
-        judged = measurements.judged
-        if not _has_labels(judged):
+        apart = {rows.source: each for rows, each in measurements.by_population.items() if rows.only_explains}
+        judged = apart.get("mature", measurements.judged)
+        if not _has_labels(measurements.judged) or not (data := self._source(judged, 0)).rows:
             return Findings(_NOTHING)
-        metric, data = self._metric_on(judged), self._source(judged, 0)
-        if not data.rows:
-            return Findings(_NOTHING)
-        left_out = {column: "is not in the data" for column in self.columns if not data.has(column)}
         sources, notes = [data], []
-        for population, measurement in measurements.by_population.items():
-            if not population.only_explains:
-                continue
-            reference = self._source(measurement, 1) if _has_labels(measurement) else None
+        if "reference" in apart:
+            reference = self._source(apart["reference"], 1) if _has_labels(apart["reference"]) else None
             if reference and reference.rows and any(data.has(name) and reference.has(name) for name in self.columns):
                 sources.append(reference)
-                lacking = [column for column in self.columns if not reference.has(column)]
-                left_out = dict.fromkeys(lacking, "is not in the reference") | left_out
             else:
                 notes.append(without_reference("it has no labelled rows, or none of the columns"))
-        columns = [column for column in self.columns if column not in left_out]
-        samples = [source.sample(columns) for source in sources]
-        bins: dict[str, Bins] = {}
-        for column in columns:
-            try:
-                bins[column] = bins_of(
-                    column, [each.cells[column] for each in samples], folded(column) in self.categorical
-                )
-            except Unusable as reason:
-                left_out[column] = str(reason)
+        found = self._explain(self._metric_on(judged), sources)
+        return Findings(found.sections, [*notes, *found.notes])
 
+    def _explain(self, metric: Metric, sources: Sequence[Source]) -> Findings:
+        """`sources` are the data, and perhaps the reference."""
+        left_out = {
+            column: "is not in the reference" if sources[0].has(column) else "is not in the data"
+            for column in self.columns
+            if not all(source.has(column) for source in sources)
+        }
+        samples = [source.sample([column for column in self.columns if column not in left_out]) for source in sources]
+        bins, unusable = self._bins(samples)
+        if not bins:
+            return Findings(_NOTHING, _notes_on(left_out | unusable))
         chosen = self._choose(metric, samples, bins)
         rules = [clauses_of(candidate, bins) for candidate in chosen]
         split_by = [each.coarse() if isinstance(each, Ranges) else each for each in bins.values() if len(sources) == 2]
-        sums = [
-            source.sums(rules, split_by, {name: each.marks[place] for name, each in bins.items() if each.marks})
-            for place, source in enumerate(sources)
-        ]
-        left_out |= dict.fromkeys(sorted(unreadable_columns(rules, sums)), "holds words among its numbers")
-        notes += _notes_on(left_out)
+        sums = [source.sums(rules, split_by, list(bins.values())) for source in sources]
+        unusable |= dict.fromkeys(sorted(unreadable_columns(rules, sums)), "holds words among its numbers")
+        notes = _notes_on(left_out | unusable)
         wholes = [Group(each[Key("all")]) for each in sums]
         if not all(np.isfinite(whole.moments).all() for whole in wholes):
             message = f"Nothing is explained, since {metric.name} has no value: {metric.undefined}."
@@ -107,13 +100,23 @@ class Explain(Analysis):
         splits = [Split.of(each, np.stack([of[Key("bins", each.column)] for of in sums])) for each in split_by]
         if len(sources) == 2:
             explanation, splits = self._with_change(explanation, wholes, splits)
-        are_rows_equal = not (judged.passes.reader.roles.keys_for("weight", "cluster") or judged.study.controls)
         sections = Sections(
             explanation=explanation,
-            segments=confirmed_segments(chosen, bins, sums, metric, are_rows_equal),
+            segments=confirmed_segments(chosen, bins, sums, metric, sources[0].are_rows_equal),
             changes=tuple(split.change for split in splits),
         )
         return Findings(sections, notes)
+
+    def _bins(self, samples: Sequence[Sample]) -> tuple[dict[str, Bins], dict[str, str]]:
+        """By column: its bins, or else why it has none."""
+        bins, unusable = {}, {}
+        for column in samples[0].cells:
+            try:
+                cells = [sample.cells[column] for sample in samples]
+                bins[column] = bins_of(column, cells, is_categorical=folded(column) in self.categorical)
+            except Unusable as reason:
+                unusable[column] = str(reason)
+        return bins, unusable
 
     def _metric_on(self, measurement: Measurement) -> Metric:
         """A config's own metric is declared anew for each source's classes."""

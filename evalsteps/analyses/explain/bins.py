@@ -264,8 +264,10 @@ def _roundest(below: float, value: float) -> float:
 
 def _categories_of(column: str, samples: Sequence[pl.Series]) -> Categories:
     spellings: Counter[str] = Counter()
+    filled = 0
     for cells in samples:
         counted = parse_text(cells).drop_nulls().rename("text").value_counts()
+        filled += int(counted["count"].sum())
         commonest = counted.sort("count", "text", descending=[True, False]).head(4 * MOST_CATEGORIES)
         spellings.update(dict(commonest.iter_rows()))
     counts: Counter[str] = Counter()
@@ -275,8 +277,7 @@ def _categories_of(column: str, samples: Sequence[pl.Series]) -> Categories:
         raise Unusable("is empty")
     values = sorted(counts, key=lambda value: (-counts[value], value))[:MOST_CATEGORIES]
     is_mostly_unique = counts[values[0]] <= 2 and len(values) > FEW_NUMBERS
-    rows = sum(map(len, samples))
-    if is_mostly_unique or (len(counts) > MOST_CATEGORIES and counts[values[0]] < COMMON_SHARE * rows):
+    if is_mostly_unique or sum(counts[value] for value in values) < filled / 2:
         raise Unusable(f"holds neither numbers alone nor at most {MOST_CATEGORIES:,} categories that repeat")
     are_truths = all(value.lower() in ("true", "false") for value in values)
     are_numbers = samples[0].dtype.is_numeric() and all(re.fullmatch(r"[-+.,e0-9]+", value) for value in values)

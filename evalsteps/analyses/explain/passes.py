@@ -95,6 +95,7 @@ class Source:
         side = study.sides[MODEL]
         fitted = passes.fitted([*side.fits, *(study.controls.fits if study.controls else ())])
         self.rows = overall(measurement.overall.models[MODEL][EVIDENCE if metric.needs_labels else ROWS])
+        self.are_rows_equal = not (passes.reader.roles.keys_for("weight", "cluster") or study.controls)
         self._passes = passes
         self._place = place
         self._valuer = _Valuer(passes.reader, side, fitted, study.controls, metric)
@@ -116,8 +117,9 @@ class Source:
         cells = {column: stacked([part.cells[column] for part in parts]).gather(order) for column in columns}
         return Sample(rows, tags[order], cells)
 
-    def sums(self, rules: Sequence[Sequence[Clause]], split_by: Sequence[Bins], marks: Mapping[str, str]) -> Merged:
-        """By `Key`. `marks` has the decimal marks of the columns that the rules read as numbers."""
+    def sums(self, rules: Sequence[Sequence[Clause]], split_by: Sequence[Bins], columns: Sequence[Bins]) -> Merged:
+        """By `Key`. `columns` has all that the rules may read."""
+        marks = {bins.column: bins.marks[self._place] for bins in columns if bins.marks}
         derived = self._passes.study.population.derived
         work = _Adder(self._valuer, rules, split_by, self._place, derived, marks)
         return merge(self._passes.map_lazily(work, "Confirming segments"))

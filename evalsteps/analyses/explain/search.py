@@ -56,11 +56,12 @@ def candidates(sources: Sequence[Drawn], columns: Sequence[Bins], signs: Sequenc
     return found
 
 
-def _z(inside: Array, whole: Array) -> Array:
+def _z(inside: Array, whole: Array, may_be_new: bool) -> Array:
     """How many standard errors the segments' means are too high, or NaN for those that cannot be judged.
 
     That is against the other rows. With a reference it is the rise since then: the lesser of the segment's own, and of
-    that beyond the other rows' rise, or 0 if they differ in sign.
+    that beyond the other rows' rise, or 0 if they differ in sign. Only a single condition may be new: beside a new
+    year, any old weakness would pass for new.
     """
     whole = whole.reshape(*whole.shape, *[1] * (inside.ndim - 2))
     (mean, variance), (rest, rest_variance) = _mean(inside), _mean(whole - inside)
@@ -72,7 +73,8 @@ def _z(inside: Array, whole: Array) -> Array:
         own = rise / np.sqrt(of_rise)
         beyond = (rise - (rest[0] - rest[1])) / np.sqrt(of_rise + rest_variance[0] + rest_variance[1])
         lesser = np.maximum(np.minimum(own, beyond), 0) + np.minimum(np.maximum(own, beyond), 0)
-        z = np.where(is_new(rows, 1 / _mean(whole)[1]), z, np.where(rows[1] >= FEWEST_ROWS, lesser, np.nan))
+        compared = np.where(rows[1] >= FEWEST_ROWS, lesser, np.nan)
+        z = np.where(is_new(rows, 1 / _mean(whole)[1]), z, compared) if may_be_new else compared
     return np.where(can_be_judged, z, np.nan)
 
 
@@ -145,7 +147,9 @@ class _Search:
         return dict(zip(pairs, self._tables(pairs, self._left), strict=True))
 
     def best(self) -> Candidate | None:
-        found = [self._best_in(table, (self._fine[column],)) for column, table in self._singles.items()]
+        found = [
+            self._best_in(table, (self._fine[column],), may_be_new=True) for column, table in self._singles.items()
+        ]
         seeds = sorted(
             (self._best_in(table, axes) for axes, table in self._pairs.items()), key=lambda each: -each.score
         )
@@ -180,11 +184,11 @@ class _Search:
             best = _Scored(free.z**2 - sum(prices), free.z, conditions)
         return best
 
-    def _best_in(self, table: Array, axes: Sequence[_Axis]) -> _Scored:
+    def _best_in(self, table: Array, axes: Sequence[_Axis], may_be_new: bool = False) -> _Scored:
         price = np.zeros(())
         for place, axis in enumerate(axes):
             table, price = axis.runs(table, 2 + place), np.add.outer(price, axis.price)
-        z = np.nan_to_num(_z(table, self._whole), posinf=0, neginf=0)
+        z = np.nan_to_num(_z(table, self._whole, may_be_new), posinf=0, neginf=0)
         if len(self._signs) == 1:
             z = np.where(z * self._signs[0] > 0, z, 0)
         scores = np.square(z) - price

@@ -41,7 +41,8 @@ def confirmed_segments(
     for place, candidate in enumerate(candidates):
         own, inside = ([Group(each[key]) for each in sums] for key in (Key("first", place), Key("rule", place)))
         among, left = left, [before - taken for before, taken in zip(left, own, strict=True)]
-        clauses, is_new = clauses_of(candidate, bins), lacks_reference(inside, whole)
+        clauses = clauses_of(candidate, bins)
+        is_new = len(clauses) == 1 and lacks_reference(inside, whole)
         compared = 1 if is_new else len(sums)
         if unreadable_columns([clauses], sums) or own[0].rows < LEAST_OWN_SHARE * inside[0].rows:
             continue
