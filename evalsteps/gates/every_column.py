@@ -10,7 +10,7 @@ from evalsteps.gates.judge import Judgement, judge_gate, undefined_verdict
 from evalsteps.metrics import drift
 from evalsteps.result import Note
 from evalsteps.result.rows import Verdict
-from evalsteps.support.words import counted
+from evalsteps.support.words import counted, slice_name
 
 _NOTES_APART = 3  # more columns than this with nothing to compare share a note
 
@@ -25,7 +25,7 @@ def judge_columns(
     def judged(of_one: Gate, column: str) -> Judgement:
         judgement = judge_gate(of_one, measured, context)
         if column in vanished:
-            return replace(judgement, verdicts=[_of_vanished(each, family) for each in judgement.verdicts])
+            return replace(judgement, verdicts=[_of_vanished(each, family, column) for each in judgement.verdicts])
         return judgement
 
     if described.of_column != drift.EVERY_COLUMN:
@@ -46,11 +46,13 @@ def judge_columns(
     return Judgement(verdicts, _fewer(notes, gate))
 
 
-def _of_vanished(verdict: Verdict, family: str) -> Verdict:
+def _of_vanished(verdict: Verdict, family: str, column: str) -> Verdict:
     """A column that was nearly empty in the reference too would have a small psi."""
-    if family == drift.MISSING or verdict.status != "pass":
-        return replace(verdict, message=f"{verdict.message} The column has vanished.")
-    return replace(verdict, status="undefined", message=f"{verdict.metric} cannot be judged: the column has vanished.")
+    if family != drift.MISSING and verdict.status in ("pass", "undefined"):
+        where = f" for {slice_name(verdict.slice)}" if verdict.slice else ""
+        message = f"{verdict.metric}{where} cannot be judged: the column has vanished."
+        return replace(verdict, status="undefined", message=message)
+    return replace(verdict, message=f"The column {column} has vanished. {verdict.message}")
 
 
 def _fewer(notes: Sequence[Note], gate: Gate) -> list[Note]:

@@ -296,7 +296,7 @@ class Catalog:
 
 
 def drifting_column(name: str) -> str | None:
-    """The column in a name such as `psi[age]`; None for any other metric."""
+    """The column in a name such as `psi[age]` or `missing[*]`; None for any other metric."""
     return next((column for family in drift.FAMILIES if (column := _in_brackets(family, name))), None)
 
 

@@ -16,6 +16,7 @@ IN_VIEW = 12
 MOST_ROWS = 500
 FEWEST_CHARTS, MOST_CHARTS = 3, 6
 IN_SUMMARIES = 5
+_LEAST_SHOWN = 0.0005  # less rounds to 0
 
 
 @dataclass(frozen=True)
@@ -83,10 +84,11 @@ def _table(result: Result, columns: Sequence[DriftHistogram]) -> TextTable:
     for histogram in columns:
         psi, missing, unseen = (figures.get(name) for name in _names(histogram))
         before = histogram.missing_in_reference
+        noise = psi.noise if psi and psi.noise and psi.noise >= _LEAST_SHOWN else None
         rows.append(
             [
                 Cell(short(histogram.column, 60), ("vanished",) if histogram.has_vanished else ()),
-                _cell(psi, "number", breached, f"noise {_figure(psi.noise, 'number')}" if psi and psi.noise else ""),
+                _cell(psi, "number", breached, f"noise {_figure(noise, 'number')}" if noise else ""),
                 _cell(missing, "share", breached, f"was {_figure(before, 'share')}" if before else ""),
                 _cell(unseen, "share", breached, ""),
             ]
@@ -102,11 +104,11 @@ def _cell(row: MetricRow | None, unit: str, breached: Collection[str], aside: st
 
 
 def _figure(value: float | None, unit: str) -> str:
-    """With the same decimals all down a column, but never 0 for what is not."""
+    """With the same decimals all down a column. A share is never shown as 0 unless it is."""
     if value is None:
         return "no value"
     if unit == "share":
-        return "under 0.1%" if 0 < value < 0.0005 else figure(value, unit)
+        return "under 0.1%" if 0 < value < _LEAST_SHOWN else figure(value, unit)
     return f"{value:,.3f}"
 
 

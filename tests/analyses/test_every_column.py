@@ -108,6 +108,12 @@ def test_shares_are_counted_and_have_wilsons_interval():
         assert (found["value"], found["low"], found["high"]) == approx((count / 1500, *interval))
 
 
+def test_infinity_is_unseen_only_where_the_reference_has_none():
+    endless = BEFORE.with_columns(fee=pl.when(AT < 100).then(np.inf).otherwise("fee"))
+    assert value(watched(endless, drift={}), "unseen[fee]") == 0.05
+    assert value(watched(endless, before=endless, drift={}), "unseen[fee]") == 0
+
+
 def test_weights_count_and_clusters_widen_the_interval():
     now = NOW.with_columns(shop=AT // 30, fee=pl.when(AT >= 300).then("fee"))
     weighted = watched(now, MISSING, data={"weight": "w"})
@@ -204,6 +210,21 @@ def test_missing_is_held_against_the_reference_and_between_slices():
     for versus in ({"versus": "reference"}, {"versus": "overall", "by": "tier", "judge": "optimistic"}):
         result = watched(now, {"metric": "missing[*]", "worse_by_at_most": 0.05, **versus}, before=before)
         assert {each["metric"] for each in result["gates"] if each["status"] != "pass"} == {"missing[old]"}
+
+
+def test_a_column_that_empties_is_found_by_period_and_since_when_without_labels():
+    monday = datetime.date(2026, 1, 5)
+    now = NOW.drop("y").with_columns(at=monday + pl.duration(weeks=AT // 250))
+    now = now.with_columns(fee=pl.when((AT < 1000) | (AT % 2 == 0)).then("fee"))
+    options = {"data": {"label": None, "time": "at", "period": "1w"}, "as_of": monday + datetime.timedelta(41)}
+    options["reference"] = {"label": "y"}
+    weekly = watched(now, MISSING | {"by": "period"}, **options)["gates"]
+    assert [(each["column"], each["slice"]["period"]) for each in weekly if each["status"] != "pass"] == [
+        ("fee", "2026-02-02"),
+        ("fee", "2026-02-09"),
+    ]
+    added_up = watched(now, MISSING | {"judge": "sequential"}, **options)["gates"]
+    assert [(each["column"], each["since"]) for each in added_up if each["status"] != "pass"] == [("fee", "2026-02-02")]
 
 
 def test_each_column_is_compared_with_its_own_last_good_run():

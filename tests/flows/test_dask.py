@@ -53,6 +53,17 @@ def test_the_figures_are_those_of_one_machine(data, cluster, shrink):
     same(figures(on(cluster, data=data)), expected)
 
 
+def test_drift_in_every_column_is_that_of_one_machine(cluster, shrink):
+    write_parts(ROWS.drop("old"))
+    binary(1000, seed=1).write_csv("before.csv")
+    config = read_config(settings(DATA | {"weight": "w"}, reference={"path": "before.csv"}, drift={}))
+    expected = run_steps(config).to_dict()
+    assert value(expected, "missing[old]") == 1
+    shrink(500)
+    with dask_workers(cluster.scheduler_address) as workers:
+        same(figures(run_steps(config, workers=workers).to_dict()), figures(expected))
+
+
 def test_ids_are_checked_across_partitions(cluster, shrink):
     write_parts(pl.concat([ROWS, ROWS[:1]]))
     shrink(500)

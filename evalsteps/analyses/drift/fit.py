@@ -72,7 +72,7 @@ class DriftBinsFit(Fit[Mapping[str, DriftBins]]):
             if watched[column].is_categorical:
                 continue
             if _is_an_id(watched[column], found):
-                bins[column] = Unbinned("ids")
+                bins[column] = Unbinned("ids", are_numbers=True)
             elif _has_ranges(watched[column], found):
                 bins[column] = _ranges(found, recent_scales[column], scales[column])
             elif not _is_mostly_readable(found):
@@ -126,7 +126,7 @@ def _days(column: str, settings: Data, found: DayTexts) -> Days | None:
 
 def _is_mostly_readable(found: Ordered) -> bool:
     strays = found.strays.filled
-    return found.least <= found.most and strays <= MOST_STRAYS * (found.readable + strays)
+    return found.distinct > 0 and strays <= MOST_STRAYS * (found.readable + strays)
 
 
 def _has_ranges(watched: Watched, found: Ordered) -> bool:

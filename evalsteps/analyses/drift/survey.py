@@ -93,9 +93,9 @@ class DayTexts:
 
 @dataclass(frozen=True, kw_only=True)
 class Ordered:
-    """What a scale makes of a column. Values that are not finite, or have no weight, are left out."""
+    """What a scale makes of a column. Values without weight are left out."""
 
-    parts: tuple[tuple[Array, Array | None], ...]  # each batch's values and their weights
+    parts: tuple[tuple[Array, Array | None], ...]  # each batch's finite values and their weights
     least: float
     most: float
     readable: int
@@ -106,8 +106,9 @@ class Ordered:
         """Thinned to every `stride`th value in order."""
         scaled, unreadable = scale.read(cells)
         values = scaled.to_numpy()
-        kept = np.flatnonzero(np.isfinite(values) if weights is None else np.isfinite(values) & (weights > 0))
-        least, most = values[kept].min(initial=np.inf), values[kept].max(initial=-np.inf)
+        counts = ~np.isnan(values) if weights is None else ~np.isnan(values) & (weights > 0)
+        least, most = values.min(initial=np.inf, where=counts), values.max(initial=-np.inf, where=counts)
+        kept = np.flatnonzero(counts & np.isfinite(values))
         if stride > 1:
             kept = kept[values[kept].argsort()[stride // 2 :: stride]]
         return cls(
