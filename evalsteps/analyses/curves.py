@@ -19,6 +19,7 @@ from evalsteps.result.curves import (
     CalibrationCurve,
     Confusion,
     Curve,
+    DecisionCurve,
     ErrorDistribution,
     ErrorHistogram,
     GainsCurve,
@@ -81,6 +82,8 @@ def _of_model(name: str, model: Model, view: View) -> Iterator[Curve]:
         scores, mass = _levels(view, HistogramOf("score", index))
         if len(scores) and model.score_kind == "probability":
             yield _calibration(name, of_class, scores, mass)
+            if model.score:
+                yield _decision_curve(name, of_class, scores, mass)
         if mass.sum(axis=1).all():  # both classes occur
             yield from _threshold_curves(name, of_class, scores, mass, points)
 
@@ -108,6 +111,22 @@ def _calibration(model: str, of_class: str, scores: Array, mass: Array) -> Calib
         predicted=_rounded(predicted[filled]),
         observed=_rounded(observed[filled]),
         weight=_rounded(weight[filled]),
+    )
+
+
+def _decision_curve(model: str, of_class: str, scores: Array, mass: Array) -> DecisionCurve:
+    """The net benefit at threshold t is (tp - fp × t / (1 - t)) / rows (Vickers and Elkin, 2006)."""
+    thresholds = np.arange(1, 100) / 100
+    odds = thresholds / (1 - thresholds)
+    flagged = np.pad(mass[:, ::-1].cumsum(axis=1)[:, ::-1], ((0, 0), (0, 1))) / mass.sum()  # at or above each level
+    false_positives, true_positives = flagged[:, scores.searchsorted(thresholds)]
+    negatives, positives = flagged[:, 0]
+    return DecisionCurve(
+        model=model,
+        of_class=of_class,
+        threshold=_rounded(thresholds),
+        net_benefit=_rounded(true_positives - odds * false_positives),
+        of_treating_all=_rounded(positives - odds * negatives),
     )
 
 

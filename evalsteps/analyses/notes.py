@@ -15,7 +15,7 @@ from evalsteps.metrics.axes import ALL_ROWS, overall, total
 from evalsteps.metrics.base import View
 from evalsteps.metrics.decisions import POSITIVE, counts
 from evalsteps.metrics.rows import ROWS, WEIGHT
-from evalsteps.result import Note
+from evalsteps.result import Note, leading
 from evalsteps.result.rows import MetricRow
 from evalsteps.support.words import figure, listing
 
@@ -46,7 +46,7 @@ class CommonMistakes(Analysis):
             rows = [row for row in judged.metric_rows if not row.slice and row.model == name]
             notes += _on_figures(name, model, rows)
         if self.task != "regression" and judged.study.has_labels:
-            notes += self._on_decisions(judged.overall.models[MODEL])
+            notes += self._on_decisions(judged.overall.models[MODEL], _is_profitable(judged))
         notes += _on_approximation(judged.metric_rows)
         notes += _on_prices(judged)
         if not self.has_gates:
@@ -60,12 +60,12 @@ class CommonMistakes(Analysis):
         notes += self._on_controls_and_rules(judged)
         return Findings(notes=notes)
 
-    def _on_decisions(self, view: View) -> Iterator[Note]:
+    def _on_decisions(self, view: View, is_profitable: bool) -> Iterator[Note]:
         by_class, classes = counts(view), view.classes
         actual, called = total(by_class.actual)[:, ALL_ROWS], total(by_class.called)[:, ALL_ROWS]
         commonest, rarest = classes[int(actual.argmax())], classes[int(actual.argmin())]
         right, everyone = overall(by_class.hit.sum(axis=0)), actual.sum()
-        if np.count_nonzero(actual) > 1 and right <= actual.max() * (1 + 1e-12):
+        if not is_profitable and np.count_nonzero(actual) > 1 and right <= actual.max() * (1 + 1e-12):
             yield Note(
                 "no_better_than_majority",
                 f"Accuracy is {figure(right / everyone, 'share')}, and always guessing {commonest!r} "
@@ -94,6 +94,13 @@ class CommonMistakes(Analysis):
                 "Among the targeted customers, or among the others, all who have a label were treated. Their labels "
                 "show the offer's effect, so figures that need labels have no value.",
             )
+
+
+def _is_profitable(judged: Measurement) -> bool:
+    """A campaign that pays treats many who would have stayed, so its accuracy says nothing."""
+    is_campaign = judged.study.pricing is not None and judged.study.pricing.is_campaign
+    of_model = (row for row in judged.metric_rows if row.model == MODEL and not row.slice)
+    return is_campaign and any(row.metric == leading.NET_GAIN and (row.value or 0) > 0 for row in of_model)
 
 
 def _on_figures(name: str, model: Model, overall_rows: Sequence[MetricRow]) -> Iterator[Note]:

@@ -1,6 +1,7 @@
 """The commands and their options. Each imports what it needs when it runs, so that --help is quick."""
 
 import datetime
+import math
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -85,11 +86,30 @@ def serve(configs: tuple[Path, ...], port: int | None) -> None:
 @_DATA
 @click.option("--out", type=_PATH, metavar="FILE", required=True, help="A .csv or a .parquet file.")
 @_AS_OF
-def targets(config: Path, data: str | None, out: Path, as_of: datetime.date | None) -> int:
+@click.option(
+    "--holdout",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="SHARE",
+    help="Mark this share of the list, such as 0.1, as a random control group.",
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**64 - 1),
+    metavar="N",
+    help="For the holdout. Default: 0. Take a new one for each campaign.",
+)
+def targets(
+    config: Path, data: str | None, out: Path, as_of: datetime.date | None, holdout: float | None, seed: int | None
+) -> int:
     """List the customers to treat, best first. Needs no labels."""
-    from evalsteps.cli.verdicts import list_targets
+    from evalsteps.cli.target_list import list_targets
+    from evalsteps.pipeline.holdout import Holdout
 
-    return list_targets(config, data, out, as_of)
+    if holdout is None and seed is not None:
+        raise click.UsageError("--seed needs --holdout")
+    if holdout is not None and math.isnan(holdout):
+        raise click.UsageError("--holdout must be a share between 0 and 1")
+    return list_targets(config, data, out, as_of, Holdout(holdout, seed or 0) if holdout else None)
 
 
 @commands.command()

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from evalsteps.cli import abandon_stdout
 from evalsteps.reports.files import REPORT, clear, write_reports
-from evalsteps.result import Rejected, Result, ResultFields, Unfinished, error_result, to_json
+from evalsteps.result import Rejected, Result, Unfinished, error_result, to_json
 from evalsteps.support.errors import EXIT_CODES, ConfigError, EvalstepsError
-from evalsteps.support.words import counted, figure, one_line
+from evalsteps.support.words import one_line
 
 
 def check(path: Path, data: str | None, out: Path | None, as_of: datetime.date | None, as_json: bool) -> int:
@@ -51,26 +51,6 @@ def run(path: Path, data: str | None, out: Path | None, as_of: datetime.date | N
             _show(error.result, None, as_json)
         raise
     return _show(result, out, as_json)
-
-
-def list_targets(path: Path, data: str | None, out: Path, as_of: datetime.date | None) -> int:
-    from evalsteps.config import read_config
-    from evalsteps.pipeline.targets import write_targets
-    from evalsteps.reports.terminal import show
-    from evalsteps.support.bad_data import BadData
-
-    config = read_config(path)
-    try:
-        listed = write_targets(config, data, out, as_of)
-    except BadData as error:
-        show(Result(ResultFields(name=config.name, status="invalid", problems=error.problems)), sys.stderr)
-        return EXIT_CODES["invalid"]
-    totals = ""
-    for name, amount in (("spend", listed.spend), ("projected gain", listed.expected_gain)):
-        if amount is not None:
-            totals += f"; {name} {figure(amount, 'money', config.currency)}"
-    print(one_line(f"Wrote {listed.treated:,} of {counted(listed.rows, 'customer')} to {out}{totals}."))
-    return 0
 
 
 @contextmanager

@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from evalsteps import metrics
+from evalsteps.config.campaign import TERMS, Campaign
 from evalsteps.config.estimates import estimate_mistakes
 from evalsteps.config.explain import explain_mistakes, explained_metric
 from evalsteps.config.gate import Gate
-from evalsteps.config.roles import ALWAYS_MEAN, ALWAYS_MEDIAN, BEST_CONSTANT, PERIOD, declared_roles
+from evalsteps.config.roles import ALWAYS_MEAN, ALWAYS_MEDIAN, BEST_CONSTANT, PERIOD, declared_roles, with_offer_named
 from evalsteps.config.sections import Config, Model
 from evalsteps.formulas.syntax import FormulaError
 from evalsteps.metrics.catalog import is_built_in
@@ -22,6 +23,8 @@ _WHAT_TO_ADD = {
     "costs": "costs: add a [costs] or a [campaign] section",
     "champion": "a [champion] section, and cannot be compared with it",
     "campaign": "a [campaign] section",
+    "uncertain_acceptance": "a [campaign] with acceptance = {{ mean = ..., sd = ... }}",
+    "scores_and_uncertain_acceptance": "score under [{side}], and campaign.acceptance = {{ mean = ..., sd = ... }}",
     "treated": "campaign.treated, the column that says who got the offer, and has no figure for the champion",
     "time": "data.time, the column that says when each row was scored, and has no figure for the champion",
     "columns": "nothing of a model, and has no figure for the champion",
@@ -36,6 +39,7 @@ def mistakes(config: Config) -> Iterator[str]:
         yield f"data.positive is for binary tasks, and this one is {config.task}"
     yield from _baseline_mistakes(config)
     yield from _cost_mistakes(config)
+    yield from _offer_mistakes(config)
     yield from _audit_mistakes(config)
     if in_metrics := [each for name in config.metrics or () for each in _own_metric_mistakes(config, name)]:
         yield from in_metrics
@@ -66,6 +70,10 @@ def needs_met(config: Config, side: str) -> set[metrics.Need]:
         available.add("costs")
     if config.campaign:
         available.add("campaign")
+    if config.campaign and config.campaign.uncertain_acceptance:
+        available.add("uncertain_acceptance")
+        if model.score:
+            available.add("scores_and_uncertain_acceptance")
     if side == "model":
         sections: dict[metrics.Need, object] = {
             "champion": config.champion,
@@ -110,6 +118,8 @@ def _own_metric_mistakes(config: Config, name: str) -> Iterator[str]:
     except RecursionError:
         yield f"metrics.{name}.formula: its formulas, taken together, nest too deeply"
         return
+    if config.task == "binary" and (others := [each for each in formula.classes_named if each not in (0, 1)]):
+        yield f"metrics.{name}.formula: in a binary task, row.label and row.prediction are 1 or 0, never {others[0]:g}"
     if formula.reads_row("score") and config.task == "multiclass":
         yield f"metrics.{name}.formula: row.score is for a binary task; among several classes, name a score's column"
     elif formula.reads_row("score") and not config.model.score:
@@ -173,6 +183,27 @@ def _unmet_by_explain(config: Config) -> Iterator[str]:
         yield f"explain.metric: {metric.name} needs {_WHAT_TO_ADD[metric.needs].format(side='model')}"
 
 
+def _offer_mistakes(config: Config) -> Iterator[str]:
+    campaign = config.campaign
+    if not config.offers:
+        if campaign and campaign.offer is None:
+            yield "campaign.offer is missing"
+        return
+    if campaign is None:
+        yield "offers: they need a [campaign] section with value, what a customer is worth"
+        return
+    for term in TERMS:
+        if getattr(campaign, term) != Campaign.model_fields[term].default:
+            yield f"campaign.{term}: with [[offers]], each offer has its own"
+    if campaign.treated:
+        yield "offers: a trial measures one offer, so give its terms under [campaign]"
+    for side, model in config.models.items():
+        if model.policy != "expected_cost":
+            yield f'{side}: choosing among offers needs policy = "expected_cost"'
+    names = Counter(offer.name for offer in config.offers)
+    yield from (f"offers: the name {name!r} is used {count} times" for name, count in names.items() if count > 1)
+
+
 def _audit_mistakes(config: Config) -> Iterator[str]:
     labels = config.labels
     if labels and not config.data.label:
@@ -221,6 +252,10 @@ def _gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
         yield from (f'judge = "sequential" {each}' for each in _sequential_mistakes(config, gate, metric))
     if gate.baseline is not None:
         known = [*(each.name for each in config.baselines), *_built_in_baselines(config)]
+        if config.offers:
+            treating = ["treat_all", *(each.name for each in config.baselines if each.rule)]
+            known = [name for name in known if name not in treating]
+            known += [with_offer_named(name, offer.name) for name in treating for offer in config.offers]
         from_data = config.task == "multiclass" and not config.model.scores and gate.baseline.startswith("always_")
         if metric.against_baseline is None:
             yield "baseline applies only to savings and savings_amount"
@@ -254,5 +289,7 @@ def _limit_mistakes(gate: Gate, metric: metrics.Metric) -> Iterator[str]:
             yield "min and max could invert a comparison; use worse_by_at_most or better_by_at_least"
     elif not metric.direction and gate.has_margin:
         yield f"{metric.name} has no better or worse; limit its difference with min or max"
+    if gate.versus == "overall" and metric.is_total and metric.direction:
+        yield f"{metric.name} is a total, of which a slice is only a part; compare a share or a mean with overall"
     if gate.versus == "naive" and not metric.has_naive:
         yield f"{metric.name} has no naive figure to compare with"

@@ -35,7 +35,7 @@ class Section(BaseModel):
         return plain(settings)
 
 
-def _amount(value: Any) -> float | str:
+def as_amount(value: Any) -> float | str:
     if isinstance(value, str):
         parse(value)
         return value
@@ -123,7 +123,7 @@ Text = Annotated[str, Field(strict=True, min_length=1)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 Flag = StrictBool
-Amount = Annotated[float | str, PlainValidator(_amount)]
+Amount = Annotated[float | str, PlainValidator(as_amount)]
 Formula = Annotated[Text, AfterValidator(_formula)]
 Cell = Annotated[str | int | float | bool, PlainValidator(_cell)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(_names), AfterValidator(_distinct)]

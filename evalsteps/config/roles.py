@@ -4,7 +4,7 @@ A role is looked up by a key. Keys are made here and never taken apart: what a r
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from evalsteps.config.sections import Baseline, Config, Data, Model
@@ -12,7 +12,7 @@ from evalsteps.formulas.aggregates import ROW_FIELDS
 from evalsteps.formulas.compiler import Kind, Recipe, recipe_for_column, recipe_for_formula
 from evalsteps.metrics import Catalog, drifting_column
 from evalsteps.metrics.drift import EVERY_COLUMN
-from evalsteps.metrics.money import OVER, REDEEMED, TREATED, UNDER
+from evalsteps.metrics.money import REDEEMED, TREATED
 
 PERIOD = "period"  # the name of the slice that data.period makes
 LABEL, WEIGHT, CLUSTER, TIME = "label", "weight", "cluster", "time"
@@ -37,13 +37,10 @@ Purpose = Literal[
     "term",  # a column of the source that an own metric reads; an empty cell is left to its formula
     "derived",  # under [columns], whether it is used or not
 ]
+# By the last word of an amount's key.
 _AMOUNT_PURPOSES: dict[str, Purpose] = {
-    OVER: "outlay",
-    UNDER: "outlay",
-    "campaign.offer": "outlay",
-    "campaign.contact": "outlay",
-    "campaign.acceptance": "share",
-    "campaign.redemption": "share",
+    **dict.fromkeys(("over", "under", "offer", "contact"), "outlay"),
+    **dict.fromkeys(("acceptance", "redemption"), "share"),
 }
 
 
@@ -55,6 +52,7 @@ class Role:
     purpose: Purpose
     is_formula: bool = False
     sums_to_one_with: str | None = None  # for a class's probability, the model whose other probabilities do
+    tested_for: tuple[str, ...] = ()  # for a term, the texts that formulas compare it with
 
     @property
     def shown(self) -> str:
@@ -68,7 +66,10 @@ class Role:
     def recipe(self, derived: Mapping[str, str]) -> Recipe:
         if self.is_formula:
             return recipe_for_formula(self.text, self.kind, derived)
-        return recipe_for_column(self.text, self.kind, {} if self.purpose == "term" else derived)
+        if self.purpose == "term":
+            compared = tuple((self.text, text) for text in self.tested_for)
+            return replace(recipe_for_column(self.text, self.kind, {}), compared=compared)
+        return recipe_for_column(self.text, self.kind, derived)
 
 
 Roles = dict[str, Role]
@@ -84,6 +85,15 @@ def feature_key(column: str) -> str:
 
 def rule_key(baseline: str) -> str:
     return f"rule:{baseline}"
+
+
+def offer_key(offer: str, term: str) -> str:
+    return f"offers[{offer!r}].{term}"
+
+
+def with_offer_named(baseline: str, offer: str) -> str:
+    """Where there are several offers, each baseline is there once for each."""
+    return f"{baseline} ({offer})"
 
 
 def forecast_key(baseline: str) -> str:
@@ -158,7 +168,7 @@ def model_roles(name: str, model: Model, task: str) -> Roles:
 def amount_roles(stated: Mapping[str, float | str]) -> Roles:
     """An amount that is a plain number needs no column, so it has no role."""
     return {
-        key: Role(key, amount, "number", _AMOUNT_PURPOSES.get(key, "amount"), is_formula=True)
+        key: Role(key, amount, "number", _AMOUNT_PURPOSES.get(key.rpartition(".")[-1], "amount"), is_formula=True)
         for key, amount in stated.items()
         if isinstance(amount, str)
     }
@@ -181,13 +191,16 @@ def baseline_roles(baselines: Iterable[Baseline]) -> Roles:
 
 
 def term_roles(catalog: Catalog) -> Roles:
-    return {
-        f"term:{read.alias}": Role(f"metrics.{metric.name}.formula", read.name, read.kind, "term")
-        for metric in catalog.own
-        for aggregate in metric.formula.aggregates
-        for read in aggregate.term.reads
-        if read.name not in ROW_FIELDS.values()
-    }
+    terms = [(metric.name, each.term) for metric in catalog.own for each in metric.formula.aggregates]
+    compared = dict.fromkeys(pair for _, term in terms for pair in term.compared)
+    roles = {}
+    for name, term in terms:
+        for read in (read for read in term.reads if read.name not in ROW_FIELDS.values()):
+            texts = tuple(text for column, text in compared if column == read.name)
+            roles[f"term:{read.alias}"] = Role(
+                f"metrics.{name}.formula", read.name, read.kind, "term", tested_for=texts
+            )
+    return roles
 
 
 def slice_roles(columns: Iterable[str], setting: str) -> Roles:
@@ -216,6 +229,8 @@ def amounts(config: Config) -> dict[str, float | str]:
             found |= {matrix_key(actual, predicted): amount for predicted, amount in row.items()}
     if config.campaign:
         found |= {f"campaign.{key}": amount for key, amount in config.campaign.amounts.items()}
+    for offer in config.offers or ():
+        found |= {offer_key(offer.name, term): amount for term, amount in offer.amounts.items()}
     return found
 
 

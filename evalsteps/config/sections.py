@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PrivateAttr, model_validator
 
 from evalsteps.config.auditing import Alert, HistorySettings, Schedule
+from evalsteps.config.campaign import Campaign, Offer
 from evalsteps.config.drift import DriftSettings
 from evalsteps.config.fields import (
     Amount,
@@ -175,35 +176,6 @@ class Costs(Section):
         return {cell: getattr(self, cell) for cell in CELLS if getattr(self, cell) is not None}
 
 
-class Campaign(Section):
-    """A retention offer, from which the cost matrix follows."""
-
-    currency: Text | None = None
-    value: Amount
-    offer: Amount
-    contact: Amount = 0.0
-    acceptance: Amount = 1.0
-    redemption: Amount = 1.0
-    budget: Annotated[Number, Field(ge=0)] | None = None
-    treated: Text | None = None
-    redeemed: Text | None = None
-
-    @model_validator(mode="after")
-    def _makes_sense(self) -> Self:
-        for key, amount in self.amounts.items():
-            if key != "value" and isinstance(amount, float) and amount < 0:
-                raise ValueError(f"{key} is {amount:g}, and cannot be negative")
-            if key in ("acceptance", "redemption") and isinstance(amount, float) and amount > 1:
-                raise ValueError(f"{key} is {amount:g}, but it is a share; write 30% as 0.3")
-        if self.redeemed and not self.treated:
-            raise ValueError("redeemed needs treated")
-        return self
-
-    @property
-    def amounts(self) -> dict[str, float | str]:
-        return {key: getattr(self, key) for key in ("value", "offer", "contact", "acceptance", "redemption")}
-
-
 class Baseline(Section):
     name: Text
     rule: Formula | None = None
@@ -246,6 +218,7 @@ class Config(Section):
     champion: Model | None = None
     costs: Costs | None = None
     campaign: Campaign | None = None
+    offers: tuple[Offer, ...] | None = None
     baselines: tuple[Baseline, ...] = ()
     metrics: dict[Text, MetricSettings] | None = None
     gates: tuple[Gate, ...] = ()

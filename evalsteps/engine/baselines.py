@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from evalsteps.config.roles import ALWAYS_MEAN, ALWAYS_MEDIAN, BEST_CONSTANT, cost_per_row_key
+from evalsteps.config.roles import ALWAYS_MEAN, ALWAYS_MEDIAN, BEST_CONSTANT, cost_per_row_key, with_offer_named
 from evalsteps.engine.constants import CheapestConstant, ConstantSide, LabelMean, LabelMedian, LabelQuantile
-from evalsteps.engine.models import ForecastSide, RuleSide
+from evalsteps.engine.models import ForecastSide, OneOfferSide, RuleSide
 from evalsteps.engine.pricing import Pricing
 from evalsteps.engine.sides import SHARED, Side
 from evalsteps.metrics.axes import total, total_column
@@ -149,22 +149,52 @@ class BinaryBaselines(Baselines):
             return {}
         weight = views.over_all_slices(SHARED, SAMPLE_WEIGHT)
         budget = self.pricing.budget * ratio(weight, total_column(weight))  # a replicate has fewer rows to spend it on
+        return {name: np.fmin(1, ratio(budget, spend)) for name, spend in self._spends(views).items()}
+
+    def _spends(self, views: "Views") -> dict[str, Array]:
         spends = {TREAT_ALL: views.over_all_slices(SHARED, SPEND_ON_ALL)}
-        spends |= {rule.name: views.over_all_slices(rule, SPEND) for rule in self.rules}
-        return {name: np.fmin(1, ratio(budget, spend)) for name, spend in spends.items()}
+        return spends | {rule.name: views.over_all_slices(rule, SPEND) for rule in self.rules}
+
+    def _unrationed(self, views: "Views") -> dict[str, View]:
+        shared = views.of(SHARED)
+        found = {TREAT_ALL: _always(shared, POSITIVE), TREAT_NONE: _always(shared, NEGATIVE)}
+        return found | {rule.name: views.of(rule) for rule in self.rules}
 
     def _by_name(self, views: "Views") -> dict[str, View]:
         shared = views.of(SHARED)
 
         def build() -> dict[str, View]:
-            nobody = _always(shared, NEGATIVE)
-            found = {TREAT_ALL: _always(shared, POSITIVE), TREAT_NONE: nobody}
-            found |= {rule.name: views.of(rule) for rule in self.rules}
+            found = self._unrationed(views)
             for name, share in self.affordable_shares(views).items():
-                found[name] = _in_part(found[name], nobody, share)
+                found[name] = _in_part(found[name], found[TREAT_NONE], share)
             return found
 
         return shared.once(BinaryBaselines, build)
+
+
+@dataclass(frozen=True)
+class OfferBaselines(BinaryBaselines):
+    """Without a model there is no telling who should get which offer, so each baseline is there once for each."""
+
+    def sums(self, of_model: Sequence[Sum]) -> SumsBySide:
+        of_offers = dict.fromkeys(self._sides.values(), (OUTCOMES, COST, SPEND))
+        return {**super().sums(of_model), **of_offers}
+
+    def _spends(self, views: "Views") -> dict[str, Array]:
+        return {name: views.over_all_slices(side, SPEND) for name, side in self._sides.items()}
+
+    def _unrationed(self, views: "Views") -> dict[str, View]:
+        nobody = {TREAT_NONE: _always(views.of(SHARED), NEGATIVE)}
+        return nobody | {name: views.of(side) for name, side in self._sides.items()}
+
+    @property
+    def _sides(self) -> dict[str, Side]:
+        assert self.pricing is not None
+        return {
+            with_offer_named(rule.name if rule else TREAT_ALL, offer): OneOfferSide(offer, rule)
+            for rule in (None, *self.rules)
+            for offer in self.pricing.offers
+        }
 
 
 def _shared_costs(classes: int, stated: Sequence[str]) -> list[Sum]:

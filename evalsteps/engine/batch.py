@@ -1,7 +1,7 @@
 """A batch of validated rows as numpy arrays."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from evalsteps.config import Model
 from evalsteps.config.roles import CLUSTER, LABEL, WEIGHT, prediction_key, score_key
+from evalsteps.engine.offers import terms_of
 from evalsteps.engine.pricing import Pricing
 from evalsteps.metrics.money import REDEEMED, TREATED
 from evalsteps.metrics.rows import Rows
@@ -28,6 +29,7 @@ class Batch:
     tags: Tags
     rows: Rows  # without any model's outputs
     outputs: Mapping[str, Rows]  # with each model's
+    with_offers: dict[Hashable, Rows] = field(default_factory=dict)  # kept, since choosing them is costly
 
     def __len__(self) -> int:
         return len(self.tags)
@@ -119,6 +121,8 @@ class BatchReader:
             if output not in by_output:
                 by_output[output] = _as_array(frame[key], np.int8 if key in flags else np.float64)
             amounts[key] = by_output[output]
+        if self.pricing and self.pricing.offers:  # until a side chooses, every row has the first
+            amounts |= terms_of(self.pricing.offers[0], amounts)
         return amounts
 
     def _with_outputs(self, rows: Rows, frame: Frame, name: str, model: Model) -> Rows:

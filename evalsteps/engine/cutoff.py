@@ -14,8 +14,12 @@ import polars as pl
 
 from evalsteps.engine.batch import Batch
 from evalsteps.engine.fits import Fit
-from evalsteps.engine.policy import Cutoff, Policy, ahead_of, queue_of
+from evalsteps.engine.offers import OfferChoice, choices_within
+from evalsteps.engine.policy import Cutoff, Policy, ahead_of, queue_of, rows_under
+from evalsteps.engine.prices import expected_gain
+from evalsteps.engine.summary import weighted
 from evalsteps.metrics.money import outlay
+from evalsteps.metrics.rows import Rows
 from evalsteps.support.arrays import Array, Mask
 
 if TYPE_CHECKING:
@@ -49,7 +53,9 @@ class CutoffFit(Fit[FittedPolicy]):
     policy: Policy
 
     def run(self, passes: "Passes") -> FittedPolicy:
-        policy = self.policy
+        policy, pricing = self.policy, passes.study.pricing
+        if pricing and pricing.offers and policy.offers is None:
+            policy = _with_best_offers(policy, pricing.offers, passes)
         if not policy.is_limited:
             return FittedPolicy(policy)
         sample, rows = passes.sample, passes.table.rows
@@ -74,6 +80,24 @@ class CutoffFit(Fit[FittedPolicy]):
             tighter=replace(policy, cutoff=_cutoff_at(sampled, max(0, place - band))),
             ends_by_budget=by_budget,
         )
+
+
+def _with_best_offers(policy: Policy, offers: tuple[str, ...], passes: "Passes") -> Policy:
+    """With the choice of offers that is expected to gain most on the sample, once the budget has cut it off."""
+    if policy.budget is None:
+        return replace(policy, offers=OfferChoice(offers))
+    sample, stands_for = passes.sample, passes.sample_stands_for
+    allowance = _Allowance(rows=math.inf, spend=policy.budget * (1 + BUDGET_ROUNDING))
+
+    def gain_of(candidate: Policy) -> float:
+        queue, rows = queue_of(candidate, sample), rows_under(candidate, sample)
+        gain = weighted(expected_gain(rows, rows.scores[0]) * stands_for, rows.sample_weight)
+        listed = _listed(candidate, sample, queue.eligible, queue.priority, stands_for)
+        listed = _in_order(listed.with_columns(gain=gain[queue.eligible]))
+        return float(listed["gain"].head(_end_of(listed, allowance).place).sum())
+
+    choices = choices_within(policy.budget, offers, sample.outputs[policy.model], stands_for)
+    return max((replace(policy, offers=choice) for choice in choices), key=gain_of)
 
 
 def _among_all_rows(
@@ -101,13 +125,12 @@ def _between(policy: Policy, upper: Cutoff | None, lower: Cutoff | None, batch: 
     return used, _listed(policy, batch, near, queue.priority, np.ones(len(batch)))
 
 
-def weighted_outlay(batch: Batch) -> Array:
-    rows = batch.rows
-    return outlay(rows) if rows.sample_weight is None else outlay(rows) * rows.sample_weight
+def weighted_outlay(rows: Rows) -> Array:
+    return weighted(outlay(rows), rows.sample_weight)
 
 
 def _spend_under(policy: Policy, batch: Batch) -> Array:
-    return np.zeros(len(batch)) if policy.budget is None else weighted_outlay(batch)
+    return np.zeros(len(batch)) if policy.budget is None else weighted_outlay(rows_under(policy, batch))
 
 
 def _listed(policy: Policy, batch: Batch, which: Mask, priority: Array, stands_for: Array) -> pl.DataFrame:

@@ -54,7 +54,11 @@ class Estimator:
         costs = baselines.costs(views)
         self.models = {
             name: replace(
-                views.of(side), baseline_costs=costs, baselines=partial(baselines.views, views), reference=in_reference
+                views.of(side),
+                baseline_costs=costs,
+                baselines=partial(baselines.views, views),
+                reference=in_reference,
+                acceptance=self.study.pricing.acceptance if self.study.pricing else None,
             )
             for name, side in self.study.sides.items()
         }

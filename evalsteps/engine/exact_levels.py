@@ -62,11 +62,11 @@ def _concatenate(kept: Sequence[Sequence[Any]]) -> _KeptRows:
 def _order_by_slice_and_value(rows: _KeptRows, slices: int) -> Ints:
     """The indexes of the rows that have weight."""
     order = rows.values.argsort()
-    order = order[rows.weight[order] > 0]
+    order = order[rows.weight[order] != 0]  # an amount that stands for the weight may be negative
     if slices > 1:
         # For 16-bit integers, numpy's stable sort is a radix sort, which takes linear time.
         order = order[rows.codes[order].astype(np.int16).argsort(kind="stable")]
-    return order
+    return np.asarray(order)
 
 
 def _distinct_values(rows: _KeptRows, channels: int, slices: int) -> _DistinctValues:

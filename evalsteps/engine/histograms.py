@@ -15,9 +15,10 @@ from evalsteps.engine.exact_levels import exact_levels
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.grid import Grid, LevelBins, make_bins, make_grid
 from evalsteps.engine.sides import SHARED, BatchSides, Side
-from evalsteps.engine.summary import Kept, Merged, Peaks, Tally, tally
+from evalsteps.engine.summary import Kept, Merged, Peaks, Tally, tally, weighted
 from evalsteps.metrics.axes import total
 from evalsteps.metrics.base import HistogramOf
+from evalsteps.metrics.campaign import acceptance_line
 from evalsteps.metrics.histogram import CELLS_AT_ONCE, Histogram, Levels
 from evalsteps.metrics.rows import CLASS_WEIGHT, Rows
 from evalsteps.support.arrays import Array, Ints
@@ -63,7 +64,7 @@ class HistogramPlan:
     @property
     def channels(self) -> int:
         """Scores are kept apart for the rows that are of their class and those that are not."""
-        return 2 if self.of.of == "score" else 1
+        return 2 if self.of.of in ("score", "gain") else 1
 
     def tallies(self, sides: BatchSides, slice_codes: Sequence[Ints]) -> Iterator[tuple[Hashable, Tally]]:
         rows = sides[self.side]
@@ -71,12 +72,29 @@ class HistogramPlan:
         levels = self.grid.levels(values)
         if not self.exact:
             yield HistogramKey(self.place, "extremes"), Peaks(np.array([-values.min(), values.max()]))
+        if self.of.of != "gain":
+            yield from self._of_weight(sides, slice_codes, values, levels, channel, rows.weight)
+            return
+        # Each row is in both channels, with an amount for its weight.
+        for part, amounts in enumerate(acceptance_line(rows, rows.label)):
+            channel = np.full(len(values), part, np.int8)
+            yield from self._of_weight(sides, slice_codes, values, levels, channel, weighted(amounts, rows.weight))
+
+    def _of_weight(
+        self,
+        sides: BatchSides,
+        slice_codes: Sequence[Ints],
+        values: Array,
+        levels: Ints,
+        channel: Ints | None,
+        own_weight: Array | None,
+    ) -> Iterator[tuple[Hashable, Tally]]:
         for grouping, (bins, codes) in enumerate(zip(self.bins, slice_codes, strict=True)):
             fine_cells, coarse_cells = self.cells(grouping, levels, channel, codes, sides.buckets)
             for balanced in self.balanced:
-                weight = rows.weight
+                weight = own_weight
                 if balanced:
-                    class_weight = sides.fitted[ClassWeights()][grouping][rows.label, codes]
+                    class_weight = sides.fitted[ClassWeights()][grouping][sides[self.side].label, codes]
                     weight = (1.0 if weight is None else weight) / np.where(class_weight > 0, class_weight, 1.0)
                 coarse_size = self.channels * self.buckets[grouping] * bins.coarse_levels.size
                 yield HistogramKey(self.place, "coarse", grouping, balanced), tally(coarse_cells, weight, coarse_size)

@@ -9,7 +9,8 @@ import numpy as np
 from evalsteps.config.roles import forecast_key, rule_key
 from evalsteps.engine.cutoff import CutoffFit
 from evalsteps.engine.fits import Fit, Fitted
-from evalsteps.engine.policy import Policy, decide
+from evalsteps.engine.offers import with_offer
+from evalsteps.engine.policy import Policy, decide, rows_under
 from evalsteps.engine.sides import BatchSides, MovingCutoff, Side
 from evalsteps.metrics.money import SPEND
 from evalsteps.metrics.rows import ROWS, SAMPLE_WEIGHT, Rows, Sum
@@ -35,7 +36,8 @@ class ModelSide(Side):
     def rows(self, sides: BatchSides) -> Rows:
         rows = sides.batch.outputs[self.name]
         if self.policy:
-            rows = replace(rows, decision=decide(sides.fitted[CutoffFit(self.policy)].policy, sides.batch))
+            policy = sides.fitted[CutoffFit(self.policy)].policy
+            rows = replace(rows_under(policy, sides.batch), decision=decide(policy, sides.batch))
         if self.rival:
             rows = replace(rows, rival=sides.before_reweighting(self.rival).decision)
         return rows
@@ -75,6 +77,19 @@ class RuleSide(Side):
     def rows(self, sides: BatchSides) -> Rows:
         rows = sides.batch.rows
         return replace(rows, decision=np.asarray(rows.amounts[rule_key(self.name)]))
+
+
+@dataclass(frozen=True)
+class OneOfferSide(Side):
+    """Among several offers, a baseline that makes the same one to all whom a rule treats, or else to everyone."""
+
+    offer: str
+    rule: RuleSide | None = None
+
+    def rows(self, sides: BatchSides) -> Rows:
+        rows = with_offer(sides.batch.rows, self.offer)
+        decision = sides.before_reweighting(self.rule).decision if self.rule else np.ones(len(sides.batch), np.int8)
+        return replace(rows, decision=decision)
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,16 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evalsteps.config import Model
 from evalsteps.engine.batch import Batch
-from evalsteps.engine.prices import TwoWayPrices
+from evalsteps.engine.offers import OfferChoice
+from evalsteps.engine.prices import expected_gain
 from evalsteps.metrics.money import outlay
 from evalsteps.metrics.rows import Rows
 from evalsteps.support.arrays import Array, Ints, Mask
 
-_ROUNDING = 1e-12
 _IGNORED_BITS = 12  # of a float's 52, which leaves about twelve digits
 
 
@@ -32,6 +33,7 @@ class Policy:
     top: float | None = None
     budget: float | None = None
     cutoff: Cutoff | None = None
+    offers: OfferChoice | None = None  # where there are several
 
     @property
     def is_limited(self) -> bool:
@@ -53,23 +55,6 @@ def policy_of(name: str, model: Model, budget: float | None) -> Policy:
     return Policy(name, "threshold", threshold=model.cut, budget=budget)
 
 
-def expected_gain(rows: Rows, chance: Array) -> Array:
-    """What treating each row saves if it is positive with chance p: p (fn − tp) + (1 − p) (tn − fp) (Elkan, 2001).
-
-    What is 0 but for rounding is 0, so that a row at the break-even point is never treated.
-    """
-    assert isinstance(rows.prices, TwoWayPrices)
-    cells = rows.prices.cells
-    if_positive = np.multiply(chance, np.subtract(cells.fn, cells.tp))
-    # In place, since this runs on every row.
-    gain = np.subtract(1, chance)
-    gain *= np.subtract(cells.tn, cells.fp)
-    gain += if_positive
-    if_positive *= _ROUNDING
-    gain[np.abs(gain) <= np.abs(if_positive, out=if_positive)] = 0
-    return np.asarray(gain)
-
-
 def per_unit_spent(gain: Array, spend: Array) -> Array:
     """Rounded to twelve digits: where the offer is a share of the value, equal scores must come out as ties."""
     with np.errstate(all="ignore"):
@@ -78,8 +63,26 @@ def per_unit_spent(gain: Array, spend: Array) -> Array:
     return ((bits + step // 2) & -step).view(np.float64)
 
 
-def queue_of(policy: Policy, batch: Batch) -> Queue:
+def rows_under(policy: Policy, batch: Batch) -> Rows:
+    """With its model's outputs, and the terms of the offer that it would make to each."""
     rows = batch.outputs[policy.model]
+    if policy.offers is None:
+        return rows
+    key = (policy.model, policy.offers)
+    if key not in batch.with_offers:
+        batch.with_offers[key] = policy.offers.applied_to(rows)
+    return batch.with_offers[key]
+
+
+def offer_names(policy: Policy, rows: Rows) -> NDArray[np.str_]:
+    """[row], for rows that are under that policy."""
+    assert policy.offers is not None
+    names = np.array(policy.offers.offers)
+    return names[rows.offer] if len(names) > 1 else names.repeat(len(rows.label))
+
+
+def queue_of(policy: Policy, batch: Batch) -> Queue:
+    rows = rows_under(policy, batch)
     score = rows.scores[0] if rows.scores else np.zeros(len(batch))
     match policy.kind:
         case "threshold":

@@ -7,7 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from evalsteps.config.sections import CELLS
+from evalsteps.metrics.rows import Rows
 from evalsteps.support.arrays import Amount, Array, Ints, pick
+
+_ROUNDING = 1e-12
 
 
 class Cells(NamedTuple):
@@ -56,6 +59,28 @@ class TwoWayPrices:
     def always(self, decision: int) -> Array:
         """[row]: the cost of the same decision for every row."""
         return self.treat if decision else self.leave
+
+
+def two_way_prices(amounts: Mapping[str, Amount], label: Ints) -> TwoWayPrices:
+    cells, is_positive = cells_of(amounts), label.view(bool)
+    return TwoWayPrices(cells, pick(is_positive, cells.fn, cells.tn), pick(is_positive, cells.tp, cells.fp))
+
+
+def expected_gain(rows: Rows, chance: Array) -> Array:
+    """What treating each row saves if it is positive with chance p: p (fn − tp) + (1 − p) (tn − fp) (Elkan, 2001).
+
+    What is 0 but for rounding is 0, so that a row at the break-even point is never treated.
+    """
+    assert isinstance(rows.prices, TwoWayPrices)
+    cells = rows.prices.cells
+    if_positive = np.multiply(chance, np.subtract(cells.fn, cells.tp))
+    # In place, since this runs on every row.
+    gain = np.subtract(1, chance)
+    gain *= np.subtract(cells.tn, cells.fp)
+    gain += if_positive
+    if_positive *= _ROUNDING
+    gain[np.abs(gain) <= np.abs(if_positive, out=if_positive)] = 0
+    return np.asarray(gain)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ import numpy as np
 
 from evalsteps.config import Config
 from evalsteps.config.roles import amounts, matrix_key
-from evalsteps.engine.prices import MatrixPrices, TwoWayPrices, cells_of
+from evalsteps.engine.prices import MatrixPrices, two_way_prices
+from evalsteps.metrics.acceptance import Acceptance
 from evalsteps.metrics.rows import Prices
-from evalsteps.support.arrays import Amount, Ints, pick
+from evalsteps.support.arrays import Amount, Ints
 from evalsteps.validate.classes import Classes
 
 
@@ -19,23 +20,27 @@ class Pricing:
     matrix_cells: tuple[tuple[str, str], ...]  # among many classes, the actual and predicted ones that have a price
     is_campaign: bool
     budget: float | None
+    acceptance: Acceptance | None = None  # if it is uncertain
+    offers: tuple[str, ...] = ()  # if there are several
 
     @classmethod
     def of(cls, config: Config) -> "Pricing | None":
         if not config.priced:
             return None
         matrix = (config.costs.matrix if config.costs else None) or {}
+        uncertain = config.campaign.uncertain_acceptance if config.campaign else None
         return cls(
             fixed={key: amount for key, amount in amounts(config).items() if isinstance(amount, float)},
             matrix_cells=tuple((actual, predicted) for actual, row in matrix.items() for predicted in row),
             is_campaign=config.campaign is not None,
             budget=config.budget,
+            acceptance=Acceptance(uncertain.mean, uncertain.sd) if uncertain else None,
+            offers=tuple(offer.name for offer in config.offers or ()),
         )
 
     def prices(self, classes: Classes, label: Ints, row_amounts: Mapping[str, Amount]) -> Prices:
         if classes.binary:
-            cells, is_positive = cells_of(row_amounts), label.view(bool)
-            return TwoWayPrices(cells, pick(is_positive, cells.fn, cells.tn), pick(is_positive, cells.tp, cells.fp))
+            return two_way_prices(row_amounts, label)
         fixed = np.zeros((len(classes.names), len(classes.names)))
         varying = {}
         for actual, predicted in self.matrix_cells:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from evalsteps.formulas.compiler import Recipe, recipe_for_formula
-from evalsteps.formulas.syntax import FUNCTIONS, FormulaError, column_of, tree_of
+from evalsteps.formulas.syntax import FUNCTIONS, FormulaError, column_of, literal_of, parse, tree_of
 from evalsteps.support.words import suggestion
 
 AGGREGATES = ("sum", "mean")
@@ -26,18 +26,34 @@ class Aggregate:
 @dataclass(frozen=True)
 class MetricFormula:
     text: str  # in one spelling, so that spaces and brackets make no other metric
+    derived: Mapping[str, str]  # the derived columns that it reads, however indirectly
+    classes_named: tuple[str | float, ...]  # what it tests a row's label or prediction for
     aggregates: tuple[Aggregate, ...]
     outer: Recipe
     denominators: tuple[frozenset[str], ...]  # for each division by aggregates, their names
     is_mean: bool  # whether it is linear in means, and so itself the mean of a value in each row
 
+    @property
+    def in_full(self) -> str:
+        """All that says what it measures."""
+        columns = (f"{name} = {ast.unparse(parse(formula))}" for name, formula in sorted(self.derived.items()))
+        return "; ".join([self.text, *columns])
+
     def reads_row(self, row_field: str) -> bool:
         return any(read.name == ROW_FIELDS[row_field] for each in self.aggregates for read in each.term.reads)
 
 
-def metric_formula(formula: str, derived: Mapping[str, str], has_named_classes: bool) -> MetricFormula:
-    """Raises FormulaError. With `has_named_classes`, a row's label and prediction are text, and otherwise numbers."""
-    splitter = _Splitter()
+def metric_formula(
+    formula: str,
+    derived: Mapping[str, str],
+    has_named_classes: bool,
+    spellings: Mapping[str | float, str] | None = None,
+) -> MetricFormula:
+    """Raises FormulaError. With `has_named_classes`, a row's label and prediction are text, and otherwise numbers.
+
+    `spellings` has the data's name for classes that the formula names.
+    """
+    splitter = _Splitter(spellings or {})
     try:
         text = ast.unparse(tree_of(formula))
         outer = splitter.visit(tree_of(formula))
@@ -54,6 +70,8 @@ def metric_formula(formula: str, derived: Mapping[str, str], has_named_classes: 
     denominators = (frozenset(filter(None, map(_column_at, ast.walk(divisor)))) for divisor in divisors)
     return MetricFormula(
         text=text,
+        derived=_read_by([term for _, term in splitter.terms.values()], derived),
+        classes_named=tuple(dict.fromkeys(splitter.classes_named)),
         aggregates=tuple(aggregates),
         outer=_compile(outer, _as_numbers(*splitter.terms), ""),
         denominators=tuple(filter(None, denominators)),
@@ -75,6 +93,17 @@ def _is_linear(node: ast.expr) -> bool:
         case ast.UnaryOp(op=ast.USub() | ast.UAdd(), operand=operand):
             return _is_linear(operand)
     return is_constant(node) or _column_at(node) is not None
+
+
+def _read_by(terms: list[ast.expr], derived: Mapping[str, str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    while terms:
+        for node in ast.walk(terms.pop()):
+            name = column_of(node) if isinstance(node, ast.expr) else None
+            if name is not None and name in derived and name not in found:
+                found[name] = derived[name]
+                terms.append(parse(derived[name]))
+    return found
 
 
 def _as_numbers(*names: str) -> dict[str, str]:
@@ -109,6 +138,8 @@ def _mistake(node: ast.expr, what: str) -> FormulaError:
 class _Splitter(ast.NodeTransformer):
     """Takes the aggregates out of a formula, and leaves a column in the place of each."""
 
+    spellings: Mapping[str | float, str]
+    classes_named: list[str | float] = field(default_factory=list)
     terms: dict[str, tuple[str, ast.expr]] = field(default_factory=dict)  # by name: the call as written, and its term
     is_inside: bool = False
 
@@ -130,6 +161,27 @@ class _Splitter(ast.NodeTransformer):
         if not (isinstance(node.value, ast.Name) and node.value.id == "row" and node.attr in ROW_FIELDS):
             raise _mistake(node, 'is not row.label, row.prediction or row.score; write a name with a dot as col("a.b")')
         return self._per_row(node, _column(ROW_FIELDS[node.attr]))
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        if isinstance(node.value, ast.Attribute):
+            raise _mistake(node, "takes an element of what is one value in each row")
+        return self.generic_visit(node)
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        is_test = all(isinstance(op, ast.Eq | ast.NotEq | ast.In | ast.NotIn) for op in node.ops)
+        sides = [node.left, *node.comparators]
+        if is_test and any(isinstance(side, ast.Attribute) and side.attr != "score" for side in sides):
+            node.left, *node.comparators = map(self._as_class, sides)
+        return self.generic_visit(node)
+
+    def _as_class(self, node: ast.expr) -> ast.expr:
+        if isinstance(node, ast.List | ast.Tuple | ast.Set):
+            return ast.List([self._as_class(each) for each in node.elts])
+        named = literal_of(node)
+        if named is None or isinstance(named, bool):
+            return node
+        self.classes_named.append(named)
+        return ast.Constant(self.spellings[named]) if named in self.spellings else node
 
     def _per_row(self, written: ast.expr, column: ast.expr) -> ast.expr:
         if not self.is_inside:

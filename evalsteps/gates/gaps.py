@@ -141,8 +141,8 @@ def _why_unfit(question: Question, group: _Group) -> str | None:
     if found.own is None:
         return f"has no value, since {found.reason}"
     if found.support.rows < question.needed_support:
-        rows = counted(found.support.rows, "row")
-        return f"has {rows} in its denominator or rarer class and needs {question.needed_support}"
+        rows = counted(int(found.support.rows), "row")
+        return f"has {rows} in its {question.metric.support_in_words} and needs {question.needed_support}"
     return None
 
 

@@ -26,7 +26,7 @@ def sentence(question: Question, found: Evidence, status: str, is_too_thin: bool
     if is_too_thin:
         few = counted(math.floor(found.support.rows), "row")
         return (
-            f"{subject} is not judged on {rows}: {found.support.whose} denominator or rarer class has {few}, "
+            f"{subject} is not judged on {rows}: {found.support.whose} {metric.support_in_words} has {few}, "
             f"and it needs {question.needed_support}."
         )
     if found.value is None:

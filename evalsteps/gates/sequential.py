@@ -64,7 +64,15 @@ def over_periods(question: Question, context: Context) -> Comparison:
     for at, found in enumerate(comparison.evidence[: len(question.places)]):
         period = _Period(found, [step[at] for step in ladder])
         by_slice.setdefault(slice_identity(found.slice, ignoring=[PERIOD]), []).append(period)
-    latest = sorted({period.name for periods in by_slice.values() for period in periods})[-2:]
+    # Of all the data, since the gate's own slices may be the ones that have stopped.
+    latest = sorted(
+        {
+            str(each[PERIOD])
+            for grouping in question.measurement.estimators
+            for each in grouping.slices
+            if PERIOD in each
+        }
+    )[-2:]
     tested = sum(any(each.found.rows >= question.needed_rows for each in periods) for periods in by_slice.values())
     sides = sum(map(math.isfinite, limits_of(question.gate, question.metric)))
     false_alarms = (1 - question.gate.confidence) / max(1, tested) / sides  # Bonferroni's correction
@@ -105,9 +113,9 @@ def _added_up(question: Question, periods: Sequence[_Period], latest: Sequence[s
     accumulated = _accumulate(question, judged, false_alarms) if judged else None
     if accumulated and accumulated.since:  # a breach stands, whatever else is missing
         return replace(whole, accumulated=accumulated)
-    if not large[-1].has_intervals:
-        why = large[-1].found.reason or "it has no interval"
-        return replace(nothing, reason=f"in the period of {large[-1].name}, {why}")
+    if lacking := [period for period in large if not period.has_intervals]:
+        why = lacking[-1].found.reason or "it has no interval"
+        return replace(nothing, reason=f"in the period of {lacking[-1].name}, {why}")
     if judged[-1].name not in latest:
         return replace(nothing, lack=f"no period since that of {judged[-1].name} has enough rows")
     if 2 * sum(period.found.actual_rows for period in judged) < whole.actual_rows:

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from evalsteps.metrics.acceptance import Acceptance
 from evalsteps.metrics.axes import total_column
 from evalsteps.metrics.histogram import Histogram, Levels
 from evalsteps.metrics.rows import CLASS_WEIGHT, WEIGHT, Rows, Sum
@@ -24,6 +25,8 @@ Need = Literal[
     "costs",
     "champion",
     "campaign",
+    "uncertain_acceptance",
+    "scores_and_uncertain_acceptance",
     "treated",
     "columns",
     "reference",
@@ -39,7 +42,7 @@ ANY_NUMBER = (-math.inf, math.inf)
 class HistogramOf(NamedTuple):
     """Values whose order a metric needs. `balanced` gives each class the same total weight."""
 
-    of: Literal["score", "error", "label"]
+    of: Literal["score", "error", "label", "gain"]
     of_class: int = 0
     balanced: bool = False
 
@@ -64,6 +67,7 @@ class View:
     baselines: Callable[[int | None], Sequence["View"]] = lambda index: ()
     # The total of a sum in the reference data, for each of this view's slices: [..., slice, 1].
     reference: Callable[[Sum], Array] = _no_reference
+    acceptance: Acceptance | None = None  # a campaign's, if it is uncertain
     # Where a histogram hides the order within its levels: 1 or -1 takes the order that makes a metric largest or least.
     bound_side: int = 0
     _kept: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
@@ -136,6 +140,7 @@ class Metric:
     evidence: Formula = all_weight  # as a weight; for a proportion, its denominator
     # What must hold a few rows for a gate to pass: its denominator, or its rarer class. Default: the evidence.
     support: Formula | None = None
+    support_in_words: str = "denominator or rarer class"
     is_row_count: bool = False  # so that a verdict does not say the number twice
 
     # What doing without a model reaches. "baselines": the best of this formula on the view's baselines.
@@ -147,6 +152,7 @@ class Metric:
 
     # For its interval.
     grows_with_rows: bool = False  # a total, not a mean
+    is_own_total: bool = False  # likewise, but its formula brings its replicates back to all rows by itself
     bounds: Callable[[View, float], tuple[Array, Array]] | None = None  # its own interval, given z
     scale: Formula | None = None  # how far it could move if every row changed, where its range does not say
     noise: Formula | None = None  # what chance alone gives, for a metric that it biases
@@ -163,6 +169,10 @@ class Metric:
     def needs_support(self) -> bool:
         """Whether a pass takes a few rows in its denominator or rarer class. For an estimate, expected ones."""
         return self.needs_labels or self.estimate_of is not None
+
+    @property
+    def is_total(self) -> bool:
+        return self.grows_with_rows or self.is_own_total or self.shape == "count"
 
     @property
     def has_naive(self) -> bool:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from evalsteps.metrics import (
+    campaign,
     decisions,
     discrimination,
     drift,
@@ -58,6 +59,7 @@ FIXED = {
     "binary": (
         *_FOR_EVERY_TASK,
         *money.COSTS,
+        *campaign.REQUEST,
         *money.CAMPAIGN,
         *discrimination.BINARY,
         *probabilities.BINARY,

@@ -22,7 +22,9 @@ CAVEAT = (
 FEWEST_ROWS, FEWEST_OF_A_CLASS = 100, 10  # that a calibrator is fitted on
 MOST_OUTSIDE = 0.05  # of a slice's weight, with scores far outside the reference's range
 
-_ESTIMABLE: frozenset[Need] = frozenset({"decisions", "scores", "probabilities", "costs", "campaign"})
+_ESTIMABLE: frozenset[Need] = frozenset(
+    {"decisions", "scores", "probabilities", "costs", "campaign", "uncertain_acceptance"}
+)
 
 
 class Footing(IntEnum):

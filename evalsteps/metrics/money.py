@@ -100,12 +100,12 @@ def stated_cost(setting: str) -> Sum:
     return Sum(setting, term=lambda rows: np.broadcast_to(rows.amounts[setting], rows.label.shape), shared=True)
 
 
-def _model_cost(view: View) -> Array:
+def model_cost(view: View) -> Array:
     """Σ weight × the price of the row's decision, given its label."""
     return np.where(view[WEIGHT] > 0, view[COST].sum(axis=0), np.nan)
 
 
-def _baseline_costs(view: View, only: str | None = None) -> Array:
+def baseline_costs(view: View, only: str | None = None) -> Array:
     """[baseline, slice, replicate]: of every baseline, or of the one that is named."""
     if only is None:
         costs = list(view.baseline_costs.values())
@@ -114,9 +114,9 @@ def _baseline_costs(view: View, only: str | None = None) -> Array:
     return np.where(view[WEIGHT] > 0, np.stack(costs), np.nan)
 
 
-def _largest_baseline_cost(view: View) -> Array:
+def largest_baseline_cost(view: View) -> Array:
     """In absolute value: the scale of the amounts at stake."""
-    return np.asarray(abs(_baseline_costs(view)).max(axis=0))
+    return np.asarray(abs(baseline_costs(view)).max(axis=0))
 
 
 # What these metrics share, unless their declarations say otherwise.
@@ -129,7 +129,7 @@ _cost_metric = partial(
     unit="money",
     basis="projected",
     grows_with_rows=True,
-    scale=_largest_baseline_cost,
+    scale=largest_baseline_cost,
 )
 
 
@@ -146,12 +146,12 @@ def savings(baseline: str | None = None) -> Savings:
     """
 
     def saved(view: View) -> Array:
-        return np.asarray(_baseline_costs(view, baseline) - _model_cost(view))
+        return np.asarray(baseline_costs(view, baseline) - model_cost(view))
 
     def denominator(view: View) -> Array:
-        cheapest = abs(_baseline_costs(view, baseline).min(axis=0))
+        cheapest = abs(baseline_costs(view, baseline).min(axis=0))
         # Gains and costs that cancel leave a rounding error, which is no denominator.
-        return np.where(cheapest > _ROUNDING * _largest_baseline_cost(view), cheapest, 0.0)
+        return np.where(cheapest > _ROUNDING * largest_baseline_cost(view), cheapest, 0.0)
 
     against = "the cheapest naive baseline" if baseline is None else f"the baseline {baseline}"
     share = _cost_metric(
@@ -163,7 +163,7 @@ def savings(baseline: str | None = None) -> Savings:
         naive=constant(0.0),
         against_baseline=lambda name: savings(name).share,
         grows_with_rows=False,
-        scale=lambda view: ratio(_largest_baseline_cost(view), denominator(view)),
+        scale=lambda view: ratio(largest_baseline_cost(view), denominator(view)),
         undefined=f"{against} costs 0, and savings cannot be a share of that; see savings_amount",
     )
     amount = _cost_metric(
@@ -212,9 +212,9 @@ COSTS = (
         name="cost",
         meaning="What the model's decisions cost in all.",
         direction=-1,
-        formula=_model_cost,
+        formula=model_cost,
         per_row=_cost,
-        naive=_baseline_costs,
+        naive=baseline_costs,
     ),
     *savings(),
 )

@@ -6,11 +6,14 @@ import numpy as np
 
 from evalsteps.metrics.axes import replicates, total_column
 from evalsteps.metrics.base import UNIT_RANGE, Metric, View, constant, rarest_class
+from evalsteps.metrics.decisions import NEGATIVE, POSITIVE
 from evalsteps.metrics.discrimination import SCORE, at_or_above
 from evalsteps.metrics.histogram import Histogram, Levels
+from evalsteps.metrics.rows import CLASS_WEIGHT
 from evalsteps.support.arrays import Array, ratio
 
 _Z_FOR_SLOPE = 1.96  # the slope of the ROC curve is taken across the rate's 95% interval
+_SLACK = 1.2  # on the rate's standard error, which equals the rate at one false positive
 _ROUNDING = 1e-12  # so that 5 of 100 negatives are within 0.05
 
 
@@ -25,6 +28,11 @@ def recall_at_fpr(name: str, rate: float) -> Metric:
         formula=lambda view: view.once((recall_at_fpr, rate), lambda: _with_replicates(view, rate)),
         shape="logit",
         evidence=rarest_class,
+        # The cut-off is found from the negatives above it.
+        support=lambda view: np.minimum(
+            view[CLASS_WEIGHT][POSITIVE], (rate + _ROUNDING) * view[CLASS_WEIGHT][NEGATIVE]
+        ),
+        support_in_words="positive class or allowance of false positives",
         histograms=lambda classes: [SCORE],
         naive=constant(rate),
         undefined="the labels are all of one class",
@@ -49,6 +57,8 @@ def _with_replicates(view: View, rate: float) -> Array:
     lowest, highest = (rates - reach).clip(0, 1), (rates + reach).clip(0, 1)
     rise = _recall_within(histogram, highest) - _recall_within(histogram, lowest)
     slope = np.nan_to_num(ratio(rise, highest - lowest))
+    # Where the rate allows not even one false positive, nothing says how far the cut-off is from its true place.
+    slope = np.where(reach <= _Z_FOR_SLOPE * rates * _SLACK, slope, np.nan) if rate else np.full_like(slope, np.nan)
     moved = recall[:, None] + recall_moves - slope[:, None] * rate_moves
     return np.concatenate([recall[:, None], moved], axis=1)
 

@@ -8,13 +8,13 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from evalsteps.formulas.aggregates import ROW_FIELDS, MetricFormula
+from evalsteps.formulas.aggregates import ROW_FIELDS, MetricFormula, metric_formula
 from evalsteps.formulas.compiler import Read, Recipe
 from evalsteps.metrics.axes import total_column
-from evalsteps.metrics.base import ANY_NUMBER, Metric, Need, View
+from evalsteps.metrics.base import ANY_NUMBER, Formula, Metric, Need, View
 from evalsteps.metrics.rows import SAMPLE_WEIGHT, WEIGHED, WEIGHT, Rows, Sum
 from evalsteps.support.arrays import Array, Mask, ratio
-from evalsteps.support.spellings import LabelRule, canonical_values
+from evalsteps.support.spellings import LabelRule, canonical, canonical_values
 from evalsteps.support.words import listing
 
 _NO_VALUE = (
@@ -35,20 +35,26 @@ class OwnMetric:
 
     def declare(self, classes: Sequence[str] = ()) -> Metric:
         """In a multiclass task it only describes, until it is given the classes."""
-        spelt, unknown = self._as_the_formula_spells(classes if self.task == "multiclass" else ())
+        names = tuple(classes) if self.task == "multiclass" else ()
+        formula, unknown = self._with_classes(names)
         # Where there is a label, a formula may read it by its column's name, so it runs over the labelled rows.
         needs_labels = self.has_label or self.formula.reads_row("label")
         weight = WEIGHT if needs_labels else SAMPLE_WEIGHT
         summed = partial(Sum, weighted_by=weight.weighted_by)
         sums, counts = {}, {}
-        for aggregate in self.formula.aggregates:
-            term = _Term(aggregate.term, spelt)
+        for aggregate in formula.aggregates:
+            term = _Term(aggregate.term, names)
             sums[aggregate.name] = summed(f"term of {self.name}", term=term)
-            if any(aggregate.name in names for names in self.formula.denominators):
+            if any(aggregate.name in divisor for divisor in formula.denominators):
                 counts[aggregate.name] = summed(
                     f"rows that add to {self.name}", term=term.is_not_zero, counts_rows=True
                 )
-        value = partial(_value, self.formula, sums, weight)
+        value = partial(_value, formula, sums, weight)
+
+        def figures(view: View) -> Array:
+            return view.once(value, lambda: value(view))
+
+        per_row = _no_row_value if unknown else partial(_per_row, formula, sums)
         uses_prediction = self.formula.reads_row("prediction")
         return Metric(
             name=self.name,
@@ -57,21 +63,19 @@ class OwnMetric:
             direction=self.direction,
             range=ANY_NUMBER,
             sums=(*sums.values(), *counts.values(), *(() if needs_labels else (SAMPLE_WEIGHT, WEIGHED))),
-            formula=_no_value if unknown else lambda view: view.once(value, lambda: value(view)),
-            per_row=None
-            if not self.formula.is_mean
-            else _no_row_value
-            if unknown
-            else partial(_per_row, self.formula, sums),
+            formula=_no_value if unknown else figures,
+            per_row=per_row if formula.is_mean else None,
+            scale=partial(_scale, figures) if _may_be_a_share(formula) else None,
+            is_own_total=_is_total(formula),
             shape="linear",
             undefined=f"its formula asks for {listing(unknown)}, and there is no such class" if unknown else _NO_VALUE,
-            evidence=partial(_weight_in_denominators, self.formula, counts, weight),
+            evidence=partial(_weight_in_denominators, formula, counts, weight),
             needs_labels=needs_labels,
             needs_min_rows=True,
             rows=None if needs_labels else lambda view: view[WEIGHED],
             naive="baselines" if self.task == "regression" and uses_prediction and needs_labels else None,
             also_reads_decisions=uses_prediction,
-            own_formula=self.formula.text,
+            own_formula=self.formula.in_full,
         )
 
     @property
@@ -80,15 +84,17 @@ class OwnMetric:
             return "scores"
         return "errors" if self.task == "regression" else "decisions"
 
-    def _as_the_formula_spells(self, classes: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
-        """The classes' names, and those that it asks for in vain: `row.label == 'cta'` must not just be false."""
+    def _with_classes(self, classes: Sequence[str]) -> tuple[MetricFormula, list[str]]:
+        """With classes spelt as in the data, and those that it lacks: `row.label == 'cta'` must not just be false."""
         if not classes:
-            return (), []
-        compared = (pair for aggregate in self.formula.aggregates for pair in aggregate.term.compared)
-        asked = list(dict.fromkeys(text for column, text in compared if column in ROW_FIELDS.values()))
-        spellings = {self.label_rule.key(text): text for text in asked}
-        spelt = tuple(spellings.get(self.label_rule.key(name), name) for name in classes)
-        return spelt, [text for text in asked if text not in spelt]
+            return self.formula, []
+        by_key = {self.label_rule.key(name): name for name in classes}
+        texts = {named: canonical(str(named)) for named in self.formula.classes_named}
+        keys = {named: self.label_rule.key(text) for named, text in texts.items()}
+        spellings = {named: by_key[key] for named, key in keys.items() if key in by_key}
+        if unknown := [text for named, text in texts.items() if named not in spellings]:
+            return self.formula, unknown
+        return metric_formula(self.formula.text, self.formula.derived, True, spellings), []
 
 
 @dataclass(frozen=True)
@@ -158,6 +164,28 @@ def _per_row(formula: MetricFormula, sums: Mapping[str, Sum], rows: Rows) -> Arr
 
 def _no_row_value(rows: Rows) -> Array:
     return np.full(len(rows.label), np.nan)
+
+
+def _is_total(formula: MetricFormula) -> bool:
+    """Whether it changes when the same rows are there twice, tried on made-up sums."""
+    columns = {}
+    for place, aggregate in enumerate(formula.aggregates):
+        once = 0.7 + 0.1 * place
+        columns[Read(aggregate.name, "number").alias] = pl.Series([once, once if aggregate.is_mean else 2 * once])
+    of_rows, of_twice_the_rows = _work_out(formula.outer, columns, 2)
+    return bool(abs(of_twice_the_rows - of_rows) > 1e-9 * abs(of_rows))
+
+
+def _may_be_a_share(formula: MetricFormula) -> bool:
+    reads = (read for aggregate in formula.aggregates for read in aggregate.term.reads)
+    has_amounts = any(read.kind == "number" and read.name not in ROW_FIELDS.values() for read in reads)
+    return not _is_total(formula) and (bool(formula.denominators) or not has_amounts)
+
+
+def _scale(figures: Formula, view: View) -> Array:
+    """A share of 0 could have been anything up to 1. Without that it would have no interval."""
+    size = abs(figures(view))
+    return np.where(size == 0, 1.0, size)
 
 
 def _no_value(view: View) -> Array:

@@ -33,6 +33,7 @@ ABSOLUTE = Sum("absolute error", term=lambda rows: np.abs(rows.error))
 LARGEST = Sum("largest error", term=lambda rows: np.abs(rows.error), peak=True)
 RELATIVE = Sum("relative error", term=_relative_error)
 LABEL_SIZE = Sum("absolute label", term=lambda rows: np.abs(rows.label), shared=True)
+OTHER_LABELS = Sum("labels other than 0", term=lambda rows: rows.label != 0, shared=True, counts_rows=True)
 ZERO_LABELS = Sum("zero labels", term=lambda rows: rows.label == 0, shared=True)
 
 
@@ -197,7 +198,8 @@ REGRESSION = (
     _error_metric(
         name="wape",
         meaning="The errors' total size as a fraction of the labels'. Unlike mape, it allows labels of 0.",
-        sums=(ABSOLUTE, LABEL_SIZE),
+        sums=(ABSOLUTE, LABEL_SIZE, OTHER_LABELS),
+        support=lambda view: view[OTHER_LABELS],
         formula=lambda view: ratio(view[ABSOLUTE], view[LABEL_SIZE]),
         undefined="every label is 0",
     ),

@@ -33,6 +33,7 @@ class Rows:
     prices: Prices = _ABSENT
     amounts: Mapping[str, Amount] = field(default_factory=dict)  # by setting; true and false are 1 and 0
     decision: Ints = _ABSENT  # the class's index
+    offer: Ints = _ABSENT  # among several, the place of the one that each row would get
     rival: Ints = _ABSENT  # the champion's decision
     prediction: Array = _ABSENT  # in a regression
     error: Array = _ABSENT  # the label minus the prediction

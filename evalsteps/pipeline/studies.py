@@ -7,7 +7,13 @@ from evalsteps.config import Config, Gate, Model, roles
 from evalsteps.config.checks import needs_met
 from evalsteps.config.fields import cell_text
 from evalsteps.config.sections import Baseline
-from evalsteps.engine.baselines import Baselines, BinaryBaselines, MulticlassBaselines, RegressionBaselines
+from evalsteps.engine.baselines import (
+    Baselines,
+    BinaryBaselines,
+    MulticlassBaselines,
+    OfferBaselines,
+    RegressionBaselines,
+)
 from evalsteps.engine.controls import ControlWeights
 from evalsteps.engine.models import ForecastSide, ModelSide, RuleSide
 from evalsteps.engine.policy import policy_of
@@ -22,7 +28,9 @@ from evalsteps.validate.slices import cut_of, cuts_of, fewest_cuts, period_colum
 
 # Drift and the age of the data are of other rows than the mature ones, so analyses measure them.
 _OF_ANALYSES: frozenset[Need] = frozenset({"columns", "reference", "time"})
-_NEEDS_PRICES: frozenset[Need] = frozenset({"costs", "campaign", "treated"})
+_NEEDS_PRICES: frozenset[Need] = frozenset(
+    {"costs", "campaign", "uncertain_acceptance", "scores_and_uncertain_acceptance", "treated"}
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +112,8 @@ class Evaluation:
         if self.catalog.task == "multiclass":
             return MulticlassBaselines(classes, stated, self.pricing)
         rules = tuple(RuleSide(baseline.name) for baseline in self.baselines if baseline.rule)
+        if self.pricing and self.pricing.offers:
+            return OfferBaselines(rules, stated, self.pricing)
         return BinaryBaselines(rules, stated, self.pricing)
 
 

@@ -16,15 +16,27 @@ from evalsteps.config import Config
 from evalsteps.engine.batch import Batch, BatchReader
 from evalsteps.engine.cutoff import CutoffFit
 from evalsteps.engine.passes import Passes
-from evalsteps.engine.policy import Cutoff, Policy, Queue, ahead_of, decide, expected_gain, policy_of, queue_of
+from evalsteps.engine.policy import (
+    Cutoff,
+    Policy,
+    Queue,
+    ahead_of,
+    decide,
+    offer_names,
+    policy_of,
+    queue_of,
+    rows_under,
+)
+from evalsteps.engine.prices import expected_gain
 from evalsteps.engine.study import MODEL
 from evalsteps.engine.summary import weighted
 from evalsteps.load import refuse_changed_files
 from evalsteps.load.dataset import RowGroup, keep
 from evalsteps.metrics.money import outlay
 from evalsteps.pipeline import studies
+from evalsteps.pipeline.holdout import Holdout, Precision, outcome_moments, precision_of
 from evalsteps.pipeline.inputs import InputLoader
-from evalsteps.support.arrays import Array, Ints
+from evalsteps.support.arrays import Array, Ints, Mask
 from evalsteps.support.errors import ConfigError
 from evalsteps.support.files import atomically, writing_to
 from evalsteps.support.spill import Spill
@@ -38,12 +50,23 @@ _ORDER = ("\0priority", "\0tie break")  # no id can have these names
 _STARTS_A_FORMULA = r"^(?:[\t\r\n]|\s*[=+\-@＝＋－＠])"
 
 
+@dataclass(frozen=True, kw_only=True)
+class PlannedTrial:
+    controls: int
+    forgone: float | None  # the gain that was expected of them
+    in_share_staying: Precision | None
+    in_money: Precision | None  # of the saving on all who are listed
+
+
 @dataclass(frozen=True)
 class Listed:
+    """With a holdout, the spend and the gain are of the treatment arm."""
+
     rows: int
-    treated: int
+    treated: int  # the controls among them
     spend: float | None
     expected_gain: float | None
+    trial: PlannedTrial | None
 
 
 @dataclass(frozen=True)
@@ -52,10 +75,17 @@ class _ListedBatch:
     treated: int
     spend: float
     expected_gain: float
+    controls: int
+    forgone: float
+    moments: Array  # see outcome_moments
 
 
-def write_targets(config: Config, data: str | None, out: Path, as_of: datetime.date | None) -> Listed:
+def write_targets(
+    config: Config, data: str | None, out: Path, as_of: datetime.date | None, holdout: Holdout | None = None
+) -> Listed:
     _check_arguments(config, data, out)
+    if holdout and not config.data.id:
+        raise ConfigError("--holdout needs data.id: each customer's arm follows from it, and outcomes are joined by it")
     evaluation = studies.of_judged_rows(config)
     # The newest rows, for which no outcome need be known.
     population = replace(evaluation.population, source="recent", min_label_coverage=0.0)
@@ -66,7 +96,7 @@ def write_targets(config: Config, data: str | None, out: Path, as_of: datetime.d
         table = validate(population, inputs.datasets["recent"], spill, workers)
         passes = Passes(evaluation.study(table), table, workers, others={})
         policy = passes.value_of(CutoffFit(policy_of(MODEL, config.model, config.budget))).policy
-        listing = partial(_list_batch, passes.reader, policy, _stretches(policy, passes), spill)
+        listing = partial(_list_batch, passes.reader, policy, _stretches(policy, passes), holdout, spill)
         batches = list(passes.map_lazily(listing, "Listing"))
         refuse_changed_files(inputs.files)
         with writing_to(out):
@@ -78,6 +108,19 @@ def write_targets(config: Config, data: str | None, out: Path, as_of: datetime.d
         treated=sum(batch.treated for batch in batches),
         spend=sum(batch.spend for batch in batches) if config.campaign else None,
         expected_gain=sum(batch.expected_gain for batch in batches) if _has_gains(passes.reader) else None,
+        trial=_planned_trial(batches, passes.reader) if holdout else None,
+    )
+
+
+def _planned_trial(batches: Sequence[_ListedBatch], reader: BatchReader) -> PlannedTrial:
+    listed, controls = sum(batch.treated for batch in batches), sum(batch.controls for batch in batches)
+    of_staying, of_money = np.sum([batch.moments for batch in batches], axis=0)
+    knows_money = _has_gains(reader) and reader.pricing is not None and reader.pricing.is_campaign
+    return PlannedTrial(
+        controls=controls,
+        forgone=sum(batch.forgone for batch in batches) if _has_gains(reader) else None,
+        in_share_staying=precision_of(of_staying, controls, listed - controls, scale=1),
+        in_money=precision_of(of_money, controls, listed - controls, scale=listed) if knows_money else None,
     )
 
 
@@ -112,17 +155,28 @@ def _order_of(queue: Queue, batch: Batch, places: Ints) -> pl.DataFrame:
 
 
 def _list_batch(
-    reader: BatchReader, policy: Policy, cutoffs: Sequence[Cutoff], spill: Spill, _: Columns, lazy_batch: LazyBatch
+    reader: BatchReader,
+    policy: Policy,
+    cutoffs: Sequence[Cutoff],
+    holdout: Holdout | None,
+    spill: Spill,
+    _: Columns,
+    lazy_batch: LazyBatch,
 ) -> _ListedBatch:
     batch = reader.read(lazy_batch)
-    rows, queue = batch.outputs[MODEL], queue_of(policy, batch)
+    rows, queue = rows_under(policy, batch), queue_of(policy, batch)
     treated = ahead_of(policy.cutoff, queue, batch)
     figures = {
         "score": rows.scores[0] if rows.scores else None,
         "spend": outlay(rows) if reader.pricing and reader.pricing.is_campaign else None,
         "expected_gain": expected_gain(rows, rows.scores[0]) if _has_gains(reader) else None,
     }
-    ids = _ids_of(batch, lazy_batch, taken=list(figures))
+    is_control = holdout.is_control(batch) if holdout else np.zeros(len(batch), bool)
+    further = {"offer": pl.Series(offer_names(policy, rows))} if policy.offers else {}
+    if holdout:
+        further["arm"] = pl.Series(["treatment", "control"]).gather(is_control.view(np.int8))
+        further["propensity"] = pl.Series(np.where(is_control, holdout.share, round(1 - holdout.share, 15)))
+    ids = _ids_of(batch, lazy_batch, taken=[*figures, *further])
     stretches, left = [], treated.copy()
     for cutoff in [*cutoffs, None]:
         places = np.flatnonzero(ahead_of(cutoff, Queue(left, queue.priority), batch))
@@ -130,13 +184,26 @@ def _list_batch(
         columns = {name: column.gather(places) for name, column in ids.items()}
         for name, values in figures.items():
             columns[name] = pl.Series([None] * len(places) if values is None else values[places], dtype=pl.Float64)
+        columns |= {name: column.gather(places) for name, column in further.items()}
         frame = pl.DataFrame(columns).hstack(_order_of(queue, batch, places))
         stretches.append(keep(frame, {name: name for name in frame.columns}, spill))
 
-    def total_of(values: Array | None) -> float:
-        return 0.0 if values is None else float(weighted(values * treated, rows.sample_weight).sum())
+    def total_of(values: Array | None, among: Mask) -> float:
+        return 0.0 if values is None else float(weighted(values * among, rows.sample_weight).sum())
 
-    return _ListedBatch(stretches, int(treated.sum()), total_of(figures["spend"]), total_of(figures["expected_gain"]))
+    # Without probabilities, an even chance is what leaves the most to be found out.
+    model = reader.models[MODEL]
+    chance = rows.scores[0] if model.score and model.score_kind == "probability" else np.full(len(batch), 0.5)
+    is_campaign = figures["expected_gain"] is not None and figures["spend"] is not None
+    return _ListedBatch(
+        stretches,
+        treated=int(treated.sum()),
+        spend=total_of(figures["spend"], treated & ~is_control),
+        expected_gain=total_of(figures["expected_gain"], treated & ~is_control),
+        controls=int((treated & is_control).sum()),
+        forgone=total_of(figures["expected_gain"], treated & is_control),
+        moments=outcome_moments(rows, chance, treated, is_campaign) if holdout else np.zeros(0),
+    )
 
 
 def _ids_of(batch: Batch, lazy_batch: LazyBatch, taken: Sequence[str]) -> dict[str, pl.Series]:

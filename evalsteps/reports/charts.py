@@ -30,6 +30,7 @@ WIDTH = 350
 HEIGHT = 180
 ROW_HEIGHT = 21
 LETTER = 6
+DIGIT = 7
 _FORMATS = {"share": "~%", "money": ",~f", "count": ",~f", "number": ",~g"}
 _THEME = {
     "aria": False,
@@ -106,9 +107,11 @@ def lines(
         heights += _known([*line.y, *(line.low or ()), *(line.high or ())])
     drawn += _worded_rules(marks)
     widths = [*_known([at for line in series for at in line.x]), *marks]
-    left = 26 + LETTER * _label_length(y, heights)
+    left = 10 + DIGIT * _label_length(y, heights)
     scales = [_scale("x", x, widths), _scale("y", y, heights)]
-    axes = [_axis("x", x, widths), _axis("y", y, heights) | {"titleX": 12 - left}]
+    # Above the axis, where its ticks cannot reach it, however wide the reader's font is.
+    above = {"titleAngle": 0, "titleAlign": "left", "titleX": -left, "titleY": -9}
+    axes = [_axis("x", x, widths), _axis("y", y, heights) | above]
     return _legend(series) + _draw(scales, axes, drawn, HEIGHT, left, {"ticks": x.labels or ()})
 
 
@@ -313,7 +316,7 @@ def _draw(
     import vl_convert  # only a page needs it, and the terminal shares the sections
 
     marks = [each for each in marks if each["rows"]]
-    padding = {"left": left, "right": 22, "top": 16, "bottom": 40 + below}
+    padding = {"left": left, "right": 22, "top": 20, "bottom": 40 + below}
     spec = {
         "width": WIDTH - left - padding["right"],
         "height": height,

@@ -13,6 +13,7 @@ from evalsteps.result.curves import (
     CalibrationCurve,
     Confusion,
     Curve,
+    DecisionCurve,
     ErrorDistribution,
     ErrorHistogram,
     GainsCurve,
@@ -65,6 +66,7 @@ def model_charts(result: Result) -> Iterator[Chart]:
         if any(sum(row) for row in matrix.counts):
             yield _confusion_chart(matrix, is_only_one=len(result.confusion) == 1)
     yield from _score_charts(result.curves, result.value_of(leading.PREVALENCE), result.settings.task == "binary")
+    yield from _decision_chart([curve for curve in result.curves if isinstance(curve, DecisionCurve)])
     yield from _error_charts(result.curves)
 
 
@@ -132,6 +134,24 @@ def _score_charts(curves: Sequence[Curve], prevalence: float | None, is_binary: 
         series.append(replace(chance, name="perfect"))
         caption = "On the diagonal, scores can be taken at their word."
         yield _unit_square("Calibration", series, "predicted probability", "observed rate", caption)
+
+
+def _decision_chart(curves: Sequence[DecisionCurve]) -> Iterator[Chart]:
+    if not curves or max(curves[0].net_benefit) <= 0:
+        return
+    floor = -0.1 * max(curves[0].net_benefit)  # treating everyone falls without end
+
+    def above_floor(benefits: Points) -> list[float | None]:
+        return [benefit if benefit >= floor else None for benefit in benefits]
+
+    series = [replace(_model_line(each.model, each.threshold, ()), y=above_floor(each.net_benefit)) for each in curves]
+    series.append(
+        Line("treat everyone", curves[0].threshold, above_floor(curves[0].of_treating_all), GREY, dashed=True)
+    )
+    svg = charts.lines(series, Axis("threshold", "share", ZERO_TO_ONE), Axis("net benefit"), zero=True)
+    yield Chart(
+        "Decision curve", svg, "True positives per row, less the false ones at the odds that a threshold implies."
+    )
 
 
 def _unit_square(title: str, series: Sequence[Line], x_title: str, y_title: str, caption: str) -> Chart:

@@ -134,8 +134,11 @@ def _baseline_options(baselines: Sequence[BaselineRow]) -> Iterator[Option]:
     priced.sort(key=lambda pair: pair[0])
     for cost, row in priced[:MOST_BASELINES]:
         lowest_cost = priced[0][0]
+        name = row.name
+        if (row.affordable_share or 1) < 1:
+            name += f", {figure(row.affordable_share, 'share')} within the budget"
         yield Option(
-            name=f"{row.name} (cheapest baseline)" if row.naive else row.name,
+            name=f"{name} (cheapest baseline)" if row.naive else name,
             short_name=row.name,
             kind="baseline",
             cost=cost,

@@ -1,8 +1,10 @@
 """The paragraph on money, for a reader who will read nothing else."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
-from evalsteps.reports.numbers import size_give_or_take
+from evalsteps.reports.numbers import rounded, size_give_or_take
+from evalsteps.reports.request import request_sentences
 from evalsteps.result import Result, leading
 from evalsteps.result.origin import CampaignTerms
 from evalsteps.result.rows import MetricRow
@@ -30,25 +32,29 @@ def sentences(result: Result) -> list[str]:
 def _projection(result: Result, saved: MetricRow, is_saving: bool) -> list[str]:
     rows = result.value_of(leading.ROWS) or 0
     campaign = result.settings.campaign
-    cheapest = next(row.name for row in result.baselines if row.naive and not row.slice)
-    against = _BASELINES.get(cheapest, f"“{cheapest}”")
-    found = [
-        _who_is_treated(result, rows),
-        f"It is projected to {'save' if is_saving else 'lose'} {size_give_or_take(saved, result.currency)}, "
-        f"against {against}, the cheapest way to do without it.",
-    ]
-    share = result.value_of(leading.SAVINGS_SHARE)
-    if share is not None:
-        found.append(f"That is {figure(abs(share), 'share')} of the cost.")
+    cheapest = next(row for row in result.baselines if row.naive and not row.slice)
+    against = _BASELINES.get(cheapest.name, f"“{cheapest.name}”")
+    amount = size_give_or_take(saved, result.currency)
+    found = [_who_is_treated(result, rows), *request_sentences(result)]
+    if campaign is None:
+        verb = "save" if is_saving else "lose"
+        found.append(f"It is projected to {verb} {amount}, against {against}, the cheapest way to do without it.")
+        if (share := result.value_of(leading.SAVINGS_SHARE)) is not None:
+            found.append(f"That is {figure(abs(share), 'share')} of the cost.")
+    else:
+        change = f"adds {amount}, to" if is_saving else f"falls {amount}, short of"
+        found.append(f"The model {change} {against}, the cheapest way to do without it.")
+    if (cheapest.affordable_share or 1) < 1:
+        found.append(f"The budget lets that reach {figure(cheapest.affordable_share, 'share')} of its customers.")
     if saved.low is not None and saved.high is not None and saved.low < 0 < saved.high:
         found.append("It is too close to tell from no difference.")
     has_control_group = campaign is not None and campaign.treated
     if saved.rows < rows and not has_control_group:
         found.append(f"The amounts cover the {saved.rows:,} whose outcome is known.")
-    if campaign is not None:
-        found.append(_campaign_assumptions(campaign, result.currency))
-    else:
-        found.append(_cost_assumptions(result.settings.costs, result.currency))
+    terms = _Terms(result.money.mean_amounts or {}, result.currency)
+    found.append(
+        _campaign_assumptions(campaign, terms) if campaign else _cost_assumptions(result.settings.costs, terms)
+    )
     if result.money.break_even_acceptance is not None:
         found.append(_break_even(result.money.break_even_acceptance))
     return found
@@ -57,13 +63,14 @@ def _projection(result: Result, saved: MetricRow, is_saving: bool) -> list[str]:
 def _who_is_treated(result: Result, rows: float) -> str:
     if result.settings.task == "regression":
         return f"The model predicts {counted(rows, 'row')}."
-    if not result.money.policies:
+    choices = result.money.offers or (result.money.policies or ())[:1]
+    if not choices:
         return f"The model decides on {counted(rows, 'row')}."
     if result.settings.has_weights:
         everyone = f"the customers that {counted(rows, 'weighted row')} stand for"
     else:
         everyone = counted(rows, "customer")
-    return f"The model treats {result.money.policies[0].treated:,.0f} of {everyone}."
+    return f"The model treats {sum(each.treated or 0 for each in choices):,.0f} of {everyone}."
 
 
 def _break_even(acceptance: float) -> str:
@@ -72,32 +79,48 @@ def _break_even(acceptance: float) -> str:
     return f"It breaks even against doing nothing if {figure(acceptance, 'share')} of would-be leavers accept."
 
 
-def _campaign_assumptions(campaign: CampaignTerms, currency: str) -> str:
-    contact = f", a contact {_amount(campaign.contact, currency)}" if campaign.contact else ""
-    budget = "" if campaign.budget is None else f", within a budget of {_amount(campaign.budget, currency)}"
+@dataclass(frozen=True)
+class _Terms:
+    """Says a config's amounts. A formula is said as its mean, where the result has that."""
+
+    means: Mapping[str, float]
+    currency: str
+
+    def amount(self, key: str, stated: float | str) -> str:
+        if not isinstance(stated, str):
+            return f"{figure(stated)} {self.currency}".rstrip()
+        if key not in self.means:
+            return _formula(stated)
+        return f"{rounded(self.means[key], 'money', currency=self.currency)} on average"
+
+    def rate(self, key: str, stated: float | str) -> str:
+        if not isinstance(stated, str):
+            return f"{100 * stated:g}%"
+        return f"on average {figure(self.means[key], 'share')}" if key in self.means else _formula(stated)
+
+
+def _campaign_assumptions(campaign: CampaignTerms, terms: _Terms) -> str:
+    budget = "" if campaign.budget is None else f", within a budget of {terms.amount('', campaign.budget)}"
+    leaver = f"This assumes that a targeted leaver costs {terms.amount('campaign.value', campaign.value)}"
+    if campaign.offer is None:
+        return f"{leaver}, and each offer's own terms{budget}."
+    contact = f", a contact {terms.amount('campaign.contact', campaign.contact)}" if campaign.contact else ""
     return (
-        f"This assumes that a leaver costs {_amount(campaign.value, currency)}{contact} and the offer "
-        f"{_amount(campaign.offer, currency)}, and that {_rate(campaign.acceptance)} of would-be leavers and "
-        f"{_rate(campaign.redemption)} of loyal customers take it{budget}."
+        f"{leaver}{contact} and the offer {terms.amount('campaign.offer', campaign.offer)}, and that "
+        f"{terms.rate('campaign.acceptance', campaign.acceptance)} of would-be leavers and "
+        f"{terms.rate('campaign.redemption', campaign.redemption)} of loyal customers take it{budget}."
     )
 
 
-def _cost_assumptions(costs: Mapping[str, float | str], currency: str) -> str:
-    stated = [f"{words} costs {_amount(costs[cell], currency)}" for cell, words in _OUTCOMES.items() if cell in costs]
+def _cost_assumptions(costs: Mapping[str, float | str], terms: _Terms) -> str:
+    amounts = {cell: terms.amount(f"costs.{cell}", amount) for cell, amount in costs.items()}
+    stated = [f"{words} costs {amounts[cell]}" for cell, words in _OUTCOMES.items() if cell in costs]
     if not stated:
         return "This assumes the configured cost matrix."
     *others, last = stated
     if others:
         return f"This assumes that {', '.join(others)} and {last}."
     return f"This assumes that {last}."
-
-
-def _amount(amount: float | str, currency: str) -> str:
-    return _formula(amount) if isinstance(amount, str) else f"{figure(amount)} {currency}".rstrip()
-
-
-def _rate(rate: float | str) -> str:
-    return _formula(rate) if isinstance(rate, str) else f"{100 * rate:g}%"
 
 
 def _formula(text: str) -> str:

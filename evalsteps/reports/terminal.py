@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from evalsteps.reports import causes, drift, gates, model, money, verdict
+from evalsteps.reports import causes, drift, gates, model, money, request, verdict
 from evalsteps.reports.numbers import with_interval
 from evalsteps.reports.tables import TextTable
 from evalsteps.result import Result, leading
@@ -18,7 +18,15 @@ from evalsteps.result.causes_text import leading_cause
 from evalsteps.result.condensed import condensed
 from evalsteps.support.words import one_line
 
-_STYLES = {"pass": "green", "warn": "yellow", "skipped": "dim", "note": "cyan", "why": "cyan", "measured": "green"}
+_STYLES = {
+    "pass": "green",
+    "warn": "yellow",
+    "skipped": "dim",
+    "note": "cyan",
+    "why": "cyan",
+    "campaign": "cyan",
+    "measured": "green",
+}
 MOST_GATES = 10
 
 
@@ -41,7 +49,10 @@ def show(result: Result, file: TextIO) -> None:
     headline = Text(verdict.HEADLINES[result.status].upper(), f"bold {style_of(result.status)}")
     console.print(Text.assemble(headline, f"  {one_line(result.name)}: {verdict.tally(result)}"))
     _marked(console, _findings(result))
+    if said := " ".join(request.request_sentences(result)):
+        _marked(console, [("campaign", said)])
     for table in (
+        *(table for _, table in request.request_tables(result)),
         causes.segment_table(result),
         money.comparison_table(result),
         model.main_table(result),

@@ -77,12 +77,20 @@ def short_causes(result: Result) -> list[str]:
     return problems + [verdict.message for verdict in condensed(result.breaches)]
 
 
+def _was_measured(result: Result) -> bool:
+    return leading.MEASURED_SAVINGS_AMOUNT in result.overall()
+
+
 def tiles(result: Result) -> list[Tile]:
-    names = [name for name in [*leading.IN_TILES, *main_metrics(result)] if result.value_of(name) is not None]
+    if result.settings.campaign and result.value_of(leading.NET_GAIN) is not None and not _was_measured(result):
+        titles, names = leading.IN_REQUEST_TILES, list(leading.IN_REQUEST_TILES)
+    else:
+        titles = leading.IN_TILES
+        names = [name for name in [*titles, *main_metrics(result)] if result.value_of(name) is not None][:MOST_TILES]
     found = []
-    for name in names[:MOST_TILES]:
+    for name in names:
         row = result.overall()[name]
         unit = result.definitions[name].unit
         value = without_interval(row, unit, result.currency)
-        found.append(Tile(leading.IN_TILES.get(name, name), value, interval(row, unit)))
+        found.append(Tile(titles.get(name, name), value, interval(row, unit)))
     return found

@@ -57,6 +57,14 @@ class CalibrationCurve(ScoreCurve):
 
 
 @dataclass(frozen=True, kw_only=True)
+class DecisionCurve(ScoreCurve):
+    curve: Literal["decision"] = "decision"
+    threshold: Points
+    net_benefit: Points
+    of_treating_all: Points
+
+
+@dataclass(frozen=True, kw_only=True)
 class ErrorHistogram:
     curve: Literal["error_histogram"] = "error_histogram"
     model: str
@@ -74,7 +82,9 @@ class ErrorDistribution:
     share: Points  # of the rows, up to that error
 
 
-Curve = RocCurve | PrecisionRecallCurve | GainsCurve | CalibrationCurve | ErrorHistogram | ErrorDistribution
+Curve = (
+    RocCurve | PrecisionRecallCurve | GainsCurve | CalibrationCurve | DecisionCurve | ErrorHistogram | ErrorDistribution
+)
 
 
 @dataclass(frozen=True, kw_only=True)

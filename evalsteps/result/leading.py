@@ -7,6 +7,11 @@ WITHOUT_LABELS = ("positive_rate", "flip_rate", ROWS)  # lead where no figure of
 
 COST = "cost"
 SPEND = "spend"
+NET_GAIN = "net_gain"
+CASH_OUT = "cash_out"
+ROI = "roi"
+CUSTOMERS_KEPT = "customers_kept"
+CHANCE_OF_LOSS = "chance_of_loss"
 SAVINGS_SHARE = "savings"
 SAVINGS_AMOUNT = "savings_amount"
 MEASURED_SAVINGS_AMOUNT = "measured_savings_amount"
@@ -15,6 +20,12 @@ OF_COLUMNS = ("psi", "missing", "unseen")  # each with a column in brackets
 
 # Each list is in order of preference, and a result has only those of its task.
 IN_TILES = {MEASURED_SAVINGS_AMOUNT: "Measured saving", SAVINGS_AMOUNT: "Projected saving", SPEND: "Projected spend"}
+IN_REQUEST_TILES = {
+    NET_GAIN: "Projected net gain",
+    CASH_OUT: "Cash out",
+    ROI: "Return on each 1",
+    CUSTOMERS_KEPT: "Customers kept",
+}
 IN_TABLES = (
     *("roc_auc", "average_precision", "precision", "recall", "f1", "accuracy", "balanced_accuracy"),
     *("f1_macro", "roc_auc_macro", "mcc", "log_loss", "r2", "rmse", "mae", "mape", "wape", "median_error", "mad"),

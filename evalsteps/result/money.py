@@ -1,5 +1,6 @@
 """The money section of a result. Amounts are projected from the configured costs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from evalsteps.result.encoding import optional
@@ -72,6 +73,27 @@ class Sensitivity:
 
 
 @dataclass(frozen=True, kw_only=True)
+class AcceptanceRange:
+    """An uncertain acceptance at its 5% and 95% quantiles, and the net gain at each with the policy held."""
+
+    acceptance: tuple[float, float]
+    net_gain: Values
+
+
+@dataclass(frozen=True, kw_only=True)
+class OfferRow:
+    """One of several offers: its part in the model's plan, and what it would do alone, within the same budget."""
+
+    name: str
+    treated: float | None
+    spend: float | None
+    net_gain: float | None
+    treated_alone: float | None
+    spend_alone: float | None
+    net_gain_alone: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Money:
     """Empty where nothing is priced. Advice is there for binary tasks with labelled rows."""
 
@@ -88,3 +110,7 @@ class Money:
     budget_curve: BudgetCurve | None = optional()
     sensitivity: Sensitivity | None = optional()
     break_even_acceptance: float | None = optional(null_beside="sensitivity")
+    acceptance_range: AcceptanceRange | None = optional()
+    offers: tuple[OfferRow, ...] | None = optional()
+    # By its key, each amount that is a formula: a campaign's over the targeted rows, any other over all.
+    mean_amounts: Mapping[str, float] | None = optional()

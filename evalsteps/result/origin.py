@@ -10,6 +10,7 @@ from evalsteps.result.encoding import decode
 
 # The sections of a config whose change is marked in a history, by the word that marks it.
 _WATCHED = {"costs": ("costs", "campaign", "baselines", "columns"), "gates": ("gates",), "policy": ("model",)}
+_WATCHED_IF_THERE = {"costs": ("offers",), "gates": ("metrics",)}  # the first release had none of these
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class CampaignTerms:
     """Each amount is a number or a formula."""
 
     value: float | str
-    offer: float | str
+    offer: float | str | None = None  # None where there are several
     contact: float | str
     acceptance: float | str
     redemption: float | str
@@ -80,7 +81,14 @@ class Settings:
 
     @property
     def campaign(self) -> CampaignTerms | None:
-        return decode(CampaignTerms, self._sections["campaign"]) if "campaign" in self._sections else None
+        """With the mean of an uncertain acceptance."""
+        if "campaign" not in self._sections:
+            return None
+        terms = self._sections["campaign"]
+        acceptance = terms["acceptance"]
+        return decode(
+            CampaignTerms, {**terms, "acceptance": acceptance["mean"]} if isinstance(acceptance, Mapping) else terms
+        )
 
     @property
     def costs(self) -> Mapping[str, float | str]:
@@ -102,8 +110,7 @@ class Settings:
         digests = {}
         for word, names in _WATCHED.items():
             watched = [self._sections.get(name) for name in names]
-            if word == "gates" and "metrics" in self._sections:
-                watched.append(self._sections["metrics"])
+            watched += [self._sections[name] for name in _WATCHED_IF_THERE.get(word, ()) if name in self._sections]
             text = json.dumps(watched, sort_keys=True)
             digests[word] = hashlib.sha256(text.encode()).hexdigest()[:12]
         return digests

@@ -103,6 +103,7 @@ def test_against_the_champion_the_periods_are_paired():
         (weeks([390] * 4 + [0] * 3, of=[400] * 4 + [9] * 3), "recall", "no period since that of 2026-01-26"),
         (weeks([0] * 20 + [40], of=[20] * 20 + [40]), "recall", "less than half"),
         (weeks([390] * 4 + [0]), "precision", "in the period of 2026-02-02"),
+        (weeks([390, 0, 390, 390]), "precision", "in the period of 2026-01-12"),
     ],
 )
 def test_old_or_thin_evidence_is_no_pass(rows, metric, said):
@@ -126,3 +127,8 @@ def test_a_period_that_has_just_begun_is_passed_over():
 def test_mistakes(settings, said):
     with pytest.raises(ConfigError, match=said):
         sequential(weeks([1]), **settings)
+
+
+def test_a_slice_that_has_stopped_is_no_pass():
+    rows = pl.concat([weeks([390] * 8, g="lasts"), weeks([390] * 2, g="stops")])
+    assert only(sequential(rows, where={"g": "stops"}))["status"] == "undefined"

@@ -116,3 +116,16 @@ def test_its_interval_is_that_of_a_bootstrap_which_moves_the_cut_off():
 
 def test_other_names_lead_to_metrics_that_exist():
     assert all(any(is_built_in(ours, task) for task in FIXED) for ours in OTHER_NAMES.values())
+
+
+def test_a_rate_that_allows_no_false_positive_proves_nothing():
+    rows = binary(4000, digits=9)
+    rows = pl.concat([rows.filter(y=1), rows.filter(y=0).head(20)])
+    result = judged(rows, gates=[{"metric": "recall_at_fpr@0.001", "min": 0}])
+    assert row(result, "recall_at_fpr@0.001")["low"] is None
+    assert result["status"] == "fail" and "allowance of false positives has 0 rows" in result["gates"][0]["message"]
+
+
+def test_one_sale_proves_no_wape():
+    rows = pl.DataFrame({"y": [100] + [0] * 99, "p": [95] + [0] * 99})
+    assert judged(rows, task="regression", gates=[{"metric": "wape", "max": 0.2}])["status"] == "fail"

@@ -10,7 +10,7 @@ from evalsteps import Config, metrics
 
 from helpers import ANIMALS, OWN, SCORES, asking, binary, figures, judged, multiclass, regression, same, settings
 
-CAMPAIGN = {"value": "fee", "offer": "0.2 * fee", "contact": 1, "acceptance": 0.7}
+CAMPAIGN = {"value": "fee", "offer": "0.2 * fee", "contact": 1, "acceptance": {"mean": 0.7, "sd": 0.2}}
 CASES = {
     "binary": (binary, {"champion": {"score": "old"}, "campaign": CAMPAIGN}),
     "multiclass": (

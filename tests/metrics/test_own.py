@@ -10,7 +10,7 @@ from sklearn import metrics as sk
 
 from evalsteps import ConfigError
 
-from helpers import binary, complaint, judged, multiclass, record, regression, row, statuses, value
+from helpers import binary, complaint, judged, multiclass, notes, record, regression, row, statuses, value
 
 RECALL = "sum(row.label * row.prediction) / sum(row.label)"
 
@@ -112,6 +112,7 @@ def test_a_run_with_another_formula_is_no_previous_run():
         ("mean(row.truth)", "at character 6, row.truth is not row.label"),
         ("avg(fee)", "at character 1, avg(fee) calls no function"),
         ("mean(fee, 2)", "takes one value"),
+        ("mean(row.score[1])", "at character 6, row.score[1] takes an element"),
         ("1 + 2", "needs a sum"),
         ("mean(fee", "cannot read the formula"),
         ("mean(row.label == 'yes')", "in mean(row.label == 'yes'): row.label is a number"),
@@ -149,3 +150,40 @@ def test_a_score_must_be_there():
 def test_another_name_points_to_ours(name, ours):
     with pytest.raises(ConfigError, match=f"Did you mean '{ours}'"):
         judged(binary(), metrics=own(RECALL), gates=[{"metric": name, "min": 0}])
+
+
+def test_a_changed_derived_column_changes_the_metric():
+    Path("history").mkdir()
+    sections = {"name": "m", "history": {"path": "history"}, "gates": gate(versus="previous", worse_by_at_most=0)}
+    record(judged(binary(), metrics=own("mean(a)"), columns={"a": "2 * b", "b": "fee"}, **sections))
+    changed = judged(binary(), metrics=own("mean(a)"), columns={"a": "2 * b", "b": "fee + 1"}, **sections)
+    assert statuses(changed) == {"": "skipped"}
+
+
+def test_a_share_of_0_has_wilsons_interval():
+    found = row(judged(pl.DataFrame({"y": [1] * 50, "p": 0.1}), metrics=own(RECALL)), "mine")
+    assert found["high"] == approx(1.96**2 / (50 + 1.96**2), rel=1e-3)
+
+
+def test_a_value_that_is_in_no_row_is_pointed_out():
+    assert "Did you mean 'pro'" in notes(judged(binary(), metrics=own("mean(tier == 'Pro')")))["value_matches_nothing"]
+    rows, sections = pl.DataFrame({"y": [1, 2, 3] * 20, "p": 1}), {"task": "multiclass", "model": {"prediction": "p"}}
+    assert value(judged(rows, metrics=own("mean(row.label in [1, 2])"), **sections), "mine") == approx(2 / 3)
+    assert value(judged(rows, metrics=own("mean(row.label in [1, 4])"), **sections), "mine") is None
+    with pytest.raises(ConfigError, match="1 or 0, never 2"):
+        judged(binary(), metrics=own("mean(row.label == 2)"))
+
+
+def test_the_spelling_of_a_class_leaves_other_comparisons_alone():
+    rows = multiclass()
+    formula = "mean(row.label == 'CAT' and row.label == old and row.prediction != 'Cat')"
+    result = judged(rows, task="multiclass", metrics=own(formula))
+    is_not_highest = pl.col("p_cat") < pl.max_horizontal("p_dog", "p_owl")
+    assert value(result, "mine") == approx(rows.filter(is_not_highest, y="cat", old="cat").height / 400)
+
+
+@pytest.mark.parametrize("metric", ["mine", "cost"])
+def test_a_total_is_not_held_against_all_rows(metric):
+    gates = [{"metric": metric, "by": "tier", "versus": "overall", "worse_by_at_most": 0}]
+    with pytest.raises(ConfigError, match="is a total"):
+        judged(binary(), metrics=own("sum(fee) / mean(w)", "lower"), costs={"fn": 1}, gates=gates)

@@ -8,6 +8,7 @@ from scipy import stats
 from sklearn import metrics as sk
 
 from evalsteps import metrics
+from evalsteps.metrics.campaign import REQUEST
 
 from helpers import ANIMALS, COSTS, SCORES, asking, binary, cells, judged, multiclass, notes, regression, row, value
 
@@ -70,7 +71,7 @@ def test_binary(seed, weighted):
         gates=asking("f2", "f0.5"),
     )
     agree(result, expected)
-    assert {each.name for each in metrics.FIXED["binary"]} - set(expected) == {
+    assert {each.name for each in metrics.FIXED["binary"] if each not in REQUEST} - set(expected) == {
         "age_days",
         "spend",
         "measured_savings_amount",
@@ -197,7 +198,7 @@ def test_curves_lie_on_scikit_learns():
     frame = binary(5000, digits=6)
     curves = {each["curve"]: each for each in judged(frame)["curves"]}
     y, p, roc = frame["y"].to_numpy(), frame["p"].to_numpy(), curves["roc"]
-    assert set(curves) == {"roc", "precision_recall", "gains", "calibration"}
+    assert set(curves) == {"roc", "precision_recall", "gains", "calibration", "decision"}
     assert 100 < len(roc["fpr"]) < 400
     assert roc["recall"][1:] == approx([(p[y == 1] >= at).mean() for at in roc["threshold"][1:]], abs=1e-8)
     assert sk.auc(roc["fpr"], roc["recall"]) == approx(sk.roc_auc_score(y, p), abs=1e-3)

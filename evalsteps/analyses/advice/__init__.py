@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from evalsteps.analyses.advice.alternatives import AlternativesFit
+from evalsteps.analyses.advice.assumptions import assumption_sums, mean_amounts
+from evalsteps.analyses.advice.offers import OfferAdvice
 from evalsteps.analyses.advice.review import Review, costs_by_outcome
 from evalsteps.analyses.advice.tallies import advice_tallies
 from evalsteps.config import Config, Model
+from evalsteps.config.roles import amounts
 from evalsteps.engine.baselines import SumsBySide
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.measure import Measurements
@@ -28,14 +31,21 @@ def advice_for(config: Config) -> Analysis | None:
     if config.task != "binary":
         return MoneyWithoutAdvice(config.currency)
     model, campaign = config.model, config.campaign
+    formulas = tuple(key for key, amount in amounts(config).items() if isinstance(amount, str))
+    if config.offers:
+        offers = tuple(offer.name for offer in config.offers)
+        return OfferAdvice(config.currency, policy_of(MODEL, model, config.budget), offers, formulas)
+    acceptance = campaign.amounts["acceptance"] if campaign else None
     alternatives = AlternativesFit(
         policy=policy_of(MODEL, model, config.budget),
         has_scores=model.score is not None,
         has_probabilities=model.score is not None and model.score_kind == "probability",
         is_campaign=campaign is not None,
-        acceptance=campaign.acceptance if campaign and isinstance(campaign.acceptance, float) else None,
+        acceptance=acceptance if isinstance(acceptance, float) else None,
     )
-    return Advice(config.currency, alternatives, {name: _in_words(each) for name, each in config.models.items()})
+    return Advice(
+        config.currency, alternatives, {name: _in_words(each) for name, each in config.models.items()}, formulas
+    )
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,7 @@ class Advice(Analysis):
     currency: str
     alternatives: AlternativesFit
     policies_in_words: Mapping[str, str]  # by model
+    formulas: tuple[str, ...]  # the keys of the amounts that differ by row
 
     def without_labels(self) -> Analysis:
         return MoneyWithoutAdvice(self.currency)
@@ -63,7 +74,8 @@ class Advice(Analysis):
         return [self.alternatives]
 
     def sums(self, study: Study) -> SumsBySide:
-        return {side: [TARGETED] for side in study.sides.values()}
+        targeted = {side: [TARGETED] for side in study.sides.values()}
+        return {**targeted, study.sides[MODEL]: [TARGETED, *assumption_sums(self.formulas)]}
 
     def tallies(self, study: Study, sides: BatchSides) -> Iterable[tuple[Hashable, Tally]]:
         return advice_tallies(sides.fitted[self.alternatives], study, sides)
@@ -73,6 +85,7 @@ class Advice(Analysis):
         if overall(judged.overall.models[MODEL][WEIGHT]) > 0:
             review = Review(judged.overall, judged.passes.value_of(self.alternatives), judged.tallies_of(self))
             money = review.money(self.policies_in_words)
+        money = replace(money, mean_amounts=mean_amounts(self.formulas, judged.overall.models[MODEL]))
         cells = once_each((row for each in judged.estimators for row in costs_by_outcome(each)), lambda row: None)
         return Findings({"money": replace(money, currency=self.currency, basis="projected", cells=tuple(cells))})
 

@@ -16,20 +16,13 @@ from evalsteps.engine.grid import Grid, grid_with_table
 from evalsteps.engine.passes import Passes
 from evalsteps.engine.policy import Policy, per_unit_spent, queue_of
 from evalsteps.engine.study import MODEL
+from evalsteps.metrics.campaign import acceptance_line
 from evalsteps.metrics.money import outlay
-from evalsteps.metrics.rows import Rows
-from evalsteps.support.arrays import Amount, Array
+from evalsteps.support.arrays import Array
 
 THRESHOLDS = 150  # over all rows, and as many over the positive ones
 BUDGET_STEPS = 100
 TIED = 1e-11  # priorities this close, relative to their size, are equal
-
-
-class AcceptanceLine(NamedTuple):
-    """With acceptance a, treating a row gains a × kept − paid."""
-
-    kept: Array
-    paid: Array
 
 
 class BudgetEnd(NamedTuple):
@@ -78,14 +71,6 @@ class AlternativesFit(Fit[Alternatives]):
         return found
 
 
-def acceptance_line(rows: Rows, chance_to_leave: Amount) -> AcceptanceLine:
-    """`chance_to_leave` is the label for what treating did gain, and the score for what it is expected to."""
-    offer, contact = rows.amounts["campaign.offer"], rows.amounts["campaign.contact"]
-    kept = chance_to_leave * (rows.amounts["campaign.value"] - offer)
-    paid = contact + (1 - chance_to_leave) * (rows.amounts["campaign.redemption"] * offer)
-    return AcceptanceLine(np.asarray(kept, float), np.asarray(paid, float))
-
-
 def _budget_end(acceptance: float, budget: float | None, passes: Passes) -> BudgetEnd:
     never = BudgetEnd(0.0, 0.0)
     if budget is None:
@@ -96,7 +81,7 @@ def _budget_end(acceptance: float, budget: float | None, passes: Passes) -> Budg
     worth = per_unit_spent(acceptance * kept[eligible] - paid[eligible], outlay(rows)[eligible])
     order = np.argsort(-worth)
     worth = worth[order]
-    spend = (weighted_outlay(passes.sample) * passes.sample_stands_for)[eligible[order]]
+    spend = (weighted_outlay(rows) * passes.sample_stands_for)[eligible[order]]
     first_beyond = spend.cumsum().searchsorted(budget, "right")
     if first_beyond == len(eligible):
         return never

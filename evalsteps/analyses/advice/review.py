@@ -17,6 +17,7 @@ from evalsteps.metrics.base import View
 from evalsteps.metrics.money import COST, SPEND, TARGETED
 from evalsteps.result.encoding import number, numbers
 from evalsteps.result.money import (
+    AcceptanceRange,
     BudgetCurve,
     CostsByOutcome,
     Money,
@@ -88,6 +89,10 @@ class Review:
             sensitivity = self._sensitivity(self._alternatives.acceptances)
             break_even = number(paid / kept) if kept > 0 else None
             section = replace(section, sensitivity=sensitivity, break_even_acceptance=break_even)
+            if uncertain := self._pricing.acceptance:
+                low, high = uncertain.quantile(0.05), uncertain.quantile(0.95)
+                span = AcceptanceRange(acceptance=(low, high), net_gain=numbers(np.array([low, high]) * kept - paid))
+                section = replace(section, acceptance_range=span)
         return replace(section, policies=tuple(policies.values()))
 
     def _configured(self, name: str, words: str) -> PolicyRow:

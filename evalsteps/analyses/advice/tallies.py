@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from evalsteps.analyses.advice.alternatives import TIED, AcceptanceLine, Alternatives, BudgetEnd, acceptance_line
+from evalsteps.analyses.advice.alternatives import TIED, Alternatives, BudgetEnd
 from evalsteps.engine.baselines import TREAT_ALL, BinaryBaselines
 from evalsteps.engine.layers import BUCKETS
 from evalsteps.engine.policy import decide, queue_of
@@ -13,6 +13,7 @@ from evalsteps.engine.prices import TwoWayPrices
 from evalsteps.engine.sides import BatchSides
 from evalsteps.engine.study import MODEL, Study
 from evalsteps.engine.summary import Dense, Tally, tally, weighted
+from evalsteps.metrics.campaign import AcceptanceLine, acceptance_line
 from evalsteps.metrics.money import outlay
 from evalsteps.metrics.rows import Rows
 from evalsteps.support.arrays import Array

@@ -29,7 +29,7 @@ from evalsteps.engine.study import MODEL
 from evalsteps.engine.summarize import LayerCells, layer_cells, sum_in
 from evalsteps.engine.summary import Kept, Merged, Peaks, Tally, tally
 from evalsteps.metrics.estimated import FOOTING, Footing
-from evalsteps.metrics.rows import Rows, Sum
+from evalsteps.metrics.rows import Prices, Rows, Sum
 from evalsteps.support.arrays import Array, Ints, ratio
 from evalsteps.validate.hashing import hash_key
 
@@ -114,13 +114,17 @@ class _AsIf:
 
     def __init__(self, plan: Plan, sides: BatchSides, label: int) -> None:
         self._sides = sides
-        self._changes: dict[str, Any] = {"label": np.full(len(sides.batch), label, np.int8)}
-        if pricing := plan.reader.pricing:
-            classes, amounts = plan.reader.roles.classes, sides.batch.rows.amounts
-            self._changes["prices"] = pricing.prices(classes, self._changes["label"], amounts)
+        self._reader = plan.reader
+        self._label = np.full(len(sides.batch), label, np.int8)
+        self._prices: dict[int, Prices] = {}  # by the id of the amounts, which differ by side only among several offers
 
     def __getitem__(self, side: Side) -> Rows:
-        return replace(self._sides[side], **self._changes)
+        rows, pricing = replace(self._sides[side], label=self._label), self._reader.pricing
+        if pricing is None:
+            return rows
+        if id(rows.amounts) not in self._prices:
+            self._prices[id(rows.amounts)] = pricing.prices(self._reader.roles.classes, self._label, rows.amounts)
+        return replace(rows, prices=self._prices[id(rows.amounts)])
 
 
 def _signs(batch: Batch, calibrator: Calibrator) -> Array:

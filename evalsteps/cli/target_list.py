@@ -1,0 +1,63 @@
+"""The command `targets`: what it wrote, and what a holdout will be able to show."""
+
+import datetime
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from evalsteps.config import read_config
+from evalsteps.pipeline.holdout import Holdout
+from evalsteps.pipeline.targets import PlannedTrial, write_targets
+from evalsteps.reports.numbers import rounded
+from evalsteps.reports.terminal import show
+from evalsteps.result import Result, ResultFields
+from evalsteps.support.bad_data import BadData
+from evalsteps.support.errors import EXIT_CODES
+from evalsteps.support.words import counted, figure, one_line
+
+_FEW = 30
+
+
+def list_targets(path: Path, data: str | None, out: Path, as_of: datetime.date | None, holdout: Holdout | None) -> int:
+    config = read_config(path)
+    try:
+        listed = write_targets(config, data, out, as_of, holdout)
+    except BadData as error:
+        show(Result(ResultFields(name=config.name, status="invalid", problems=error.problems)), sys.stderr)
+        return EXIT_CODES["invalid"]
+    totals = ""
+    for name, amount in (("spend", listed.spend), ("projected gain", listed.expected_gain)):
+        if amount is not None:
+            totals += f"; {name} {figure(amount, 'money', config.currency)}"
+    print(one_line(f"Wrote {listed.treated:,} of {counted(listed.rows, 'customer')} to {out}{totals}."))
+    if listed.trial:
+        for sentence in _on_trial(listed.trial, listed.treated, listed.expected_gain, config.currency):
+            print(one_line(sentence))
+    return 0
+
+
+def _on_trial(trial: PlannedTrial, listed: int, gain_of_treated: float | None, currency: str) -> Iterator[str]:
+    def money(amount: float) -> str:
+        return rounded(amount, "money", currency=currency)
+
+    forgoes = "" if trial.forgone is None else f" That forgoes a projected gain of {money(trial.forgone)}."
+    yield f"{trial.controls:,} of them are the control arm, and must get no offer.{forgoes}"
+    if trial.in_share_staying is None:
+        yield "One arm is empty, so the trial can show nothing."
+        return
+    points = trial.in_share_staying
+    yield (
+        f"The effect on the share who stay will be known to about {100 * points.give_or_take:.2g} points either way "
+        f"(95% interval). The smallest effect that 4 trials in 5 would show is "
+        f"{100 * points.smallest_shown:.2g} points."
+    )
+    if trial.in_money and gain_of_treated is not None and trial.forgone is not None:
+        projected = gain_of_treated + trial.forgone
+        yield (
+            f"For the saving on all {listed:,}, that is {money(trial.in_money.give_or_take)} either way, and at least "
+            f"{money(trial.in_money.smallest_shown)} to show; {money(projected)} is projected."
+        )
+        if projected < trial.in_money.smallest_shown:
+            yield "So the trial may well not show the saving. Arms of equal size (--holdout 0.5) show the most."
+    if min(trial.controls, listed - trial.controls) < _FEW:
+        yield f"With fewer than {_FEW} in an arm, these figures are rough."

@@ -1,0 +1,93 @@
+"""A retention campaign's terms, and its offers."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import Field, PlainSerializer, PlainValidator, model_validator
+
+from evalsteps.config.fields import Amount, Number, Section, Text, as_amount
+
+TERMS = ("offer", "contact", "acceptance", "redemption")
+
+
+class UncertainShare(Section):
+    """A beta distribution."""
+
+    mean: Annotated[Number, Field(gt=0, lt=1)]
+    sd: Annotated[Number, Field(ge=1e-6)]
+
+    @model_validator(mode="after")
+    def _is_possible(self) -> Self:
+        most = (self.mean * (1 - self.mean)) ** 0.5
+        if self.sd >= most:
+            raise ValueError(f"sd is {self.sd:g}, but a share with a mean of {self.mean:g} has one below {most:.3g}")
+        return self
+
+
+def _acceptance(value: Any) -> Any:
+    return UncertainShare.model_validate(value) if isinstance(value, Mapping | UncertainShare) else as_amount(value)
+
+
+def _stored(value: Any) -> Any:
+    return value.model_dump() if isinstance(value, UncertainShare) else value
+
+
+_Acceptance = Annotated[float | str | UncertainShare, PlainValidator(_acceptance), PlainSerializer(_stored)]
+
+
+def _check_terms(amounts: Mapping[str, float | str]) -> None:
+    for key, amount in amounts.items():
+        if key != "value" and isinstance(amount, float) and amount < 0:
+            raise ValueError(f"{key} is {amount:g}, and cannot be negative")
+        if key in ("acceptance", "redemption") and isinstance(amount, float) and amount > 1:
+            raise ValueError(f"{key} is {amount:g}, but it is a share; write 30% as 0.3")
+
+
+class Offer(Section):
+    """One of several, of which each customer gets the best."""
+
+    name: Text
+    offer: Amount
+    contact: Amount = 0.0
+    acceptance: Amount = 1.0
+    redemption: Amount = 1.0
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        _check_terms(self.amounts)
+        return self
+
+    @property
+    def amounts(self) -> dict[str, float | str]:
+        return {key: getattr(self, key) for key in TERMS}
+
+
+class Campaign(Section):
+    """A retention offer, from which the cost matrix follows."""
+
+    currency: Text | None = None
+    value: Amount
+    offer: Amount | None = None  # only where there are several offers may it be left out
+    contact: Amount = 0.0
+    acceptance: _Acceptance = 1.0
+    redemption: Amount = 1.0
+    budget: Annotated[Number, Field(ge=0)] | None = None
+    treated: Text | None = None
+    redeemed: Text | None = None
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        _check_terms(self.amounts)
+        if self.redeemed and not self.treated:
+            raise ValueError("redeemed needs treated")
+        return self
+
+    @property
+    def amounts(self) -> dict[str, float | str]:
+        """With the mean of an uncertain acceptance."""
+        stated = {key: getattr(self, key) for key in ("value", *TERMS) if getattr(self, key) is not None}
+        return stated | ({"acceptance": self.uncertain_acceptance.mean} if self.uncertain_acceptance else {})
+
+    @property
+    def uncertain_acceptance(self) -> UncertainShare | None:
+        return self.acceptance if isinstance(self.acceptance, UncertainShare) else None

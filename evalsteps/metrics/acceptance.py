@@ -1,0 +1,29 @@
+"""An acceptance rate that is not known, as a beta distribution."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from evalsteps.support.arrays import Array
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    mean: float
+    sd: float
+
+    @property
+    def shapes(self) -> tuple[float, float]:
+        """α and β, by the method of moments: α + β = mean (1 - mean) / sd² - 1."""
+        both = self.mean * (1 - self.mean) / self.sd**2 - 1
+        return self.mean * both, (1 - self.mean) * both
+
+    def quantile(self, share: float) -> float:
+        return float(special.betaincinv(*self.shapes, share))
+
+    def typical_rates(self, count: int) -> Array:
+        """The mean within each of `count` equally likely stretches, so that their mean is exact for a straight line."""
+        alpha, beta = self.shapes
+        edges = special.betaincinv(alpha, beta, np.linspace(0, 1, count + 1))
+        return np.asarray(count * self.mean * np.diff(special.betainc(alpha + 1, beta, edges)))
