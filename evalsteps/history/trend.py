@@ -30,13 +30,16 @@ def with_trend(result: Result, history: History) -> Result:
         earlier = [run.entry for run in islice(history.newest_first(result.as_of), TREND_RUNS - 1)]
     except RunError as error:
         return result.with_trend(None, (Note("history_unreadable", f"There is no trend: {error}."),))
-    trend = _trend([*reversed(earlier), Entry.of(result)])
+    # An estimate is drawn with the metric that it is of.
+    pairs = [(name, each.estimate_of) for name, each in result.definitions.items() if each.estimate_of]
+    trend = _trend([*reversed(earlier), Entry.of(result)], [name for pair in pairs for name in pair])
     return result.with_trend(trend, tuple(history.notes))
 
 
-def _trend(entries: Sequence[Entry]) -> tuple[TrendRun, ...]:
+def _trend(entries: Sequence[Entry], also: Sequence[str]) -> tuple[TrendRun, ...]:
     names = [name for name in leading.IN_TRENDS if name in entries[-1].metrics][:TREND_METRICS]
     names = names or [name for name in leading.WITHOUT_LABELS if name in entries[-1].metrics][:1]
+    names += also
     return tuple(
         TrendRun(
             as_of=entry.as_of,

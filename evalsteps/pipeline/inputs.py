@@ -228,6 +228,8 @@ class InputLoader:
         columns = Columns.of({TIME: first.roles[TIME]}, first.derived, dataset, first.label_rule)
         selection = select(data, columns, dataset, list(windows.values()), as_of, self._spill, self._workers)
         datasets = dict(zip(windows, selection.datasets, strict=True))
+        if windows.get("recent") == windows[first.source]:  # one object, so that its rows are validated once
+            datasets["recent"] = datasets[first.source]
         notes, no_labels = list(inputs.notes), inputs.no_labels
         if feed.due and not datasets["mature"].row_groups:
             no_labels = no_labels or feed.empty(f"no row is in the window {windows['mature']}, whose labels are due")

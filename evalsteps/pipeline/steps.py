@@ -29,6 +29,7 @@ from evalsteps.support.forks import refuse_broken_fork
 from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Threads, Workers
 from evalsteps.validate import Population, Table, validate
+from evalsteps.validate.narrowing import narrowed
 from evalsteps.validate.window import today
 
 Output = TypeVar("Output")
@@ -138,7 +139,8 @@ def _validate(
     populations: Sequence[Population], inputs: Inputs, spill: Spill, workers: Workers
 ) -> tuple[dict[Population, Table], list[Note]]:
     """A reference that only explains, and is unfit for that, has a note instead of a table."""
-    tables, unfit = {}, []
+    tables: dict[Population, Table] = {}
+    unfit = []
     for population in populations:
         if population.only_explains and population.source == "reference":
             found = validate_for_explaining(population, inputs, spill, workers)
@@ -147,9 +149,12 @@ def _validate(
             else:
                 tables[population] = found
             continue
+        dataset, first = inputs.datasets[population.source], populations[0]
+        is_of_same_rows = first in tables and dataset is inputs.datasets[first.source]
         with blaming("reference") if population.source == "reference" else nullcontext():
             checked = without_outcomes(population) if inputs.no_labels else population
-            tables[population] = validate(checked, inputs.datasets[population.source], spill, workers)
+            known = narrowed(tables[first], first, checked) if is_of_same_rows else None
+            tables[population] = known or validate(checked, dataset, spill, workers)
     return tables, unfit
 
 

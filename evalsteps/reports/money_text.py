@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from evalsteps.reports.estimates import expected_saving
 from evalsteps.reports.numbers import rounded, size_give_or_take
 from evalsteps.reports.request import request_sentences
 from evalsteps.result import Result, leading
@@ -26,7 +27,7 @@ def sentences(result: Result) -> list[str]:
         verb = "saved" if measured.value >= 0 else "lost"
         amount = size_give_or_take(measured, result.currency)
         found.append(f"Measured against its control group, the campaign {verb} {amount}.")
-    return found
+    return found + expected_saving(result)
 
 
 def _projection(result: Result, saved: MetricRow, is_saving: bool) -> list[str]:

@@ -63,7 +63,7 @@ def windows(result: Result) -> list[str]:
         return [f"Rows {_days(window)}; {window.rows_outside:,} others are left out"]
     return [
         f"Figures that need labels are of the {counted(window.rows, 'row')} {_days(window)}, whose labels are due",
-        f"Drift is of the {counted(recent.rows, 'row')} {_days(recent)}",
+        f"Drift and estimates are of the {counted(recent.rows, 'row')} {_days(recent)}",
     ]
 
 

@@ -64,6 +64,17 @@ def test_drift_in_every_column_is_that_of_one_machine(cluster, shrink):
         same(figures(run_steps(config, workers=workers).to_dict()), figures(expected))
 
 
+def test_estimates_are_those_of_one_machine(cluster, shrink):
+    write_parts(ROWS)
+    binary(3000, 1).write_csv("reference.csv")
+    gates = asking("estimated_roc_auc", "estimated_savings")
+    config = read_config(settings(DATA, **SECTIONS | {"gates": gates, "reference": {"path": "reference.csv"}}))
+    expected = figures(run_steps(config).to_dict())
+    shrink(500)
+    with dask_workers(cluster.scheduler_address) as workers:
+        same(figures(run_steps(config, workers=workers).to_dict()), expected)
+
+
 def test_ids_are_checked_across_partitions(cluster, shrink):
     write_parts(pl.concat([ROWS, ROWS[:1]]))
     shrink(500)

@@ -13,7 +13,6 @@ sum, plus both disturbances. So every formula, interval and comparison works as 
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -27,10 +26,10 @@ from evalsteps.engine.plan import Plan, SumKey
 from evalsteps.engine.sides import BatchSides, Side
 from evalsteps.engine.study import MODEL
 from evalsteps.engine.summarize import LayerCells, layer_cells, sum_in
-from evalsteps.engine.summary import Kept, Merged, Peaks, Tally, tally
+from evalsteps.engine.summary import Kept, Merged, Peaks, Tally, tally, weighted
 from evalsteps.metrics.estimated import FOOTING, Footing
 from evalsteps.metrics.rows import Prices, Rows, Sum
-from evalsteps.support.arrays import Array, Ints, ratio
+from evalsteps.support.arrays import Amount, Array, Ints, ratio
 from evalsteps.validate.hashing import hash_key
 
 _SIGN_BIT = 8  # of a hash; the lower ones are the bucket
@@ -61,6 +60,12 @@ class _Weights:
             return cls(chance, 1 - chance, spread, np.ones(len(batch)))
         return cls(own * chance, own * (1 - chance), own * spread, own)
 
+    def moves(self, difference: Amount) -> tuple[Array, Array]:
+        """The terms of chance and of leverage, given t(1) - t(0). A row of weight 0 adds nothing."""
+        if not isinstance(difference, np.ndarray):
+            return (self.chance, self.own) if difference == 1 else (difference * self.chance, difference * self.own)
+        return weighted(difference, self.chance), weighted(difference, self.own)
+
 
 @dataclass(frozen=True)
 class ExpectedLabels:
@@ -80,12 +85,12 @@ class ExpectedLabels:
         footing = {FOOTING: (calibrator.footing.take(levels), len(Footing))}
         as_negative, as_positive = _AsIf(plan, sides, 0), _AsIf(plan, sides, 1)
         for place, (side, wanted) in enumerate(plan.sums):
-            if wanted.weighted_by == "weight":
-                yield from _sum_of_both(
-                    by_bucket, by_band, place, wanted, as_negative[side], as_positive[side], weights
-                )
-            else:
+            if wanted.weighted_by != "weight":  # no label has a say in it
                 yield from sum_in(by_bucket, place, wanted, replace(sides[side], bins=footing))
+                continue
+            for terms in _terms_of(wanted, as_negative[side], as_positive[side], weights):
+                for layer_by_bucket, layer_by_band in zip(by_bucket, by_band, strict=True):
+                    yield from _tallies_of(terms, place, wanted, layer_by_bucket, layer_by_band)
         for histogram in plan.histograms:
             yield from _histogram_of_both(histogram, sides, slice_codes, bands, weights)
 
@@ -98,14 +103,17 @@ class ExpectedLabels:
                     continue  # counts of rows keep their buckets, which say how much evidence there is
                 key, shape = SumKey(layer, place), (layer.slices, layer.buckets, -1)
                 sums = merged[key].reshape(shape)
-                moves = _moves(merged, key, shape, errors) if wanted.weighted_by == "weight" else np.zeros(sums.shape)
+                moves = _moves(merged, key, shape, errors) if _Part("chance", key) in merged else np.zeros(sums.shape)
                 found[key] = (sums.mean(axis=1, keepdims=True) + moves).ravel()
         for histogram in plan.histograms:
             for grouping, (bins, buckets) in enumerate(zip(histogram.bins, histogram.buckets, strict=True)):
                 coarse, shape = HistogramKey(histogram.place, "coarse", grouping), (len(bins.coarse), buckets, -1)
                 moves = _moves(merged, coarse, shape, errors)
-                expected = merged[coarse].reshape(2, *shape).mean(axis=2, keepdims=True)
-                found[coarse] = (expected + np.stack([-moves, moves])).ravel()
+                positive, both = (
+                    merged[each].reshape(shape).mean(axis=1, keepdims=True)
+                    for each in (coarse, _Part("leverage", coarse))
+                )
+                found[coarse] = np.stack([both - positive - moves, positive + moves]).ravel()
         return found
 
 
@@ -141,38 +149,58 @@ def _signs(batch: Batch, calibrator: Calibrator) -> Array:
     return np.asarray(np.sqrt(calibrator.correlation) * shared + np.sqrt(1 - calibrator.correlation) * own)
 
 
-def _sum_of_both(
-    by_bucket: list[LayerCells],
-    by_band: list[LayerCells],
-    place: int,
-    wanted: Sum,
-    as_negative: Rows,
-    as_positive: Rows,
-    weights: _Weights,
+class _Terms(NamedTuple):
+    """What each row adds to a sum's three tallies: [row]. Without the last two, the labels do not move the sum."""
+
+    expected: Array
+    chance: Array | None = None
+    leverage: Array | None = None
+    split: tuple[Ints, int] | None = None
+
+
+def _terms_of(wanted: Sum, as_negative: Rows, as_positive: Rows, weights: _Weights) -> Iterator[_Terms]:
+    """A split sum has terms for each label, since the label may decide a row's part."""
+    negative, positive = weights.negative, weights.positive
+    if wanted.is_count:  # the expected number of rows, whatever their weights
+        negative, positive = (np.nan_to_num(ratio(each, weights.own)) for each in (negative, positive))
+    if_negative, if_positive = wanted.term(as_negative), wanted.term(as_positive)
+    if wanted.split:
+        for rows, term, expected, sign in (
+            (as_negative, if_negative, negative, -1),
+            (as_positive, if_positive, positive, 1),
+        ):
+            moves = weights.moves(sign if term is None else sign * term.astype(float, copy=False))
+            yield _Terms(expected if term is None else weighted(term, expected), *moves, wanted.split(rows))
+    elif if_negative is None or if_positive is None:
+        yield _Terms(negative + positive)
+    else:
+        expected = weighted(if_negative, negative) + weighted(if_positive, positive)
+        yield _Terms(expected, *weights.moves(np.subtract(if_positive, if_negative, dtype=float)))
+
+
+def _tallies_of(
+    terms: _Terms, place: int, wanted: Sum, by_bucket: LayerCells, by_band: LayerCells
 ) -> Iterator[tuple[Hashable, Tally]]:
-    for rows, expected, sign in ((as_negative, weights.negative, -1), (as_positive, weights.positive, 1)):
-        term, split = wanted.term(rows), wanted.split(rows) if wanted.split else None
-        # Worked out once for all three tallies.
-        known = replace(wanted, term=partial(_given, term), split=split and partial(_given, split), is_count=False)
-        if wanted.is_count:  # the expected number of rows, whatever their weights
-            expected = np.nan_to_num(ratio(expected, weights.own))
-        yield from sum_in(by_bucket, place, known, replace(rows, weight=expected))
-        if not wanted.with_replicates:
-            continue
-        for key, found in sum_in(by_bucket, place, known, replace(rows, weight=sign * weights.chance)):
-            yield _Part("chance", key), found
-        for key, found in sum_in(by_band, place, known, replace(rows, weight=sign * weights.own)):
-            yield _Part("leverage", key), found
+    layer, key = by_bucket.layer, SumKey(by_bucket.layer, place)
+    part, parts = terms.split or (None, 1)
 
+    def within(cells: Ints) -> Ints:
+        return cells if part is None else cells * parts + part
 
-def _given(value: Any, rows: Rows) -> Any:
-    return value
+    if not wanted.with_replicates:
+        yield key, tally(within(by_bucket.without_buckets), terms.expected, layer.slices * parts)
+        return
+    cells, size = within(by_bucket.with_buckets).astype(np.intp), layer.slices * layer.buckets * parts
+    yield key, tally(cells, terms.expected, size)
+    if terms.chance is not None:
+        yield _Part("chance", key), tally(cells, terms.chance, size)
+        yield _Part("leverage", key), tally(within(by_band.with_buckets), terms.leverage, size)
 
 
 def _histogram_of_both(
     histogram: HistogramPlan, sides: BatchSides, slice_codes: Sequence[Ints], bands: Ints, weights: _Weights
 ) -> Iterator[tuple[Hashable, Tally]]:
-    """What moves the positives moves the negatives as far the other way, so the disturbances have one channel."""
+    """The coarse levels are tallied for the positives alone: the negatives are the rest of the weight."""
     scores = sides[histogram.side].scores[0]
     levels = histogram.grid.levels(scores)
     if not histogram.exact:
@@ -180,14 +208,15 @@ def _histogram_of_both(
     for grouping, (bins, codes) in enumerate(zip(histogram.bins, slice_codes, strict=True)):
         fine, coarse = (HistogramKey(histogram.place, kind, grouping) for kind in ("fine", "coarse"))
         fine_cells, cells = histogram.cells(grouping, levels, None, codes, sides.buckets)
-        _, cells_by_band = histogram.cells(grouping, levels, None, codes, bands)
+        buckets = sides.buckets & np.uint8(histogram.buckets[grouping] - 1)
+        cells_by_band = cells + np.subtract(bands, buckets, dtype=np.int32) * bins.coarse_levels.shape[1]
         fine_size, size = bins.coarse.size, histogram.buckets[grouping] * bins.coarse_levels.size
         for channel, weight in enumerate((weights.negative, weights.positive)):
-            yield coarse, tally(cells + channel * size, weight, 2 * size)
             if histogram.exact:
                 yield fine, Kept((scores, codes, np.full(len(scores), channel, np.int8), weight))
             else:
                 yield fine, tally(fine_cells + channel * fine_size, weight, 2 * fine_size)
+        yield coarse, tally(cells, weights.positive, size)
         yield _Part("chance", coarse), tally(cells, weights.chance, size)
         yield _Part("leverage", coarse), tally(cells_by_band, weights.own, size)
 
