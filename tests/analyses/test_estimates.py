@@ -10,8 +10,8 @@ from pytest import approx
 from sklearn import metrics as sk
 
 from evalsteps import ConfigError, evaluate, metrics
-from evalsteps.reports.html import html
 from evalsteps.reports.money_text import sentences
+from evalsteps.reports.over_time import time_charts
 
 from helpers import COSTS, asking, binary, figures, notes, process, row, same, settings, statuses, value, write_audit
 
@@ -260,7 +260,7 @@ def test_the_report_says_what_is_expected_of_the_recent_window():
     assert result.value_of("savings_amount") == approx(2 * 35_000)
     assert result.value_of("estimated_savings_amount") == approx(2 * 45_000)
     assert "expected to rise by 29% against the labelled rows" in " ".join(sentences(result))
-    chart = html(result).split("recall by period")[1].split("</figure>")[0]
+    chart = next(chart.svg for chart in time_charts(result) if chart.title == "recall by period")
     assert all(text in chart for text in ("measured", "estimated", "2026-01-12", "2026-02-02"))
 
 
