@@ -12,6 +12,7 @@ from evalsteps.gates.evidence import Comparison, Evidence, Question, limits_of
 from evalsteps.gates.names import Names
 from evalsteps.gates.sequential import over_periods
 from evalsteps.metrics import Metric
+from evalsteps.metrics.estimated import CAVEAT
 from evalsteps.result import Note
 from evalsteps.result.encoding import number
 from evalsteps.result.rows import GateStatus, Verdict
@@ -169,6 +170,8 @@ def _verdict(
     gate: Gate, metric: Metric, found: Evidence, status: GateStatus, message: str, confidence: float
 ) -> Verdict:
     limits = limits_of(gate, metric)
+    if metric.estimate_of and found.value is not None and status != "skipped":
+        message = f"{message.rstrip()} {CAVEAT}"
     return Verdict(
         name=gate.title,
         metric=gate.metric,

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from evalsteps.config import Gate
 from evalsteps.gates.evidence import Accumulated, Evidence, Question, limits_of
 from evalsteps.metrics import Metric
-from evalsteps.metrics.estimated import CAVEAT
 from evalsteps.support.words import counted, figure, figures_apart, slice_name
 
 
@@ -49,8 +48,6 @@ def sentence(question: Question, found: Evidence, status: str, is_too_thin: bool
             f"It is approximate within {found.approximation_error:.2g}, too near the limit to judge; "
             "set exact = true under [compute]."
         )
-    if metric.estimate_of:
-        sentences.append(CAVEAT)
     return " ".join(filter(None, sentences))
 
 

@@ -264,6 +264,18 @@ def test_the_report_says_what_is_expected_of_the_recent_window():
     assert all(text in chart for text in ("measured", "estimated", "2026-01-12", "2026-02-02"))
 
 
+def test_a_young_model_is_estimated_before_any_label_is_due():
+    config = settings(
+        {"id": "id", "time": "at", "window": "14d", "period": "1w"},
+        labels={"path": "not-yet/*.csv", "mature_after": "60d", "first_due": dt.date(2026, 4, 1)},
+        gates=[{"metric": "estimated_recall", "min": 0.85, "judge": "sequential"}, *asking("recall")],
+    )
+    rows = five_weeks().drop("y").with_row_index("id")
+    sequential, measured = evaluate(config, rows, reference=graded(10_000), as_of="2026-02-08").gates
+    assert (sequential.status, sequential.since, measured.status) == ("fail", "2026-01-26", "skipped")
+    assert "estimated without labels" in sequential.message
+
+
 def test_the_trend_and_the_previous_run(tmp_path):
     graded().write_csv(tmp_path / "r.csv")
     gates = [
