@@ -145,13 +145,17 @@ def init(data: str) -> int:
 @commands.command()
 @click.argument("folder", type=_PATH, default="evalsteps-demo", metavar="[DIR]")
 def demo(folder: Path) -> int:
-    """Write a retention example, and run it."""
+    """Write a retention example and an audit with a planted fault, and run both."""
     from evalsteps.cli import verdicts
     from evalsteps.cli.demo import write_demo
+    from evalsteps.cli.demo_audit import AS_OF
 
-    config = write_demo(folder)
-    click.echo(f"Wrote {config} and its data. Running: evalsteps run {config} --out {folder / 'out'}", err=True)
-    return verdicts.run(config, data=None, out=folder / "out", as_of=None, as_json=False)
+    write_demo(folder)
+    review, audit, out = folder / "retention.toml", folder / "audit.toml", folder / "audit-out"
+    click.echo(f"Wrote {review} and its data. Running: evalsteps run {review} --out {folder / 'out'}", err=True)
+    of_review = verdicts.run(review, data=None, out=folder / "out", as_of=None, as_json=False)
+    click.echo(f"\nNow an audit with a planted fault: evalsteps check {audit} --as-of {AS_OF} --out {out}", err=True)
+    return max(of_review, verdicts.check(audit, data=None, out=out, as_of=AS_OF, as_json=False))
 
 
 @commands.command()

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from evalsteps.cli.demo_audit import audit_files
 from evalsteps.support.errors import ConfigError
 from evalsteps.support.files import write_atomically, writing_to
 
@@ -84,9 +85,10 @@ def customers(count: int = CUSTOMERS, seed: int = 20) -> pl.DataFrame:
     )
 
 
-def write_demo(folder: Path) -> Path:
-    """Returns the config's path. Files that were edited since are left alone."""
-    files = {folder / "retention.toml": CONFIG.encode(), folder / "customers.csv": customers().write_csv().encode()}
+def write_demo(folder: Path) -> None:
+    """With the audit's files. Those that were edited since are left alone."""
+    contents = {"retention.toml": CONFIG.encode(), "customers.csv": customers().write_csv().encode(), **audit_files()}
+    files = {folder / name: content for name, content in contents.items()}
     with writing_to(folder):
         for path, content in files.items():
             if path.exists() and path.read_bytes() != content:
@@ -97,4 +99,3 @@ def write_demo(folder: Path) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         for path, content in files.items():
             write_atomically(path, content)
-    return folder / "retention.toml"
