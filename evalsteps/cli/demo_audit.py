@@ -44,6 +44,7 @@ fn = "fee"
 columns = "all"
 
 [explain]
+metric = "log_loss"
 columns = ["device", "region", "logins", "fee"]
 
 [[gates]]                 # adds up the weeks, and says since when

@@ -12,7 +12,7 @@ from evalsteps.result import Result
 from evalsteps.schemas import Problem
 from evalsteps.support.bad_data import BadData
 
-_TRIES = 4  # the first guess, and one more for each thing that can be amended
+_TRIES = 6  # the first guess, and one more for each thing that can be amended
 
 
 def starter_config(data: str) -> str:
@@ -58,6 +58,10 @@ def _amended(guess: Guess, problem: Problem, rows: int) -> Guess:
     """The rows that were not looked at may prove a guess wrong."""
     if problem.column == guess.id:
         return replace(guess, id=None)
+    if guess.champion and problem.column == guess.champion:
+        return replace(guess, champion=None)
+    if problem.column in (*guess.costs.values(), *(f"costs.{cell}" for cell in guess.costs)):
+        return replace(guess, costs={})
     if problem.code == "too_few_labels":
         labelled = 1 - problem.count / rows
         return replace(guess, label_coverage=math.floor(100 * labelled) / 100)

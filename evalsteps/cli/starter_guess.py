@@ -19,6 +19,13 @@ _LABEL = (
 _SCORE = r"^[ps]$|\b(score|prob|proba|probability|propensity|risk|likelihood)\b"
 _PREDICTION = r"^(p|yhat)$|\b(pred|prediction|predicted|hat|estimate|forecast|fitted|decision)\b"
 _OLDER = r"\b(champion|old|previous|last|baseline|prod|current)\b"
+_COSTS = {
+    "tp": r"\b(tp|true positives?)\b",
+    "fp": r"\b(fp|false positives?)\b",
+    "fn": r"\b(fn|false negatives?)\b",
+    "tn": r"\b(tn|true negatives?)\b",
+}
+_VALUE = r"\b(clv|ltv|value|revenue|fees?|charges?|mrr|arr|margin)\b"
 _ID = r"\b(id|uuid|key|customer|user|account)\b"
 _YES = ("1", "true", "t", "yes", "y", "positive", "pos", "churn", "churned", "left", "fraud", "default", "bad", "spam")
 _NO = ("0", "false", "no")
@@ -35,6 +42,9 @@ class Guess:
     scores: Mapping[str, str] = field(default_factory=dict)  # by class
     ranks_only: bool = False  # the score is no probability
     positive: str | None = None
+    champion: str | None = None  # its score
+    costs: Mapping[str, str] = field(default_factory=dict)  # by cell
+    value: str | None = None  # what a customer may be worth
     id: str | None = None
     slices: tuple[str, ...] = ()
     label_coverage: float = 1.0
@@ -59,7 +69,27 @@ def guess_roles(columns: list[Column]) -> Guess:
     if guess is None:
         names = listing((each.name for each in columns), 30)
         raise bad_data(f"found no label with a score or a prediction among {names}", code="nothing_to_evaluate")
-    return _with_id_and_slices(guess, rest)
+    return _with_id_and_slices(_with_champion_and_money(guess, rest) if guess.task == "binary" else guess, rest)
+
+
+def _with_champion_and_money(guess: Guess, rest: list[Column]) -> Guess:
+    is_taken = (guess.score, guess.prediction)
+    amounts = [each for each in rest if each.numbers is not None and each.name not in is_taken]
+    complete = [each for each in amounts if not each.text.null_count()]
+    # A bare "last" or "current" is as likely a feature, such as last_month_usage.
+    older = [each for each in complete if each.is_probability and each.is_named(_OLDER)]
+    champion = _best(each for each in older if _is_output(each) or each.is_named(r"\b(champion|model)\b"))
+    costs = {}
+    for cell, pattern in _COSTS.items():
+        if column := _best(each for each in complete if each.is_named(pattern) and each.is_named(r"\b(c|costs?)\b")):
+            costs[cell] = column.name
+    value = _best(each for each in complete if each.is_named(_VALUE))
+    return replace(
+        guess,
+        champion=champion.name if champion and guess.score and not guess.ranks_only else None,
+        costs=costs,
+        value=value.name if value else None,
+    )
 
 
 def is_label_in_doubt(guess: Guess) -> bool:
@@ -90,7 +120,14 @@ def guess_without_label(columns: list[Column]) -> Guess | None:
 
 def _with_id_and_slices(guess: Guess, rest: list[Column]) -> Guess:
     # A class's name is left alone too: in the config it would stand both as a key of scores and as a column.
-    taken = {guess.prediction, guess.score, *guess.scores, *guess.scores.values()}
+    taken = {
+        guess.prediction,
+        guess.score,
+        guess.champion,
+        *guess.costs.values(),
+        *guess.scores,
+        *guess.scores.values(),
+    }
     free = [each for each in rest if each.name not in taken]
     return replace(guess, id=_id(free), slices=_slices(free))
 

@@ -1,6 +1,7 @@
 """The text that `evalsteps init` prints: the guesses as TOML, each with its reason."""
 
 import json
+import keyword
 import os
 from collections.abc import Iterator, Mapping
 
@@ -83,9 +84,34 @@ def _model_lines(guess: Guess) -> Iterator[str]:
         yield _guessed("scores", f"{{ {pairs} }}", "each class's probability")
     if guess.task == "binary" and not guess.prediction:
         yield "# threshold = 0.5               # from this score on, a row is positive"
+    if guess.champion:
+        yield "\n[champion]"
+        yield _guessed("score", _quoted(guess.champion), "the model that is in use now")
     if guess.task == "binary" and guess.label:
+        yield from _money_lines(guess)
+
+
+def _money_lines(guess: Guess) -> Iterator[str]:
+    if guess.costs:
+        yield "\n[costs]"
+        for cell, column in guess.costs.items():
+            yield _guessed(cell, _formula_of(column), "each row's own cost of that outcome")
+    else:
         yield '\n# What each decision costs, as a number or a formula such as "0.2 * fee":'
         yield "# [costs]\n# fp = 1                        # a false alarm\n# fn = 5                        # a miss"
+    yield "\n# Or, instead of [costs], a retention offer:\n# [campaign]"
+    terms = (
+        (f"value = {_formula_of(guess.value) if guess.value else 200}", "lost if the customer leaves"),
+        ("offer = 10", "paid when the offer is taken"),
+        ("contact = 1", "paid for everyone who is targeted"),
+        ("acceptance = 0.3", "the share of leavers who take it and stay"),
+    )
+    yield from (f"# {setting:<30}# {meaning}" for setting, meaning in terms)
+
+
+def _formula_of(column: str) -> str:
+    is_plain = column.isascii() and column.isidentifier() and not keyword.iskeyword(column)
+    return _quoted(column if is_plain else f"col({column!r})")
 
 
 def _guessed(key: str, value: str, why: str) -> str:

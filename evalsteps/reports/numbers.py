@@ -18,7 +18,8 @@ def rounded(
     if value is None:
         return "no value"
     if unit == "count":
-        return figure(round(value, 2), unit)
+        is_rough = low is not None and high is not None and high - low > 2
+        return figure(round(value, 0 if is_rough else 2), unit)
     if low is None or high is None or not high > low:
         if unit == "money" and abs(value) >= _WHOLE_AMOUNTS_FROM:
             return f"{value:,.0f} {currency}".rstrip()

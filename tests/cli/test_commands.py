@@ -3,6 +3,7 @@ import os
 import pty
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import polars as pl
@@ -11,7 +12,7 @@ import pytest
 import evalsteps
 from evalsteps import GateFailed, InvalidData, evaluate
 
-from helpers import EVALSTEPS, binary, cells, multiclass, process, regression, settings, write_audit
+from helpers import EVALSTEPS, binary, cells, judged, multiclass, process, regression, settings, write_audit
 
 GATES = [{"metric": "recall", "min": 0.7}]
 GOOD, BAD = cells(tp=90, fn=10, tn=100), cells(tp=50, fn=50, tn=100)
@@ -191,6 +192,17 @@ def test_init_on_a_file_without_a_label(outputs, guesses, command):
     config = result["config"]
     assert "label" not in config["data"] and [each["status"] for each in result["gates"]] == ["pass"]
     assert {key: (config | config["data"] | config["model"]).get(key) for key in guesses} == guesses
+
+
+def test_init_finds_a_champion_and_costs_and_offers_a_campaign(command):
+    rows = binary().rename({"old": "last_model"}).with_columns(pl.col("fee").alias("cost FN"), C_FP=pl.lit(5))
+    rows.write_csv("rows.csv")
+    printed = command("init", "rows.csv").out
+    config = tomllib.loads(printed)
+    assert (config["champion"], config["costs"]) == ({"score": "last_model"}, {"fp": "C_FP", "fn": "col('cost FN')"})
+    offered = printed[printed.index("# [campaign]") :].split("\n\n")[0]
+    campaign = tomllib.loads("\n".join(line.removeprefix("# ") for line in offered.splitlines()))["campaign"]
+    assert campaign["value"] == "fee" and judged(rows, campaign=campaign)["status"] == "pass"
 
 
 def test_init_without_a_file(command):
