@@ -1,6 +1,6 @@
 """How often [explain] finds a planted segment, how often it finds one in healthy data, and what it costs.
 
-python benchmarks/segments.py [--runs 40] [--rows 2000000]
+python benchmarks/segments.py [--runs 20] [--rows 2000000]
 """
 
 import argparse
@@ -107,7 +107,7 @@ def time_ratios(rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=40, help="of each kind of healthy data, and of all planted shapes")
+    parser.add_argument("--runs", type=int, default=20, help="of each kind of healthy data, and of all planted shapes")
     parser.add_argument("--rows", type=int, default=2_000_000, help="for the timing; 0 leaves it out")
     options = parser.parse_args()
     each = options.runs // len(PLANTED)

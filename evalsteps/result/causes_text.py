@@ -5,6 +5,7 @@ from evalsteps.result.result import Result
 from evalsteps.support.words import counted, figure
 
 LEAST_MIX = 1 / 3  # of a change, for the mix to be called its cause
+MOSTLY_MIX = 2 / 3  # from here on a segment may have worsened only through the mix inside it
 
 
 def name_of(explanation: Explanation) -> str:
@@ -45,7 +46,7 @@ def leading_cause(result: Result) -> str:
     shift = found.shift
     of_mix = next((each.mix / change for each in result.changes or () if shift and each.column == shift.column), 0.0)
     # Rows that are new are a change of mix too, and their segment says more.
-    if shift and of_mix >= LEAST_MIX and of_mix > of_segment and not (worst and worst.is_new):
+    if shift and of_mix >= LEAST_MIX and of_mix > min(of_segment, MOSTLY_MIX) and not (worst and worst.is_new):
         shares = f"{figure(shift.reference_share, 'share')} to {figure(shift.share, 'share')}"
         return f"{opening}, {_part(of_mix)} from a shift in {shift.column}: rows where {shift.rule} went from {shares}."
     if worst and of_segment > 0:

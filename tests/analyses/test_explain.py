@@ -161,6 +161,13 @@ def test_a_shifted_mix_is_named():
     assert "from a shift in region: rows where region == 'w' went from 2" in leading_cause(result)
 
 
+def test_a_shift_inside_a_segment_is_still_a_shift():
+    hard = pl.col("age").is_between(30, 34)
+    now = people(12_000).with_columns(age=pl.when(pl.col("age") < 29).then(32).otherwise("age"))
+    result = run(scored(now, (hard, 0.6)), reference=scored(people(12_000, seed=1), (hard, 0.6)))
+    assert "from a shift in age" in leading_cause(result)
+
+
 def test_the_split_adds_up_with_weights_and_values_on_one_side():
     now = pl.DataFrame({"g": list("aabn"), "y": 0, "p": [1, 3, 4, 10], "w": [1, 3, 2, 2]})
     before = pl.DataFrame({"g": list("abo"), "y": 0, "p": [2, 1, 6], "w": [2, 1, 1]})

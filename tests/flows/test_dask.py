@@ -75,6 +75,19 @@ def test_estimates_are_those_of_one_machine(cluster, shrink):
         same(figures(run_steps(config, workers=workers).to_dict()), expected)
 
 
+def test_the_explanation_is_that_of_one_machine(cluster, shrink):
+    write_parts(ROWS.with_columns(p=pl.when(tier="pro").then(1 - pl.col("p")).otherwise("p")))
+    binary(1000, seed=1).write_csv("before.csv")
+    sections = {"explain": {"metric": "brier", "columns": ["tier", "fee"]}, "reference": {"path": "before.csv"}}
+    config = read_config(settings({"path": "parts"}, **sections))
+    expected = run_steps(config)
+    shrink(500)
+    with dask_workers(cluster.scheduler_address) as workers:
+        found = run_steps(config, workers=workers)
+    assert [each.rule for each in found.segments] == [each.rule for each in expected.segments] == ["tier == 'pro'"]
+    assert [each.mix for each in found.changes] == pytest.approx([each.mix for each in expected.changes])
+
+
 def test_ids_are_checked_across_partitions(cluster, shrink):
     write_parts(pl.concat([ROWS, ROWS[:1]]))
     shrink(500)

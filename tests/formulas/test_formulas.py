@@ -49,6 +49,11 @@ def test_formulas_mean_what_python_means(formula, tmp_path):
     assert costs(formula, "rows.csv") == pytest.approx(by_python(formula))
 
 
+def test_empty_is_true_of_a_blank_and_as_a_number_of_na():
+    frame = ROWS.with_columns(b=pl.Series([" ", "NA", "3"]))
+    assert (costs("empty(b)", frame), costs("empty(+b)", frame)) == ([1, 0, 0], [1, 1, 0])
+
+
 def test_derived_columns_build_on_each_other():
     assert costs("total", columns={"total": "a + yearly", "yearly": "12 * b", "a": "2 * a"}) == [12, 176, 62]
 
