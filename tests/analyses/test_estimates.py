@@ -13,7 +13,21 @@ from evalsteps import ConfigError, evaluate, metrics
 from evalsteps.reports.money_text import sentences
 from evalsteps.reports.over_time import time_charts
 
-from helpers import COSTS, asking, binary, figures, notes, process, row, same, settings, statuses, value, write_audit
+from helpers import (
+    COSTS,
+    asking,
+    binary,
+    figures,
+    judged,
+    notes,
+    process,
+    row,
+    same,
+    settings,
+    statuses,
+    value,
+    write_audit,
+)
 
 # Rising with the score, so that they are their own isotonic regression.
 CHANCES = {0.1: 0.05, 0.3: 0.2, 0.6: 0.5, 0.9: 0.8}
@@ -108,6 +122,19 @@ def test_every_metric_is_near_what_the_labels_show(model):
         found, real = row(result, f"estimated_{name}"), value(result, name)
         reach = 0.03 if found["low"] is None else found["high"] - found["low"]
         assert found["value"] == approx(real, abs=reach), name
+
+
+def test_several_offers_are_priced_as_the_labels_would():
+    offers = [
+        {"name": "discount", "offer": "0.2 * fee", "acceptance": 0.6},
+        {"name": "call", "offer": 6, "acceptance": 0.25},
+    ]
+    sections = {"model": {"score": "p", "policy": "expected_cost"}, "campaign": {"value": "fee"}, "offers": offers}
+    rows, weighted = unlabelled(), {"weight": "w"}
+    result = estimated(rows, graded(), asking("estimated_savings_amount"), weighted, **sections)
+    assert value(result, "estimated_savings_amount") == approx(
+        value(judged(both_ways(rows), weighted, **sections), "savings_amount")
+    )
 
 
 def test_order_batches_and_the_datas_own_labels_do_not_matter(shrink):

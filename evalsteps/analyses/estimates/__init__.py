@@ -9,7 +9,7 @@ from evalsteps.analyses.estimates.refutation import SUMS, CalibratedSide, refuta
 from evalsteps.config import Config, Gate, Model, roles
 from evalsteps.config.estimates import reading_label
 from evalsteps.config.fields import cell_text
-from evalsteps.engine.baselines import BinaryBaselines, SumsBySide
+from evalsteps.engine.baselines import BinaryBaselines, OfferBaselines, SumsBySide
 from evalsteps.engine.measure import Measurements
 from evalsteps.engine.models import ModelSide, RuleSide
 from evalsteps.engine.policy import policy_of
@@ -88,7 +88,7 @@ def _study_of_recent(
         metrics={MODEL: metrics},
         outputs={MODEL: config.model},
         pricing=pricing,
-        baselines=BinaryBaselines(rules, stated, pricing),
+        baselines=(OfferBaselines if config.offers else BinaryBaselines)(rules, stated, pricing),
         stand_in=ExpectedLabels(calibrator),
         exact=config.compute.exact,
     )
