@@ -14,7 +14,7 @@ from evalsteps.load import Dataset, Request, load, readable_again, wanted_by
 from evalsteps.load.dataset import Input
 from evalsteps.metrics.freshness import AGE
 from evalsteps.metrics.money import REDEEMED, TREATED
-from evalsteps.pipeline.label_feed import LabelFeed, LabelsUnreachable, note_on
+from evalsteps.pipeline.label_feed import LabelFeed, LabelsUnreachable, note_on, with_empty_columns
 from evalsteps.result import Note
 from evalsteps.result.origin import InputRow, WindowRow
 from evalsteps.support.bad_data import BadData, blaming
@@ -24,7 +24,7 @@ from evalsteps.support.workers import Workers
 from evalsteps.validate import Population
 from evalsteps.validate.columns import Columns
 from evalsteps.validate.labels import LabelJoin
-from evalsteps.validate.no_labels import NoLabels, has_any_label
+from evalsteps.validate.no_labels import NoLabels
 from evalsteps.validate.own_schema import import_schema
 from evalsteps.validate.population import RowSource
 from evalsteps.validate.window import Window, empty_window, notes_on_empty_periods, select, window_ending
@@ -110,7 +110,9 @@ class InputLoader:
         inputs = Inputs(dict.fromkeys(sources, dataset), origins, dataset.notes, no_labels=no_labels)
         if config.data.time:
             inputs = self._in_windows(inputs, dataset, as_of, feed)
-        inputs = self._with_note_on_labels(inputs, feed)
+        no_labels = inputs.no_labels or feed.among(self._first, inputs.datasets[self._first.source], bool(labels))
+        if no_labels:
+            inputs = replace(inputs, no_labels=no_labels, notes=(*inputs.notes, note_on(no_labels)))
         try:
             return self._with_reference(inputs, self._of_reference)
         except BadData as error:
@@ -186,24 +188,7 @@ class InputLoader:
         """The predictions, as a join that found nothing would leave them."""
         keys = self._keys_of(source)
         outcome = [name for name in self._columns_of(LABEL) if name not in keys]
-        dataset = self._predictions(keys | wanted, data, optional=outcome)
-        lacking = dataset.absent.intersection(outcome)
-        # As empty columns they are still validated, where a cost or one's own schema reads them.
-        row_groups = tuple(
-            replace(each, constants=dict.fromkeys(lacking) | dict(each.constants)) for each in dataset.row_groups
-        )
-        return replace(dataset, row_groups=row_groups, absent=dataset.absent - lacking)
-
-    def _with_note_on_labels(self, inputs: Inputs, feed: LabelFeed) -> Inputs:
-        no_labels, judged = inputs.no_labels, inputs.datasets[self._first.source]
-        if no_labels is None and feed.may_be_empty and not has_any_label(self._first, judged):
-            cause = f"{self._config.data.label} is empty in every row that is judged"
-            if "labels" in inputs.origins:
-                cause = f"the labels' source has no {self._config.data.label} for any row that is judged"
-            no_labels = feed.empty(cause)
-        if no_labels is None:
-            return inputs
-        return replace(inputs, no_labels=no_labels, notes=(*inputs.notes, note_on(no_labels)))
+        return with_empty_columns(self._predictions(keys | wanted, data, optional=outcome), outcome)
 
     def _with_labels(
         self, source: Labels, labels: Dataset, wanted: Wanted, data: Any

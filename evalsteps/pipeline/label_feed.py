@@ -1,17 +1,19 @@
 """When a run goes on without its labels: before they are due, and where `min_label_coverage` asks for none."""
 
 import datetime
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
 from evalsteps.config import Config
 from evalsteps.config.roles import LABEL
+from evalsteps.load import Dataset
 from evalsteps.metrics.money import REDEEMED
 from evalsteps.result import Note
 from evalsteps.support.bad_data import BadData
 from evalsteps.support.errors import TransientError
 from evalsteps.validate import Population
-from evalsteps.validate.no_labels import NoLabels
+from evalsteps.validate.no_labels import NoLabels, has_any_label
 
 # The problems of a source that has nothing in it. Anything else may hide labels, or be a mistake in the config.
 _NOTHING_THERE = frozenset({"missing_file", "no_files", "no_rows"})
@@ -58,6 +60,23 @@ class LabelFeed:
         if self.may_be_empty and codes <= _NOTHING_THERE:
             return self.empty(cause)
         return self.down(cause) if self.may_be_down and codes <= _DOWN else None
+
+    def among(self, judged: Population, rows: Dataset, are_joined: bool) -> NoLabels | None:
+        """None if some row has a label, or if their lack is for validation to refuse."""
+        if not self.may_be_empty or has_any_label(judged, rows):
+            return None
+        label = judged.roles[LABEL].shown
+        if are_joined:
+            return self.empty(f"the labels' source has no {label} for any row that is judged")
+        return self.empty(f"{label} is empty in every row that is judged")
+
+
+def with_empty_columns(dataset: Dataset, names: Iterable[str]) -> Dataset:
+    """In place of those that it lacks. Unlike absent ones they are validated, where a cost or a schema reads them."""
+    lacking = dataset.absent.intersection(names)
+    empty = dict.fromkeys(lacking)
+    row_groups = tuple(replace(each, constants={**empty, **each.constants}) for each in dataset.row_groups)
+    return replace(dataset, row_groups=row_groups, absent=dataset.absent - lacking)
 
 
 def note_on(no_labels: NoLabels) -> Note:

@@ -127,7 +127,7 @@ def test_a_formula_makes_no_labels_of_a_missing_file():
         ROWS.drop("y"),
         {"id": "id"},
         DAY,
-        columns={"y": "reason != ''"},
+        columns={"y": "reason == 'left' or p > 0.5"},
         labels={"path": "none.csv", "first_due": DUE},
         gates=[{"metric": "accuracy", "min": 0.1}],
     )

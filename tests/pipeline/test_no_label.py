@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 
 from evalsteps import ConfigError
 
-from helpers import COSTS, binary, complaint, judged, multiclass, notes, regression, row, statuses, value
+from helpers import COSTS, binary, complaint, figures, judged, multiclass, notes, regression, row, same, statuses, value
 
 NO_LABEL = {"label": None}
 RATE = {"metric": "positive_rate", "max": 0.9}
@@ -84,6 +84,14 @@ def test_predictions_show_the_classes(no, yes, positive):
 def test_the_positive_class_is_not_guessed(positive, says):
     result = judged(pl.DataFrame({"d": ["No", "Yes"]}), NO_LABEL | {"positive": positive}, model={"prediction": "d"})
     assert re.search(says, complaint(result))
+
+
+def test_batches_and_their_order_change_nothing(shrink):
+    rows, config = binary(1000).drop("y"), {"model": {"score": "p", "top": 0.2}, "champion": {"score": "old"}}
+    data = NO_LABEL | {"id": "id", "weight": "w", "slices": ["tier"]}
+    whole = figures(judged(rows, data, **config), ["value"])
+    shrink(sample=200)
+    same(figures(judged(rows.reverse(), data, **config), ["value"]), whole)
 
 
 def test_many_classes():
