@@ -49,7 +49,7 @@ def test_what_the_first_release_stored_is_written_back_as_it_was():
 
 
 def test_fields_from_a_later_version_are_kept():
-    document = stored() | {"segments": [{"formula": "fee > 9"}]}
+    document = stored() | {"from_a_later_version": [{"formula": "fee > 9"}]}
     document["gates"][0]["since"] = "2025-03-01"
     assert opened(document).to_dict() == document
 
