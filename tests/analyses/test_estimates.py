@@ -137,6 +137,14 @@ def test_several_offers_are_priced_as_the_labels_would():
     )
 
 
+def test_the_chance_of_a_loss_is_that_of_rows_that_count_twice():
+    campaign = {"value": "fee", "offer": "0.2 * fee", "acceptance": {"mean": 0.2, "sd": 0.1}}
+    result = estimated(unlabelled(), graded(), asking("estimated_chance_of_loss"), {"weight": "w"}, campaign=campaign)
+    expected = value(judged(both_ways(unlabelled()), {"weight": "w"}, campaign=campaign), "chance_of_loss")
+    assert 0.01 < expected < 0.99
+    assert value(result, "estimated_chance_of_loss") == approx(expected)
+
+
 def test_order_batches_and_the_datas_own_labels_do_not_matter(shrink):
     rows, reference = binary(3000), binary(3000, 1)
 

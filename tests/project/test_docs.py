@@ -164,3 +164,8 @@ def test_the_speed_benchmark_runs():
     script = ROOT / "benchmarks" / "speed.py"
     table = output_of(sys.executable, script, "data", "--rows", "4000", "--repeats", "1", "--only", *wanted)
     assert all(f"| {name} |" in table for name in wanted)
+
+
+def test_the_benchmark_of_estimates_runs():
+    table = output_of(sys.executable, ROOT / "benchmarks" / "estimates.py", "coverage", "1")
+    assert "| roc_auc |" in table and "Refuted" in table
