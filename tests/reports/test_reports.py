@@ -152,7 +152,7 @@ def test_breaches_come_first():
 
 def test_the_money_paragraph():
     lead = re.search(r'class="lead">(.*?)</p>', reports("campaign")["report.html"])[1]
-    for part in ("of 3,000 customers", "projected to save", "EUR, give or take", "60% of would-be", "breaks even"):
+    for part in ("of 3,000 customers", "projected to gain", "EUR, give or take", "60% of would-be", "breaks even"):
         assert part in lead
 
 
