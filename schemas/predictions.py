@@ -95,8 +95,10 @@ def number_column(*, nullable: bool = False) -> pa.Column:
     return _numbers(lambda x: x.is_finite(), error, code="not_finite", nullable=nullable)
 
 
-def probability_column(noun: str = "a probability") -> pa.Column:
-    return _numbers(lambda x: x.is_between(0, 1), f"with {noun} outside 0 to 1", code="not_a_probability")
+def probability_column(noun: str = "a probability", *, nullable: bool = False) -> pa.Column:
+    return _numbers(
+        lambda x: x.is_between(0, 1), f"with {noun} outside 0 to 1", code="not_a_probability", nullable=nullable
+    )
 
 
 def weight_column(noun: str = "a weight") -> pa.Column:

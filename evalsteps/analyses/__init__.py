@@ -9,11 +9,13 @@ from evalsteps.analyses.estimates import estimates_for
 from evalsteps.analyses.explain import explain_for
 from evalsteps.analyses.freshness import freshness_for
 from evalsteps.analyses.notes import notes_for
+from evalsteps.analyses.trial import trial_for
 from evalsteps.config import Config
 from evalsteps.engine.study import Analysis
 
 # Each makes its analysis from a config, or gives None where it does not apply.
 ANALYSES: list[Callable[[Config], Analysis | None]] = [
+    trial_for,
     notes_for,
     curves_for,
     advice_for,

@@ -34,7 +34,9 @@ CLASSES_WITH_CURVES = 20
 HISTOGRAM_BINS = 40
 
 
-def curves_for(config: Config) -> Analysis:
+def curves_for(config: Config) -> Analysis | None:
+    if not config.models:
+        return None
     return Curves(config.task)
 
 
@@ -72,7 +74,7 @@ class Curves(Analysis):
 
 
 def _of_model(name: str, model: Model, view: View) -> Iterator[Curve]:
-    if model.score:
+    if model.score and model.score_kind != "uplift":
         scored, points = view.classes[1:], POINTS
     elif model.scores and len(view.classes) <= CLASSES_WITH_CURVES:
         scored, points = view.classes, POINTS // 4

@@ -26,7 +26,7 @@ def notes_for(config: Config) -> Analysis:
     return CommonMistakes(
         task=config.task,
         has_gates=bool(config.gates),
-        has_label=config.data.label is not None,
+        has_label=bool(config.data.label or config.outcome),
         has_weights=config.data.weight is not None,
         rules={baseline.name: baseline.rule for baseline in config.baselines if baseline.rule},
     )
@@ -45,7 +45,7 @@ class CommonMistakes(Analysis):
         for name, model in judged.study.outputs.items():
             rows = [row for row in judged.metric_rows if not row.slice and row.model == name]
             notes += _on_figures(name, model, rows)
-        if self.task != "regression" and judged.study.has_labels:
+        if self.task != "regression" and judged.study.has_labels and judged.study.outputs:
             notes += self._on_decisions(judged.overall.models[MODEL], _is_profitable(judged))
         notes += _on_approximation(judged.metric_rows)
         notes += _on_prices(judged)
@@ -84,6 +84,8 @@ class CommonMistakes(Analysis):
 
     def _on_controls_and_rules(self, judged: Measurement) -> Iterator[Note]:
         view = judged.overall.models[MODEL]
+        if not (judged.study.has_labels and judged.study.outputs):
+            return
         if overall(view[WEIGHT]):
             for name, rule in self.rules.items():
                 if not overall(counts(judged.overall.views.of(RuleSide(name)), POSITIVE).called):

@@ -66,7 +66,7 @@ class Campaign(Section):
     """A retention offer, from which the cost matrix follows."""
 
     currency: Text | None = None
-    value: Amount
+    value: Amount | None = None  # only a trial's outcome can stand for it
     offer: Amount | None = None  # only where there are several offers may it be left out
     contact: Amount = 0.0
     acceptance: _Acceptance = 1.0
@@ -78,8 +78,6 @@ class Campaign(Section):
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
         _check_terms(self.amounts)
-        if self.redeemed and not self.treated:
-            raise ValueError("redeemed needs treated")
         return self
 
     @property

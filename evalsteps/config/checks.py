@@ -11,6 +11,7 @@ from evalsteps.config.explain import explain_mistakes, explained_metric
 from evalsteps.config.gate import Gate
 from evalsteps.config.roles import ALWAYS_MEAN, ALWAYS_MEDIAN, BEST_CONSTANT, PERIOD, declared_roles, with_offer_named
 from evalsteps.config.sections import Config, Model
+from evalsteps.config.trial_checks import WHAT_A_TRIAL_NEEDS, trial_gate_mistakes, trial_mistakes, trial_needs_met
 from evalsteps.formulas.syntax import FormulaError
 from evalsteps.metrics.catalog import is_built_in
 from evalsteps.metrics.drift import EVERY_COLUMN
@@ -18,14 +19,14 @@ from evalsteps.support.words import figure, suggestion
 
 _WHAT_TO_ADD = {
     "labels": "labels: set label under [data] to the column that says what really happened",
-    "scores": "scores: set score (for multiclass, scores) under [{side}]",
+    "scores": "scores: set score (for multiclass, scores) under [{side}]; uplift scores have qini instead",
     "probabilities": 'probabilities: set score (for multiclass, scores) under [{side}], not with score_kind = "rank"',
     "costs": "costs: add a [costs] or a [campaign] section",
     "champion": "a [champion] section, and cannot be compared with it",
     "campaign": "a [campaign] section",
     "uncertain_acceptance": "a [campaign] with acceptance = {{ mean = ..., sd = ... }}",
     "scores_and_uncertain_acceptance": "score under [{side}], and campaign.acceptance = {{ mean = ..., sd = ... }}",
-    "treated": "campaign.treated, the column that says who got the offer, and has no figure for the champion",
+    **WHAT_A_TRIAL_NEEDS,
     "time": "data.time, the column that says when each row was scored, and has no figure for the champion",
     "columns": "nothing of a model, and has no figure for the champion",
     "reference": "a [reference] section, and has no figure for the champion",
@@ -40,6 +41,7 @@ def mistakes(config: Config) -> Iterator[str]:
     yield from _baseline_mistakes(config)
     yield from _cost_mistakes(config)
     yield from _offer_mistakes(config)
+    yield from trial_mistakes(config)
     yield from _audit_mistakes(config)
     if in_metrics := [each for name in config.metrics or () for each in _own_metric_mistakes(config, name)]:
         yield from in_metrics
@@ -60,9 +62,13 @@ def mistakes(config: Config) -> Iterator[str]:
 
 def needs_met(config: Config, side: str) -> set[metrics.Need]:
     """What the config gives of all that metrics may need, for "model" or "champion"."""
-    model = config.models[side]
+    model = config.models.get(side)
+    if model is None:
+        given: dict[metrics.Need, object] = {"rows": True, "labels": config.data.label, "time": config.data.time}
+        return {need for need, is_given in given.items() if is_given} | trial_needs_met(config, side, None)
     available: set[metrics.Need] = {"rows", "errors" if config.task == "regression" else "decisions"}
-    if model.score or model.scores:
+    available |= trial_needs_met(config, side, model)
+    if (model.score or model.scores) and model.score_kind != "uplift":
         available |= {"scores", "probabilities"} if model.score_kind == "probability" else {"scores"}
     if config.data.label:
         available.add("labels")
@@ -72,7 +78,7 @@ def needs_met(config: Config, side: str) -> set[metrics.Need]:
         available.add("campaign")
     if config.campaign and config.campaign.uncertain_acceptance:
         available.add("uncertain_acceptance")
-        if model.score:
+        if "scores" in available:
             available.add("scores_and_uncertain_acceptance")
     if side == "model":
         sections: dict[metrics.Need, object] = {
@@ -80,7 +86,6 @@ def needs_met(config: Config, side: str) -> set[metrics.Need]:
             "columns": True,
             "reference": config.reference,
             "time": config.data.time,
-            "treated": config.campaign and config.campaign.treated,
         }
         available |= {need for need, section in sections.items() if section}
     return available
@@ -195,11 +200,13 @@ def _offer_mistakes(config: Config) -> Iterator[str]:
     for term in TERMS:
         if getattr(campaign, term) != Campaign.model_fields[term].default:
             yield f"campaign.{term}: with [[offers]], each offer has its own"
-    if campaign.treated:
+    if config.has_trial:
         yield "offers: a trial measures one offer, so give its terms under [campaign]"
     for side, model in config.models.items():
         if model.policy != "expected_cost":
             yield f'{side}: choosing among offers needs policy = "expected_cost"'
+        elif model.score_kind == "uplift":
+            yield f"{side}: an uplift score is the effect of one offer, so it cannot choose among several"
     names = Counter(offer.name for offer in config.offers)
     yield from (f"offers: the name {name!r} is used {count} times" for name, count in names.items() if count > 1)
 
@@ -224,10 +231,13 @@ def _gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
     except LookupError as error:
         yield str(error.args[0])
         return
-    if metric.needs_labels and not config.data.label:
+    yield from trial_gate_mistakes(config, gate, metric)
+    if metric.needs_labels and not metric.is_of_trial and not config.data.label:
         yield f"{metric.name} needs {_WHAT_TO_ADD['labels']}"
     for side in ("model", "champion") if gate.versus == "champion" else ("model",):
-        if side not in config.models:
+        if not config.models and metric.needs not in needs_met(config, "model") and not metric.is_of_trial:
+            yield f"{metric.name} needs a [model] section"
+        elif side == "champion" and side not in config.models:
             yield 'versus = "champion" needs a [champion] section'
         elif metric.needs not in needs_met(config, side):
             yield f"{metric.name} needs {_WHAT_TO_ADD[metric.needs].format(side=side)}"
@@ -258,7 +268,7 @@ def _gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
             known += [with_offer_named(name, offer.name) for name in treating for offer in config.offers]
         from_data = config.task == "multiclass" and not config.model.scores and gate.baseline.startswith("always_")
         if metric.against_baseline is None:
-            yield "baseline applies only to savings and savings_amount"
+            yield "baseline applies only to savings, savings_amount and measured_savings_amount"
         elif gate.baseline not in known and not from_data:
             yield f"there is no baseline {gate.baseline!r}. {suggestion(gate.baseline, known)}"
 

@@ -15,7 +15,7 @@ def explained_metric(config: Config) -> str:
         return "cost"
     if stated:
         return stated
-    if config.priced:
+    if config.priced and not config.lacks_value:
         return "cost"
     return "mae" if config.task == "regression" else "accuracy"
 

@@ -13,6 +13,7 @@ from evalsteps.formulas.compiler import Kind, Recipe, recipe_for_column, recipe_
 from evalsteps.metrics import Catalog, drifting_column
 from evalsteps.metrics.drift import EVERY_COLUMN
 from evalsteps.metrics.money import REDEEMED, TREATED
+from evalsteps.metrics.trial import ARM, OUTCOME, OUTCOME_WORTH, PROPENSITY
 
 PERIOD = "period"  # the name of the slice that data.period makes
 LABEL, WEIGHT, CLUSTER, TIME = "label", "weight", "cluster", "time"
@@ -30,6 +31,8 @@ Purpose = Literal[
     "amount",  # of money, of either sign
     "outlay",  # an amount that cannot be negative
     "share",
+    "outcome",  # of a trial: a number, or empty
+    "propensity",  # a share, or empty
     "flag",
     "time",
     "feature",  # a column whose distribution is watched; any cell will do
@@ -79,6 +82,10 @@ def slice_key(column: str) -> str:
     return f"slice:{column}"
 
 
+# What only a trial that has run can give.
+OF_A_TRIAL = (TREATED, REDEEMED, slice_key(ARM), PROPENSITY, OUTCOME)
+
+
 def feature_key(column: str) -> str:
     return f"feature:{column}"
 
@@ -122,7 +129,8 @@ def declared_roles(config: Config) -> Roles:
     for name, model in config.models.items():
         roles |= model_roles(name, model, config.task)
     roles |= amount_roles(amounts(config))
-    if config.campaign and config.data.label:  # the arms are compared by their labels
+    roles |= trial_roles(config)
+    if config.campaign and (config.data.label or config.outcome):  # the arms are compared by their labels
         roles |= flag_roles({TREATED: config.campaign.treated, REDEEMED: config.campaign.redeemed})
     roles |= baseline_roles(config.baselines) | term_roles(config.catalog)
     for gate in config.gates:
@@ -156,7 +164,8 @@ def sampling_roles(data: Data) -> Roles:
 def model_roles(name: str, model: Model, task: str) -> Roles:
     roles = {}
     if model.score:
-        roles[score_key(name)] = Role(f"{name}.score", model.score, "number", model.score_kind)
+        purpose: Purpose = "probability" if model.score_kind == "probability" else "rank"
+        roles[score_key(name)] = Role(f"{name}.score", model.score, "number", purpose)
     if model.prediction:
         roles[prediction_key(name)] = Role(f"{name}.prediction", model.prediction, _kind_of_outcome(task), "prediction")
     for of_class, column in (model.scores or {}).items():
@@ -172,6 +181,18 @@ def amount_roles(stated: Mapping[str, float | str]) -> Roles:
         for key, amount in stated.items()
         if isinstance(amount, str)
     }
+
+
+def trial_roles(config: Config) -> Roles:
+    trial = config.trial
+    if trial is None:
+        return {}
+    roles = {slice_key(ARM): Role(ARM, trial.arm, "raw", "slice"), **slice_roles(trial.strata, "trial.strata")}
+    if trial.propensity:
+        roles[PROPENSITY] = Role(PROPENSITY, trial.propensity, "number", "propensity")
+    if trial.outcome:
+        roles[OUTCOME] = Role(OUTCOME, trial.outcome, "number", "outcome", is_formula=True)
+    return roles
 
 
 def flag_roles(columns: Mapping[str, str | None]) -> Roles:
@@ -229,6 +250,8 @@ def amounts(config: Config) -> dict[str, float | str]:
             found |= {matrix_key(actual, predicted): amount for predicted, amount in row.items()}
     if config.campaign:
         found |= {f"campaign.{key}": amount for key, amount in config.campaign.amounts.items()}
+    if config.outcome:
+        found[OUTCOME_WORTH] = 1.0
     for offer in config.offers or ():
         found |= {offer_key(offer.name, term): amount for term, amount in offer.amounts.items()}
     return found

@@ -29,6 +29,7 @@ from evalsteps.config.fields import (
     cell_text,
 )
 from evalsteps.config.gate import Gate
+from evalsteps.config.trial import Trial
 from evalsteps.formulas.aggregates import metric_formula
 from evalsteps.metrics import Catalog, drifting_column
 from evalsteps.metrics.drift import EVERY_COLUMN
@@ -111,7 +112,7 @@ class Model(Section):
     """A model's outputs, and how they become decisions."""
 
     score: Text | None = None
-    score_kind: Literal["probability", "rank"] = "probability"
+    score_kind: Literal["probability", "rank", "uplift"] = "probability"
     threshold: Number | None = None
     top: Share | None = None
     policy: Literal["expected_cost"] | None = None
@@ -125,8 +126,8 @@ class Model(Section):
             raise ValueError(f"{' and '.join(chosen)} both say how to decide; keep one")
         if self.scores is not None and set(chosen) - {"prediction"}:
             raise ValueError(f"{chosen[0]} is for a binary task; among several classes the highest score is predicted")
-        if self.score is None and (self.score_kind == "rank" or set(chosen) - {"prediction"}):
-            raise ValueError(f"{'score_kind' if self.score_kind == 'rank' else chosen[0]} needs a score")
+        if self.score is None and (self.score_kind != "probability" or set(chosen) - {"prediction"}):
+            raise ValueError(f"{'score_kind' if self.score_kind != 'probability' else chosen[0]} needs a score")
         if self.score_kind == "probability" and not 0 <= (self.threshold or 0) <= 1:
             raise ValueError(
                 f"threshold is {self.threshold:g}, but probabilities lie between 0 and 1; for other scores set "
@@ -143,7 +144,9 @@ class Model(Section):
         """The threshold that decides, if one does."""
         if self.score is None or (self.prediction, self.top, self.policy) != (None, None, None):
             return None
-        return 0.5 if self.threshold is None else self.threshold
+        if self.threshold is not None or self.score_kind == "uplift":
+            return self.threshold
+        return 0.5
 
 
 class Costs(Section):
@@ -219,6 +222,7 @@ class Config(Section):
     costs: Costs | None = None
     campaign: Campaign | None = None
     offers: tuple[Offer, ...] | None = None
+    trial: Trial | None = None
     baselines: tuple[Baseline, ...] = ()
     metrics: dict[Text, MetricSettings] | None = None
     gates: tuple[Gate, ...] = ()
@@ -233,6 +237,13 @@ class Config(Section):
 
     _folder: Path = PrivateAttr(default_factory=Path)
     _drift_columns: tuple[str, ...] = PrivateAttr(default=())
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_trial_needs_no_model(cls, settings: Any) -> Any:
+        if isinstance(settings, dict) and settings.get("trial") is not None and settings.get("model") is None:
+            return settings | {"model": Model()}
+        return settings
 
     @property
     def folder(self) -> Path:
@@ -260,6 +271,9 @@ class Config(Section):
 
     @property
     def models(self) -> dict[str, Model]:
+        """Empty for a trial without a model."""
+        if self.trial and self.model == Model():
+            return {}
         return {"model": self.model} | ({"champion": self.champion} if self.champion else {})
 
     @property
@@ -286,6 +300,19 @@ class Config(Section):
     @property
     def derived(self) -> dict[str, str]:
         return {name: str(formula) for name, formula in self.columns.items()}
+
+    @property
+    def has_trial(self) -> bool:
+        return bool(self.trial or (self.campaign and self.campaign.treated))
+
+    @property
+    def outcome(self) -> str | None:
+        return self.trial.outcome if self.trial else None
+
+    @property
+    def lacks_value(self) -> bool:
+        """Then a campaign can be measured, but not projected."""
+        return self.campaign is not None and self.campaign.value is None
 
     @property
     def priced(self) -> bool:

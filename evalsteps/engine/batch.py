@@ -8,10 +8,9 @@ import polars as pl
 from numpy.typing import DTypeLike
 
 from evalsteps.config import Model
-from evalsteps.config.roles import CLUSTER, LABEL, WEIGHT, prediction_key, score_key
+from evalsteps.config.roles import CLUSTER, LABEL, OF_A_TRIAL, WEIGHT, prediction_key, score_key
 from evalsteps.engine.offers import terms_of
 from evalsteps.engine.pricing import Pricing
-from evalsteps.metrics.money import REDEEMED, TREATED
 from evalsteps.metrics.rows import Rows
 from evalsteps.support.arrays import Amount, Array, Ints
 from evalsteps.validate.columns import Frame, LazyBatch
@@ -48,7 +47,7 @@ class Batch:
         if self.reader.ids:
             ids = pl.DataFrame({str(at): self.frame[key].gather(places) for at, key in enumerate(self.reader.ids)})
             return ids.select(pl.concat_str(pl.all(), separator="\0")).to_series()
-        outcomes = (LABEL, TREATED, REDEEMED, *self.reader.keys_for("term"))  # an own metric may read the outcome
+        outcomes = (LABEL, *OF_A_TRIAL, *self.reader.keys_for("term"))  # an own metric may read the outcome
         keys = [key for key in self.reader.checked if key not in outcomes]
         contents = self.reader.hash_contents({key: self.frame[key].gather(places) for key in keys}, keys)
         return pl.Series(contents << np.uint64(32) | self.tags[places])

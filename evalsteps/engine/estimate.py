@@ -62,6 +62,9 @@ class Estimator:
             )
             for name, side in self.study.sides.items()
         }
+        if self.study.controls:
+            trial = self.study.controls.view(views)
+            self.models = {name: replace(view, trial=trial) for name, view in self.models.items()}
         self._model = self.models[MODEL]
         self._exact = exact
         self._is_plain_sample = not views.plan.reader.roles.keys_for("weight", "cluster")
@@ -79,7 +82,8 @@ class Estimator:
         error = self._approximation_error(metric, view, partial(_candidates, metric, metric.formula), LOWEST)
         scale = self._scale(metric, _extreme(candidates, LOWEST))
         bounds = partial(self._bounds_of_model, metric, view, candidates, scale, cutoff_moves)
-        return self._estimate(metric, _extreme(total(candidates), LOWEST), error, scale, bounds)
+        estimate = self._estimate(metric, _extreme(total(candidates), LOWEST), error, scale, bounds)
+        return replace(estimate, rows=total(self._rows(metric, view)))
 
     def naive(self, metric: Metric) -> Estimate:
         """The best figure that is reached without a model."""
@@ -190,15 +194,16 @@ class Estimator:
         most = _extreme(total(candidates_of(_at_bound(view, HIGHEST))), end)
         return np.asarray(np.fmax(abs(most - value), abs(value - least)))
 
-    def _rows(self, metric: Metric) -> Array:
+    def _rows(self, metric: Metric, view: View | None = None) -> Array:
         """The rows that the metric rests on: [slice, replicate]."""
         if metric.rows:
-            return metric.rows(self._model)
+            # In a trial, each policy rests on those whom it targets.
+            return metric.rows(view if view and metric.is_of_trial else self._model)
         return self._model[EVIDENCE if metric.needs_labels else ROWS]
 
-    def _buckets(self, metric: Metric) -> Array:
+    def _buckets(self, metric: Metric, view: View | None = None) -> Array:
         """How many buckets hold any of those rows: [slice]."""
-        rows = self._rows(metric)
+        rows = self._rows(metric, view)
         return np.asarray((replicates(rows) < total_column(rows)).sum(axis=-1), float)
 
     def _are_rows_equal(self, metric: Metric) -> bool:
@@ -210,7 +215,7 @@ class Estimator:
         weight = metric.evidence(view)
         if self._are_rows_equal(metric):
             return total(weight)
-        return np.minimum(intervals.effective_rows(weight), total(self._rows(metric)))
+        return np.minimum(intervals.effective_rows(weight), total(self._rows(metric, view)))
 
     def _scale(self, metric: Metric, figures: Array) -> Array:
         """How far the metric could move if every row changed: [slice]. `figures` is [slice, replicate]."""
@@ -228,7 +233,7 @@ class Estimator:
         if metric.bounds:
             return metric.bounds(view, z)
         least, most = metric.range
-        buckets, rows = self._buckets(metric), self._evidence(metric, view)
+        buckets, rows = self._buckets(metric, view), self._evidence(metric, view)
         if metric.shape == "linear":
             values = total(candidates)
             lows, highs = intervals.on_line(values, jackknife(candidates, buckets), z, scale, rows)

@@ -12,8 +12,10 @@ from evalsteps.engine.offers import OfferChoice
 from evalsteps.engine.prices import expected_gain
 from evalsteps.metrics.money import outlay
 from evalsteps.metrics.rows import Rows
+from evalsteps.metrics.trial import OUTCOME_WORTH
 from evalsteps.support.arrays import Array, Ints, Mask
 
+_BREAK_EVEN = 1e-12  # a smaller gain, relative to what is brought in, is rounding
 _IGNORED_BITS = 12  # of a float's 52, which leaves about twelve digits
 
 
@@ -28,7 +30,7 @@ class Cutoff:
 @dataclass(frozen=True)
 class Policy:
     model: str  # whose outputs it goes by
-    kind: Literal["threshold", "top", "prediction", "expected_cost", "perfect"]
+    kind: Literal["threshold", "top", "prediction", "expected_cost", "uplift", "perfect"]
     threshold: float | None = None
     top: float | None = None
     budget: float | None = None
@@ -48,11 +50,31 @@ class Queue(NamedTuple):
 def policy_of(name: str, model: Model, budget: float | None) -> Policy:
     if model.prediction:
         return Policy(name, "prediction", budget=budget)
+    if model.score_kind == "uplift" and model.top is None and model.threshold is None:
+        return Policy(name, "uplift", budget=budget)
     if model.policy:
         return Policy(name, model.policy, budget=budget)
     if model.top is not None:
         return Policy(name, "top", top=model.top, budget=budget)
     return Policy(name, "threshold", threshold=model.cut, budget=budget)
+
+
+def gain_from_uplift(rows: Rows, effect: Array) -> Array:
+    """[row]: effect × its worth - contact - offer × the chance that it is taken. Without a campaign, the effect.
+
+    Those whom the offer keeps take it. The score does not say who would stay anyway, so all others are taken to, at the
+    rate of redemption. With an outcome no one is kept, and that rate is everyone's.
+    """
+    amounts = rows.amounts
+    if "campaign.offer" not in amounts:
+        return effect
+    taken = amounts["campaign.redemption"]
+    if OUTCOME_WORTH in amounts:
+        brought = effect * amounts[OUTCOME_WORTH]
+    else:
+        brought, taken = effect * amounts["campaign.value"], taken + (1 - taken) * effect.clip(0, 1)
+    gain = brought - amounts["campaign.contact"] - amounts["campaign.offer"] * taken
+    return np.where(abs(gain) <= _BREAK_EVEN * abs(brought), 0.0, gain)
 
 
 def per_unit_spent(gain: Array, spend: Array) -> Array:
@@ -93,6 +115,8 @@ def queue_of(policy: Policy, batch: Batch) -> Queue:
             return Queue(rows.decision == 1, score)
         case "perfect":
             gain = rows.prices.always(0) - rows.prices.always(1)
+        case "uplift":
+            gain = gain_from_uplift(rows, score)
         case "expected_cost":
             gain = expected_gain(rows, score)
     return Queue(gain > 0, gain if policy.budget is None else per_unit_spent(gain, outlay(rows)))

@@ -11,6 +11,7 @@ from evalsteps.engine.fits import Fit, Fitted
 from evalsteps.metrics.base import HistogramOf
 from evalsteps.metrics.histogram import Histogram
 from evalsteps.metrics.rows import Rows, Sum
+from evalsteps.metrics.trial import TrialRows
 from evalsteps.support.arrays import Array, Ints
 
 if TYPE_CHECKING:
@@ -74,12 +75,14 @@ class MovingCutoff:
 
 
 class Reweighting(Protocol):
-    """A change to the weight that rows have as evidence, for every side alike."""
+    """A trial. It changes the weight that rows have as evidence, for every side alike."""
 
     @property
     def fits(self) -> Sequence[Fit[Any]]: ...
 
-    def factor(self, sides: "BatchSides") -> Array: ...
+    def trial_rows(self, sides: "BatchSides") -> TrialRows: ...
+
+    def seen_by(self, side: Side, sides: "BatchSides", trial: TrialRows) -> TrialRows: ...
 
 
 class BatchSides:
@@ -90,10 +93,16 @@ class BatchSides:
         self.fitted = fitted
         self._reweighting = reweighting
         self._unweighted: dict[Side, Rows] = {}
+        self._reweighted: dict[Side, Rows] = {}
 
     def __getitem__(self, side: Side) -> Rows:
         rows = self.before_reweighting(side)
-        return rows if self._reweighting is None else replace(rows, weight=self._weight)
+        if self._reweighting is None:
+            return rows
+        if side not in self._reweighted:
+            trial = self._reweighting.seen_by(side, self, self._trial)
+            self._reweighted[side] = replace(rows, weight=self._weight, trial=trial)
+        return self._reweighted[side]
 
     def before_reweighting(self, side: Side) -> Rows:
         if side not in self._unweighted:
@@ -105,7 +114,11 @@ class BatchSides:
         return self.batch.buckets()
 
     @cached_property
-    def _weight(self) -> Array:
+    def _trial(self) -> TrialRows:
         assert self._reweighting is not None
-        factor, weight = self._reweighting.factor(self), self.batch.rows.weight
+        return self._reweighting.trial_rows(self)
+
+    @cached_property
+    def _weight(self) -> Array:
+        factor, weight = self._trial.control_weight, self.batch.rows.weight
         return factor if weight is None else factor * weight

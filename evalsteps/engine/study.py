@@ -16,6 +16,7 @@ from evalsteps.result import Note
 from evalsteps.result.causes import Change, Explanation, Segment
 from evalsteps.result.curves import Confusion, Curve, DriftHistogram
 from evalsteps.result.money import Money
+from evalsteps.result.trial import TrialSummary
 from evalsteps.support.arrays import Ints
 from evalsteps.validate import Population
 
@@ -64,6 +65,7 @@ class Sections(TypedDict, total=False):
     confusion: tuple[Confusion, ...]
     curves: tuple[Curve, ...]
     money: Money
+    trial: TrialSummary
     drift: tuple[DriftHistogram, ...]
     explanation: Explanation
     segments: tuple[Segment, ...]

@@ -7,7 +7,7 @@ import numpy as np
 
 from evalsteps.engine.estimate import FEWEST_SUPPORTING_ROWS, Estimate, Estimator
 from evalsteps.engine.study import CHAMPION, MODEL
-from evalsteps.metrics import Metric, money
+from evalsteps.metrics import Metric, money, trial
 from evalsteps.metrics.axes import overall, total
 from evalsteps.metrics.rows import WEIGHT
 from evalsteps.result.rows import BaselineRow, MetricRow, Slice
@@ -55,6 +55,10 @@ def metric_rows(estimator: Estimator) -> Iterator[MetricRow]:
             yield from _rows_of(estimator, metric, "difference", estimator.minus_champion(metric))
         if name in of_model and metric.has_naive:
             yield from _rows_of(estimator, metric, "naive", estimator.naive(metric))
+        if name in of_model and metric.of_baseline:
+            for baseline in estimator.models[MODEL].trial.baselines:
+                own = metric.of_baseline(baseline)
+                yield from _rows_of(estimator, own, trial.shown_as(baseline), estimator.of(own))
 
 
 def _rows_of(estimator: Estimator, metric: Metric, model: str, estimate: Estimate) -> Iterator[MetricRow]:

@@ -49,6 +49,8 @@ def against_limit(question: Question, context: Context) -> Comparison:
     evidence = question.evidence()
     if question.metric.against_baseline is None:
         return Comparison(evidence)
+    if question.metric.is_of_trial:
+        return Comparison([replace(found, other_name=question.gate.baseline or "") for found in evidence])
     costs = {name: total(cost) for name, cost in question.estimator.models[MODEL].baseline_costs.items()}
     named = []
     for place, found in zip(question.places, evidence, strict=True):

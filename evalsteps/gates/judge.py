@@ -77,6 +77,11 @@ def _question(gate: Gate, described: Metric, measured: Sequence[Measurement], na
         for metric in measurement.study.metrics[MODEL]
         if metric.name == described.name or (metric.of_class and names.is_metric(metric.name, described))
     ]
+    if not found and described.is_of_trial:
+        controls = measured[0].study.controls
+        arms = controls.arms.names[1:] if controls else ()
+        absent = str(described.of_class)
+        raise _CannotJudge(f"has no value: there is no arm {absent!r} besides the control. {suggestion(absent, arms)}")
     if not found:
         absent, classes = str(described.of_class), measured[0].overall.models[MODEL].classes
         raise _CannotJudge(f"has no value: there is no class {absent!r}. {suggestion(absent, classes)}")
@@ -84,7 +89,8 @@ def _question(gate: Gate, described: Metric, measured: Sequence[Measurement], na
     estimator = measurement.estimator_for(cut_of(gate))
     assert estimator is not None
     if gate.baseline is not None:
-        known = estimator.models[MODEL].baseline_costs
+        view = estimator.models[MODEL]
+        known = list(view.trial.baselines if metric.is_of_trial else view.baseline_costs)
         baseline = next((name for name in known if names.is_baseline(name, gate.baseline)), None)
         if baseline is None:
             hint = suggestion(gate.baseline, known)

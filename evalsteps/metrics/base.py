@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from evalsteps.metrics.histogram import Histogram, Levels
 from evalsteps.metrics.rows import CLASS_WEIGHT, WEIGHT, Rows, Sum
 from evalsteps.result.rows import Basis, Unit
 from evalsteps.support.arrays import Array
+
+if TYPE_CHECKING:
+    from evalsteps.metrics.trial import TrialView
 
 Kept = TypeVar("Kept")
 Need = Literal[
@@ -27,11 +30,15 @@ Need = Literal[
     "campaign",
     "uncertain_acceptance",
     "scores_and_uncertain_acceptance",
-    "treated",
+    "trial",
+    "priced_trial",
+    "trial_of_policy",
+    "trial_of_scores",
     "columns",
     "reference",
     "time",
 ]
+OF_TRIAL: frozenset[Need] = frozenset({"trial", "priced_trial", "trial_of_policy", "trial_of_scores"})
 Shape = Literal["none", "proportion", "count", "logit", "log", "linear"]
 
 UNIT_RANGE = (0.0, 1.0)
@@ -45,6 +52,9 @@ class HistogramOf(NamedTuple):
     of: Literal["score", "error", "label", "gain"]
     of_class: int = 0
     balanced: bool = False
+
+
+_NO_TRIAL: Any = None  # without one, no metric asks for it
 
 
 def _no_reference(wanted: Sum) -> Array:
@@ -68,6 +78,7 @@ class View:
     # The total of a sum in the reference data, for each of this view's slices: [..., slice, 1].
     reference: Callable[[Sum], Array] = _no_reference
     acceptance: Acceptance | None = None  # a campaign's, if it is uncertain
+    trial: "TrialView" = _NO_TRIAL
     # Where a histogram hides the order within its levels: 1 or -1 takes the order that makes a metric largest or least.
     bound_side: int = 0
     _kept: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
@@ -150,6 +161,8 @@ class Metric:
     # For a saving: the same metric against one named baseline, instead of the cheapest.
     against_baseline: "Callable[[str], Metric] | None" = None
 
+    of_baseline: "Callable[[str], Metric] | None" = None  # for a measured saving: a baseline's own
+
     # For its interval.
     grows_with_rows: bool = False  # a total, not a mean
     is_own_total: bool = False  # likewise, but its formula brings its replicates back to all rows by itself
@@ -175,6 +188,11 @@ class Metric:
         return self.grows_with_rows or self.is_own_total or self.shape == "count"
 
     @property
+    def is_of_trial(self) -> bool:
+        """Then an outcome may stand for the label."""
+        return self.needs in OF_TRIAL
+
+    @property
     def has_naive(self) -> bool:
         return self.naive is not None
 
@@ -185,7 +203,7 @@ class Metric:
 
     @property
     def depends_on_decisions(self) -> bool:
-        return self.also_reads_decisions or self.needs not in ("scores", "probabilities")
+        return self.also_reads_decisions or self.needs not in ("scores", "probabilities", "trial_of_scores")
 
 
 def constant(value: float) -> Formula:

@@ -19,6 +19,8 @@ from evalsteps.metrics import (
     operating_points,
     probabilities,
     regression,
+    trial,
+    uplift,
 )
 from evalsteps.metrics.base import NOT_NEGATIVE, UNIT_RANGE, Metric
 from evalsteps.metrics.other_names import OTHER_NAMES
@@ -61,6 +63,9 @@ FIXED = {
         *money.COSTS,
         *campaign.REQUEST,
         *money.CAMPAIGN,
+        trial.MEASURED_SAVINGS,
+        trial.REALISED_SAVINGS,
+        uplift.QINI,
         *discrimination.BINARY,
         *probabilities.BINARY,
         *decisions.BINARY,
@@ -142,10 +147,11 @@ class ColumnFamily:
     prefix: str
     declare: Callable[[str, str], Metric]  # given the metric's name and the column
     tasks: tuple[str, ...] = tuple(FIXED)
+    placeholder: str = "COLUMN"
 
     @property
     def example(self) -> str:
-        return f"{self.prefix}[COLUMN]"
+        return f"{self.prefix}[{self.placeholder}]"
 
     def find(self, name: str) -> Metric | None:
         column = _in_brackets(self.prefix, name)
@@ -207,6 +213,7 @@ FAMILIES: tuple[Family, ...] = (
         tasks=("regression",),
         declare=regression.within,
     ),
+    ColumnFamily(prefix="effect", declare=trial.effect, tasks=("binary",), placeholder="ARM"),
     ClassFamily(prefix="precision", declare=decisions.precision_of_class),
     ClassFamily(prefix="recall", declare=decisions.recall_of_class),
     ClassFamily(prefix="f1", declare=decisions.f1_of_class),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalsteps.metrics.axes import total, total_column
+from evalsteps.metrics.axes import total
 from evalsteps.metrics.base import ANY_NUMBER, NOT_NEGATIVE, Metric, View, constant
 from evalsteps.metrics.rows import WEIGHT, Rows, Sum
 from evalsteps.support.arrays import Array, Ints, ratio
@@ -19,10 +19,6 @@ OVER, UNDER = "costs.over", "costs.under"
 
 # The parts of COST for two classes; for more, it has a single part. decisions.OUTCOMES has its cells in another order.
 COST_TN, COST_FP, COST_FN, COST_TP = range(4)
-
-# The parts of the ARM_ sums. Only a targeted row with a label is in an arm of the trial.
-NO_ARM, CONTROL_ARM, TREATED_ARM = range(3)
-BOTH_ARMS = slice(CONTROL_ARM, TREATED_ARM + 1)
 
 _ROUNDING = 1e-13  # a sum this much smaller than the costs in it is a rounding error
 
@@ -55,37 +51,14 @@ def _cost(rows: Rows) -> Array:
     return np.where(rows.error > 0, under * rows.error, over * -rows.error)
 
 
-def _by_arm(rows: Rows) -> tuple[Ints, int]:
-    in_trial = rows.decision
-    if rows.labelled is not None:
-        in_trial = in_trial * rows.labelled
-    # `treated` is 0 or 1, and multiplying by 0 gives NO_ARM.
-    arm = in_trial * (CONTROL_ARM + rows.amounts[TREATED])
-    return arm.astype(np.int8), 3
-
-
 def outlay(rows: Rows) -> Array:
     """[row]: what is set aside for each row if it is targeted, whether the offer is taken or not."""
     return np.broadcast_to(rows.amounts["campaign.offer"] + rows.amounts["campaign.contact"], rows.label.shape)
 
 
-def _realised_cost(rows: Rows) -> Array:
-    """[row]: left × value + treated × (contact + redeemed × offer).
-
-    Where the data does not say who redeemed the offer, everyone who stayed did.
-    """
-    amounts = rows.amounts
-    redeemed = amounts.get(REDEEMED, 1 - rows.label)
-    paid_if_treated = amounts["campaign.contact"] + amounts["campaign.offer"] * redeemed
-    return np.asarray(rows.label * amounts["campaign.value"] + amounts[TREATED] * paid_if_treated)
-
-
 COST = Sum("cost", term=_cost, split=_by_cost_cell)
 SPEND = Sum("spend", term=lambda rows: outlay(rows) * rows.decision, weighted_by="sample_weight")
 TARGETED = Sum("targeted", term=lambda rows: rows.decision, weighted_by="sample_weight")
-ARM_ROWS = Sum("arm rows", split=_by_arm, weighted_by="nothing")
-ARM_WEIGHT = Sum("arm weight", split=_by_arm, weighted_by="sample_weight", counts_rows=True)
-ARM_COST = Sum("arm cost", term=_realised_cost, split=_by_arm, weighted_by="sample_weight")
 
 
 @cache
@@ -186,26 +159,6 @@ def _spend(view: View) -> Array:
     return np.array(rounded)[:, None]
 
 
-def _measured_savings(view: View) -> Array:
-    """(the control arm's mean cost - the treated arm's) × the weight that was targeted.
-
-    That is a randomised trial's difference in means, scaled to the campaign, whose size every replicate keeps.
-    """
-    mean_cost = ratio(view[ARM_COST], view[ARM_WEIGHT])
-    saved_per_row = mean_cost[CONTROL_ARM] - mean_cost[TREATED_ARM]
-    return np.asarray(saved_per_row * total_column(view[TARGETED]))
-
-
-def _rows_in_even_arms(view: View) -> Array:
-    """How many rows, split evenly, would measure a difference between the arms as well: 4 c t / (c + t).
-
-    With c and t rows in the arms, a difference in means has a variance in proportion to 1/c + 1/t. For n rows split
-    evenly that is 4/n.
-    """
-    control, treated = view[ARM_ROWS][BOTH_ARMS]
-    return ratio(4 * control * treated, control + treated)
-
-
 # For every task.
 COSTS = (
     _cost_metric(
@@ -234,21 +187,5 @@ CAMPAIGN = (
         grows_with_rows=True,
         needs_labels=False,
         needs_min_rows=True,
-    ),
-    Metric(
-        name="measured_savings_amount",
-        meaning="What the campaign really saved among those targeted, against its control group.",
-        needs="treated",
-        direction=1,
-        range=ANY_NUMBER,
-        sums=(ARM_ROWS, ARM_WEIGHT, ARM_COST, TARGETED),
-        formula=_measured_savings,
-        shape="linear",
-        unit="money",
-        basis="measured",
-        rows=lambda view: view[ARM_ROWS][BOTH_ARMS].sum(axis=0),
-        effective_rows=_rows_in_even_arms,
-        evidence=lambda view: view[ARM_WEIGHT][BOTH_ARMS].min(axis=0),
-        undefined="among the targeted rows with a label, the control group or the treated group is empty",
     ),
 )

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import polars as pl
 from numpy.typing import NDArray
 
 from evalsteps.support.arrays import Amount, Array, Ints, Mask
+
+if TYPE_CHECKING:
+    from evalsteps.metrics.trial import TrialRows
 
 _ABSENT: Any = None  # what a config does not give, no metric of it asks for
 
@@ -35,6 +38,7 @@ class Rows:
     decision: Ints = _ABSENT  # the class's index
     offer: Ints = _ABSENT  # among several, the place of the one that each row would get
     rival: Ints = _ABSENT  # the champion's decision
+    trial: "TrialRows" = _ABSENT
     prediction: Array = _ABSENT  # in a regression
     error: Array = _ABSENT  # the label minus the prediction
     scores: Sequence[Array] = ()  # by class; in a binary task, the positive class's alone

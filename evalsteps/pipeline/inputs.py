@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from evalsteps.config import Config
-from evalsteps.config.roles import LABEL, PERIOD, TIME
+from evalsteps.config.roles import LABEL, OF_A_TRIAL, PERIOD, TIME
 from evalsteps.config.sections import Labels
 from evalsteps.config.spans import before
 from evalsteps.formulas.compiler import Kind
 from evalsteps.load import Dataset, Request, load, readable_again, wanted_by
 from evalsteps.load.dataset import Input
 from evalsteps.metrics.freshness import AGE
-from evalsteps.metrics.money import REDEEMED, TREATED
 from evalsteps.pipeline.label_feed import LabelFeed, LabelsUnreachable, note_on, with_empty_columns
 from evalsteps.result import Note
 from evalsteps.result.origin import InputRow, WindowRow
@@ -102,7 +101,7 @@ class InputLoader:
             dataset = self._awaiting_labels(source, wanted, data)
             origins = {"data": dataset.inputs}
         else:
-            optional = [] if with_outcomes else self._columns_of(LABEL, TREATED, REDEEMED)
+            optional = [] if with_outcomes else self._columns_of(LABEL, *OF_A_TRIAL)
             dataset = self._predictions(wanted, data, optional)
             origins = {"data": dataset.inputs}
 

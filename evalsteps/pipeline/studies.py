@@ -7,6 +7,8 @@ from evalsteps.config import Config, Gate, Model, roles
 from evalsteps.config.checks import needs_met
 from evalsteps.config.fields import cell_text
 from evalsteps.config.sections import Baseline
+from evalsteps.config.trial import Trial
+from evalsteps.engine.arms import Arms
 from evalsteps.engine.baselines import (
     Baselines,
     BinaryBaselines,
@@ -18,18 +20,21 @@ from evalsteps.engine.controls import ControlWeights
 from evalsteps.engine.models import ForecastSide, ModelSide, RuleSide
 from evalsteps.engine.policy import policy_of
 from evalsteps.engine.pricing import Pricing
+from evalsteps.engine.sides import SHARED, Side
 from evalsteps.engine.study import CHAMPION, MODEL, Study
 from evalsteps.metrics import Catalog, Metric, Need, drifting_column
-from evalsteps.metrics.money import ARM_ROWS, REDEEMED, TREATED
+from evalsteps.metrics.base import OF_TRIAL
+from evalsteps.metrics.money import REDEEMED, TREATED
+from evalsteps.metrics.trial import ARM, OUTCOME, TREATMENT, effect
 from evalsteps.validate import Population, Table
 from evalsteps.validate.classes import ClassSettings
 from evalsteps.validate.population import OwnSchema
-from evalsteps.validate.slices import cut_of, cuts_of, fewest_cuts, period_columns_of
+from evalsteps.validate.slices import Cut, cut_of, cuts_of, fewest_cuts, period_columns_of
 
 # Drift and the age of the data are of other rows than the mature ones, so analyses measure them.
 _OF_ANALYSES: frozenset[Need] = frozenset({"columns", "reference", "time"})
 _NEEDS_PRICES: frozenset[Need] = frozenset(
-    {"costs", "campaign", "uncertain_acceptance", "scores_and_uncertain_acceptance", "treated"}
+    {"costs", "campaign", "uncertain_acceptance", "scores_and_uncertain_acceptance", "priced_trial", "trial_of_policy"}
 )
 
 
@@ -45,6 +50,8 @@ class Evaluation:
     pricing: Pricing | None
     baselines: Sequence[Baseline]
     exact: bool
+    trial: Trial | None
+    lacks_value: bool
 
     def study(self, table: Table, labels_are_due: bool = True) -> Study:
         """Without a label, or before any is due, it has only the figures that need none."""
@@ -52,11 +59,14 @@ class Evaluation:
         sides = self._sides()
         is_waiting = not labels_are_due and self.population.source != "reference"
         has_labels = roles.LABEL in self.population.roles and not is_waiting
-        has_controls = has_labels and TREATED in table.reader.columns.roles
+        controls = self._controls(table, sides) if not is_waiting else None
         wanted = self._metrics(classes)  # declared once, so that both models have the same sums
-        wanted = [metric for metric in wanted if has_labels or not metric.reads_labels]
-        metrics = {name: self._available(wanted, name, has_controls) for name in sides}
-        has_baselines = has_labels and not self.population.only_explains
+        wanted += self._effects(controls, table) if controls else []
+        wanted = [metric for metric in wanted if self._can_measure(metric, has_labels, controls is not None)]
+        metrics = {
+            name: [each for each in wanted if each.needs in self.needs_met[name] - _OF_ANALYSES] for name in sides
+        }
+        has_baselines = has_labels and self.models and not self.population.only_explains
         return Study(
             population=self.population,
             sides=sides,
@@ -64,13 +74,13 @@ class Evaluation:
             outputs=self.models,
             pricing=self.pricing,
             baselines=self._baselines(classes, metrics[MODEL]) if has_baselines else Baselines(),
-            controls=ControlWeights(sides[MODEL]) if has_controls else None,
-            more_sums={sides[MODEL]: [ARM_ROWS]} if has_controls else {},
+            controls=controls,
+            more_sums=controls.sums() if controls else {},
             exact=self.exact,
             has_labels=has_labels,
         )
 
-    def _sides(self) -> dict[str, ModelSide]:
+    def _sides(self) -> dict[str, Side]:
         def side(name: str, rival: ModelSide | None = None) -> ModelSide:
             if self.catalog.task != "binary":
                 return ModelSide(name, None, rival)
@@ -78,6 +88,8 @@ class Evaluation:
                 name, policy_of(name, self.models[name], self.pricing.budget if self.pricing else None), rival
             )
 
+        if not self.models:  # a trial alone
+            return {MODEL: SHARED}
         if CHAMPION not in self.models:
             return {MODEL: side(MODEL)}
         return {MODEL: side(MODEL, rival=side(CHAMPION)), CHAMPION: side(CHAMPION)}
@@ -97,11 +109,39 @@ class Evaluation:
         measured = self.catalog.find(metric.estimate_of)
         return replace(measured, name=name) if self.population.source == "reference" else measured
 
-    def _available(self, wanted: Sequence[Metric], model: str, has_controls: bool) -> list[Metric]:
-        available = self.needs_met[model] - _OF_ANALYSES
-        if not has_controls:
-            available -= {"treated"}
-        return [metric for metric in wanted if metric.needs in available]
+    def _can_measure(self, metric: Metric, has_labels: bool, has_trial: bool) -> bool:
+        if metric.is_of_trial:
+            return has_trial
+        if self.lacks_value and metric.basis == "projected" and metric.needs_labels:
+            return False
+        return has_labels or not metric.reads_labels
+
+    def _controls(self, table: Table, sides: Mapping[str, Side]) -> ControlWeights | None:
+        given, models = table.reader.columns.roles, {name: sides[name] for name in self.models}
+        if self.trial and table.groups and (OUTCOME in given or roles.LABEL in self.population.roles):
+            arms = Arms.of(self.trial, table, models.get(MODEL), needs_treatment=bool(models or self.pricing))
+        elif TREATED in given and roles.LABEL in self.population.roles:
+            arms = Arms(model=models[MODEL])
+        else:
+            return None
+        after_the_fact = {read.name for read in self.population.reads([roles.LABEL, *roles.OF_A_TRIAL])}
+        return ControlWeights(
+            arms=arms,
+            models=models,
+            rules=tuple(RuleSide(baseline.name) for baseline in self.baselines if baseline.rule),
+            pricing=self.pricing,
+            after_the_fact=tuple(
+                column
+                for cut in self.population.cuts
+                for column in cut.columns
+                if any(read.name in after_the_fact for read in self.population.reads([roles.slice_key(column)]))
+            ),
+        )
+
+    def _effects(self, controls: ControlWeights, table: Table) -> list[Metric]:
+        of_outcome = OUTCOME in table.reader.columns.roles
+        treated = enumerate(controls.arms.names[1:], TREATMENT)
+        return [effect(f"effect[{name}]", name, arm, of_outcome) for arm, name in treated]
 
     def _baselines(self, classes: tuple[str, ...], metrics: Sequence[Metric]) -> Baselines:
         stated = tuple(baseline.name for baseline in self.baselines if baseline.cost_per_row is not None)
@@ -114,7 +154,7 @@ class Evaluation:
         rules = tuple(RuleSide(baseline.name) for baseline in self.baselines if baseline.rule)
         if self.pricing and self.pricing.offers:
             return OfferBaselines(rules, stated, self.pricing)
-        return BinaryBaselines(rules, stated, self.pricing)
+        return BinaryBaselines(rules, stated, None if self.lacks_value else self.pricing)
 
 
 def of_judged_rows(config: Config) -> Evaluation:
@@ -124,6 +164,7 @@ def of_judged_rows(config: Config) -> Evaluation:
         roles={key: role for key, role in roles.declared_roles(config).items() if role.purpose != "feature"},
         derived=config.derived,
         cuts=cuts_of(config),
+        groups=_groups_of(config.trial),
         classes=_class_settings(config, config.data.label, config.models, pricing),
         label_rule=config.data.label_rule,
         min_label_coverage=config.data.min_label_coverage,
@@ -133,12 +174,18 @@ def of_judged_rows(config: Config) -> Evaluation:
         population=population,
         catalog=config.catalog,
         models=config.models,
-        needs_met={name: needs_met(config, name) for name in config.models},
+        needs_met={name: needs_met(config, name) for name in {MODEL, *config.models}},
         gates=config.gates,
         pricing=pricing,
         baselines=config.baselines,
         exact=config.compute.exact,
+        trial=config.trial,
+        lacks_value=config.lacks_value,
     )
+
+
+def _groups_of(trial: Trial | None) -> tuple[Cut, ...]:
+    return tuple(Cut(columns) for columns in ((ARM,), trial.strata) if columns) if trial else ()
 
 
 def of_reference(config: Config) -> Evaluation | None:
@@ -156,7 +203,8 @@ def on_reference(config: Config, gates: Sequence[Gate]) -> Evaluation:
     needs = {catalog.find(gate.metric).needs for gate in gates}
     gated = [catalog.find(gate.metric) for gate in gates]
     reads_labels = any(metric.reads_labels or metric.estimate_of for metric in gated)
-    is_priced = bool(needs & _NEEDS_PRICES or config.model.policy or config.budget is not None)
+    goes_by_gain = config.model.policy or (config.model.score_kind == "uplift" and config.campaign)
+    is_priced = bool(needs & _NEEDS_PRICES or goes_by_gain or config.budget is not None)
     pricing = Pricing.of(config) if is_priced else None
     baselines = config.baselines if is_priced else ()
     cuts = [cut_of(gate).without(period_columns_of(config.data)) for gate in gates]
@@ -167,19 +215,26 @@ def on_reference(config: Config, gates: Sequence[Gate]) -> Evaluation:
     if is_priced:
         wanted |= roles.amount_roles(roles.amounts(config))
     if config.campaign:
-        redeemed = config.campaign.redeemed if "treated" in needs else None
+        redeemed = config.campaign.redeemed if needs & OF_TRIAL else None
         wanted |= roles.flag_roles({TREATED: config.campaign.treated, REDEEMED: redeemed})
     wanted |= roles.baseline_roles(baselines) | roles.term_roles(catalog)
+    of_trial = roles.trial_roles(config)
+    # Only for a measured figure must the reference be a trial too.
+    if not needs & OF_TRIAL:
+        of_trial.pop(OUTCOME, None)
+    may_lack = set() if needs & OF_TRIAL else set(of_trial)
+    wanted |= of_trial
     for cut in cuts:
         wanted |= roles.slice_roles(cut.columns, "a gate")
 
-    models = {MODEL: config.model}
+    models = {MODEL: config.model} if config.models else {}
     population = Population(
         source="reference",
         roles=wanted,
         derived=config.derived,
         cuts=fewest_cuts(cuts),
-        optional=frozenset({*sampling, TREATED, *(() if reads_labels else [roles.LABEL])}),
+        groups=_groups_of(config.trial),
+        optional=frozenset({*sampling, *may_lack, TREATED, *(() if reads_labels else [roles.LABEL])}),
         classes=_class_settings(config, config.reference_label, models, pricing),
         label_rule=config.data.label_rule,
         min_label_coverage=config.data.min_label_coverage if reads_labels else 0.0,
@@ -194,6 +249,8 @@ def on_reference(config: Config, gates: Sequence[Gate]) -> Evaluation:
         pricing=pricing,
         baselines=baselines,
         exact=config.compute.exact,
+        trial=config.trial,
+        lacks_value=config.lacks_value,
     )
 
 

@@ -127,6 +127,8 @@ def _planned_trial(batches: Sequence[_ListedBatch], reader: BatchReader) -> Plan
 def _check_arguments(config: Config, data: str | None, out: Path) -> None:
     if config.task != "binary":
         raise ConfigError(f"targets needs a binary task, and this one is {config.task}")
+    if not config.models:
+        raise ConfigError("targets needs a [model] section")
     if out.suffix.lower() not in (".csv", ".parquet"):
         raise ConfigError(f"--out must end in .csv or .parquet, and is {out}")
     source = Path(data) if data else config.folder / (config.data.path or "")

@@ -5,7 +5,7 @@ from functools import cache
 import jinja2
 from markupsafe import Markup
 
-from evalsteps.reports import causes, drift, gates, model, money, money_text, over_time, request, slices, verdict
+from evalsteps.reports import causes, drift, gates, model, money, money_text, over_time, request, slices, trial, verdict
 from evalsteps.reports.labels import short
 from evalsteps.result import Result
 from evalsteps.result.causes_text import leading_cause
@@ -26,7 +26,9 @@ def html(result: Result) -> str:
         explained=causes.section(result),
         paragraph=" ".join(money_text.sentences(result)),
         tiles=verdict.tiles(result),
-        request_tables=request.request_tables(result),
+        request_tables=[] if result.trial else request.request_tables(result),
+        trial_tables=trial.tables(result),
+        trial_charts=list(trial.trial_charts(result)),
         gates=gates.cards(result),
         gate_count=len(result.verdicts_by_gate()),
         comparison=money.comparison_table(result, with_limit=True),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from evalsteps.reports import causes, drift, gates, model, money, money_text, request, verdict
+from evalsteps.reports import causes, drift, gates, model, money, money_text, request, trial, verdict
 from evalsteps.reports.labels import short
 from evalsteps.reports.tables import TextTable
 from evalsteps.result import Result
@@ -44,7 +44,7 @@ def _blocks(result: Result) -> Iterator[str]:
     verdicts = gates.by_mark(condensed(result.gates))
     yield from _list("Gates", [f"{_SIGNS[each.mark]} **{each.mark}** {escaped(each.message)}" for each in verdicts])
     yield from _table("Segments", causes.segment_table(result))
-    for title, table in request.request_tables(result):
+    for title, table in trial.tables(result) or request.request_tables(result):
         yield from _table(title, table)
     yield from _table("Money", money.comparison_table(result))
     yield from _table("Metrics", model.main_table(result))

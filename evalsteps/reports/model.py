@@ -79,7 +79,8 @@ def _metric_table(result: Result, names: Sequence[str]) -> TextTable:
             cells = [_metric_cell(result.overall(model).get(name), unit, result.currency) for model in models]
             rows.append([Cell(name), *cells])
     titles = ["model (95% interval)" if model == "model" else model for model in models]
-    return TextTable(["metric", *titles], rows)
+    table = TextTable(["metric", *titles], rows)
+    return table.without_empty_columns() if result.trial and rows else table
 
 
 def _metric_cell(row: MetricRow | None, unit: str, currency: str) -> Cell:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from evalsteps.reports import trial
 from evalsteps.reports.estimates import expected_saving
 from evalsteps.reports.numbers import rounded, size_give_or_take
 from evalsteps.reports.request import request_sentences
@@ -18,15 +19,17 @@ _OUTCOMES |= {"over": "each unit too much", "under": "each unit too little"}
 
 def sentences(result: Result) -> list[str]:
     """Empty where nothing is priced."""
-    found = []
+    if result.trial:  # what was measured comes before any projection
+        return trial.sentences(result) + expected_saving(result)
     projected = result.overall().get(leading.SAVINGS_AMOUNT)
-    if projected is not None and projected.value is not None:
-        found += _projection(result, projected, is_saving=projected.value >= 0)
+    if projected is None or projected.value is None:
+        return expected_saving(result)
+    found = _projection(result, projected, is_saving=projected.value >= 0)
     measured = result.overall().get(leading.MEASURED_SAVINGS_AMOUNT)
-    if measured is not None and measured.value is not None:
-        verb = "saved" if measured.value >= 0 else "lost"
+    if measured is not None and measured.value is not None:  # of a stored run, which has no section on its trial
+        verb = "save" if measured.value >= 0 else "lose"
         amount = size_give_or_take(measured, result.currency)
-        found.append(f"Measured against its control group, the campaign {verb} {amount}.")
+        found.append(f"Measured against its control group, treating all whom it targets would {verb} {amount}.")
     return found + expected_saving(result)
 
 
@@ -102,7 +105,7 @@ class _Terms:
 
 def _campaign_assumptions(campaign: CampaignTerms, terms: _Terms) -> str:
     budget = "" if campaign.budget is None else f", within a budget of {terms.amount('', campaign.budget)}"
-    leaver = f"This assumes that a targeted leaver costs {terms.amount('campaign.value', campaign.value)}"
+    leaver = f"This assumes that a targeted leaver costs {terms.amount('campaign.value', campaign.value or 0.0)}"
     if campaign.offer is None:
         return f"{leaver}, and each offer's own terms{budget}."
     contact = f", a contact {terms.amount('campaign.contact', campaign.contact)}" if campaign.contact else ""

@@ -44,7 +44,10 @@ class _SliceFigures:
 
 def telling_metrics(result: Result) -> list[str]:
     """Those that best tell a good slice or period from a bad one."""
-    of_labels = [name for name in leading.IN_SLICES if result.value_of(name) is not None]
+    # After a trial, what the policy saves and the first arm's effect come first.
+    measured = [name for name, row in result.overall().items() if row.basis == "measured"]
+    first = [name for name in measured if name not in (leading.REALISED_SAVINGS_AMOUNT, leading.QINI)][:2]
+    of_labels = [name for name in [*first, *leading.IN_SLICES] if result.value_of(name) is not None]
     return of_labels or [name for name in leading.WITHOUT_LABELS if result.value_of(name) is not None][:1]
 
 

@@ -10,10 +10,9 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from evalsteps.reports import causes, drift, gates, model, money, request, verdict
-from evalsteps.reports.numbers import with_interval
+from evalsteps.reports import causes, drift, gates, model, money, request, trial, verdict
 from evalsteps.reports.tables import TextTable
-from evalsteps.result import Result, leading
+from evalsteps.result import Result
 from evalsteps.result.causes_text import leading_cause
 from evalsteps.result.condensed import condensed
 from evalsteps.support.words import one_line
@@ -49,10 +48,12 @@ def show(result: Result, file: TextIO) -> None:
     headline = Text(verdict.HEADLINES[result.status].upper(), f"bold {style_of(result.status)}")
     console.print(Text.assemble(headline, f"  {one_line(result.name)}: {verdict.tally(result)}"))
     _marked(console, _findings(result))
-    if said := " ".join(request.request_sentences(result)):
+    if measured := trial.sentences(result):
+        _marked(console, [("measured", sentence) for sentence in measured])
+    elif said := " ".join(request.request_sentences(result)):
         _marked(console, [("campaign", said)])
     for table in (
-        *(table for _, table in request.request_tables(result)),
+        *(table for _, table in trial.tables(result) or request.request_tables(result)),
         causes.segment_table(result),
         money.comparison_table(result),
         model.main_table(result),
@@ -60,10 +61,6 @@ def show(result: Result, file: TextIO) -> None:
     ):
         if table.rows:
             print_table(console, table)
-    measured = result.overall().get(leading.MEASURED_SAVINGS_AMOUNT)
-    if measured is not None:
-        saved = with_interval(measured, "money", result.currency)
-        _marked(console, [("measured", f"Against its control group, the campaign saved {saved.text}")])
     _marked(console, [("note", note.message) for note in result.notes])
 
 

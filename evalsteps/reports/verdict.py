@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from evalsteps.reports.model import main_metrics
 from evalsteps.reports.numbers import interval, without_interval
+from evalsteps.reports.trial import leading_figures
 from evalsteps.result import Result, leading
 from evalsteps.result.condensed import condensed
 from evalsteps.result.origin import WindowRow
@@ -82,6 +83,11 @@ def _was_measured(result: Result) -> bool:
 
 
 def tiles(result: Result) -> list[Tile]:
+    if result.trial:
+        return [
+            Tile(title, without_interval(measured, unit, result.currency), interval(measured, unit))
+            for title, measured, unit in leading_figures(result)[:MOST_TILES]
+        ]
     if result.settings.campaign and result.value_of(leading.NET_GAIN) is not None and not _was_measured(result):
         titles, names = leading.IN_REQUEST_TILES, list(leading.IN_REQUEST_TILES)
     else:

@@ -15,6 +15,8 @@ CHANCE_OF_LOSS = "chance_of_loss"
 SAVINGS_SHARE = "savings"
 SAVINGS_AMOUNT = "savings_amount"
 MEASURED_SAVINGS_AMOUNT = "measured_savings_amount"
+QINI = "qini"
+REALISED_SAVINGS_AMOUNT = "realised_savings_amount"
 
 OF_COLUMNS = ("psi", "missing", "unseen")  # each with a column in brackets
 
@@ -27,6 +29,7 @@ IN_REQUEST_TILES = {
     CUSTOMERS_KEPT: "Customers kept",
 }
 IN_TABLES = (
+    QINI,
     *("roc_auc", "average_precision", "precision", "recall", "f1", "accuracy", "balanced_accuracy"),
     *("f1_macro", "roc_auc_macro", "mcc", "log_loss", "r2", "rmse", "mae", "mape", "wape", "median_error", "mad"),
 )

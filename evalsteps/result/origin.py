@@ -10,7 +10,7 @@ from evalsteps.result.encoding import decode
 
 # The sections of a config whose change is marked in a history, by the word that marks it.
 _WATCHED = {"costs": ("costs", "campaign", "baselines", "columns"), "gates": ("gates",), "policy": ("model",)}
-_WATCHED_IF_THERE = {"costs": ("offers",), "gates": ("metrics",)}  # the first release had none of these
+_WATCHED_IF_THERE = {"costs": ("offers", "trial"), "gates": ("metrics",)}  # the first release had none of these
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class WindowRow:
 class CampaignTerms:
     """Each amount is a number or a formula."""
 
-    value: float | str
+    value: float | str | None = None  # None where a trial's outcome stands for it
     offer: float | str | None = None  # None where there are several
     contact: float | str
     acceptance: float | str

@@ -19,6 +19,7 @@ from evalsteps.result.money import Money
 from evalsteps.result.origin import InputRow, Note, Settings, WindowRow
 from evalsteps.result.rows import BaselineRow, Definition, MetricRow, Status, Verdict
 from evalsteps.result.trend import TrendRun
+from evalsteps.result.trial import TrialSummary
 from evalsteps.schemas.problems import Problem
 from evalsteps.support.errors import ConfigError, EvalstepsError, RunError
 from evalsteps.support.words import counted, one_line
@@ -56,6 +57,7 @@ class ResultFields:
     confusion: tuple[Confusion, ...] = ()
     curves: tuple[Curve, ...] = ()
     money: Money = field(default_factory=Money)
+    trial: TrialSummary | None = optional()
     definitions: Mapping[str, Definition] = field(default_factory=dict)
     config: Mapping[str, Any] | None = optional()  # read it through Result.settings
     window: WindowRow | None = None

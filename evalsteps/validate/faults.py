@@ -83,12 +83,14 @@ def _column_for(key: str, role: Role, classes: Classes) -> pa.Column | None:
     if role.holds_classes:
         return class_column(range(len(classes.names)), nullable=role.purpose == "label", error=classes.complaint)
     match role.purpose:
-        case "label":
+        case "label" | "outcome":
             return number_column(nullable=True)
         case "prediction" | "rank" | "amount":
             return number_column()
         case "probability":
             return probability_column()
+        case "propensity":
+            return probability_column("a share", nullable=True)
         case "weight":
             return weight_column()
         case "outlay":

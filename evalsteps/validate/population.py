@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Literal
 
@@ -30,6 +31,7 @@ class Population:
     roles: Mapping[str, Role]
     derived: Mapping[str, str]  # the formulas under [columns]
     cuts: tuple[Cut, ...] = ()
+    groups: tuple[Cut, ...] = ()  # as cuts, but no figure is taken in them: a trial's arms, and then its strata
     optional: frozenset[str] = field(default_factory=frozenset)  # the roles that are done without if a column is absent
     may_vanish: frozenset[str] = field(default_factory=frozenset)  # the roles that are empty if a column is absent
     classes: ClassSettings | None = None  # None in a regression, and where no decision is read
@@ -55,4 +57,5 @@ class Population:
             dropped |= ids
         roles = {key: role for key, role in self.roles.items() if key not in dropped}
         cuts = tuple(cut for cut in self.cuts if all(slice_key(column) in roles for column in cut.columns))
-        return replace(self, roles=roles, cuts=cuts)
+        groups = takewhile(lambda cut: all(slice_key(column) in roles for column in cut.columns), self.groups)
+        return replace(self, roles=roles, cuts=cuts, groups=tuple(groups))

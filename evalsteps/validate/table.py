@@ -58,6 +58,7 @@ class Table:
     sample: Sample | None  # None for a population without intervals
     inputs: tuple[Input, ...]
     notes: tuple[Note, ...]  # on the classes, the slices, the formulas and the ids
+    groups: tuple[Grouping, ...] = ()  # those of the population's groups
 
     @property
     def rows(self) -> int:
@@ -91,7 +92,7 @@ def validate(
     schema = schema_for(columns, found.classes, dataset.absent)
     rates = sampling_rates(class_rows, dataset.rows) if population.with_intervals else None
 
-    cuts = population.cuts
+    cuts = (*population.cuts, *population.groups)
     faults: list[Fault] = []
     unlabelled: list[Fault] = []
     samples: list[Sample] = []
@@ -141,7 +142,8 @@ def validate(
         *comparisons.notes_on_comparisons(compared, compared_values),
         *(notes_on_units(reader, sample.frame) if sample else ()),
     )
-    return Table(reader, tuple(lazy_batches), (NO_GROUPING, *groupings), sample, dataset.inputs, notes)
+    slices, groups = groupings[: len(population.cuts)], tuple(groupings[len(population.cuts) :])
+    return Table(reader, tuple(lazy_batches), (NO_GROUPING, *slices), sample, dataset.inputs, notes, groups)
 
 
 def _find_classes(

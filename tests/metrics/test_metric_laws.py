@@ -45,7 +45,10 @@ def everything(task, frame, data=None, **changes):
 def test_the_sweep_reaches_every_metric(task, seed):
     result = everything(task, rows_of(task, seed))
     valued = {each["metric"] for each in result["metrics"] if each["value"] is not None}
-    assert {each.name for each in metrics.defaults(task, ANIMALS)} - valued <= {"measured_savings_amount", "age_days"}
+    assert {each.name for each in metrics.defaults(task, ANIMALS) if not each.is_of_trial} - valued <= {
+        "measured_savings_amount",
+        "age_days",
+    }
 
 
 @pytest.mark.parametrize("data", [{"id": "id"}, {}, {"cluster": "fee", "weight": "w"}])

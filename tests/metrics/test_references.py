@@ -75,6 +75,8 @@ def test_binary(seed, weighted):
         "age_days",
         "spend",
         "measured_savings_amount",
+        "realised_savings_amount",
+        "qini",
     }
     assert np.array(result["confusion"][0]["counts"]) == approx(np.array([[tn, fp], [fn, tp]]))
     rival = sk.roc_auc_score(y, frame["old"], **by)

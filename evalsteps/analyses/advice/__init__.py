@@ -28,7 +28,8 @@ from evalsteps.result.money import Money
 def advice_for(config: Config) -> Analysis | None:
     if not config.priced:
         return None
-    if config.task != "binary":
+    # Advice rests on a chance of leaving and a value, and on an effect that is the same for all.
+    if config.task != "binary" or not config.models or config.lacks_value or config.model.score_kind == "uplift":
         return MoneyWithoutAdvice(config.currency)
     model, campaign = config.model, config.campaign
     formulas = tuple(key for key, amount in amounts(config).items() if isinstance(amount, str))
@@ -95,4 +96,6 @@ def _in_words(model: Model) -> str:
         return f"as {model.prediction} says"
     if model.top is not None:
         return f"the top {100 * model.top:g}%"
+    if model.score_kind == "uplift" and model.cut is None:
+        return "where the effect pays"
     return "expected cost" if model.policy else f"threshold {model.cut:g}"

@@ -1,0 +1,63 @@
+"""What a trial and uplift scores ask of the rest of a config."""
+
+from collections.abc import Iterator
+
+from evalsteps.config.gate import Gate
+from evalsteps.config.sections import Config, Model
+from evalsteps.metrics import Metric, Need
+
+_A_TRIAL = "a [trial] section or campaign.treated, with data.label or trial.outcome"
+WHAT_A_TRIAL_NEEDS = {
+    "trial": f"{_A_TRIAL}, and has no figure for the champion",
+    "priced_trial": f"a [campaign], and {_A_TRIAL}; it has no figure for the champion",
+    "trial_of_policy": f"a [{{side}}], a [campaign], and {_A_TRIAL}",
+    "trial_of_scores": f"score under [{{side}}], and {_A_TRIAL}",
+}
+
+
+def trial_needs_met(config: Config, side: str, model: Model | None) -> set[Need]:
+    if not config.has_trial or not (config.data.label or config.outcome):
+        return set()
+    given: dict[Need, object] = {
+        "trial": side == "model",
+        "priced_trial": side == "model" and config.campaign,
+        "trial_of_policy": model and config.campaign,
+        "trial_of_scores": model and model.score,
+    }
+    return {need for need, is_given in given.items() if is_given}
+
+
+def trial_mistakes(config: Config) -> Iterator[str]:
+    trial, campaign = config.trial, config.campaign
+    if campaign and campaign.value is None and not config.outcome:
+        yield "campaign.value is missing"
+    if campaign and campaign.redeemed and not config.has_trial:
+        yield "campaign: redeemed needs treated, or a [trial] section"
+    for side, model in config.models.items():
+        if model.policy and model.score_kind == "uplift" and not campaign:
+            yield f"{side}: expected_cost with uplift scores needs a [campaign] section"
+        elif model.policy and model.score_kind != "uplift" and config.lacks_value:
+            yield f'{side}: expected_cost needs campaign.value, or score_kind = "uplift"'
+    if trial is None:
+        return
+    if config.task != "binary":
+        yield f"trial: it needs a binary task, and this one is {config.task}; an amount goes in trial.outcome"
+    if campaign and campaign.treated:
+        yield "[trial] and campaign.treated both say who got the offer; keep one"
+    if not (config.data.label or trial.outcome):
+        yield "trial: set outcome, or label under [data], to say how each customer turned out"
+    if trial.arm == config.data.label:
+        yield f"trial.arm: {trial.arm!r} is the label"
+    if not config.models and (config.champion or config.costs or config.metrics or config.explain):
+        yield "model is missing: [champion], [costs], [metrics] and [explain] need one"
+
+
+def trial_gate_mistakes(config: Config, gate: Gate, metric: Metric) -> Iterator[str]:
+    if config.lacks_value and metric.basis == "projected" and metric.needs_support:
+        yield f"{metric.name} is projected from campaign.value, which is not set; see measured_savings_amount"
+    if not metric.is_of_trial or gate.baseline is None or metric.against_baseline is None:
+        return
+    if gate.versus is not None:
+        yield f"{metric.name} takes baseline or versus, not both"
+    if any(each.name == gate.baseline and not each.rule for each in config.baselines):
+        yield f"the baseline {gate.baseline!r} has no rule, so a trial cannot measure it"

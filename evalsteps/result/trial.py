@@ -1,0 +1,53 @@
+"""The trial section of a result. Everything in it is measured, and of all rows."""
+
+from dataclasses import dataclass
+
+from evalsteps.result.encoding import optional
+from evalsteps.result.rows import Figure
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArmRow:
+    name: str
+    rows: int  # with an outcome, in strata that can be compared
+    mean: float | None  # of the outcome, or the share who stay; weighted to stand for the whole trial
+    effect: Figure | None  # None for the control
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeasuredPolicy:
+    name: str  # "model", "champion", or a baseline's
+    treated: float | None  # of the trial's rows
+    saving: Figure  # against doing nothing
+    model_adds: Figure | None  # the model's saving minus this one, paired
+    affordable_share: float | None = optional()
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeasuredAcceptance:
+    """The share of would-be leavers whom the offer kept, among the targeted."""
+
+    measured: Figure
+    assumed: float
+    is_refuted: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Uplift:
+    """How one model's score ranks the effect."""
+
+    model: str
+    share: tuple[float | None, ...]  # the Qini curve: q
+    gain: tuple[float | None, ...]  # and q times the effect among the top share q
+    decile_ends: tuple[float | None, ...]  # as shares; equal scores stay together, so there may be fewer than ten
+    deciles: tuple[Figure, ...]  # the effect in each, the highest scores first
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrialSummary:
+    outcome: str | None  # its formula; None where it is staying
+    arms: tuple[ArmRow, ...]  # the control first, and then the treatment
+    refusal: str | None  # why it shows nothing
+    policies: tuple[MeasuredPolicy, ...] = ()
+    acceptance: MeasuredAcceptance | None = optional()
+    uplift: tuple[Uplift, ...] = ()
