@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalsteps.config import Config, Model
+from evalsteps.config.roles import LABEL
 from evalsteps.engine.measure import Measurement, Measurements
 from evalsteps.engine.models import RuleSide
 from evalsteps.engine.prices import TwoWayPrices
@@ -14,12 +15,13 @@ from evalsteps.engine.study import MODEL, Analysis, Findings
 from evalsteps.metrics.axes import ALL_ROWS, overall, total
 from evalsteps.metrics.base import View
 from evalsteps.metrics.decisions import POSITIVE, counts
-from evalsteps.metrics.rows import ROWS, WEIGHT
+from evalsteps.metrics.rows import LABELLED, ROWS, WEIGHT
 from evalsteps.result import Note, leading
 from evalsteps.result.rows import MetricRow
 from evalsteps.support.words import figure, listing
 
 FEW = 30
+WELL_LABELLED = 0.85
 
 
 def notes_for(config: Config) -> Analysis:
@@ -49,6 +51,7 @@ class CommonMistakes(Analysis):
             notes += self._on_decisions(judged.overall.models[MODEL], _is_profitable(judged))
         notes += _on_approximation(judged.metric_rows)
         notes += _on_prices(judged)
+        notes += _on_reference_labels(measurements)
         if not self.has_gates:
             notes.append(
                 Note("no_gates", "There are no gates, so no figure can fail this run. Add one under [[gates]].")
@@ -103,6 +106,21 @@ def _is_profitable(judged: Measurement) -> bool:
     is_campaign = judged.study.pricing is not None and judged.study.pricing.is_campaign
     of_model = (row for row in judged.metric_rows if row.model == MODEL and not row.slice)
     return is_campaign and any(row.metric == leading.NET_GAIN and (row.value or 0) > 0 for row in of_model)
+
+
+def _on_reference_labels(measurements: Measurements) -> Iterator[Note]:
+    """A low min_label_coverage is meant for the label feed, and lets such a reference through as well."""
+    for population, measured in measurements.by_population.items():
+        if population.source != "reference" or LABEL not in population.roles:
+            continue
+        view = measured.overall.models[MODEL]
+        labelled, rows = overall(view[LABELLED]), overall(view[ROWS])
+        if 0 < labelled < WELL_LABELLED * rows:
+            yield Note(
+                "reference_partly_labelled",
+                f"Only {figure(labelled / rows, 'share')} of the reference's rows have a label. If which ones do "
+                "depends on the outcome, comparisons with it and estimates from it are wrong.",
+            )
 
 
 def _on_figures(name: str, model: Model, overall_rows: Sequence[MetricRow]) -> Iterator[Note]:

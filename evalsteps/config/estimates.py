@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evalsteps.config.gate import Gate
-from evalsteps.config.roles import Roles, label_role, slice_roles, term_roles
+from evalsteps.config.roles import Roles, amount_roles, amounts, baseline_roles, label_role, slice_roles, term_roles
 from evalsteps.config.sections import Config
 from evalsteps.formulas.syntax import FormulaError
 from evalsteps.metrics import Metric
@@ -26,10 +26,11 @@ def estimate_mistakes(config: Config, gate: Gate, metric: Metric) -> Iterator[st
     if gate.versus == "previous" and gate.baseline:
         yield f'a run keeps {metric.name} only against the cheapest baseline; leave out baseline or versus = "previous"'
     roles = term_roles(config.catalog.with_own_among([gate.metric])) | slice_roles([*gate.by, *gate.where], "a gate")
+    roles |= amount_roles(amounts(config)) | baseline_roles(config.baselines)
     if reading_label(config, roles):
         yield (
             f"{metric.name} is of rows without labels, so it cannot read or be sliced by {config.data.label!r}; "
-            "in a formula, write row.label"
+            "in an own metric write row.label, and leave it out of costs and baselines"
         )
 
 

@@ -1,5 +1,6 @@
 """A comparator for each `versus`: how it finds the other figure, and the difference's interval."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -13,11 +14,15 @@ from evalsteps.gates.evidence import Comparison, Question, Support
 from evalsteps.gates.names import Names
 from evalsteps.gates.unpaired import OtherRun, Unpaired, note_on_vanished
 from evalsteps.metrics import Metric
-from evalsteps.metrics.axes import total
+from evalsteps.metrics.axes import overall, total
+from evalsteps.metrics.rows import WEIGHT
 from evalsteps.result import Note, Result
 from evalsteps.result.encoding import number
 from evalsteps.support.words import listing, slice_name
 from evalsteps.validate.no_labels import NoLabels
+from evalsteps.validate.slices import cut_of
+
+_LIKE_SIZES = 0.05
 
 
 class EarlierRuns(Protocol):
@@ -106,7 +111,20 @@ def against_reference(question: Question, context: Context) -> Comparison:
     run = OtherRun("the reference", context.reference.metric_rows, context.reference.baseline_rows)
     unpaired = Unpaired(question, [run], context.names, context.period_columns)
     vanished = unpaired.vanished()
-    return Comparison([*unpaired.evidence(run.name), *vanished], notes=note_on_vanished(vanished))
+    evidence, notes, metric = unpaired.evidence(run.name), note_on_vanished(vanished), question.metric
+    if metric.is_total and metric.direction:
+        advice = "compare a share or a mean"
+        if set(context.period_columns) & set(cut_of(question.gate).columns):
+            reason = f"it is a total, and one period's cannot be held against that of the whole reference; {advice}"
+            evidence = [replace(found, value=None, low=None, high=None, reason=reason) for found in evidence]
+        else:
+            here, there = (
+                overall(each.overall.models[MODEL][WEIGHT]) for each in (question.measurement, context.reference)
+            )
+            if not math.isclose(here, there, rel_tol=_LIKE_SIZES):
+                sizes = f"{metric.name} is a total, of {here:,.0f} rows here and {there:,.0f} in the reference"
+                notes.append(Note("sizes_differ", f"{sizes}, so their difference says little; {advice}."))
+    return Comparison([*evidence, *vanished], notes=notes)
 
 
 COMPARATORS: dict[str | None, Comparator] = {

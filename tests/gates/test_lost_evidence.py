@@ -126,3 +126,23 @@ def test_an_interval_is_worded_as_its_value_is():
     (verdict,) = judged(regression(), task="regression", champion={"prediction": "old"}, gates=[gate])["gates"]
     assert verdict["high"] < 0
     assert f"runs from better by {-verdict['high']:.4g} to better by {-verdict['low']:.4g}." in verdict["message"]
+
+
+def test_a_total_is_not_held_against_a_reference_of_another_size_in_silence():
+    binary(2000).write_csv("large.csv")
+    rows = binary().with_columns(at=pl.lit("2026-01-05"))
+    gate = {"metric": "cost", "versus": "reference", "worse_by_at_most": 0}
+    sections = {"costs": {"fn": 1}, "reference": {"path": "large.csv"}}
+    assert "400 rows here and 2,000 in the reference" in notes(judged(rows, gates=[gate], **sections))["sizes_differ"]
+    for more in ({"by": "period"}, {"judge": "sequential"}):
+        result = judged(rows, {"time": "at", "period": "1w"}, gates=[gate | more], **sections)
+        assert set(statuses(result).values()) == {"undefined"}
+
+
+def test_estimates_mind_a_reference_with_few_labels_and_a_price_that_reads_the_label():
+    binary(2000).with_columns(y=pl.when(pl.col("id") < 1000).then("y")).write_csv("half.csv")
+    sections = {"reference": {"path": "half.csv"}, "gates": [{"metric": "estimated_cost", "max": 1e9}]}
+    result = judged(binary(), {"min_label_coverage": 0}, costs={"fn": "fee"}, **sections)
+    assert notes(result)["reference_partly_labelled"].startswith("Only 50.0%")
+    with pytest.raises(ConfigError, match="cannot read"):
+        judged(binary(), costs={"fn": "fee * y"}, **sections)
