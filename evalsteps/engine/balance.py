@@ -155,7 +155,7 @@ def _z_scores(feature: _Feature, difference: Array, observed: Array, expected: A
     gap = (1 - share) * own[0].sum(axis=1) - share * rest[0].sum(axis=1)
     variance = np.square(1 - share) * _variance(*own) + np.square(share) * _variance(*rest)
     is_split = (share > 0) & (share < 1 - 1e-9)
-    return np.where(is_split, np.nan_to_num(ratio(abs(gap), np.sqrt(variance))), 0)
+    return np.where(is_split, np.nan_to_num(ratio(abs(gap), np.sqrt(variance.clip(0)))), 0)
 
 
 def _variance(difference: Array, observed: Array, expected: Array) -> Array:

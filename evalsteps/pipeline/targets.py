@@ -22,6 +22,7 @@ from evalsteps.engine.policy import (
     Queue,
     ahead_of,
     decide,
+    gain_from_uplift,
     offer_names,
     policy_of,
     queue_of,
@@ -115,12 +116,11 @@ def write_targets(
 def _planned_trial(batches: Sequence[_ListedBatch], reader: BatchReader) -> PlannedTrial:
     listed, controls = sum(batch.treated for batch in batches), sum(batch.controls for batch in batches)
     of_staying, of_money = np.sum([batch.moments for batch in batches], axis=0)
-    knows_money = _has_gains(reader) and reader.pricing is not None and reader.pricing.is_campaign
     return PlannedTrial(
         controls=controls,
         forgone=sum(batch.forgone for batch in batches) if _has_gains(reader) else None,
         in_share_staying=precision_of(of_staying, controls, listed - controls, scale=1),
-        in_money=precision_of(of_money, controls, listed - controls, scale=listed) if knows_money else None,
+        in_money=precision_of(of_money, controls, listed - controls, scale=listed) if _knows_money(reader) else None,
     )
 
 
@@ -138,7 +138,19 @@ def _check_arguments(config: Config, data: str | None, out: Path) -> None:
 
 def _has_gains(reader: BatchReader) -> bool:
     model = reader.models[MODEL]
-    return bool(reader.pricing and model.score and model.score_kind == "probability")
+    pricing = reader.pricing
+    if pricing is None or model.score is None:
+        return False
+    if model.score_kind == "uplift":
+        return pricing.is_campaign
+    has_value = "campaign.value" in {*pricing.fixed, *reader.roles.columns.roles}
+    return model.score_kind == "probability" and (has_value or not pricing.is_campaign)
+
+
+def _knows_money(reader: BatchReader) -> bool:
+    """Whether the spread of a trial's amounts can be foreseen, which takes each customer's chance of leaving."""
+    is_campaign = reader.pricing is not None and reader.pricing.is_campaign
+    return is_campaign and _has_gains(reader) and reader.models[MODEL].score_kind == "probability"
 
 
 def _stretches(policy: Policy, passes: Passes) -> list[Cutoff]:
@@ -168,10 +180,12 @@ def _list_batch(
     batch = reader.read(lazy_batch)
     rows, queue = rows_under(policy, batch), queue_of(policy, batch)
     treated = ahead_of(policy.cutoff, queue, batch)
+    model = reader.models[MODEL]
+    gain_of = gain_from_uplift if model.score_kind == "uplift" else expected_gain
     figures = {
         "score": rows.scores[0] if rows.scores else None,
         "spend": outlay(rows) if reader.pricing and reader.pricing.is_campaign else None,
-        "expected_gain": expected_gain(rows, rows.scores[0]) if _has_gains(reader) else None,
+        "expected_gain": gain_of(rows, rows.scores[0]) if _has_gains(reader) else None,
     }
     is_control = holdout.is_control(batch) if holdout else np.zeros(len(batch), bool)
     further = {"offer": pl.Series(offer_names(policy, rows))} if policy.offers else {}
@@ -194,9 +208,7 @@ def _list_batch(
         return 0.0 if values is None else float(weighted(values * among, rows.sample_weight).sum())
 
     # Without probabilities, an even chance is what leaves the most to be found out.
-    model = reader.models[MODEL]
     chance = rows.scores[0] if model.score and model.score_kind == "probability" else np.full(len(batch), 0.5)
-    is_campaign = figures["expected_gain"] is not None and figures["spend"] is not None
     return _ListedBatch(
         stretches,
         treated=int(treated.sum()),
@@ -204,7 +216,7 @@ def _list_batch(
         expected_gain=total_of(figures["expected_gain"], treated & ~is_control),
         controls=int((treated & is_control).sum()),
         forgone=total_of(figures["expected_gain"], treated & is_control),
-        moments=outcome_moments(rows, chance, treated, is_campaign) if holdout else np.zeros(0),
+        moments=outcome_moments(rows, chance, treated, _knows_money(reader)) if holdout else np.zeros(0),
     )
 
 

@@ -238,7 +238,9 @@ def test_a_list_of_targets_needs_no_arms_and_no_outcomes(tmp_path):
     model, keys = {"score": "u", "score_kind": "uplift"}, {"outcome": "brought", "propensity": "chance"}
     config = write_audit(tmp_path, frame, {"id": "id"}, model=model, campaign={"offer": 5}, trial=TRIAL | keys)
     write_targets(read_config(config), None, tmp_path / "list.csv", None)
-    assert set(pl.read_csv(tmp_path / "list.csv")["id"]) == set(frame.filter(pl.col("u") > 5)["id"])
+    listed = pl.read_csv(tmp_path / "list.csv")
+    assert set(listed["id"]) == set(frame.filter(pl.col("u") > 5)["id"])
+    assert listed["expected_gain"].to_numpy() == approx(listed["score"].to_numpy() - 5)
 
 
 @pytest.mark.parametrize(("labels", "status"), [(None, "undefined"), ({"first_due": "2999-01-01"}, "skipped")])
