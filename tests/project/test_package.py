@@ -60,4 +60,4 @@ def test_what_a_release_stored_still_opens(number, command, tmp_path):
     (entry,) = json.loads(command("history", config, "--json").out)
     assert (entry["status"], entry["rows"], entry["metrics"]["recall"]["value"]) == ("pass", 200, 0.8)
     stored = json.loads(Path(entry["location"], "result.json").read_text())
-    assert b"projected to save" in write_reports(Result(stored), None)["report.html"]
+    assert b"The model adds 200" in write_reports(Result(stored), None)["report.html"]
