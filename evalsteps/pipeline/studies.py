@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from evalsteps.config import Config, Gate, Model, roles
-from evalsteps.config.checks import needs_met
 from evalsteps.config.fields import cell_text
+from evalsteps.config.needs import needs_met
 from evalsteps.config.sections import Baseline
 from evalsteps.config.trial import Trial
 from evalsteps.engine.arms import Arms
