@@ -20,6 +20,7 @@ from evalsteps.metrics.base import (
     outside_commonest_class,
     rarest_class,
 )
+from evalsteps.metrics.money import TARGETED
 from evalsteps.metrics.rows import CLASS_WEIGHT, SAMPLE_WEIGHT, WEIGHED, WEIGHT, Rows, Sum
 from evalsteps.support.arrays import Array, Ints, Mask, ratio
 
@@ -49,7 +50,6 @@ OUTCOMES = Sum("outcomes", split=_by_outcome, counts_rows=True)
 # Each class's false positives.
 FALSE_CALLS = Sum("false calls", term=_is_wrong, split=_by_decision, counts_rows=True)
 FLIPS = Sum("flips", term=lambda rows: rows.decision != rows.rival, weighted_by="sample_weight")
-FLAGGED = Sum("flagged", term=lambda rows: rows.decision, weighted_by="sample_weight")
 
 
 class Counts(NamedTuple):
@@ -368,7 +368,7 @@ BINARY = (
         name="positive_rate",
         meaning="The share of rows that were flagged.",
         needs="decisions",
-        part=FLAGGED,
+        part=TARGETED,
     ),
 )
 

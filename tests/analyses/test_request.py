@@ -25,6 +25,7 @@ def test_the_figures_by_hand():
     cash_out = (2 + 0.3 * 20) + (2 + 0.8 * 10)
     expected = {"cash_out": cash_out, "customers_kept": 0.3, "net_gain": 60 - cash_out, "roi": 60 / cash_out - 1}
     assert {name: value(result, name) for name in expected} == approx(expected)
+    assert result["money"]["mean_amounts"] == approx({"campaign.value": 150, "campaign.offer": 15})
 
 
 def lines(rows):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from evalsteps.analyses.advice.alternatives import AlternativesFit
-from evalsteps.analyses.advice.assumptions import assumption_sums, mean_amounts
+from evalsteps.analyses.advice.assumptions import amount_tallies, mean_amounts
 from evalsteps.analyses.advice.offers import OfferAdvice
 from evalsteps.analyses.advice.review import Review, costs_by_outcome
 from evalsteps.analyses.advice.tallies import advice_tallies
@@ -75,18 +75,18 @@ class Advice(Analysis):
         return [self.alternatives]
 
     def sums(self, study: Study) -> SumsBySide:
-        targeted = {side: [TARGETED] for side in study.sides.values()}
-        return {**targeted, study.sides[MODEL]: [TARGETED, *assumption_sums(self.formulas)]}
+        return {side: [TARGETED] for side in study.sides.values()}
 
     def tallies(self, study: Study, sides: BatchSides) -> Iterable[tuple[Hashable, Tally]]:
-        return advice_tallies(sides.fitted[self.alternatives], study, sides)
+        yield from advice_tallies(sides.fitted[self.alternatives], study, sides)
+        yield from amount_tallies(self.formulas, sides[study.sides[MODEL]])
 
     def findings(self, measurements: Measurements) -> Findings:
         judged, money = measurements.judged, Money()
         if overall(judged.overall.models[MODEL][WEIGHT]) > 0:
             review = Review(judged.overall, judged.passes.value_of(self.alternatives), judged.tallies_of(self))
             money = review.money(self.policies_in_words)
-        money = replace(money, mean_amounts=mean_amounts(self.formulas, judged.overall.models[MODEL]))
+        money = replace(money, mean_amounts=mean_amounts(self.formulas, judged.tallies_of(self)))
         cells = once_each((row for each in judged.estimators for row in costs_by_outcome(each)), lambda row: None)
         return Findings({"money": replace(money, currency=self.currency, basis="projected", cells=tuple(cells))})
 

@@ -1,41 +1,32 @@
 """The mean of each amount that a config gives as a formula, so that a report can say it as an amount."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from evalsteps.metrics.axes import overall
-from evalsteps.metrics.base import View
-from evalsteps.metrics.money import TARGETED
-from evalsteps.metrics.rows import SAMPLE_WEIGHT, Sum
+from evalsteps.engine.summary import Dense, Tally, weighted
+from evalsteps.metrics.rows import Rows
 from evalsteps.result.encoding import number
-from evalsteps.support.arrays import ratio
+from evalsteps.support.arrays import Array, ratio
 
 
-def _is_of_targeted(key: str) -> bool:
+@dataclass(frozen=True)
+class _MeanOf:
+    """The key of an amount's total and the weight that it is of."""
+
+    key: str
+
+
+def amount_tallies(keys: Sequence[str], rows: Rows) -> Iterator[tuple[Hashable, Tally]]:
     """A campaign's terms matter only for those whom it treats."""
-    return key.startswith("campaign.")
-
-
-@cache
-def _sum_of(key: str) -> Sum:
-    return Sum(
-        key,
-        term=lambda rows: np.multiply(rows.amounts[key], rows.decision if _is_of_targeted(key) else 1),
-        weighted_by="sample_weight",
-        with_replicates=False,
-    )
-
-
-def assumption_sums(keys: Sequence[str]) -> list[Sum]:
-    return [*map(_sum_of, keys), *(TARGETED if _is_of_targeted(key) else SAMPLE_WEIGHT for key in keys)]
-
-
-def mean_amounts(keys: Sequence[str], of_all_rows: View) -> dict[str, float] | None:
-    means = {}
     for key in keys:
-        weight = overall(of_all_rows[TARGETED if _is_of_targeted(key) else SAMPLE_WEIGHT])
-        if (mean := number(ratio(overall(of_all_rows[_sum_of(key)]), weight))) is not None:
-            means[key] = mean
-    return means or None
+        weight = weighted(rows.decision, rows.sample_weight) if key.startswith("campaign.") else rows.sample_weight
+        amounts = np.asarray(rows.amounts[key])
+        all_weight = len(amounts) if weight is None else weight.sum()
+        yield _MeanOf(key), Dense(np.array([weighted(amounts, weight).sum(), all_weight]))
+
+
+def mean_amounts(keys: Sequence[str], tallies: Mapping[Hashable, Array]) -> dict[str, float] | None:
+    means = {key: number(ratio(*tallies[_MeanOf(key)])) for key in keys}
+    return {key: mean for key, mean in means.items() if mean is not None} or None

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from evalsteps.analyses.advice.assumptions import assumption_sums, mean_amounts
+from evalsteps.analyses.advice.assumptions import amount_tallies, mean_amounts
 from evalsteps.analyses.advice.review import costs_by_outcome
 from evalsteps.engine.baselines import SumsBySide
 from evalsteps.engine.cutoff import CutoffFit
@@ -40,14 +40,14 @@ class OfferAdvice(Analysis):
         return [CutoffFit(self.policy)]
 
     def sums(self, study: Study) -> SumsBySide:
-        alone: SumsBySide = {self._alone(offer): [COST, SPEND, TARGETED] for offer in self.offers}
-        return {**alone, study.sides[MODEL]: assumption_sums(self.formulas)}
+        return {self._alone(offer): [COST, SPEND, TARGETED] for offer in self.offers}
 
     def tallies(self, study: Study, sides: BatchSides) -> Iterable[tuple[Hashable, Tally]]:
         rows = sides[study.sides[MODEL]]
         names = offer_names(sides.fitted[CutoffFit(self.policy)].policy, rows)
         gain = weighted(rows.prices.always(0) - rows.prices.of(rows.decision), rows.weight)
         treated = weighted(rows.decision, rows.sample_weight)
+        yield from amount_tallies(self.formulas, rows)
         for offer in self.offers:
             gets_it = names == offer
             yield offer, Dense(np.array([each[gets_it].sum() for each in (treated, treated * outlay(rows), gain)]))
@@ -76,7 +76,7 @@ class OfferAdvice(Analysis):
             basis="projected",
             cells=tuple(cells),
             offers=tuple(rows),
-            mean_amounts=mean_amounts(self.formulas, model),
+            mean_amounts=mean_amounts(self.formulas, tallies),
         )
         return Findings({"money": money})
 
