@@ -23,9 +23,9 @@ def request_sentences(result: Result) -> Iterator[str]:
     cash_out, roi = rows[leading.CASH_OUT], rows[leading.ROI].value
     if roi is not None:
         yield (
-            f"That is after it pays out {without_interval(cash_out, 'money', currency)}, a return of "
-            f"{figure(roi, digits=2)} on each 1, and it keeps about {rows[leading.CUSTOMERS_KEPT].value or 0:,.0f} "
-            "customers."
+            f"That is what is left after it pays out {without_interval(cash_out, 'money', currency)}: "
+            f"a net {figure(roi, digits=2)} on each 1. "
+            f"It keeps about {rows[leading.CUSTOMERS_KEPT].value or 0:,.0f} customers."
         )
     if span := result.money.acceptance_range:
         low, high = (rounded(amount, "money", gain.low, gain.high) for amount in span.net_gain)

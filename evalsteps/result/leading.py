@@ -24,8 +24,8 @@ OF_COLUMNS = ("psi", "missing", "unseen")  # each with a column in brackets
 IN_TILES = {MEASURED_SAVINGS_AMOUNT: "Measured saving", SAVINGS_AMOUNT: "Projected saving", SPEND: "Projected spend"}
 IN_REQUEST_TILES = {
     NET_GAIN: "Projected net gain",
-    CASH_OUT: "Cash out",
-    ROI: "Return on each 1",
+    CASH_OUT: "Cash out, already deducted",
+    ROI: "Net gain on each 1 paid",
     CUSTOMERS_KEPT: "Customers kept",
 }
 IN_TABLES = (
