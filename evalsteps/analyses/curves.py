@@ -61,7 +61,11 @@ class Curves(Analysis):
             return Findings({"curves": tuple(_error_curves(views))})
         matrices = [self._confusion(judged, name) for name in views]
         curves = [curve for name, view in views.items() for curve in _of_model(name, judged.study.outputs[name], view)]
-        return Findings({"confusion": tuple(matrices), "curves": tuple(curves)})
+        of_probabilities = [
+            name for name, model in judged.study.outputs.items() if model.score and model.score_kind == "probability"
+        ]
+        decisions = tuple(curve for name in of_probabilities for curve in _decision_curve(name, views[name]))
+        return Findings({"confusion": tuple(matrices), "curves": tuple(curves), "decision_curves": decisions or None})
 
     def _confusion(self, judged: Measurement, name: str) -> Confusion:
         view = judged.overall.models[name]
@@ -84,8 +88,6 @@ def _of_model(name: str, model: Model, view: View) -> Iterator[Curve]:
         scores, mass = _levels(view, HistogramOf("score", index))
         if len(scores) and model.score_kind == "probability":
             yield _calibration(name, of_class, scores, mass)
-            if model.score:
-                yield _decision_curve(name, of_class, scores, mass)
         if mass.sum(axis=1).all():  # both classes occur
             yield from _threshold_curves(name, of_class, scores, mass, points)
 
@@ -116,16 +118,19 @@ def _calibration(model: str, of_class: str, scores: Array, mass: Array) -> Calib
     )
 
 
-def _decision_curve(model: str, of_class: str, scores: Array, mass: Array) -> DecisionCurve:
+def _decision_curve(model: str, view: View) -> Iterator[DecisionCurve]:
     """The net benefit at threshold t is (tp - fp × t / (1 - t)) / rows (Vickers and Elkin, 2006)."""
+    scores, mass = _levels(view, HistogramOf("score"))
+    if not len(scores):
+        return
     thresholds = np.arange(1, 100) / 100
     odds = thresholds / (1 - thresholds)
     flagged = np.pad(mass[:, ::-1].cumsum(axis=1)[:, ::-1], ((0, 0), (0, 1))) / mass.sum()  # at or above each level
     false_positives, true_positives = flagged[:, scores.searchsorted(thresholds)]
     negatives, positives = flagged[:, 0]
-    return DecisionCurve(
+    yield DecisionCurve(
         model=model,
-        of_class=of_class,
+        of_class=view.classes[1],
         threshold=_rounded(thresholds),
         net_benefit=_rounded(true_positives - odds * false_positives),
         of_treating_all=_rounded(positives - odds * negatives),

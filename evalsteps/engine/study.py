@@ -14,7 +14,7 @@ from evalsteps.engine.summary import Merged, Tally
 from evalsteps.metrics import Metric
 from evalsteps.result import Note
 from evalsteps.result.causes import Change, Explanation, Segment
-from evalsteps.result.curves import Confusion, Curve, DriftHistogram
+from evalsteps.result.curves import Confusion, Curve, DecisionCurve, DriftHistogram
 from evalsteps.result.money import Money
 from evalsteps.result.trial import TrialSummary
 from evalsteps.support.arrays import Ints
@@ -64,6 +64,7 @@ class Sections(TypedDict, total=False):
 
     confusion: tuple[Confusion, ...]
     curves: tuple[Curve, ...]
+    decision_curves: tuple[DecisionCurve, ...] | None
     money: Money
     trial: TrialSummary
     drift: tuple[DriftHistogram, ...]

@@ -66,7 +66,7 @@ def model_charts(result: Result) -> Iterator[Chart]:
         if any(sum(row) for row in matrix.counts):
             yield _confusion_chart(matrix, is_only_one=len(result.confusion) == 1)
     yield from _score_charts(result.curves, result.value_of(leading.PREVALENCE), result.settings.task == "binary")
-    yield from _decision_chart([curve for curve in result.curves if isinstance(curve, DecisionCurve)])
+    yield from _decision_chart(result.decision_curves or ())
     yield from _error_charts(result.curves)
 
 

@@ -58,7 +58,6 @@ class CalibrationCurve(ScoreCurve):
 
 @dataclass(frozen=True, kw_only=True)
 class DecisionCurve(ScoreCurve):
-    curve: Literal["decision"] = "decision"
     threshold: Points
     net_benefit: Points
     of_treating_all: Points
@@ -82,9 +81,7 @@ class ErrorDistribution:
     share: Points  # of the rows, up to that error
 
 
-Curve = (
-    RocCurve | PrecisionRecallCurve | GainsCurve | CalibrationCurve | DecisionCurve | ErrorHistogram | ErrorDistribution
-)
+Curve = RocCurve | PrecisionRecallCurve | GainsCurve | CalibrationCurve | ErrorHistogram | ErrorDistribution
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from evalsteps.result.causes import Change, Explanation, Segment
 from evalsteps.result.condensed import condensed
-from evalsteps.result.curves import Confusion, Curve, DriftHistogram
+from evalsteps.result.curves import Confusion, Curve, DecisionCurve, DriftHistogram
 from evalsteps.result.encoding import decode, encode, optional, stored_as
 from evalsteps.result.first_release import upgrade_result
 from evalsteps.result.flat import flat_figures
@@ -56,6 +56,8 @@ class ResultFields:
     inputs: tuple[InputRow, ...] = ()
     confusion: tuple[Confusion, ...] = ()
     curves: tuple[Curve, ...] = ()
+    # Apart from those, whose places a program may rely on.
+    decision_curves: tuple[DecisionCurve, ...] | None = optional()
     money: Money = field(default_factory=Money)
     trial: TrialSummary | None = optional()
     definitions: Mapping[str, Definition] = field(default_factory=dict)

@@ -57,7 +57,7 @@ def test_the_expected_maximum_profit_is_the_integral_of_the_best_threshold(count
 
 def test_the_decision_curve():
     rows = binary()
-    (curve,) = (each for each in judged(rows)["curves"] if each["curve"] == "decision")
+    (curve,) = judged(rows)["decision_curves"]
     flagged = rows.filter(pl.col("p") >= 0.2)["y"]
     at = curve["threshold"].index(0.2)
     assert curve["net_benefit"][at] == approx((flagged.sum() - 0.25 * (1 - flagged).sum()) / 400)

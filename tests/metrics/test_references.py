@@ -200,7 +200,7 @@ def test_curves_lie_on_scikit_learns():
     frame = binary(5000, digits=6)
     curves = {each["curve"]: each for each in judged(frame)["curves"]}
     y, p, roc = frame["y"].to_numpy(), frame["p"].to_numpy(), curves["roc"]
-    assert set(curves) == {"roc", "precision_recall", "gains", "calibration", "decision"}
+    assert set(curves) == {"roc", "precision_recall", "gains", "calibration"}
     assert 100 < len(roc["fpr"]) < 400
     assert roc["recall"][1:] == approx([(p[y == 1] >= at).mean() for at in roc["threshold"][1:]], abs=1e-8)
     assert sk.auc(roc["fpr"], roc["recall"]) == approx(sk.roc_auc_score(y, p), abs=1e-3)
