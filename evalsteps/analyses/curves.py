@@ -13,6 +13,7 @@ from evalsteps.engine.summary import Tally, tally
 from evalsteps.metrics.axes import ALL_ROWS, total
 from evalsteps.metrics.base import HistogramOf, View
 from evalsteps.metrics.decisions import OUTCOME_FN, OUTCOME_FP, OUTCOME_TN, OUTCOME_TP, OUTCOMES
+from evalsteps.metrics.discrimination import at_or_above
 from evalsteps.metrics.probabilities import CALIBRATION_BINS
 from evalsteps.metrics.quantiles import ERROR
 from evalsteps.result.curves import (
@@ -125,7 +126,7 @@ def _decision_curve(model: str, view: View) -> Iterator[DecisionCurve]:
         return
     thresholds = np.arange(1, 100) / 100
     odds = thresholds / (1 - thresholds)
-    flagged = np.pad(mass[:, ::-1].cumsum(axis=1)[:, ::-1], ((0, 0), (0, 1))) / mass.sum()  # at or above each level
+    flagged = np.pad(at_or_above(mass), ((0, 0), (0, 1))) / mass.sum()  # with 0 above the highest level
     false_positives, true_positives = flagged[:, scores.searchsorted(thresholds)]
     negatives, positives = flagged[:, 0]
     yield DecisionCurve(

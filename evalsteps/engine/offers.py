@@ -8,6 +8,7 @@ import numpy as np
 from evalsteps.config.campaign import TERMS
 from evalsteps.config.roles import offer_key
 from evalsteps.engine.prices import expected_gain, two_way_prices
+from evalsteps.engine.summary import weighted
 from evalsteps.metrics.money import outlay
 from evalsteps.metrics.rows import Rows
 from evalsteps.support.arrays import Amount, Array, Ints
@@ -58,7 +59,7 @@ def choices_within(budget: float, offers: tuple[str, ...], sampled: Rows, stands
     large step, and then a single offer can do better than either side of that step.
     """
     gains, spends = _gains_and_spends(sampled, offers)
-    weight = stands_for if sampled.sample_weight is None else stands_for * sampled.sample_weight
+    weight = weighted(stands_for, sampled.sample_weight)
     every_row = np.arange(len(weight))
 
     def fits(price: float) -> bool:

@@ -7,7 +7,7 @@ comparison and skip a null in `min`.
 
 import ast
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
@@ -63,6 +63,19 @@ def recipe_for_formula(formula: str, kind: Kind, derived: Mapping[str, str]) -> 
     output = f"formula {kind}:{formula}"
     compiler.steps[output] = compiler.emit(parse(formula), kind)
     return Recipe(output, tuple(compiler.reads), compiler.steps, tuple(compiler.compared))
+
+
+def work_out(formulas: Sequence[Recipe], columns: Mapping[str, pl.Series], rows: int) -> dict[str, pl.Series]:
+    """The output of each formula."""
+    if not formulas:
+        return {}
+    # Only what formulas read goes into a frame, since a frame may copy text to line its columns up.
+    used = {read.alias: columns[read.alias] for recipe in formulas for read in recipe.reads}
+    table = pl.LazyFrame(used or {"": pl.repeat(None, rows, eager=True)})
+    steps = {alias: step for recipe in formulas for alias, step in recipe.steps.items()}
+    for alias, step in steps.items():
+        table = table.with_columns(step.alias(alias))
+    return table.select(list({recipe.output for recipe in formulas})).collect(engine="in-memory").to_dict()
 
 
 @dataclass

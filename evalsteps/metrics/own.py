@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from evalsteps.formulas.aggregates import ROW_FIELDS, MetricFormula, metric_formula
-from evalsteps.formulas.compiler import Read, Recipe
+from evalsteps.formulas.compiler import Read, Recipe, work_out
 from evalsteps.metrics.axes import total_column
 from evalsteps.metrics.base import ANY_NUMBER, Formula, Metric, Need, View
 from evalsteps.metrics.rows import SAMPLE_WEIGHT, WEIGHED, WEIGHT, Rows, Sum
@@ -55,6 +55,7 @@ class OwnMetric:
             return view.once(value, lambda: value(view))
 
         per_row = _no_row_value if unknown else partial(_per_row, formula, sums)
+        is_total = _is_total(formula)
         uses_prediction = self.formula.reads_row("prediction")
         return Metric(
             name=self.name,
@@ -65,8 +66,8 @@ class OwnMetric:
             sums=(*sums.values(), *counts.values(), *(() if needs_labels else (SAMPLE_WEIGHT, WEIGHED))),
             formula=_no_value if unknown else figures,
             per_row=per_row if formula.is_mean else None,
-            scale=partial(_scale, figures) if _may_be_a_share(formula) else None,
-            is_own_total=_is_total(formula),
+            scale=partial(_scale, figures) if not is_total and _may_be_a_share(formula) else None,
+            is_own_total=is_total,
             shape="linear",
             undefined=f"its formula asks for {listing(unknown)}, and there is no such class" if unknown else _NO_VALUE,
             evidence=partial(_weight_in_denominators, formula, counts, weight),
@@ -104,7 +105,7 @@ class _Term:
 
     def __call__(self, rows: Rows) -> Array:
         """[row], with NaN where it has no value."""
-        return _work_out(
+        return _values_of(
             self.recipe, {read.alias: self._read(read, rows) for read in self.recipe.reads}, len(rows.label)
         )
 
@@ -136,11 +137,8 @@ class _Term:
         return names
 
 
-def _work_out(recipe: Recipe, columns: Mapping[str, pl.Series], length: int) -> Array:
-    table = pl.LazyFrame(dict(columns) or {"": pl.repeat(None, length, eager=True)})
-    for alias, step in recipe.steps.items():
-        table = table.with_columns(step.alias(alias))
-    return table.select(recipe.output).collect(engine="in-memory").to_series().to_numpy()
+def _values_of(recipe: Recipe, columns: Mapping[str, pl.Series], length: int) -> Array:
+    return work_out([recipe], columns, length)[recipe.output].to_numpy()
 
 
 def _value(formula: MetricFormula, sums: Mapping[str, Sum], all_weight: Sum, view: View) -> Array:
@@ -152,14 +150,14 @@ def _value(formula: MetricFormula, sums: Mapping[str, Sum], all_weight: Sum, vie
         found = ratio(found, weight) if aggregate.is_mean else found * ratio(total_column(weight), weight)
         columns[Read(aggregate.name, "number").alias] = pl.Series(found.ravel())
         is_computable &= np.isfinite(found)
-    value = _work_out(formula.outer, columns, weight.size).reshape(weight.shape)
+    value = _values_of(formula.outer, columns, weight.size).reshape(weight.shape)
     return np.where(is_computable, value, np.nan)
 
 
 def _per_row(formula: MetricFormula, sums: Mapping[str, Sum], rows: Rows) -> Array:
     """[row]: the formula as if each row were the only one."""
     columns = {Read(name, "number").alias: pl.Series(wanted.term(rows)) for name, wanted in sums.items()}
-    return _work_out(formula.outer, columns, len(rows.label))
+    return _values_of(formula.outer, columns, len(rows.label))
 
 
 def _no_row_value(rows: Rows) -> Array:
@@ -172,14 +170,14 @@ def _is_total(formula: MetricFormula) -> bool:
     for place, aggregate in enumerate(formula.aggregates):
         once = 0.7 + 0.1 * place
         columns[Read(aggregate.name, "number").alias] = pl.Series([once, once if aggregate.is_mean else 2 * once])
-    of_rows, of_twice_the_rows = _work_out(formula.outer, columns, 2)
+    of_rows, of_twice_the_rows = _values_of(formula.outer, columns, 2)
     return bool(abs(of_twice_the_rows - of_rows) > 1e-9 * abs(of_rows))
 
 
 def _may_be_a_share(formula: MetricFormula) -> bool:
     reads = (read for aggregate in formula.aggregates for read in aggregate.term.reads)
     has_amounts = any(read.kind == "number" and read.name not in ROW_FIELDS.values() for read in reads)
-    return not _is_total(formula) and (bool(formula.denominators) or not has_amounts)
+    return bool(formula.denominators) or not has_amounts
 
 
 def _scale(figures: Formula, view: View) -> Array:

@@ -7,7 +7,7 @@ from typing import Literal
 from evalsteps.reports import charts
 from evalsteps.reports.charts import BLUE, GREEN, GREY, ORANGE, SKY, ZERO_TO_ONE, Axis, Chart, Line, Range
 from evalsteps.reports.numbers import rounded, with_interval
-from evalsteps.reports.tables import Cell, TextTable
+from evalsteps.reports.tables import Cell, TextTable, amounts_header
 from evalsteps.result import Result, leading
 from evalsteps.result.money import BudgetCurve, PolicyRow, Sensitivity, ThresholdCurve
 from evalsteps.result.rows import BaselineRow, Figure
@@ -54,7 +54,7 @@ class Option:
 def comparison_table(result: Result, with_limit: bool = False) -> TextTable:
     """The limit is what knowing every outcome would save."""
     rows = [_comparison_row(option) for option in _options(result) if with_limit or option.kind != "limit"]
-    header = [_projected_in(result.currency), "treated", "cost", "saves (95% interval)", "share"]
+    header = [amounts_header("projected", result.currency), "treated", "cost", "saves (95% interval)", "share"]
     return TextTable(header, rows).without_empty_columns()
 
 
@@ -73,7 +73,7 @@ def outcome_table(result: Result) -> TextTable | None:
             cost_each = rounded(outcome.cost / outcome.customers, "money")
         texts = [f"{names[key]} ({key})", f"{outcome.customers or 0:,.0f}", cost_each, rounded(outcome.cost, "money")]
         rows.append([Cell(text) for text in texts])
-    return TextTable([_projected_in(result.currency), "customers", "cost each", "cost"], rows)
+    return TextTable([amounts_header("projected", result.currency), "customers", "cost each", "cost"], rows)
 
 
 def money_charts(result: Result) -> Iterator[Chart]:
@@ -154,10 +154,6 @@ def _comparison_row(option: Option) -> list[Cell]:
         Cell() if option.saved.value is None else with_interval(option.saved, "money"),
         Cell() if option.saved_share is None else Cell(figure(option.saved_share, "share")),
     ]
-
-
-def _projected_in(currency: str) -> str:
-    return f"projected, in {currency}" if currency else "projected"
 
 
 def _gain_axis(currency: str) -> Axis:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from evalsteps.reports.numbers import rounded, size_give_or_take, without_interval
-from evalsteps.reports.tables import Cell, TextTable
+from evalsteps.reports.tables import Cell, TextTable, amounts_header
 from evalsteps.result import Result, leading
 from evalsteps.support.words import figure
 
-_SHARES_OF_SPEND = (0.25, 0.5, 1.0, 1.5, 2.0)
+_SHARES_OF_SPEND = (0.25, 0.5, 1.5, 2.0)
 
 
 def request_sentences(result: Result) -> Iterator[str]:
@@ -47,7 +47,7 @@ def _budget_table(result: Result) -> TextTable | None:
     if curve is None or not spend or None in (*curve.budget, *curve.against_nothing):
         return None
     budgets, gains = np.array(curve.budget, float), np.array(curve.against_nothing, float)
-    others = {min(float(f"{share * spend:.2g}"), budgets[-1]) for share in _SHARES_OF_SPEND if share != 1}
+    others = {min(float(f"{share * spend:.2g}"), budgets[-1]) for share in _SHARES_OF_SPEND}
     by_budget = {
         budget: float(np.interp(budget, budgets, gains)) for budget in others if abs(budget / spend - 1) > 0.01
     }
@@ -58,7 +58,7 @@ def _budget_table(result: Result) -> TextTable | None:
         added = f"{(gain - last_gain) / (budget - last_budget):,.2f}"
         rows.append([Cell(name), Cell(rounded(gain, "money")), Cell(added)])
         last_budget, last_gain = budget, gain
-    reserved = f"reserved, in {result.currency}" if result.currency else "reserved"
+    reserved = amounts_header("reserved", result.currency)
     return TextTable([reserved, "net gain", "gain on each 1 more"], rows)
 
 
@@ -74,5 +74,5 @@ def _offer_table(result: Result) -> TextTable | None:
     rows = [row("the best for each", everyone, result.value_of(leading.SPEND), result.value_of(leading.NET_GAIN))]
     rows += [row(f"of which {each.name}", each.treated, each.spend, each.net_gain) for each in offers]
     rows += [row(f"only {each.name}", each.treated_alone, each.spend_alone, each.net_gain_alone) for each in offers]
-    projected = f"projected, in {result.currency}" if result.currency else "projected"
+    projected = amounts_header("projected", result.currency)
     return TextTable([projected, "treated", "reserved", "net gain"], rows)

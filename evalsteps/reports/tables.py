@@ -24,3 +24,8 @@ class TextTable:
     def without_empty_columns(self) -> "TextTable":
         kept = [at for at in range(len(self.header)) if any(row[at].value for row in self.rows)]
         return TextTable([self.header[at] for at in kept], [[row[at] for at in kept] for row in self.rows])
+
+
+def amounts_header(word: str, currency: str) -> str:
+    """For the corner of a table of amounts, such as "projected, in USD"."""
+    return f"{word}, in {currency}" if currency else word

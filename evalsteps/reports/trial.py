@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evalsteps.reports import charts
 from evalsteps.reports.charts import BLUE, GREY, ORANGE, Axis, Chart, Line
 from evalsteps.reports.numbers import rounded, with_interval
-from evalsteps.reports.tables import Cell, TextTable
+from evalsteps.reports.tables import Cell, TextTable, amounts_header
 from evalsteps.result import Result, leading
 from evalsteps.result.rows import Figure
 from evalsteps.result.trial import ArmRow, MeasuredPolicy, TrialSummary, Uplift
@@ -149,7 +149,7 @@ def _policy_table(trial: TrialSummary, currency: str) -> TextTable:
                 with_interval(policy.model_adds, "money") if policy.model_adds else Cell(),
             ]
         )
-    measured = f"measured, in {currency}" if currency else "measured"
+    measured = amounts_header("measured", currency)
     return TextTable([measured, "treats", "would save (95% interval)", "the model adds"], rows).without_empty_columns()
 
 

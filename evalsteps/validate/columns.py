@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from evalsteps.config.roles import LABEL, Role
-from evalsteps.formulas.compiler import Read, Recipe
+from evalsteps.formulas.compiler import Read, Recipe, work_out
 from evalsteps.load import Dataset
 from evalsteps.load.dataset import BATCH_ROWS, RowGroup
 from evalsteps.load.numbers import parse_digits, parse_flags, parse_numbers, parse_text
@@ -92,7 +92,7 @@ class Columns:
             columns[read.alias] = stacked([values for values, _ in parsed])
             if any(mask is not None for _, mask in parsed):
                 unreadable[read] = pl.concat(_or_none_marked(mask, len(values)) for values, mask in parsed)
-        columns |= _work_out([recipe for recipe in recipes.values() if recipe.steps], columns, lazy_batch.rows)
+        columns |= work_out([recipe for recipe in recipes.values() if recipe.steps], columns, lazy_batch.rows)
         frame = {key: columns[recipe.output] for key, recipe in recipes.items()}
         if LABEL in recipes and recipes[LABEL].steps:
             frame[LABEL] = _where_known(frame[LABEL], recipes[LABEL], columns, self.label_rule)
@@ -124,19 +124,6 @@ class Columns:
 
 def _or_none_marked(mask: pl.Series | None, rows: int) -> pl.Series:
     return pl.repeat(False, rows, eager=True) if mask is None else mask
-
-
-def _work_out(formulas: Sequence[Recipe], columns: Mapping[str, pl.Series], rows: int) -> dict[str, pl.Series]:
-    """The output of each formula."""
-    if not formulas:
-        return {}
-    # Only what formulas read goes into a frame, since a frame may copy text to line its columns up.
-    used = {read.alias: columns[read.alias] for recipe in formulas for read in recipe.reads}
-    table = pl.LazyFrame(used or {"": pl.repeat(None, rows, eager=True)})
-    steps = {alias: step for recipe in formulas for alias, step in recipe.steps.items()}
-    for alias, step in steps.items():
-        table = table.with_columns(step.alias(alias))
-    return table.select(list({recipe.output for recipe in formulas})).collect(engine="in-memory").to_dict()
 
 
 def _where_known(label: pl.Series, recipe: Recipe, columns: Mapping[str, pl.Series], rule: LabelRule) -> pl.Series:

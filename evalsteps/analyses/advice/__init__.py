@@ -18,7 +18,6 @@ from evalsteps.engine.policy import policy_of
 from evalsteps.engine.sides import BatchSides
 from evalsteps.engine.study import MODEL, Analysis, Findings, Study
 from evalsteps.engine.summary import Tally
-from evalsteps.engine.tables import once_each
 from evalsteps.metrics.axes import overall
 from evalsteps.metrics.money import TARGETED
 from evalsteps.metrics.rows import WEIGHT
@@ -87,8 +86,8 @@ class Advice(Analysis):
             review = Review(judged.overall, judged.passes.value_of(self.alternatives), judged.tallies_of(self))
             money = review.money(self.policies_in_words)
         money = replace(money, mean_amounts=mean_amounts(self.formulas, judged.tallies_of(self)))
-        cells = once_each((row for each in judged.estimators for row in costs_by_outcome(each)), lambda row: None)
-        return Findings({"money": replace(money, currency=self.currency, basis="projected", cells=tuple(cells))})
+        cells = costs_by_outcome(judged.estimators)
+        return Findings({"money": replace(money, currency=self.currency, basis="projected", cells=cells)})
 
 
 def _in_words(model: Model) -> str:

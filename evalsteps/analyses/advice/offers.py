@@ -18,7 +18,6 @@ from evalsteps.engine.policy import Policy, offer_names
 from evalsteps.engine.sides import BatchSides
 from evalsteps.engine.study import MODEL, Analysis, Findings, Study
 from evalsteps.engine.summary import Dense, Tally, weighted
-from evalsteps.engine.tables import once_each
 from evalsteps.metrics.axes import overall
 from evalsteps.metrics.money import COST, SPEND, TARGETED, always_cost, outlay
 from evalsteps.metrics.rows import WEIGHT
@@ -70,11 +69,11 @@ class OfferAdvice(Analysis):
                 net_gain_alone=number(known * overall(model[always_cost(0)] - alone[COST].sum(axis=0))),
             )
             rows.append(row)
-        cells = once_each((row for each in judged.estimators for row in costs_by_outcome(each)), lambda row: None)
+        cells = costs_by_outcome(judged.estimators)
         money = Money(
             currency=self.currency,
             basis="projected",
-            cells=tuple(cells),
+            cells=cells,
             offers=tuple(rows),
             mean_amounts=mean_amounts(self.formulas, tallies),
         )

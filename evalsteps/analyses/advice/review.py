@@ -1,6 +1,6 @@
 """From advice's merged tallies to the money section."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from evalsteps.engine.baselines import SPEND_ON_ALL, TREAT_ALL, TREAT_NONE, Bina
 from evalsteps.engine.estimate import Estimator
 from evalsteps.engine.layers import BUCKETS
 from evalsteps.engine.study import MODEL
+from evalsteps.engine.tables import once_each
 from evalsteps.metrics import decisions, money
 from evalsteps.metrics.axes import ALL_ROWS, overall, total
 from evalsteps.metrics.base import View
@@ -33,7 +34,12 @@ FOLDS = 10
 _ALTERNATIVES_IN_WORDS = {"perfect": "knowing every outcome", "expected_cost": "expected cost"}
 
 
-def costs_by_outcome(estimator: Estimator) -> Iterator[CostsByOutcome]:
+def costs_by_outcome(estimators: Sequence[Estimator]) -> tuple[CostsByOutcome, ...]:
+    """For each slice of every grouping."""
+    return tuple(once_each((row for each in estimators for row in _costs_in(each)), lambda row: None))
+
+
+def _costs_in(estimator: Estimator) -> Iterator[CostsByOutcome]:
     view = estimator.models[MODEL]
     customers, costs = total(view[decisions.OUTCOMES]), total(view[COST])  # [cell, slice]
 
