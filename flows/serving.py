@@ -64,14 +64,10 @@ def serve_configs(paths: Sequence[Path], port: int | None) -> None:
 def _deployment(path: Path, config: Config) -> RunnerDeployment:
     if not config.schedule.cron:
         raise ConfigError(f'{path}: serve needs a schedule, such as cron = "0 6 * * 1" under [schedule]')
-    try:
-        schedule = Cron(config.schedule.cron, timezone=config.schedule.timezone)
-    except ValueError:
-        raise ConfigError(f"{path}: schedule.cron: Prefect does not accept {config.schedule.cron!r}") from None
     return RunnerDeployment.from_flow(
         audit,
         name=slug(config.name),
-        schedule=schedule,
+        schedule=Cron(config.schedule.cron, timezone=config.schedule.timezone),
         parameters={"config_path": str(path.absolute())},
         # A run that is due while another is still going waits for it.
         concurrency_limit=ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.ENQUEUE),

@@ -1,29 +1,16 @@
 """The sections that only a recurring audit needs."""
 
-import datetime
 from typing import Annotated, Self
 
-from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Field, model_validator
 
+from evalsteps.config.cron import check_cron
 from evalsteps.config.fields import Location, Section, Text, Variable, Zone
 from evalsteps.config.spans import CLOCK_UNITS, span_in
 
 
-def _cron(text: str) -> str:
-    if text in ("@hourly", "@daily", "@weekly", "@monthly", "@yearly"):
-        return text
-    try:
-        fields = text.split()
-        # Prefect takes seconds as a sixth field, and cronsim as a first one.
-        CronSim(" ".join([*fields[5:], *fields[:5]]), datetime.datetime.now(datetime.UTC))
-    except CronSimError as error:
-        raise ValueError(f'is not a cron expression such as "0 6 * * 1": {str(error).lower()}') from None
-    return text
-
-
 class Schedule(Section):
-    cron: Annotated[Text, AfterValidator(_cron)] | None = None
+    cron: Annotated[Text, AfterValidator(check_cron)] | None = None
     timezone: Zone = "UTC"
     heartbeat_url_env: Variable | None = None
 
