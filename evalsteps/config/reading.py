@@ -1,8 +1,6 @@
 """From a file, a dict or a `Config` to a checked `Config`, or to one error that lists every mistake."""
 
-import io
 import os
-import tomllib
 import typing
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -12,14 +10,16 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from evalsteps.config.checks import mistakes
+from evalsteps.config.files import EXTENDS, Layer, bases_of, read_toml
+from evalsteps.config.merging import Merged
 from evalsteps.config.sections import Config, Labels, Reference
-from evalsteps.support.decoding import UNICODE, detect_encoding
 from evalsteps.support.errors import ConfigError
 from evalsteps.support.words import suggestion
 
-MAX_BYTES = 1 << 20
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any] | Config
 
+_NAMELESS = "history.path needs a name at the top: runs are kept under it, and a file may be renamed"
+_NAMELESS_CHILD = "a config with a history.path needs a name of its own at the top; a base's is not inherited"
 _PLAIN_WORDS = {
     "tuple_type": "must be a list",
     "dict_type": "must be a table",
@@ -37,31 +37,22 @@ _FORMS = {
 
 def read_config(source: ConfigLike, *, with_reference: bool = False, with_labels: bool = False) -> Config:
     """The flags say which rows are passed from Python. Their section then needs no source, and may be left out."""
-    origin = "the config"
+    merged = _merged(source)
     if isinstance(source, Config):
         config = source
         is_named = "name" in source.model_fields_set
-    elif isinstance(source, Mapping):
-        config = _validate(source, origin)
-        is_named = "name" in source
-    elif isinstance(source, str | os.PathLike):
-        path = Path(source)
-        origin = str(path)
-        settings = read_toml(path)
-        config = _validate({"name": path.stem, **settings}, origin)
-        config._folder = path.absolute().parent
-        is_named = "name" in settings
     else:
-        raise ConfigError(f"a config is a path, a dict or a Config, not {type(source).__name__}")
+        config = _validate(merged)
+        is_named = "name" in merged.settings
     if with_reference and config.reference is None:
         config = config.model_copy(update={"reference": Reference()})
     if with_labels and config.labels is None:
         config = config.model_copy(update={"labels": Labels()})
     found = [*_source_mistakes(config, with_reference, with_labels), *mistakes(config)]
     if config.history.path and not is_named:
-        found.append("history.path needs a name at the top: runs are kept under it, and a file may be renamed")
+        found.append(_NAMELESS_CHILD if len(merged.layers) > 1 else _NAMELESS)
     if found:
-        raise _error(origin, found)
+        raise _error(merged, found)
     return config
 
 
@@ -77,33 +68,32 @@ def _source_mistakes(config: Config, with_reference: bool, with_labels: bool) ->
         yield "labels: give path, or url_env with query; from Python, pass labels="
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise ConfigError(f"cannot read the config {path}: {error.strerror}") from None
-    if len(content) > MAX_BYTES:
-        raise ConfigError(f"{path} is larger than 1 MiB, the limit for a config. Is it the data file?")
-    try:
-        text = content.decode(detect_encoding(io.BytesIO(content), UNICODE)).removeprefix("\ufeff")
-        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"{path} is not UTF-8 (line {line}); save it as UTF-8") from None
-    except (ValueError, RecursionError) as error:
-        raise ConfigError(f"{path} is not valid TOML: {error}") from None
+def _merged(source: ConfigLike) -> Merged:
+    if isinstance(source, Config):
+        own = Layer(None, {})
+    elif isinstance(source, Mapping):
+        own = Layer(None, source)
+    elif isinstance(source, str | os.PathLike):
+        own = Layer(Path(source), read_toml(Path(source)))
+    else:
+        raise ConfigError(f"a config is a path, a dict or a Config, not {type(source).__name__}")
+    return Merged([own, *bases_of(own)])
 
 
-def _validate(settings: Mapping[str, Any], origin: str) -> Config:
+def _validate(merged: Merged) -> Config:
+    default_name = {"name": merged.own.path.stem} if merged.own.path else {}
     try:
-        return Config.model_validate(dict(settings))
+        config = Config.model_validate(default_name | merged.settings)
     except ValidationError as error:
-        raise _error(origin, [_describe(each) for each in error.errors()]) from None
+        raise _error(merged, [_describe(each) for each in error.errors()]) from None
+    config._folder = merged.own.folder
+    config._folders = merged.folders
+    return config
 
 
-def _error(origin: str, found: Sequence[str]) -> ConfigError:
-    distinct = list(dict.fromkeys(found))
+def _error(merged: Merged, found: Sequence[str]) -> ConfigError:
+    origin = merged.own.title
+    distinct = list(dict.fromkeys(map(merged.located, found)))
     if len(distinct) == 1:
         return ConfigError(f"{origin}: {distinct[0]}")
     return ConfigError(f"{origin} has {len(distinct)} mistakes:" + "".join(f"\n  {each}" for each in distinct[:30]))
@@ -126,8 +116,9 @@ def _describe(error: ErrorDetails) -> str:
 
 
 def _where_it_belongs(key: str, section: type[BaseModel]) -> str:
-    nearest = suggestion(key, [field.alias or name for name, field in section.model_fields.items()])
-    if key in Config.model_fields:
+    known = [field.alias or name for name, field in section.model_fields.items()]
+    nearest = suggestion(key, [*known, EXTENDS] if section is Config else known)
+    if key in (*Config.model_fields, EXTENDS):
         return f"{key} belongs at the top level, above the first [section]. {nearest}"
     homes = [name for name in Config.model_fields if key in _section_at((name,)).model_fields]
     return f"It belongs under [{homes[0]}]. {nearest}" if homes else nearest

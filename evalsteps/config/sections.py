@@ -236,6 +236,7 @@ class Config(Section):
     compute: Compute = Field(default_factory=Compute)
 
     _folder: Path = PrivateAttr(default_factory=Path)
+    _folders: dict[str, Path] = PrivateAttr(default_factory=dict)
     _drift_columns: tuple[str, ...] = PrivateAttr(default=())
 
     @model_validator(mode="before")
@@ -247,8 +248,12 @@ class Config(Section):
 
     @property
     def folder(self) -> Path:
-        """Where relative paths start."""
+        """That of the config's own file. For a path in it, see `folder_of`."""
         return self._folder
+
+    def folder_of(self, what: str) -> Path:
+        """Where a relative path of "data", "labels", "reference", "schema" or "history" starts: a base may state it."""
+        return self._folders.get(what, self._folder)
 
     @property
     def has_drift_columns(self) -> bool:

@@ -15,7 +15,7 @@ def require_history(config: Config) -> None:
     """A container without its volume must not be a first run for ever."""
     path = config.history.path
     is_needed = any(gate.versus == "previous" for gate in config.gates)
-    if path and is_needed and not location.exists(path, config.folder):
+    if path and is_needed and not location.exists(path, config.folder_of("history")):
         raise ConfigError(
             f'history.path: {path} does not exist, and versus = "previous" needs it. Mount it, or create it if this '
             "really is the first run"

@@ -38,7 +38,7 @@ class History:
 
     @classmethod
     def of(cls, config: Config) -> "History":
-        return cls(location.store_of(config.name, config.history.path, config.folder))
+        return cls(location.store_of(config.name, config.history.path, config.folder_of("history")))
 
     @property
     def passed_over(self) -> list[str]:

@@ -52,7 +52,7 @@ def _start_of_reference(config: Config, given: Any, spill: Spill, workers: Worke
         most_rows=_ROWS_LOOKED_AT,
     )
     with blaming("reference"):
-        return load(request, config.folder, given)
+        return load(request, config.folder_of("reference"), given)
 
 
 def _not_features(config: Config) -> list[str]:

@@ -135,7 +135,7 @@ class InputLoader:
         """A stream is read once, though loading may be tried again and two sections may share it."""
         if id(given) not in self._readable:
             self._readable[id(given)] = readable_again(given)
-        return load(request, self._config.folder, self._readable[id(given)])
+        return load(request, self._config.folder_of(request.section), self._readable[id(given)])
 
     @property
     def _dispensable(self) -> frozenset[str]:

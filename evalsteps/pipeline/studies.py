@@ -168,7 +168,7 @@ def of_judged_rows(config: Config) -> Evaluation:
         classes=_class_settings(config, config.data.label, config.models, pricing),
         label_rule=config.data.label_rule,
         min_label_coverage=config.data.min_label_coverage,
-        own_schema=OwnSchema(own_schema, config.folder) if own_schema else None,
+        own_schema=OwnSchema(own_schema, config.folder_of("schema")) if own_schema else None,
     )
     return Evaluation(
         population=population,

@@ -131,7 +131,7 @@ def _check_arguments(config: Config, data: str | None, out: Path) -> None:
         raise ConfigError("targets needs a [model] section")
     if out.suffix.lower() not in (".csv", ".parquet"):
         raise ConfigError(f"--out must end in .csv or .parquet, and is {out}")
-    source = Path(data) if data else config.folder / (config.data.path or "")
+    source = Path(data) if data else config.folder_of("data") / (config.data.path or "")
     if out.exists() and source.exists() and os.path.samefile(out, source):
         raise ConfigError(f"--out is the data itself, {out}; choose another file")
 

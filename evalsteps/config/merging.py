@@ -1,0 +1,129 @@
+"""A config laid over its bases: the settings that result, and which file each came from."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from pathlib import Path
+from typing import Any
+
+from evalsteps.config.files import EXTENDS, Layer
+
+Place = tuple[str, ...]  # the keys that lead to a setting
+
+_SOURCES = ("data", "labels", "reference")
+_DECISIONS = [{"threshold"}, {"top"}, {"policy"}, {"prediction"}]
+# Keys that exclude each other. TOML cannot unset a key, so choosing one way drops the base's other ways.
+_WAYS: dict[Place, list[set[str]]] = {
+    (): [{"costs"}, {"campaign"}],
+    **{(section,): [{"path"}, {"url_env", "query"}] for section in _SOURCES},
+    ("model",): _DECISIONS,
+    ("champion",): _DECISIONS,
+    ("trial",): [{"strata"}, {"propensity"}],
+}
+# How a mistake begins: "gates[2].min: ..." or "data.positive is ...".
+_PLACE_IN_MISTAKE = re.compile(r"(?P<keys>[\w.-]+)(?:\[(?P<number>\d+)\])?")
+
+
+@dataclass(frozen=True)
+class Merged:
+    layers: Sequence[Layer]  # the config itself first, then its bases, the nearest first
+
+    @property
+    def own(self) -> Layer:
+        return self.layers[0]
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """A base's name is left out: audits that shared it would share their history and their alerts' state."""
+        inherited = [_without(base.settings, {"name"}) for base in reversed(self.layers[1:])]
+        return _without(reduce(_laid_over, [*inherited, self.own.settings]), {EXTENDS})
+
+    @property
+    def folders(self) -> dict[str, Path]:
+        """Where the relative paths of each source, of the schema and of the history start."""
+        places = {section: [(section, "path"), (section, "url_env")] for section in _SOURCES}
+        places |= {"schema": [("data", "schema")], "history": [("history", "path")]}
+        return {what: (self._writers(*among) or [self.own])[0].folder for what, among in places.items()}
+
+    def located(self, mistake: str) -> str:
+        """Says which base a mistake is written in, and numbers a table of a list as its own file does."""
+        found = _PLACE_IN_MISTAKE.match(mistake)
+        if found is None:
+            return mistake
+        place = tuple(found["keys"].split("."))
+        value = _at(self.settings, place)
+        if found["number"] and _is_list(value) and int(found["number"]) <= len(value):
+            item = value[int(found["number"]) - 1]
+            writers = [layer for layer in self._writers(place) if _number_in(layer, place, item)][:1]
+            number = _number_in(writers[0], place, item)
+            mistake = f"{found['keys']}[{number}]{mistake[found.end() :]}"
+        elif isinstance(value, Mapping) or _is_list_of_tables(value):
+            writers = self._writers(place)
+        else:
+            writers = self._writers(place)[:1] if value is not None else []
+        if all(layer is self.own for layer in writers):
+            return mistake
+        return f"in {' and '.join(layer.title for layer in writers)}, {mistake}"
+
+    def _writers(self, *places: Place) -> list[Layer]:
+        return [layer for layer in self.layers if any(_at(layer.settings, place) is not None for place in places)]
+
+
+def _laid_over(base: Mapping[str, Any], own: Mapping[str, Any], place: Place = ()) -> dict[str, Any]:
+    stated = {key for key, value in own.items() if value is not None}
+    ways = _WAYS.get(place, [])
+    displaced = {key for way in ways if not way & stated for key in way} if any(way & stated for way in ways) else set()
+    merged = _without(base, displaced)
+    for key, value in own.items():
+        inherited = merged.get(key)
+        if isinstance(inherited, Mapping) and isinstance(value, Mapping):
+            merged[key] = _laid_over(inherited, value, (*place, key))
+        elif _is_list_of_tables(inherited) and _is_list(value):
+            merged[key] = _added_up(base[key], value)
+        elif not place and isinstance(inherited, Mapping) and _is_list(value):
+            continue  # [gates] for [[gates]] in the base: it is kept to be refused, or its gate would vanish
+        else:
+            merged[key] = value
+    return merged
+
+
+def _added_up(inherited: Sequence[Any], own: Sequence[Any]) -> list[Any]:
+    """A table takes the place of its namesake. A name that one file has twice stays twice, and is refused later."""
+    tables = list(inherited)
+    positions = {_identity(table): at for at, table in enumerate(inherited) if _identity(table)}
+    for table in own:
+        if _identity(table) in positions:
+            tables[positions.pop(_identity(table))] = table
+        else:
+            tables.append(table)
+    return tables
+
+
+def _identity(table: Any) -> str | None:
+    """An alert has no name, and goes by its channel."""
+    names = [table.get(key) for key in ("name", "url_env", "block")] if isinstance(table, Mapping) else []
+    return next((name for name in names if isinstance(name, str)), None)
+
+
+def _number_in(layer: Layer, place: Place, item: Any) -> int | None:
+    items = _at(layer.settings, place)
+    return next((number for number, each in enumerate(items, 1) if each is item), None) if _is_list(items) else None
+
+
+def _at(settings: Any, place: Place) -> Any:
+    for key in place:
+        settings = settings.get(key) if isinstance(settings, Mapping) else None
+    return settings
+
+
+def _without(table: Mapping[str, Any], keys: set[str]) -> dict[str, Any]:
+    return {key: value for key, value in table.items() if key not in keys}
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple)
+
+
+def _is_list_of_tables(value: Any) -> bool:
+    return _is_list(value) and any(isinstance(each, Mapping) for each in value)
