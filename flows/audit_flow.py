@@ -67,7 +67,7 @@ def _is_unexpected(record: logging.LogRecord) -> bool:
 def _run(path: Path, data: str | Path | None, out: Path | None, as_of: datetime.date | None) -> Result:
     log = get_run_logger()
     config, result, back_dated = _evaluate(path, data, out, as_of)
-    done = follow_up(config, result, out, back_dated, log.info, send_block, as_task)
+    done = follow_up(config, result, out, back_dated, log.info, send_block, as_task, data)
     result = done.result
     for fault in done.undelivered:
         log.error(fault)

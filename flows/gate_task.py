@@ -12,7 +12,7 @@ from evalsteps.config import Config, read_config
 from evalsteps.flows.server import some_server
 from evalsteps.flows.steps import as_task, leave_artifact
 from evalsteps.history.runs import History
-from evalsteps.pipeline.follow_up import write_and_record
+from evalsteps.pipeline.follow_up import aside_of, write_and_record
 from evalsteps.pipeline.steps import run_steps
 from evalsteps.reports.files import clear
 from evalsteps.result import Note, Rejected, Result, Unfinished, error_result
@@ -51,9 +51,10 @@ def quality_gate(
             result = run_steps(checked, data, step=as_task, given_reference=reference, given_labels=labels)
         except Exception as error:
             if not isinstance(error, ConfigError):
-                _keep(checked, error_result(checked.name, error, today(checked)), folder, record)
+                _keep(checked, error_result(checked.name, error, today(checked)), folder, record, data)
             raise
-        result, unwritten = _keep(checked, result if record else _noted_as_unrecorded(checked, result), folder, record)
+        noted = result if record else _noted_as_unrecorded(checked, result)
+        result, unwritten = _keep(checked, noted, folder, record, data)
         results.append(result)
         leave_artifact(result)
         if unwritten:
@@ -70,11 +71,12 @@ def quality_gate(
     return results[0]
 
 
-def _keep(config: Config, result: Result, out: Path | None, record: bool) -> tuple[Result, list[str]]:
+def _keep(config: Config, result: Result, out: Path | None, record: bool, data: Any) -> tuple[Result, list[str]]:
     """Returns the result as it was kept, and why the reports or the history were not written."""
     if not (out or record):
         return result, []
-    kept, _, failures = write_and_record(result, History.of(config), out, get_run_logger().info, as_task, record)
+    history, log = History.of(config), get_run_logger().info
+    kept, _, failures = write_and_record(result, history, out, log, as_task, record, aside_of(config, data))
     return kept, [cause for failure in failures for cause in failure.causes]
 
 

@@ -43,7 +43,7 @@ def launch(path: Path, data: str | None, out: Path | None, as_of: datetime.date 
         if not found:
             fault = unreachable(error)
             result = error_result(config.name, fault, as_of or today(config))
-            done = follow_up(config, result, out, is_back_dated(config, as_of), _print_to_stderr)
+            done = follow_up(config, result, out, is_back_dated(config, as_of), _print_to_stderr, data=data)
             raise Unfinished(str(fault), done.result) from None
         if isinstance(found[0], Result):
             raise Unfinished(str(unreachable(error)), found[0]) from None

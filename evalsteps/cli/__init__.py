@@ -1,11 +1,13 @@
 """The command line. Exit 1 means a breached gate and nothing else, so every other way out is caught here."""
 
+import gc
 import io
 import os
 import signal
 import sys
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -54,6 +56,17 @@ def abandon_stdout() -> None:
     """Python flushes once more on the way out, and would change the exit code if that failed."""
     with suppress(OSError, ValueError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """Imports make many objects and no garbage, so looking for some only takes time: a quarter of a small check's."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _dispatch(arguments: list[str]) -> int:

@@ -1,6 +1,7 @@
 """The commands and their options. Each imports what it needs when it runs, so that --help is quick."""
 
 import datetime
+import json
 import math
 import sys
 from collections.abc import Callable
@@ -9,11 +10,13 @@ from typing import Any
 
 import click
 
+from evalsteps.cli import quick_imports
 from evalsteps.support.errors import EXIT_CODES
 from evalsteps.version import VERSION
 
 _PATH = click.Path(path_type=Path)
 _CONFIG = click.argument("config", type=_PATH)
+_CONFIGS = click.argument("configs", type=_PATH, nargs=-1, required=True, metavar="CONFIG...")
 _DATA = click.option(
     "--data", metavar="PATH", help="Read this file, folder, glob or s3:// URL instead of the config's source."
 )
@@ -70,15 +73,19 @@ def check(config: Path, data: str | None, out: Path | None, as_of: datetime.date
 
 
 @commands.command()
-@click.argument("configs", type=_PATH, nargs=-1, required=True, metavar="CONFIG...")
+@_CONFIGS
 @click.option(
     "--port", type=click.IntRange(1, 65535), help="For the local server. Default: 4200, or else any free one."
 )
 def serve(configs: tuple[Path, ...], port: int | None) -> None:
     """Run each config on its schedule."""
+    from evalsteps.cli.status import note_bases
     from evalsteps.flows.serving import serve_configs
+    from evalsteps.history.bases import bases_among
 
-    serve_configs(configs, port)
+    bases = bases_among(configs)
+    note_bases(bases)
+    serve_configs([path for path in configs if path not in bases], port)
 
 
 @commands.command()
@@ -126,6 +133,21 @@ def history(config: Path, as_json: bool, last: int | None) -> None:
 
 
 @commands.command()
+@_CONFIGS
+@click.option("--json", "as_json", is_flag=True, help="Print a list, worst first.")
+@click.option("--out", type=_PATH, metavar="FILE", help="Also write the overview as one HTML page.")
+def status(configs: tuple[Path, ...], as_json: bool, out: Path | None) -> int:
+    """Show each audit's latest verdict, worst first.
+
+    Exits 4 if one is overdue, never ran or could not run, and otherwise as the worst latest run did.
+    """
+    with quick_imports():
+        from evalsteps.cli.status import show_status
+
+    return show_status(configs, as_json, out)
+
+
+@commands.command()
 @click.argument("data")
 def init(data: str) -> int:
     """Print a commented config that runs on a file."""
@@ -156,6 +178,14 @@ def demo(folder: Path) -> int:
     of_review = verdicts.run(review, data=None, out=folder / "out", as_of=None, as_json=False)
     click.echo(f"\nNow an audit with a planted fault: evalsteps check {audit} --as-of {AS_OF} --out {out}", err=True)
     return max(of_review, verdicts.check(audit, data=None, out=out, as_of=AS_OF, as_json=False))
+
+
+@commands.command()
+def schema() -> None:
+    """Print the config's JSON Schema, for an editor's completion."""
+    from evalsteps.config.json_schema import json_schema
+
+    click.echo(json.dumps(json_schema(), indent=2))
 
 
 @commands.command()

@@ -1,13 +1,11 @@
 """The commands that end in a verdict: where results become output and exit codes."""
 
 import datetime
-import gc
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
-from evalsteps.cli import abandon_stdout
+from evalsteps.cli import abandon_stdout, quick_imports
 from evalsteps.reports.files import REPORT, clear, write_reports
 from evalsteps.result import Rejected, Result, Unfinished, error_result, to_json
 from evalsteps.support.errors import EXIT_CODES, ConfigError, EvalstepsError
@@ -21,7 +19,7 @@ def check(path: Path, data: str | None, out: Path | None, as_of: datetime.date |
 
     config = read_config(path)
     try:
-        with _quick_imports():
+        with quick_imports():
             from evalsteps.pipeline.steps import run_steps
         with redirect_stdout(sys.stderr):  # a user's schema may print
             result = run_steps(config, data, as_of)
@@ -51,17 +49,6 @@ def run(path: Path, data: str | None, out: Path | None, as_of: datetime.date | N
             _show(error.result, None, as_json)
         raise
     return _show(result, out, as_json)
-
-
-@contextmanager
-def _quick_imports() -> Iterator[None]:
-    """Imports make many objects and no garbage, so looking for some only takes time: a quarter of a small check's."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _report_error(result: Result, out: Path | None, as_json: bool) -> None:

@@ -1,5 +1,6 @@
 """The sections that only a recurring audit needs."""
 
+import re
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -31,5 +32,13 @@ class Alert(Section):
         return str(self.url_env or self.block)
 
 
+def _web_address(url: str) -> str:
+    """It goes into every alert, so it has no room for a password or a token."""
+    if not re.fullmatch(r"https?://[^/\s@?#<>\\]+(/[^\s?#<>\\]*)?", url) or not url.isprintable():
+        raise ValueError('must be an address such as "https://example.com/audits", without a password, ? or #')
+    return url
+
+
 class HistorySettings(Section):
     path: Location | None = None
+    url: Annotated[Text, AfterValidator(_web_address)] | None = None

@@ -32,7 +32,8 @@ def _stored(value: Any) -> Any:
     return value.model_dump() if isinstance(value, UncertainShare) else value
 
 
-_Acceptance = Annotated[float | str | UncertainShare, PlainValidator(_acceptance), PlainSerializer(_stored)]
+_Rate = float | str | UncertainShare
+_Acceptance = Annotated[_Rate, PlainValidator(_acceptance, json_schema_input_type=_Rate), PlainSerializer(_stored)]
 
 
 def _check_terms(amounts: Mapping[str, float | str]) -> None:

@@ -16,6 +16,7 @@ from pydantic import (
     Field,
     PlainValidator,
     StrictBool,
+    WithJsonSchema,
     model_validator,
 )
 
@@ -23,6 +24,8 @@ from evalsteps.config.plain import plain
 from evalsteps.config.spans import CALENDAR_UNITS, span_in
 from evalsteps.formulas.syntax import parse
 from evalsteps.support.words import suggestion
+
+_VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
 
 
 class Section(BaseModel):
@@ -74,7 +77,7 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _variable(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+    if not re.fullmatch(_VARIABLE, name):
         raise ValueError("must be the name of an environment variable, not its value")
     return name
 
@@ -119,21 +122,36 @@ def _is_zone(name: str) -> bool:
     return True
 
 
+def _in_editors(*forms: dict[str, Any]) -> WithJsonSchema:
+    """What the JSON Schema allows, where a validator of ours takes other forms than the type."""
+    return WithJsonSchema(forms[0] if len(forms) == 1 else {"anyOf": list(forms)})
+
+
+_TEXT = {"type": "string", "minLength": 1}
+_SPAN = _TEXT | {"pattern": f"^[0-9]+({'|'.join(CALENDAR_UNITS)})$"}
+# An editor sees a TOML date as text, and a validator in Python as none of JSON's types.
+_DATE = {"pattern": r"^\d{4}-\d\d-\d\d$", "not": {"type": ["number", "boolean", "array", "object"]}}
+
 Text = Annotated[str, Field(strict=True, min_length=1)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 Flag = StrictBool
-Amount = Annotated[float | str, PlainValidator(as_amount)]
+Amount = Annotated[float | str, PlainValidator(as_amount, json_schema_input_type=float | str)]
 Formula = Annotated[Text, AfterValidator(_formula)]
-Cell = Annotated[str | int | float | bool, PlainValidator(_cell)]
-Names = Annotated[tuple[Text, ...], BeforeValidator(_names), AfterValidator(_distinct)]
-Variable = Annotated[Text, AfterValidator(_variable)]
+Cell = Annotated[str | int | float | bool, PlainValidator(_cell, json_schema_input_type=str | float | bool)]
+Names = Annotated[
+    tuple[Text, ...],
+    BeforeValidator(_names),
+    AfterValidator(_distinct),
+    _in_editors(_TEXT, {"type": "array", "items": _TEXT, "uniqueItems": True}),
+]
+Variable = Annotated[Text, AfterValidator(_variable), _in_editors(_TEXT | {"pattern": f"^{_VARIABLE}$"})]
 Location = Annotated[Text, BeforeValidator(check_location)]
 Encoding = Annotated[Text, AfterValidator(_encoding)]
-Day = Annotated[datetime.date, BeforeValidator(_day)]
+Day = Annotated[datetime.date, BeforeValidator(_day), _in_editors(_DATE)]
 Zone = Annotated[Text, AfterValidator(_zone)]
-Span = Annotated[Text, AfterValidator(span_in(CALENDAR_UNITS, 1))]
-Delay = Annotated[Text, AfterValidator(span_in(CALENDAR_UNITS, 0))]
+Span = Annotated[Text, AfterValidator(span_in(CALENDAR_UNITS, 1)), _in_editors(_SPAN)]
+Delay = Annotated[Text, AfterValidator(span_in(CALENDAR_UNITS, 0)), _in_editors(_SPAN)]
 
 
 def cell_text(value: str | int | float | bool) -> str:

@@ -21,7 +21,8 @@ def _versus(value: Any) -> Any:
     raise ValueError(f'must be a slice, such as {{ region = "north" }}, or one of {", ".join(get_args(Other))}.{hint}')
 
 
-Versus = Annotated[Other | dict[str, str | int | float | bool], PlainValidator(_versus)]
+_Side = Other | dict[str, str | int | float | bool]
+Versus = Annotated[_Side, PlainValidator(_versus, json_schema_input_type=_Side)]
 
 
 class Gate(Section):

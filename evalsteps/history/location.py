@@ -13,8 +13,8 @@ DEFAULT_PATH = ".evalsteps"
 def store_of(name: str, path: str | None, folder: Path) -> Store:
     """A relative `path` starts at `folder`."""
     if path and s3.is_url(path):
-        return Bucket(f"{path.rstrip('/')}/{_folder_name(name)}")
-    return Folder(_local_root(path or DEFAULT_PATH, folder) / _folder_name(name))
+        return Bucket(f"{path.rstrip('/')}/{folder_name(name)}")
+    return Folder(_local_root(path or DEFAULT_PATH, folder) / folder_name(name))
 
 
 def exists(path: str, folder: Path) -> bool:
@@ -27,7 +27,7 @@ def _local_root(path: str, folder: Path) -> Path:
     return folder / Path(path).expanduser()
 
 
-def _folder_name(name: str) -> str:
+def folder_name(name: str) -> str:
     """A name that had to be changed gets a hash, so that two audits never share a folder."""
     slug = re.sub(r"[^A-Za-z0-9_-]+", "-", name).strip("-")[:80]
     if slug == name:

@@ -37,7 +37,7 @@ class PreviousRuns:
             outcomes = self._outcomes_in(run.entry)
             self._some_failed |= any(outcome.status == "fail" for outcome in outcomes)
             if self._has_figure(run.entry) and not any(outcome.is_breach for outcome in outcomes):
-                result = self._history.result_in(run.folder)
+                result = self._history.result_in(run.folder, self._is_its_metric)
                 if result is not None:
                     yield result
 

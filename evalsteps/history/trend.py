@@ -1,6 +1,6 @@
 """How an audit's runs follow one another."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import islice
 
 from evalsteps.history.runs import History
@@ -16,12 +16,19 @@ TREND_METRICS = 2
 def changed_settings(entries: Sequence[Entry]) -> list[tuple[str, ...]]:
     """For each run, which of the costs, the gates and the policy differ from the run before. Oldest first."""
     changes = []
-    before: Mapping[str, str] = {}
+    before = None
     for entry in entries:
-        changes.append(tuple(kind for kind, digest in entry.settings.items() if before.get(kind, digest) != digest))
+        changes.append(tuple(kind for kind in entry.settings if before and _differs(kind, before, entry)))
         if entry.settings:  # a run that could not be done has none
-            before = entry.settings
+            before = entry
     return changes
+
+
+def _differs(kind: str, before: Entry, now: Entry) -> bool:
+    earlier, later = before.settings_in_any_order, now.settings_in_any_order
+    if not (earlier and later):  # the first release stored none
+        earlier, later = before.settings, now.settings
+    return kind in earlier and earlier[kind] != later.get(kind)
 
 
 def with_trend(result: Result, history: History) -> Result:

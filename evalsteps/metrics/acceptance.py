@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from evalsteps.support.arrays import Array
 
@@ -19,11 +18,20 @@ class Acceptance:
         both = self.mean * (1 - self.mean) / self.sd**2 - 1
         return self.mean * both, (1 - self.mean) * both
 
+    def chance_below(self, rates: Array) -> Array:
+        from scipy import special
+
+        return np.asarray(special.betainc(*self.shapes, rates))
+
     def quantile(self, share: float) -> float:
+        from scipy import special  # here, since reading a config imports the metrics, and need not wait for it
+
         return float(special.betaincinv(*self.shapes, share))
 
     def typical_rates(self, count: int) -> Array:
         """The mean within each of `count` equally likely stretches, so that their mean is exact for a straight line."""
+        from scipy import special
+
         alpha, beta = self.shapes
         edges = special.betaincinv(alpha, beta, np.linspace(0, 1, count + 1))
         return np.asarray(count * self.mean * np.diff(special.betainc(alpha + 1, beta, edges)))

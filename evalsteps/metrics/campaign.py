@@ -7,7 +7,6 @@ from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from evalsteps.metrics.acceptance import Acceptance
 from evalsteps.metrics.base import ANY_NUMBER, NOT_NEGATIVE, UNIT_RANGE, HistogramOf, Metric, View
@@ -63,7 +62,7 @@ def _chance_of_loss(view: View) -> Array:
     kept, paid = _total(view, _KEPT), _total(view, _PAID)
     # Nothing is paid back, so where no value is at stake there is a loss at any rate, unless nothing is paid either.
     break_even = np.where(kept > 0, ratio(paid, kept), np.where((paid > 0) | (kept < 0), 1.0, 0.0))
-    return np.where(np.isnan(kept), np.nan, special.betainc(*view.acceptance.shapes, break_even.clip(0, 1)))
+    return np.where(np.isnan(kept), np.nan, view.acceptance.chance_below(break_even.clip(0, 1)))
 
 
 def _best_gain(acceptance: Acceptance, levels: Levels) -> Array:

@@ -47,6 +47,13 @@ def is_back_dated(config: Config | None, as_of: datetime.date | None) -> bool:
     return as_of < yesterday
 
 
+def aside_of(config: Config, data: object, back_dated: bool = False) -> str | None:
+    """Why a run is no regular one, if it is none. A config without a source is always given its data."""
+    if back_dated:
+        return "back_dated"
+    return "other_data" if data is not None and (config.data.path or config.data.url_env) else None
+
+
 def follow_up(
     config: Config,
     result: Result,
@@ -55,10 +62,13 @@ def follow_up(
     log: Callable[[str], None],
     send_block: SendBlock | None = None,
     step: Step = directly,
+    data: object = None,
 ) -> FollowUp:
-    """Each part is tried whatever became of the one before."""
+    """Each part is tried whatever became of the one before. `data` is what stood instead of the config's source."""
     history = History.of(config)
-    result, report, failures = write_and_record(result, history, out, log, step)
+    result, report, failures = write_and_record(
+        result, history, out, log, step, aside=aside_of(config, data, back_dated)
+    )
 
     undelivered = []
     if config.alerts and back_dated:
@@ -77,7 +87,13 @@ def follow_up(
 
 
 def write_and_record(
-    result: Result, history: History, out: Path | None, log: Callable[[str], None], step: Step, record: bool = True
+    result: Result,
+    history: History,
+    out: Path | None,
+    log: Callable[[str], None],
+    step: Step,
+    record: bool = True,
+    aside: str | None = None,
 ) -> tuple[Result, str | None, list[Result]]:
     """Returns the result with its trend, where the report is, and an error result for each step that failed."""
     files: dict[str, bytes] = {}
@@ -86,16 +102,16 @@ def write_and_record(
     try:
         result = with_trend(result, history)
         files = step("report", lambda: write_reports(result, out))
-        if out:
+        if out and not history.url:  # those who are told of an address cannot open a worker's folder
             report = str(out.absolute() / REPORT)
     except Exception as error:
         failures.append(error_result(result.name, error))
     if not record:
         return result, report, failures
     try:
-        folder = step("record", lambda: history.record(result, files or write_reports(result, None)))
-        log(f"Recorded in {folder}")
-        report = f"{folder}/{REPORT}"
+        folder = step("record", lambda: history.record(result, files or write_reports(result, None), aside))
+        log(f"Recorded in {history.store.location(folder)}")
+        report = history.report_of(folder)
     except Exception as error:
         failures.append(error_result(result.name, error))
     return result, report, failures

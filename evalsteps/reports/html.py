@@ -1,17 +1,10 @@
 """report.html: one file that needs no network, of bounded size whatever the data."""
 
-from functools import cache
-
-import jinja2
-from markupsafe import Markup
-
 from evalsteps.reports import causes, drift, gates, model, money, money_text, over_time, request, slices, trial, verdict
-from evalsteps.reports.labels import short
+from evalsteps.reports.templates import template
 from evalsteps.result import Result
 from evalsteps.result.causes_text import leading_cause
-from evalsteps.support.words import figure
 
-LONGEST_TEXT = 1_500
 LONGEST_CONFIG = 30_000
 
 
@@ -48,21 +41,3 @@ def html(result: Result) -> str:
 
 def _config_lines(text: str) -> list[str]:
     return text[:LONGEST_CONFIG].split("\n") if text else []
-
-
-@cache
-def template(name: str) -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("evalsteps.reports", ""),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=_bounded,
-    )
-    environment.filters["figure"] = figure
-    return environment.get_template(name)
-
-
-def _bounded(value: object) -> str:
-    return value if isinstance(value, Markup) else short(str(value), LONGEST_TEXT)

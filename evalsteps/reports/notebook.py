@@ -1,7 +1,7 @@
 """A result as a notebook shows it: the verdict, the gates and the main metrics."""
 
 from evalsteps.reports import gates, model, verdict
-from evalsteps.reports.html import template
+from evalsteps.reports.templates import template
 from evalsteps.result import Result
 
 MOST_ITEMS = 10

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TextIO
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
@@ -100,6 +100,11 @@ def _marked(console: Console, lines: Iterable[tuple[str, str]]) -> None:
 
 
 def _print(console: Console, grid: Grid) -> None:
+    console.file.write("\n")
+    print_trimmed(console, grid)
+
+
+def print_trimmed(console: Console, what: RenderableType) -> None:
     with console.capture() as captured:
-        console.print(grid)
-    console.file.write("\n" + "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
+        console.print(what)
+    console.file.write("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))

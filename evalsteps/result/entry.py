@@ -1,5 +1,6 @@
 """entry.json: what lists and trends need of a run, so that they need not open its result."""
 
+import datetime
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -25,9 +26,19 @@ class Entry:
     breached_columns: tuple[GateOutcome, ...] | None = optional()  # of gates on every column: each one's worst slice
     metrics: Mapping[str, Figure]  # the model's, over all rows
     settings: Mapping[str, str]  # see Settings.digests
+    settings_in_any_order: Mapping[str, str] | None = optional()
+    currency: str | None = optional()
+    aside: str | None = optional()  # why it is no regular run: "back_dated" or "other_data"
+
+    def __post_init__(self) -> None:
+        datetime.datetime.fromisoformat(self.created)  # or else it is damaged
+
+    @property
+    def time(self) -> datetime.datetime:
+        return datetime.datetime.fromisoformat(self.created).astimezone(datetime.UTC)
 
     @classmethod
-    def of(cls, result: Result) -> "Entry":
+    def of(cls, result: Result, aside: str | None = None) -> "Entry":
         figures = {name: row.figure for name, row in result.overall().items()}
         of_columns = [verdicts for verdicts in result.verdicts_by_gate().values() if verdicts[0].column is not None]
         breached = [worst for verdicts in of_columns for worst in worst_of_each_column(verdicts) if worst.is_breach]
@@ -43,6 +54,9 @@ class Entry:
             breached_columns=tuple(_worst_outcome([verdict]) for verdict in breached) or None,
             metrics=figures,
             settings=result.settings.digests(),
+            settings_in_any_order=result.settings.digests(in_any_order=True),
+            currency=result.currency or None,
+            aside=aside,
         )
 
     @classmethod

@@ -28,6 +28,11 @@ IN_REQUEST_TILES = {
     ROI: "Net gain on each 1 paid",
     CUSTOMERS_KEPT: "Customers kept",
 }
+IN_OVERVIEWS = {
+    REALISED_SAVINGS_AMOUNT: "Saved as it ran",
+    MEASURED_SAVINGS_AMOUNT: IN_TILES[MEASURED_SAVINGS_AMOUNT],
+    SAVINGS_AMOUNT: IN_TILES[SAVINGS_AMOUNT],
+}
 IN_TABLES = (
     QINI,
     *("roc_auc", "average_precision", "precision", "recall", "f1", "accuracy", "balanced_accuracy"),

@@ -99,11 +99,12 @@ class Settings:
     def as_text(self) -> str:
         return json.dumps(self._sections, indent=1, ensure_ascii=False) if self._sections else ""
 
-    def digests(self) -> dict[str, str]:
+    def digests(self, in_any_order: bool = False) -> dict[str, str]:
         """A short hash of the costs, of the gates and of the policy.
 
         Histories hold the hashes that earlier releases made. So a new key in those sections must be None by default,
-        which leaves it out here, or an upgrade would look like a change.
+        which leaves it out here, or an upgrade would look like a change. `in_any_order` gives hashes that
+        stay the same when tables change places, as gates do when some are moved into a base.
         """
         if not self._sections:
             return {}
@@ -111,6 +112,11 @@ class Settings:
         for word, names in _WATCHED.items():
             watched = [self._sections.get(name) for name in names]
             watched += [self._sections[name] for name in _WATCHED_IF_THERE.get(word, ()) if name in self._sections]
-            text = json.dumps(watched, sort_keys=True)
-            digests[word] = hashlib.sha256(text.encode()).hexdigest()[:12]
+            if in_any_order:
+                watched = [sorted(each, key=_as_json) if isinstance(each, list) else each for each in watched]
+            digests[word] = hashlib.sha256(_as_json(watched).encode()).hexdigest()[:12]
         return digests
+
+
+def _as_json(settings: Any) -> str:
+    return json.dumps(settings, sort_keys=True)

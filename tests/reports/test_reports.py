@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import sys
 from functools import cache
 from xml.etree import ElementTree
@@ -84,16 +83,6 @@ def reports(kind):
     """From the stored form, which must be all that a report needs."""
     files = write_reports(Result(json.loads(json.dumps(result_of(kind).to_dict()))), None)
     return {name: content.decode() for name, content in files.items()}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--no-sandbox"])
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -97,7 +98,7 @@ def test_an_upgrade_marks_no_settings_as_changed():
 
 def test_the_first_releases_entry_opens_whole():
     entry = Entry.from_json((STORED / "entry.json").read_bytes(), (STORED / "result.json").stat().st_size)
-    assert entry == Entry.of(opened(stored()))
+    assert entry == replace(Entry.of(opened(stored())), settings_in_any_order=None)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,47 @@
+"""The overview in a terminal: a line for each audit, and under one that needs a look, why and where."""
+
+from collections.abc import Sequence
+from typing import TextIO
+
+from rich.padding import Padding
+from rich.text import Text
+
+from evalsteps.reports import overview
+from evalsteps.reports.labels import short
+from evalsteps.reports.terminal import console_on, print_trimmed, style_of
+from evalsteps.result.standing import Standing
+from evalsteps.support.words import one_line
+
+_BARS = "▁▂▃▄▅▆▇█"
+_INDENT = 2 + max(map(len, overview.WORDS))
+_LONGEST_REASON = 600
+_WIDEST_ALIGNED_NAME = 32
+
+
+def show(standings: Sequence[Standing], file: TextIO) -> None:
+    console = console_on(file)
+    tally = ", ".join(f"{count:,} {overview.WORDS[mark]}" for mark, count in overview.counts(standings).items())
+    console.print(Text.assemble((overview.headline(standings), "bold"), f": {tally}\n"))
+    width = min(max(len(one_line(standing.name)) for standing in standings), _WIDEST_ALIGNED_NAME)
+    for standing in standings:
+        line = Text.assemble(
+            (standing.mark.ljust(_INDENT), style_of(standing.mark)),
+            (one_line(standing.name).ljust(width), "bold"),
+            f"  {standing.run.as_of}  " if standing.run else "",
+            _bars(standing),
+            one_line(f"  {money.value} {money.title.lower()}") if (money := overview.amount(standing)) else "",
+        )
+        print_trimmed(console, line)
+        status = f"Its last run: {standing.status}." if standing.mark == "overdue" else ""
+        reason = " ".join(filter(None, [overview.lateness(standing), status, short(standing.reason, _LONGEST_REASON)]))
+        print_trimmed(console, Padding(Text(one_line(reason)), (0, 0, 0, _INDENT)))
+        if standing.report and standing.mark != "pass":
+            # Never broken over lines, or it could not be opened.
+            console.print(Text(" " * _INDENT + one_line(standing.report), "dim"), soft_wrap=True)
+
+
+def _bars(standing: Standing) -> Text:
+    bars = Text(" " * (overview.TREND_RUNS - len(standing.recent)))
+    for run, height in zip(standing.recent, overview.trend(standing).heights(), strict=True):
+        bars.append("·" if height is None else _BARS[round(height * (len(_BARS) - 1))], style_of(run.status))
+    return bars
