@@ -14,6 +14,8 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import IO, Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies
 
 import httpx
 import prefect
@@ -42,6 +44,7 @@ def some_server() -> Iterator[None]:
     """Starts the temporary server if there is no other. It stays for later calls, and ends with this process."""
     overrides: dict[Any, str]
     if is_configured() or FlowRunContext.get() or TaskRunContext.get():
+        bypass_proxy(get_current_settings().api.url or "")
         ui_url = get_current_settings().ui_url or ""
         if "@" not in ui_url:
             yield
@@ -51,6 +54,16 @@ def some_server() -> Iterator[None]:
         overrides = {PREFECT_API_URL: _temporary_server()}
     with temporary_settings(overrides):
         yield
+
+
+def bypass_proxy(url: str) -> None:
+    """Prefect's clients would ask a proxy for this machine's loopback, which it cannot reach. They obey NO_PROXY."""
+    host = urlsplit(url).hostname
+    if host not in ("127.0.0.1", "localhost") or not getproxies().keys() - {"no"}:
+        return
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+    if exempt != "*" and host not in exempt.split(","):
+        os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{exempt},{host}".lstrip(",")
 
 
 def without_password(url: str) -> str:
@@ -84,6 +97,7 @@ def local_server(port: int, temporary: bool, on_death: Callable[[], None] | None
     """Yields the API's URL. A temporary server has no UI and fires no schedules."""
     settings = get_current_settings()
     url = f"http://127.0.0.1:{port}/api"
+    bypass_proxy(url)
     variables = {**os.environ, **settings.to_environment_variables(exclude_unset=True)}
     if temporary:
         variables["PREFECT_UI_ENABLED"] = "0"
@@ -144,7 +158,6 @@ def _first_start_alone(home: Path) -> Iterator[None]:
 def _becomes_healthy(url: str, process: "subprocess.Popen[bytes]") -> bool:
     """Waits until the server answers, has ended, or is out of time."""
     deadline = time.monotonic() + START_SECONDS
-    # A proxy that the environment names cannot reach our loopback.
     with httpx.Client(trust_env=False, timeout=2) as client:
         while not _is_healthy(client, url):
             if process.poll() is not None or time.monotonic() > deadline:

@@ -17,7 +17,7 @@ from prefect.types.entrypoint import EntrypointType
 from evalsteps.config import Config
 from evalsteps.flows.audit_flow import audit
 from evalsteps.flows.launch import preflight, unreachable
-from evalsteps.flows.server import free_port, is_configured, local_server
+from evalsteps.flows.server import free_port, is_configured, local_server, some_server
 from evalsteps.flows.steps import slug
 from evalsteps.pipeline.broken_config import alert_on_error
 from evalsteps.support.errors import ConfigError, RunError
@@ -78,7 +78,8 @@ def _deployment(path: Path, config: Config) -> RunnerDeployment:
 @contextmanager
 def _server(port: int | None, on_death: Callable[[], None]) -> Iterator[None]:
     if is_configured():
-        yield
+        with some_server():
+            yield
         return
     chosen = free_port(port or DEFAULT_PORT)
     with local_server(chosen, temporary=False, on_death=on_death) as url, temporary_settings({PREFECT_API_URL: url}):
