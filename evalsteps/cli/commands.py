@@ -156,11 +156,14 @@ def init(data: str) -> int:
     from evalsteps.support.words import one_line
 
     try:
-        sys.stdout.flush()
-        sys.stdout.buffer.write(starter_config(data).encode())
+        starter = starter_config(data)
     except BadData as error:
         click.echo("\n".join(f"Error: {one_line(problem.message)}" for problem in error.problems), err=True)
         return EXIT_CODES["invalid"]
+    sys.stdout.flush()
+    sys.stdout.buffer.write(starter.text.encode())
+    for cause in starter.to_do:
+        click.echo(f"The config does not run yet: {one_line(cause)}", err=True)
     return 0
 
 

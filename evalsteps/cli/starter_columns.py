@@ -9,6 +9,7 @@ import polars as pl
 from evalsteps.config.sections import Source
 from evalsteps.load import Request, load
 from evalsteps.load.numbers import gather_clues, parse_numbers, parse_text, settle_mark
+from evalsteps.load.vectors import LIKE_A_VECTOR, elements_of, holds_vectors
 from evalsteps.support.bad_data import BadData
 from evalsteps.support.spellings import MISSING_WORDS, LabelRule
 from evalsteps.support.spill import Spill
@@ -31,6 +32,17 @@ class Column:
         """`pattern` is looked for in the name's words, in lower case and with spaces between them."""
         words = _WORD_BREAK.sub(" ", self.name).lower()
         return bool(re.search(pattern, words))
+
+    def equals(self, value: str) -> pl.Series:
+        """Null where there is no value."""
+        rule = LabelRule()
+        spellings = [each for each in self.text.drop_nulls().unique() if rule.key(each) == rule.key(value)]
+        return self.text.is_in(spellings)
+
+    @property
+    def amounts(self) -> pl.Series:
+        """Its numbers, or all null."""
+        return self.text.clear(len(self.text)).cast(pl.Float64) if self.numbers is None else self.numbers
 
     @property
     def is_flag(self) -> bool:
@@ -66,9 +78,27 @@ def look_at(data: str) -> tuple[list[Column], int]:
     columns = []
     for name in names:
         cells = stacked([sample[name] for sample in samples])
-        if not cells.dtype.is_nested() and cells.dtype not in (pl.Binary, pl.Duration):
+        if elements := _elements(cells):
+            columns += [_describe(f"{name}[{at}]", each) for at, each in enumerate(elements)]
+        elif not cells.dtype.is_nested() and cells.dtype not in (pl.Binary, pl.Duration):
             columns.append(_describe(name, cells))
     return [column for column in columns if column.text.count()], dataset.rows
+
+
+def _elements(cells: pl.Series) -> list[pl.Series]:
+    """Of a column of probability vectors. There are none in any other column, such as a vector of features."""
+    is_text_of_vectors = cells.dtype == pl.String and cells.str.contains(LIKE_A_VECTOR).all()
+    if not (holds_vectors(cells.dtype) or is_text_of_vectors):
+        return []
+    elements = []
+    for at in range(MOST_CLASSES + 1):
+        taken = elements_of(cells, at)
+        if taken["is_short"].any():
+            break
+        if not taken["element"].dtype.is_float() or not taken["element"].is_between(0, 1).all():
+            return []
+        elements.append(taken["element"])
+    return elements if len(elements) <= MOST_CLASSES else []
 
 
 def _describe(name: str, cells: pl.Series) -> Column:

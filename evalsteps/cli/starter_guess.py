@@ -1,20 +1,20 @@
 """Guesses for `evalsteps init`: the task, and each column's role, from names and values."""
 
-import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+import polars as pl
+
 from evalsteps.cli.starter_columns import Column
-from evalsteps.support.bad_data import bad_data
+from evalsteps.cli.starter_fit import LabelFit, fit_of
 from evalsteps.support.spellings import LabelRule
-from evalsteps.support.words import listing
 
 MOST_SLICES = 3
 MOST_SLICE_VALUES = 12
 # Words in a column's name. A single letter counts only as the whole name.
 _LABEL = (
-    r"^y$|\b(label|target|truth|true|actual|obs|observed|outcome|class|churn(ed)?|fraud|default(ed)?|left|exited)\b"
+    r"^y$|\b(label|target|truth|true|actual|obs|observed|outcome|class|churn(ed)?|fraud|default(ed)?|left|exited|gt)\b"
 )
 _SCORE = r"^[ps]$|\b(score|prob|proba|probability|propensity|risk|likelihood)\b"
 _PREDICTION = r"^(p|yhat)$|\b(pred|prediction|predicted|hat|estimate|forecast|fitted|decision)\b"
@@ -48,6 +48,12 @@ class Guess:
     id: str | None = None
     slices: tuple[str, ...] = ()
     label_coverage: float = 1.0
+    fit: LabelFit = field(default_factory=LabelFit)
+    other_labels: tuple[str, ...] = ()  # columns that the outputs fit less well
+
+    @property
+    def has_outputs(self) -> bool:
+        return bool(self.prediction or self.score or self.scores)
 
 
 def guess_roles(columns: list[Column]) -> Guess:
@@ -56,20 +62,44 @@ def guess_roles(columns: list[Column]) -> Guess:
         _is_current,
     )
     candidates = [each for each in columns if _may_be_label(each)]
-    has_binary_label = any(each.is_named(_LABEL) and len(each.values) == 2 for each in candidates)
-    predicts_amount = prediction is not None and prediction.is_continuous and not has_binary_label
-    if prediction is not None and predicts_amount:
-        label = _amount_label(candidates, prediction)
-    else:
-        label = _class_label(candidates, prediction)
-    rest = [each for each in columns if each is not label]
-    guess = None if label is None else _task_and_outputs(label, rest, prediction, predicts_amount)
-    if guess is None and not (label and label.is_named(_LABEL)) and (unlabelled := guess_without_label(columns)):
-        return unlabelled
-    if guess is None:
-        names = listing((each.name for each in columns), 30)
-        raise bad_data(f"found no label with a score or a prediction among {names}", code="nothing_to_evaluate")
+    guesses = [guess for label in candidates if (guess := _guess_for(label, columns, prediction))]
+    guesses = sorted(filter(_is_believable, guesses), key=_plausibility, reverse=True)
+    if not guesses:
+        named = _best(each for each in candidates if each.is_named(_LABEL))
+        unlabelled = _without_label(columns)
+        return unlabelled or _with_id_and_slices(Guess(_task_of(named), named), _but(named, columns))
+    others = tuple(each.label.name for each in guesses[1:] if each.label and each.task == guesses[0].task)
+    guess = replace(guesses[0], other_labels=others)
+    rest = _but(guess.label, columns)
     return _with_id_and_slices(_with_champion_and_money(guess, rest) if guess.task == "binary" else guess, rest)
+
+
+def _but(label: Column | None, columns: list[Column]) -> list[Column]:
+    return [each for each in columns if each is not label]
+
+
+def _has_labels_name(guess: Guess) -> bool:
+    return guess.label is not None and guess.label.is_named(_LABEL)
+
+
+def _is_believable(guess: Guess) -> bool:
+    """A column with a label's name is believed whatever the fit: it may be the model that is bad."""
+    if _has_labels_name(guess):
+        return True
+    if guess.task == "regression":
+        return guess.fit.skill > 0
+    return not guess.fit.is_plainly_unrelated
+
+
+def _plausibility(guess: Guess) -> tuple[bool, bool, bool, float]:
+    is_named, fit = _has_labels_name(guess), guess.fit
+    return is_named and fit.is_related and fit.skill > 0, fit.is_calibrated, is_named, fit.skill
+
+
+def _task_of(label: Column | None) -> str:
+    if label is None or _is_binary(label):
+        return "binary"
+    return "regression" if label.is_continuous else "multiclass"
 
 
 def _with_champion_and_money(guess: Guess, rest: list[Column]) -> Guess:
@@ -92,23 +122,18 @@ def _with_champion_and_money(guess: Guess, rest: list[Column]) -> Guess:
     )
 
 
-def is_label_in_doubt(guess: Guess) -> bool:
-    """It was taken for its values alone, and may be any feature."""
-    return guess.label is not None and not guess.label.is_named(_LABEL)
-
-
-def guess_without_label(columns: list[Column]) -> Guess | None:
+def _without_label(columns: list[Column]) -> Guess | None:
     """With no label to hold them against, outputs are known by their names alone. None if there is no such name."""
     outputs = [each for each in columns if _is_output(each)]
     prediction = _best(
         [each for each in outputs if each.is_named(_PREDICTION) and not each.is_probability], _is_current
     )
-    scored = [each for each in outputs if each.is_probability or (each.is_named(_SCORE) and each.is_continuous)]
+    scored = [each for each in outputs if each.is_probability or _is_ranking(each)]
     score = _best(scored, lambda each: each.is_probability, _is_current)
     if prediction and prediction.is_continuous:
         guess = Guess("regression", None, prediction.name)
     elif prediction and _is_binary(prediction):
-        guess = _binary(prediction, outputs, prediction.name, {}) or Guess("binary", None, prediction.name)
+        guess = _binary(prediction, outputs, prediction) or Guess("binary", None, prediction.name)
     elif prediction and prediction.values:
         guess = Guess("multiclass", None, prediction.name)
     elif score:
@@ -132,7 +157,7 @@ def _with_id_and_slices(guess: Guess, rest: list[Column]) -> Guess:
     return replace(guess, id=_id(free), slices=_slices(free))
 
 
-def _best(columns: Iterable[Column], *preferences: Callable[[Column], bool]) -> Column | None:
+def _best(columns: Iterable[Column], *preferences: Callable[[Column], float]) -> Column | None:
     """Each preference breaks the ties of the one before. The leftmost column wins the last tie."""
     return max(columns, key=lambda column: [prefers(column) for prefers in preferences], default=None)
 
@@ -147,54 +172,62 @@ def _is_current(column: Column) -> bool:
 
 def _may_be_label(column: Column) -> bool:
     is_id = column.is_named(_ID) and not column.values
-    return not is_id and not _is_output(column)
+    return not is_id and not _is_output(column) and (bool(column.values) or column.numbers is not None)
 
 
-def _share_a_value(column: Column, prediction: Column | None) -> bool:
-    return prediction is not None and not set(prediction.values).isdisjoint(column.values)
+def _is_ranking(column: Column) -> bool:
+    """A score on another scale than a probability's, such as a decile or a logit."""
+    return column.is_named(_SCORE) and column.numbers is not None and len(column.values) not in (1, 2)
 
 
-def _class_label(candidates: list[Column], prediction: Column | None) -> Column | None:
-    return _best(
-        [each for each in candidates if each.values or each.is_named(_LABEL)],
-        lambda each: each.is_named(_LABEL),
-        lambda each: _share_a_value(each, prediction),
-        lambda each: len(each.values) == 2,
-    )
-
-
-def _amount_label(candidates: list[Column], prediction: Column) -> Column | None:
-    def distance(column: Column) -> float:
-        if prediction.numbers is None or column.numbers is None:
-            return math.inf
-        return float((column.numbers - prediction.numbers).abs().fill_null(0).sum())
-
-    nearest = min(map(distance, candidates), default=math.inf)
-    return _best(
-        [each for each in candidates if each.numbers is not None],
-        lambda each: each.is_named(_LABEL),
-        lambda each: _share_a_value(each, prediction),
-        lambda each: distance(each) <= nearest,
-    )
-
-
-def _task_and_outputs(
-    label: Column, rest: list[Column], prediction: Column | None, predicts_amount: bool
-) -> Guess | None:
+def _guess_for(label: Column, columns: list[Column], prediction: Column | None) -> Guess | None:
     """None if no column looks like a model's output for this label."""
-    if predicts_amount or label.is_continuous:
-        prediction = prediction or _best(each for each in rest if each.numbers is not None and _is_output(each))
-        return Guess("regression", label, prediction.name) if prediction else None
-    predicted_class = None
-    if prediction and prediction.values and not prediction.is_continuous:
-        predicted_class = prediction.name
-    by_class = _probabilities_by_class(label, rest)
+    rest = _but(label, columns)
     if _is_binary(label):
-        return _binary(label, rest, predicted_class, by_class)
-    scores = {}
-    if len(by_class) == len(label.values) > 1:
-        scores = {value: column.name for value, column in by_class.items()}
-    return Guess("multiclass", label, predicted_class, scores=scores) if predicted_class or scores else None
+        return _binary(label, rest, prediction)
+    if label.is_continuous or (prediction and prediction.is_continuous):
+        return _regression(label, rest, prediction)
+    return _multiclass(label, rest, prediction) if label.values else None
+
+
+def _regression(label: Column, rest: list[Column], prediction: Column | None) -> Guess | None:
+    output = prediction or _best(each for each in rest if each.numbers is not None and _is_output(each))
+    if output is None or output.numbers is None or label.numbers is None:
+        return None
+    return Guess("regression", label, output.name, fit=fit_of([(label.numbers, output.numbers)], on_one_scale=True))
+
+
+def _multiclass(label: Column, rest: list[Column], prediction: Column | None) -> Guess | None:
+    prediction = _if_of_its_classes(prediction, label)
+    by_class = _probabilities_by_class(label, rest)
+    if len(by_class) < len(label.values):
+        by_class = _probabilities_in_order(label, rest)
+    if by_class:
+        fit = _fit_of_probabilities(label, by_class)
+    elif prediction:
+        fit = fit_of([(label.equals(each), prediction.equals(each)) for each in label.values], on_one_scale=False)
+    else:
+        return None
+    scores = {value: column.name for value, column in by_class.items()}
+    return Guess("multiclass", label, prediction.name if prediction else None, scores=scores, fit=fit)
+
+
+def _if_of_its_classes(prediction: Column | None, label: Column) -> Column | None:
+    """A prediction that has none of the label's classes is of something else, or in another spelling."""
+    if prediction is None or prediction.is_continuous:
+        return None
+    both_say_yes_or_no = _says_yes_or_no(prediction) and _says_yes_or_no(label)
+    shared = set(map(LabelRule().key, prediction.values)) & set(map(LabelRule().key, label.values))
+    return prediction if shared or both_say_yes_or_no else None
+
+
+def _says_yes_or_no(column: Column) -> bool:
+    return len(column.values) <= 2 and any(LabelRule().key(value) in _NO for value in column.values)
+
+
+def _fit_of_probabilities(label: Column, by_class: Mapping[str, Column]) -> LabelFit:
+    pairs = [(label.equals(value), column.amounts) for value, column in by_class.items()]
+    return fit_of(pairs, on_one_scale=True)
 
 
 def _is_binary(label: Column) -> bool:
@@ -214,21 +247,51 @@ def _probabilities_by_class(label: Column, columns: list[Column]) -> dict[str, C
     return by_class
 
 
-def _binary(label: Column, rest: list[Column], prediction: str | None, by_class: Mapping[str, Column]) -> Guess | None:
+def _probabilities_in_order(label: Column, columns: list[Column]) -> dict[str, Column]:
+    """Neighbours that sum to 1, one for each class. Libraries write them in the order of the sorted classes."""
+    classes = sorted(label.values, key=lambda value: (len(value) if value.isdigit() else 0, value))
+    probabilities = [each for each in columns if each.is_probability]
+    for start in range(len(probabilities) - len(classes) + 1):
+        group = probabilities[start : start + len(classes)]
+        total = pl.DataFrame([each.amounts.alias(each.name) for each in group]).sum_horizontal()
+        if total.is_between(0.98, 1.02).all():
+            orders = [group, sorted(group, key=lambda each: each.name)]
+            choices = [dict(zip(classes, order, strict=True)) for order in orders]
+            return max(choices, key=lambda by_class: _fit_of_probabilities(label, by_class).skill)
+    return {}
+
+
+def _binary(label: Column, rest: list[Column], prediction: Column | None) -> Guess | None:
+    by_class = _probabilities_by_class(label, rest) or _probabilities_in_order(label, rest)
     # A word for yes, or else a class that has a column of probabilities, or else the rarer class.
     likely_positives = [value for value in label.values if LabelRule().key(value) in _YES]
     positive = [*likely_positives, *by_class, label.values[-1]][0]
+    decision = _if_of_its_classes(prediction, label)
     score = by_class.get(positive) or _best(
-        [each for each in rest if each.is_probability or (each.is_named(_SCORE) and each.is_continuous)],
+        [each for each in rest if each.is_probability or _is_ranking(each) or (each is prediction and not decision)],
+        lambda each: each.numbers is not None,
         _is_output,
         lambda each: each.is_probability,
         _is_current,
+        lambda each: abs(_fit_of_score(label, positive, each).correlation),
     )
-    guess = Guess("binary", label, prediction, positive=None if label.is_flag else positive)
+    guess = Guess("binary", label, decision.name if decision else None)
     # Beside a prediction, a column from 0 to 1 may be any feature, so its name has to say that it is a score.
-    if score and (not prediction or score.is_named(_SCORE) or by_class):
-        return replace(guess, score=score.name, ranks_only=not score.is_probability)
-    return guess if prediction else None
+    if score and score.numbers is not None and (not decision or score.is_named(_SCORE) or by_class):
+        fit = _fit_of_score(label, positive, score)
+        # Where the words do not say which class is the positive one, the scores do.
+        if fit.is_related and fit.correlation < 0 and not by_class and not _says_yes_or_no(label):
+            positive = next(value for value in label.values if value != positive)
+            fit = _fit_of_score(label, positive, score)
+        guess = replace(guess, score=score.name, ranks_only=not score.is_probability, fit=fit)
+    elif decision:
+        flagged = next((value for value in decision.values if LabelRule().key(value) in _YES), positive)
+        guess = replace(guess, fit=fit_of([(label.equals(positive), decision.equals(flagged))], on_one_scale=False))
+    return replace(guess, positive=None if label.is_flag else positive) if guess.has_outputs else None
+
+
+def _fit_of_score(label: Column, positive: str, score: Column) -> LabelFit:
+    return fit_of([(label.equals(positive), score.amounts)], on_one_scale=score.is_probability)
 
 
 def _id(columns: list[Column]) -> str | None:

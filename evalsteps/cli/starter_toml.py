@@ -3,7 +3,7 @@
 import json
 import keyword
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from evalsteps.cli.starter_guess import Guess
 from evalsteps.result.rows import MetricRow
@@ -17,6 +17,10 @@ def settings_text(data: str, guess: Guess) -> str:
     return "\n".join(lines) + "\n"
 
 
+def to_do_text(causes: Sequence[str]) -> str:
+    return "".join(f"# TODO: {one_line(cause)}\n" for cause in causes)
+
+
 def gate_text(task: str, figures: Mapping[str, MetricRow]) -> str:
     if task == "regression":
         metric = "rmse"
@@ -26,7 +30,8 @@ def gate_text(task: str, figures: Mapping[str, MetricRow]) -> str:
         metric = "balanced_accuracy"
     lines = ["[[gates]]", f'metric = "{metric}"', 'versus = "naive"', "better_by_at_least = 0.01", "relative = true"]
     # A config that fails as it is printed would look like a fault of the guesses.
-    if figures[metric].value is None or figures[metric].rows < _FEWEST_ROWS_FOR_A_GATE:
+    figure = figures.get(metric)
+    if figure and (figure.value is None or figure.rows < _FEWEST_ROWS_FOR_A_GATE):
         lines = [f"# {line}" for line in lines]
     heading = "\n# A first gate: the model must do 1% better than having no model. Raise it to what you need."
     return "\n".join([heading, *lines]) + "\n"
@@ -45,6 +50,9 @@ def gate_text_without_label(figures: Mapping[str, MetricRow]) -> str:
 
 def _task_lines(guess: Guess) -> Iterator[str]:
     yield "# Check each guess, then run: evalsteps check THIS_FILE"
+    if guess.label is None and not guess.has_outputs:
+        yield '# task = "binary"               # TODO: or "multiclass", or "regression"'
+        return
     if guess.label is None:
         yield _guessed("task", _quoted(guess.task), f"from what {guess.prediction or guess.score} holds")
         return
@@ -57,7 +65,8 @@ def _data_lines(data: str, guess: Guess) -> Iterator[str]:
     yield "\n[data]"
     yield f"path = {_quoted(path)}  # or a path from this file's folder"
     if guess.label:
-        yield _guessed("label", _quoted(guess.label.name), "what really happened")
+        others = f"; or else {listing(guess.other_labels, 3)}" if guess.other_labels else ""
+        yield _guessed("label", _quoted(guess.label.name), f"what really happened{others}")
     else:
         yield '# label = "COLUMN"              # none was found, so the figures are those that need no label'
     if guess.positive:
@@ -73,6 +82,9 @@ def _data_lines(data: str, guess: Guess) -> Iterator[str]:
 
 def _model_lines(guess: Guess) -> Iterator[str]:
     yield "\n[model]"
+    if not guess.has_outputs:
+        yield '# score = "COLUMN"              # TODO: the probability of the positive class,'
+        yield '# prediction = "COLUMN"         # TODO: or the class or the amount that the model gave'
     if guess.score:
         yield _guessed("score", _quoted(guess.score), "higher for the positive class")
     if guess.ranks_only:
