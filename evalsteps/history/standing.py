@@ -96,7 +96,7 @@ def _standing(path: Path, config: Config, history: History, now: datetime.dateti
     )
     if aside := _aside(newest.entry, config):
         remark = f"This run was {aside}." if shown is newest else f"A later run was {aside}, and does not count."
-        return replace(standing, reason=f"{standing.reason} {remark}")
+        return replace(standing, remark=remark)
     return standing
 
 

@@ -14,6 +14,7 @@ from evalsteps.result.standing import Standing
 from evalsteps.support.words import counted
 
 TREND_RUNS = 12
+_AT_A_GLANCE = 200  # characters
 WORDS = {
     "error": "could not run",
     "overdue": "overdue",
@@ -63,11 +64,21 @@ def headline(standings: Sequence[Standing]) -> str:
     return f"{audits} passed"
 
 
-def lateness(standing: Standing) -> str:
-    """Empty unless it is overdue."""
+def caution(standing: Standing) -> str:
+    """What to know before the reason: that the audit is overdue, or that a run was made by hand."""
     if standing.missed is None:
-        return ""
-    return f"No run since it was due on {standing.missed:%Y-%m-%d at %H:%M %Z}."
+        return standing.remark
+    due = f"{standing.missed:%Y-%m-%d at %H:%M %Z}"
+    return f"No run since it was due on {due}. Last verdict: {WORDS[standing.status]}. {standing.remark}".rstrip()
+
+
+def reason_in_parts(standing: Standing) -> tuple[str, str]:
+    """As many whole sentences as one takes in at a glance, and at least one; and the rest."""
+    reason = standing.reason
+    if len(reason) <= _AT_A_GLANCE:
+        return reason, ""
+    end = reason.rfind(". ", 0, _AT_A_GLANCE) + 1 or reason.find(". ") + 1 or len(reason)
+    return reason[:end], reason[end:].strip()
 
 
 def amount(standing: Standing) -> Amount | None:
@@ -116,7 +127,7 @@ def for_programs(standing: Standing) -> dict[str, Any]:
         "overdue": standing.missed is not None,
         "missed": standing.missed.isoformat() if standing.missed else None,
         "created": run.created if run else None,
-        "reason": standing.reason,
+        "reason": f"{standing.reason} {standing.remark}".rstrip(),
         "money": money,
         "report": standing.report,
         "config": standing.config,

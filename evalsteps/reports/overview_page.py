@@ -41,7 +41,8 @@ def page(standings: Sequence[Standing], now: datetime.datetime, folder: Path) ->
     rows = [
         {
             "audit": standing,
-            "lateness": overview.lateness(standing),
+            "caution": overview.caution(standing),
+            "reason": overview.reason_in_parts(standing),
             "money": overview.amount(standing),
             "sparkline": _sparkline(standing),
             "link": _link(standing.report, folder),

@@ -1,4 +1,4 @@
-"""The overview in a terminal: a line for each audit, and under one that needs a look, why and where."""
+"""The overview in a terminal: a line for each audit, then its reason, and the report of one that needs a look."""
 
 from collections.abc import Sequence
 from typing import TextIO
@@ -14,7 +14,7 @@ from evalsteps.support.words import one_line
 
 _BARS = "▁▂▃▄▅▆▇█"
 _INDENT = 2 + max(map(len, overview.WORDS))
-_LONGEST_REASON = 600
+_LONGEST_REASON = 300
 _WIDEST_ALIGNED_NAME = 32
 
 
@@ -32,9 +32,8 @@ def show(standings: Sequence[Standing], file: TextIO) -> None:
             one_line(f"  {money.value} {money.title.lower()}") if (money := overview.amount(standing)) else "",
         )
         print_trimmed(console, line)
-        status = f"Its last run: {standing.status}." if standing.mark == "overdue" else ""
-        reason = " ".join(filter(None, [overview.lateness(standing), status, short(standing.reason, _LONGEST_REASON)]))
-        print_trimmed(console, Padding(Text(one_line(reason)), (0, 0, 0, _INDENT)))
+        for text in filter(None, [overview.caution(standing), short(standing.reason, _LONGEST_REASON)]):
+            print_trimmed(console, Padding(Text(one_line(text)), (0, 0, 0, _INDENT)))
         if standing.report and standing.mark != "pass":
             # Never broken over lines, or it could not be opened.
             console.print(Text(" " * _INDENT + one_line(standing.report), "dim"), soft_wrap=True)

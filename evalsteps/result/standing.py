@@ -17,6 +17,7 @@ class Standing:
     config: str  # the file
     status: Status | Literal["never"]  # "error" also if the config or the history cannot be read
     reason: str
+    remark: str = ""  # on a run that was made by hand
     run: Entry | None = None  # the one that the status is of
     recent: tuple[Entry, ...] = ()  # oldest first, up to that run
     missed: datetime.datetime | None = None  # the latest time that it was due, if no run has followed
