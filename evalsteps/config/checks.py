@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from evalsteps.config.campaign import TERMS, Campaign
 from evalsteps.config.explain import explain_mistakes, explained_metric
+from evalsteps.config.filters import filter_mistakes
 from evalsteps.config.gate_checks import gate_mistakes
 from evalsteps.config.needs import WHAT_TO_ADD, built_in_baselines, needs_met
 from evalsteps.config.roles import declared_roles
@@ -26,6 +27,7 @@ def mistakes(config: Config) -> Iterator[str]:
     yield from _offer_mistakes(config)
     yield from trial_mistakes(config)
     yield from _audit_mistakes(config)
+    yield from filter_mistakes(config)
     if in_metrics := [each for name in config.metrics or () for each in _own_metric_mistakes(config, name)]:
         yield from in_metrics
         return  # roles and gates are read from the metrics

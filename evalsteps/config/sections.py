@@ -45,6 +45,7 @@ class Source(Section):
     path: Location | None = None
     url_env: Variable | None = None
     query: Text | None = None
+    filter: Formula | None = None
     separator: Annotated[Text, Field(pattern=r"^[\t -!#-~]$")] | None = None
     decimal: Literal[".", ","] | None = None
     encoding: Encoding | None = None

@@ -72,7 +72,7 @@ def read_clean(file: BinaryIO, path: str | None, layout: Layout, request: Reques
     in_place = request.workers.remote and path is not None
     workers = request.workers if in_place else Threads()
     # A user's schema sees the cells as they are written, and a number's text may still have to tell its decimal mark.
-    as_written = {columns[name] for name in columns if request.everything or "number" in request.wanted[name]}
+    as_written = {columns[name] for name in columns if request.everything or "number" in request.wanted.get(name, ())}
     narrow = frozenset(columns.values()) - as_written
     work = partial(_parse, columns=columns, narrow=narrow, spill=None if in_place else request.spill)
     try:

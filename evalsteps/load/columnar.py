@@ -79,7 +79,8 @@ def read_columnar(
     if request.most_rows:
         height = min(height, request.most_rows)
     header = schema.names()
-    columns = _usable(schema, request)
+    columns = {name: header[at] for name, at in request.positions(header).items()}
+    _refuse_unusable(schema, header, columns, request)
     places = {name: at for at, name in enumerate(header) if name in columns.values()}
     readers = [
         _Rows(scan, places, at, min(BATCH_ROWS, height - at), path or "", format, etag) for at in _starts(height)
@@ -116,11 +117,18 @@ def _scan_parquet(source: Any, request: Request) -> pl.LazyFrame:
 
 
 def read_frame(frame: pl.DataFrame, request: Request) -> LoadedPart:
-    columns = _usable(frame.schema, request)
+    return read_columns(frame, frame.columns, dict(enumerate(frame.columns)), request)
+
+
+def read_columns(frame: pl.DataFrame, header: Sequence[str], stored: Mapping[int, str], request: Request) -> LoadedPart:
+    """`frame` may have only some columns of `header`, and under other names. `stored` has those names by place."""
+    columns = {name: stored[at] for name, at in request.positions(header).items()}
+    _refuse_unusable(frame.schema, header, columns, request)
     text = text_columns(frame.schema, columns)
     slices = [frame.slice(at, BATCH_ROWS) for at in _starts(frame.height)]
     row_groups = [RowGroup(Held(each), each.height, columns, text) for each in slices]
-    return LoadedPart(row_groups, frame.columns, typed=True, nested=_nested(frame.schema))
+    nested = _nested(frame.schema)
+    return LoadedPart(row_groups, header, typed=True, nested=[header[at] for at in stored if stored[at] in nested])
 
 
 def places_to_read(header: Sequence[str], request: Request) -> list[int]:
@@ -143,9 +151,7 @@ def _nested(schema: pl.Schema) -> list[str]:
     return [name for name, dtype in schema.items() if dtype.is_nested() or dtype in (pl.Binary, pl.Object)]
 
 
-def _usable(schema: pl.Schema, request: Request) -> dict[str, str]:
-    header = schema.names()
-    columns = {name: header[at] for name, at in request.positions(header).items()}
+def _refuse_unusable(schema: pl.Schema, header: Sequence[str], columns: Mapping[str, str], request: Request) -> None:
     nested = _nested(schema)
     for name in sorted((request.wanted.keys() & columns.keys()) - request.elements(header).keys()):
         dtype = schema[columns[name]]
@@ -154,7 +160,6 @@ def _usable(schema: pl.Schema, request: Request) -> dict[str, str]:
         if columns[name] in nested or has_no_unit:
             advice = element_advice(name) if holds_vectors(dtype) else "it needs one number or text in each row"
             raise bad_data(f"{name}: the column holds {dtype} values; {advice}", name, code="nested_values")
-    return columns
 
 
 @contextmanager

@@ -99,6 +99,8 @@ class LoadedPart:
     dot_is_doubtful: bool = False  # as in a file with semicolons, where 1.234 may be a thousand
     typed: bool = False  # whether the source states its columns' types
     nested: Collection[str] = ()  # the columns that were read, and hold lists, objects or bytes
+    first_row: int = 0  # its place in the whole source
+    elements: Collection[str] = ()  # the wanted names that have been taken out of their lists
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,7 @@ class Input:
     bytes: int | None = None
     modified: str | None = None
     short_name: str | None = None
+    rows_left_out: int | None = None  # of `rows`, by a filter
 
 
 @dataclass(frozen=True)

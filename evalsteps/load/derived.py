@@ -1,7 +1,7 @@
-"""Row groups that build on others: fewer rows, or more columns. The original's cells are not copied."""
+"""Row groups that build on others: fewer rows, or more columns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -32,9 +32,20 @@ class _Derived:
 def derive(
     base: RowGroup, spill: Spill, rows: Ints | None = None, added: Mapping[str, pl.Series] | None = None
 ) -> RowGroup:
-    """`added` columns are as long as `base`, and win over its own."""
+    """The cells of `base` are not copied. `added` columns are as long as `base`, and win over its own."""
     names = {name: name for name in (*base.columns, *base.constants, *(added or ()))}
     stored = keep(pl.DataFrame(added), {name: name for name in added}, spill) if added else None
-    if rows is None or len(rows) == base.rows:
-        return RowGroup(_Derived(base, None, stored), base.rows, names, row_column=_ROW)
-    return RowGroup(_Derived(base, spill.store(rows.astype("int32")), stored), len(rows), names, row_column=_ROW)
+    chosen = None if rows is None or len(rows) == base.rows else spill.store(rows.astype("int32"))
+    height = base.rows if rows is None else len(rows)
+    return RowGroup(_Derived(base, chosen, stored), height, names, base.text, first_row=base.first_row, row_column=_ROW)
+
+
+def all_cells(row_group: RowGroup) -> pl.DataFrame:
+    """With each row's place in the source."""
+    return pl.DataFrame({**row_group.read(row_group.columns), _ROW: row_group.row_numbers()})
+
+
+def copied(row_group: RowGroup, cells: pl.DataFrame, spill: Spill) -> RowGroup:
+    """The same row group from `all_cells` of it, so that it no longer needs the one that it was derived from."""
+    copy = keep(cells, {name: name for name in row_group.columns}, spill)
+    return replace(row_group, reader=copy.reader, columns=copy.columns)

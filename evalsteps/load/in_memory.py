@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalsteps.load.columnar import places_to_read, read_frame
+from evalsteps.load.columnar import places_to_read, read_columns, read_frame
 from evalsteps.load.dataset import LoadedPart
 from evalsteps.load.panics import unprinted_panics
-from evalsteps.load.request import Request
+from evalsteps.load.request import Request, places_of
 from evalsteps.load.rows import as_text, encodable
 from evalsteps.load.vectors import vector_text
 from evalsteps.support.bad_data import bad_data
@@ -40,12 +40,11 @@ def read_in_memory(data: Any, request: Request) -> LoadedPart:
     if request.most_rows:
         columns = [(name, _start_of(values, request.most_rows)) for name, values in columns]
     header = [encodable(str(name)) for name, _ in columns]
-    positions = request.positions(header)
-    indexed = {positions[name] for name in request.elements(header)}
+    indexed = {at for each in request.elements(header).values() for at in places_of(each.column, header)}
     # Column by column, so that neither pyarrow nor a column that we do not use can stand in the way.
     places = places_to_read(header, request) if header else []
-    frame = pl.DataFrame([_series(columns[at][1], at in indexed).alias(header[at]) for at in places])
-    return replace(read_frame(frame, request), header=header, typed=False)
+    frame = pl.DataFrame([_series(columns[at][1], at in indexed).alias(str(at)) for at in places])
+    return replace(read_columns(frame, header, {at: str(at) for at in places}, request), typed=False)
 
 
 def readable_again(data: Any) -> Any:

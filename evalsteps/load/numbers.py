@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from evalsteps.formulas.compiler import Kind
 from evalsteps.load.vectors import LIKE_A_VECTOR, element_advice
 from evalsteps.result import Note
 from evalsteps.support.bad_data import bad_data
@@ -126,6 +127,22 @@ def dots_are_doubtful(columns: Iterable[Clues], by_layout: bool) -> bool:
     """Whether 1.234 could be a thousand, going by the table's other columns and then by its separator."""
     kinds = {kind for clues in columns for kind in clues.cells}
     return "," in kinds or (by_layout and "." not in kinds)
+
+
+def parse_as(kind: Kind, cells: pl.Series, mark: str) -> tuple[pl.Series, pl.Series | None]:
+    """The cells as a formula reads them, and a mask of those that are not of their kind, if any are not."""
+    match kind:
+        case "number":
+            return parse_numbers(cells, mark)
+        case "digits":
+            return parse_digits(cells, mark), None
+        case "flag":
+            return parse_flags(cells)
+        case "text":
+            return parse_text(cells), None
+        case "canonical":
+            return canonical_values(parse_text(cells)), None
+    return cells, None
 
 
 def parse_numbers(column: pl.Series, mark: str = ".") -> tuple[pl.Series, pl.Series | None]:

@@ -9,13 +9,15 @@ from typing import Any, BinaryIO
 from evalsteps.load.dataset import LoadedPart, RowGroup
 from evalsteps.load.error_cells import damaged_workbook, fill_in_xls_errors, with_errors_as_text
 from evalsteps.load.layout import HEADER_WITHIN, header_row, matches
-from evalsteps.load.request import Request
+from evalsteps.load.repeated_columns import differing_columns
+from evalsteps.load.request import Request, places_of
 from evalsteps.load.rows import ROWS_AT_ONCE, as_text, encodable, keep_rows, read_table
 from evalsteps.load.text import decoded_lines
 from evalsteps.load.vectors import element_advice, vector_text
 from evalsteps.result import Note
 from evalsteps.support.bad_data import bad_data
 from evalsteps.support.decoding import UNICODE, detect_encoding
+from evalsteps.support.spellings import canonical
 from evalsteps.support.words import listing, suggestion
 
 
@@ -45,7 +47,8 @@ def read_json(file: BinaryIO, request: Request) -> LoadedPart:
             if name in elements or not any(isinstance(each.get(key), list) for each in objects):
                 continue
             nested.add(name)
-            if name in request.wanted:
+            # A list among numbers is refused later too, unless a filter has left its row out by then.
+            if name in request.wanted and not (request.filter and "number" in request.wanted[name]):
                 hint = f'{element_advice(name)}, or write one value in each record (pandas: to_json(orient="records"))'
                 raise bad_data(f"{name}: holds lists or objects; {hint}", name, code="nested_values")
         rows = ([_cell_text(each.get(key)) for key in used.values()] for each in objects)
@@ -86,7 +89,11 @@ def _as_object(number: int, record: Any, request: Request) -> dict[str, Any]:
         raise bad_data(f'row {number} is not a JSON object, such as {{"label": 1, "score": 0.9}}', code="invalid_json")
     found = dict(record)
     if len(found) < len(record):
-        request.positions([key for key, _ in record])  # raises if a key that we use is among the repeated ones
+        keys = [key for key, _ in record]
+        for name in request.header_names:
+            places = places_of(name, keys)
+            if len({canonical(_cell_text(record[at][1])) for at in places}) > 1:
+                raise differing_columns(name, places, f"row {number}")
     return found
 
 

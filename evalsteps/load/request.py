@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from evalsteps.config.filters import RowFilter
 from evalsteps.config.sections import Source
 from evalsteps.formulas.compiler import Kind, Read
-from evalsteps.support.bad_data import bad_data
 from evalsteps.support.spill import Spill
-from evalsteps.support.words import listing
 from evalsteps.support.workers import Workers
+
+_REPEAT = "\0repeat "  # the NUL keeps it apart from any column of the source
 
 
 class Element(NamedTuple):
@@ -31,6 +32,14 @@ class Request:
     everything: bool = False  # also the columns that `wanted` does not name
     most_rows: int | None = None  # of each part, where only its columns are of interest
     doubts_quotes: bool = True  # False for text from a writer that is known to quote rightly
+    filter: RowFilter | None = None
+
+    def for_readers(self) -> "Request":
+        """With the filter's columns among the wanted ones."""
+        if not self.filter:
+            return self
+        reads = [Read(name, kind) for name, kinds in self.wanted.items() for kind in kinds]
+        return replace(self, wanted=wanted_by([*reads, *self.filter.recipe.reads]))
 
     @property
     def header_names(self) -> list[str]:
@@ -38,25 +47,29 @@ class Request:
         return [*self.wanted, *(element.column for element in map(element_in, self.wanted) if element)]
 
     def positions(self, header: Sequence[str]) -> dict[str, int]:
-        """Where each wanted column is, or the list that it is an element of."""
-        found = {name: at for name in self.wanted if (at := _place_of(name, header)) is not None}
+        """Where each wanted column is, or the list that it is an element of; and where their repeats are."""
+        elements = self.elements(header)
+        found = self._places({name: name for name in self.wanted}, header)
         if self.everything:
             used = set(found.values())
             others = {cell.strip(): at for at, cell in enumerate(header) if cell.strip() and at not in used}
             found = others | found
-        for name, element in self.elements(header).items():
-            if (at := _place_of(element.column, header)) is not None:
-                found[name] = at
-        return found
+        return found | self._places({name: element.column for name, element in elements.items()}, header)
+
+    @staticmethod
+    def _places(columns: Mapping[str, str], header: Sequence[str]) -> dict[str, int]:
+        return {
+            repeat_of(name, at) if is_further else name: at
+            for name, column in columns.items()
+            for is_further, at in enumerate(places_of(column, header))
+        }
 
     def elements(self, header: Sequence[str]) -> dict[str, Element]:
         """The wanted names that stand for an element of one of these columns. A column with that very name wins."""
         return {
             name: element
             for name in self.wanted
-            if (element := element_in(name))
-            and _place_of(name, header) is None
-            and _place_of(element.column, header) is not None
+            if (element := element_in(name)) and not places_of(name, header) and places_of(element.column, header)
         }
 
 
@@ -65,15 +78,19 @@ def element_in(name: str) -> Element | None:
     return Element(match[1], int(match[2])) if match else None
 
 
-def _place_of(name: str, header: Sequence[str]) -> int | None:
+def places_of(name: str, header: Sequence[str]) -> list[int]:
     """An exact name wins over one in another letter case."""
     places = [place for place, cell in enumerate(header) if cell.strip() == name.strip()]
-    places = places or [place for place, cell in enumerate(header) if folded(cell) == folded(name)]
-    if len(places) > 1:
-        where = listing(place + 1 for place in places)
-        cause = f"the column {name!r} appears {len(places)} times (fields {where}); rename one"
-        raise bad_data(cause, name, code="duplicate_column")
-    return places[0] if places else None
+    return places or [place for place, cell in enumerate(header) if folded(cell) == folded(name)]
+
+
+def repeat_of(name: str, place: int) -> str:
+    """The name under which a further column of this name is read: see repeated_columns.py."""
+    return f"{_REPEAT}{place} {name}"
+
+
+def is_repeat(name: str) -> bool:
+    return name.startswith(_REPEAT)
 
 
 def folded(name: str) -> str:

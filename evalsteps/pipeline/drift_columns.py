@@ -5,6 +5,7 @@ from typing import Any
 
 from evalsteps.config import Config
 from evalsteps.config.drift import DriftSettings
+from evalsteps.config.filters import filters_of
 from evalsteps.config.roles import LABEL, PERIOD, declared_roles, drifting_columns
 from evalsteps.load import Dataset, Request, load, wanted_by
 from evalsteps.load.request import element_in, folded
@@ -42,6 +43,8 @@ def _start_of_reference(config: Config, given: Any, spill: Spill, workers: Worke
     # The columns that the config names show where the header is, and on which sheet.
     roles = declared_roles(config).values()
     names = wanted_by(read for role in roles for read in role.recipe(config.derived).reads)
+    # Another model's files may have other columns, and only all their rows show whose they are. A query has one header.
+    row_filter = None if config.reference.url_env and given is None else filters_of(config).get("reference")
     request = Request(
         config.reference,
         "reference",
@@ -49,7 +52,8 @@ def _start_of_reference(config: Config, given: Any, spill: Spill, workers: Worke
         spill,
         workers,
         everything=True,
-        most_rows=_ROWS_LOOKED_AT,
+        most_rows=None if row_filter else _ROWS_LOOKED_AT,
+        filter=row_filter,
     )
     with blaming("reference"):
         return load(request, config.folder_of("reference"), given)

@@ -6,19 +6,22 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from evalsteps.config import Config
+from evalsteps.config.filters import filters_of
 from evalsteps.config.roles import LABEL, OF_A_TRIAL, PERIOD, TIME
 from evalsteps.config.sections import Labels
 from evalsteps.config.spans import before
 from evalsteps.formulas.compiler import Kind
 from evalsteps.load import Dataset, Request, load, readable_again, wanted_by
 from evalsteps.load.dataset import Input
+from evalsteps.load.request import folded
 from evalsteps.metrics.freshness import AGE
 from evalsteps.pipeline.label_feed import LabelFeed, LabelsUnreachable, note_on, with_empty_columns
 from evalsteps.result import Note
 from evalsteps.result.origin import InputRow, WindowRow
 from evalsteps.support.bad_data import BadData, blaming
-from evalsteps.support.errors import TransientError
+from evalsteps.support.errors import ConfigError, TransientError
 from evalsteps.support.spill import Spill
+from evalsteps.support.words import listing
 from evalsteps.support.workers import Workers
 from evalsteps.validate import Population
 from evalsteps.validate.columns import Columns
@@ -49,7 +52,14 @@ class Inputs:
     @property
     def rows(self) -> tuple[InputRow, ...]:
         return tuple(
-            InputRow(section=section, source=each.source, rows=each.rows, bytes=each.bytes, modified=each.modified)
+            InputRow(
+                section=section,
+                source=each.source,
+                rows=each.rows,
+                bytes=each.bytes,
+                modified=each.modified,
+                rows_left_out=each.rows_left_out,
+            )
             for section, origins in self.origins.items()
             for each in origins
         )
@@ -72,6 +82,7 @@ class InputLoader:
         self._first = populations[0]
         self._of_data = [population for population in populations if population.source != "reference"]
         self._of_reference = [population for population in populations if population.source == "reference"]
+        self._filters = filters_of(config)
         self._spill = spill
         self._workers = workers
         self._given_reference = reference
@@ -93,6 +104,8 @@ class InputLoader:
             wanted.pop(PERIOD, None)  # it is made from the time
         wanted.pop(AGE, None)  # likewise
         source, labels = config.labels, None
+        if source and source.filter and not source.apart and self._given_labels is None and with_outcomes:
+            raise ConfigError("labels.filter needs path or url_env; labels among the predictions go by data.filter")
         if source and (source.apart or self._given_labels is not None) and with_outcomes and not no_labels:
             labels, no_labels = self._labels(source, wanted, feed)
         if source and labels:
@@ -135,7 +148,22 @@ class InputLoader:
         """A stream is read once, though loading may be tried again and two sections may share it."""
         if id(given) not in self._readable:
             self._readable[id(given)] = readable_again(given)
-        return load(request, self._config.folder_of(request.section), self._readable[id(given)])
+        request = replace(request, filter=self._filters.get(request.section))
+        dataset = load(request, self._config.folder_of(request.section), self._readable[id(given)])
+        return replace(dataset, notes=(*dataset.notes, *self._notes_on_mixed_rows(request, dataset)))
+
+    def _notes_on_mixed_rows(self, request: Request, dataset: Dataset) -> list[Note]:
+        """The labels or the reference have a column by which the data is picked, and are not picked by it."""
+        of_data = self._filters["data"].columns if "data" in self._filters else []
+        own = request.filter.columns if request.filter else []
+        untested = set(map(folded, dataset.header)) - set(map(folded, own))
+        if names := [name for name in of_data if folded(name) in untested]:
+            message = (
+                f"data.filter tests {listing(names)}, and {request.section}.filter does not, though that table has it "
+                "too. Rows of other models may be mixed in."
+            )
+            return [Note("filter_differs", message)]
+        return []
 
     @property
     def _dispensable(self) -> frozenset[str]:

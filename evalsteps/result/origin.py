@@ -30,6 +30,7 @@ class InputRow:
     rows: int
     bytes: int | None
     modified: str | None
+    rows_left_out: int | None = None  # of `rows`, by a filter
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from evalsteps.config.roles import LABEL, Role
 from evalsteps.formulas.compiler import Read, Recipe, work_out
 from evalsteps.load import Dataset
+from evalsteps.load.comparisons import texts_by_column
 from evalsteps.load.dataset import BATCH_ROWS, RowGroup
-from evalsteps.load.numbers import parse_digits, parse_flags, parse_numbers, parse_text
+from evalsteps.load.numbers import parse_as, parse_text
 from evalsteps.support.arrays import Ints
-from evalsteps.support.spellings import LabelRule, canonical_values
+from evalsteps.support.spellings import LabelRule
 from evalsteps.support.spill import StoredArray
 
 Frame = dict[str, pl.Series]  # by role
@@ -80,6 +81,9 @@ class Columns:
     def of(cls, roles: Mapping[str, Role], derived: Mapping[str, str], dataset: Dataset, label_rule: LabelRule) -> Self:
         return cls(roles, {key: role.recipe(derived) for key, role in roles.items()}, dataset.decimal_marks, label_rule)
 
+    def compared_in(self, keys: Collection[str]) -> dict[str, set[str]]:
+        return texts_by_column(pair for key in keys for pair in self.recipes[key].compared)
+
     def read(self, lazy_batch: LazyBatch, keys: Collection[str]) -> ParsedBatch:
         recipes = {key: self.recipes[key] for key in keys}
         reads = list(dict.fromkeys(read for recipe in recipes.values() for read in recipe.reads))
@@ -102,18 +106,9 @@ class Columns:
         mark = self.decimal_marks.get(read.name, ".")
         if cells.dtype == pl.Duration:
             cells = cells.dt.total_microseconds() / 1e6
-        match read.kind:
-            case "number":
-                return parse_numbers(self._without_stated_missing(read, cells), mark)
-            case "digits":
-                return parse_digits(cells, mark), None
-            case "flag":
-                return parse_flags(self._without_stated_missing(read, cells))
-            case "text":
-                return parse_text(cells), None
-            case "canonical":
-                return canonical_values(parse_text(cells)), None
-        return cells, None
+        if read.kind in ("number", "flag"):
+            cells = self._without_stated_missing(read, cells)
+        return parse_as(read.kind, cells, mark)
 
     def _without_stated_missing(self, read: Read, cells: pl.Series) -> pl.Series:
         """A label that is a number, or follows from one, may have words of its own for none, such as ? or -999."""

@@ -127,7 +127,7 @@ class LabelJoin:
     def _with_labels(self, row_group: RowGroup, matches: Sequence[RowGroup]) -> RowGroup:
         matched = _stacked(matches)
         places = np.full(row_group.rows, -1)
-        places[matched[_ROW].to_numpy() - row_group.first_row] = np.arange(matched.height)
+        places[row_group.row_numbers().searchsorted(matched[_ROW].to_numpy())] = np.arange(matched.height)
         indexes = pl.Series(places).replace(-1, None)
         added = {name: matched[own].gather(indexes) for name, own in zip(self.brought, self._values, strict=True)}
         return derive(row_group, self.spill, added=added)

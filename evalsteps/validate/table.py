@@ -9,7 +9,7 @@ import pandera.polars as pa
 import polars as pl
 
 from evalsteps.config.roles import LABEL
-from evalsteps.load import Dataset
+from evalsteps.load import Dataset, comparisons
 from evalsteps.load.dataset import Input
 from evalsteps.result import Note
 from evalsteps.schemas.problems import MISSING, Problem
@@ -18,7 +18,6 @@ from evalsteps.support.bad_data import BadData
 from evalsteps.support.spill import Spill
 from evalsteps.support.words import figures_apart
 from evalsteps.support.workers import Workers
-from evalsteps.validate import comparisons
 from evalsteps.validate.classes import (
     MAX_SPELLINGS,
     Classes,
@@ -135,7 +134,7 @@ def validate(
         if not samples:  # rows without an id have only just got their tags
             samples = list(workers.map(partial(_draw_from, reader, rates), lazy_batches, "Sampling"))
         sample = merge_samples(samples)
-    compared = comparisons.compared_in(columns, reader.checked)
+    compared = columns.compared_in(reader.checked)
     notes = (
         *found.notes,
         *notes_on_spellings(groupings),
@@ -188,7 +187,7 @@ def _check_batch(
         faults=list(faults_in(frame, parsed, schema, columns, lazy_batch)),
         unlabelled=_unlabelled_in(frame, parsed, columns, lazy_batch) if LABEL in frame else None,
         slice_cells=[cells_in(frame, cut) for cut in cuts],
-        compared_values=comparisons.values_seen(parsed.cells, comparisons.compared_in(columns, reader.checked)),
+        compared_values=comparisons.values_seen(parsed.cells, columns.compared_in(reader.checked)),
         key_spellings={key: spelling_of(frame[key]) for key in reader.keys_for("id", "cluster")},
         hashes=hashes,
         sample=sample,

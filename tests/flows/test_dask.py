@@ -53,6 +53,14 @@ def test_the_figures_are_those_of_one_machine(data, cluster, shrink):
     same(figures(on(cluster, data=data)), expected)
 
 
+def test_a_filter_keeps_the_rows_that_it_does_on_one_machine(cluster, shrink):
+    write_parts(ROWS)
+    data = DATA | {"filter": "tier == 'pro' and fee > 50"}
+    expected = figures(judged(ROWS.filter(ROWS["fee"] > 50, tier="pro"), DATA, **SECTIONS))
+    shrink(500)
+    same(figures(on(cluster, data=data)), expected)
+
+
 def test_drift_in_every_column_is_that_of_one_machine(cluster, shrink):
     write_parts(ROWS.drop("old"))
     binary(1000, seed=1).write_csv("before.csv")

@@ -43,7 +43,7 @@ class Case:
     def run(self, gate, rows=None, reference=None):
         rows, sections = self.rows if rows is None else rows, dict(self.sections)
         if self.labels_apart:
-            labels = write(rows.select("id", "y").drop_nulls().reverse(), "labels", self.formats[1])
+            labels = write(rows.select("id", "y", "^model$").drop_nulls().reverse(), "labels", self.formats[1])
             sections["labels"] = sections.get("labels", {}) | {"path": labels}
             rows = rows.drop("y")
         sections["reference"] = {
@@ -214,6 +214,23 @@ def test_a_figure_that_needs_no_labels_is_the_same_without_them(seed):
         same({key: figure for key, figure in figures(result).items() if key[0] == name}, expected)
     if name != "flip_rate":  # the reference has no champion
         assert_no_difference(unnamed.run(unnamed.against("reference")))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_filtering_a_shared_table_is_as_reading_a_table_of_ones_own(seed):
+    case = draw(seed)
+    if seed % 2 and not case.labels_apart:
+        case = replace(case, data=case.data | {"id": []})
+    own = case.rows.with_columns(model=pl.lit("ours"))
+    # The same ids, with other labels and with numbers that are no probabilities.
+    others = own.with_columns(pl.col(pl.Float64) + 7, model=pl.lit("theirs")).with_columns(pl.col("y").reverse())
+    shared = pl.concat([others.head(700), own, others.tail(500)]).sort("id", maintain_order=True)
+    picked = {"filter": "model == 'ours'"}
+    sections = case.sections | ({"labels": case.sections.get("labels", {}) | picked} if case.labels_apart else {})
+    gate = case.against("reference")
+    result = replace(case, rows=shared, data=case.data | picked, sections=sections).run(gate)
+    assert_no_difference(result)
+    same(figures(result), figures(replace(case, rows=own.sort("id")).run(gate)))
 
 
 def without(rows, what):

@@ -1,6 +1,6 @@
 """Text that a formula compares a column with. A misspelt one matches no row, and would quietly zero a cost."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 
 import polars as pl
 
@@ -8,15 +8,14 @@ from evalsteps.load.numbers import parse_text
 from evalsteps.result import Note
 from evalsteps.support.spellings import canonical, canonical_values
 from evalsteps.support.words import suggestion
-from evalsteps.validate.columns import Columns
 
 Seen = set[tuple[str, str]]  # a column, and a value in it
 _FOR_A_HINT = 50
 
 
-def compared_in(columns: Columns, keys: Sequence[str]) -> dict[str, set[str]]:
+def texts_by_column(pairs: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
     compared: dict[str, set[str]] = {}
-    for name, text in (pair for key in keys for pair in columns.recipes[key].compared):
+    for name, text in pairs:
         compared.setdefault(name, set()).add(text)
     return compared
 

@@ -1,0 +1,43 @@
+"""The decimal mark of each column of numbers that is stored as text. All of its rows have a say."""
+
+from dataclasses import replace
+from functools import partial
+
+from evalsteps.load.dataset import RowGroup
+from evalsteps.load.numbers import Clues, dots_are_doubtful, gather_clues, settle_mark
+from evalsteps.load.parts import Parts, filled, row_groups_of
+from evalsteps.load.request import Request
+from evalsteps.result import Note
+from evalsteps.schemas import Problem
+from evalsteps.support.bad_data import BadData
+
+
+def decimal_marks(parts: Parts, request: Request) -> tuple[dict[str, str], list[Note]]:
+    numbers = frozenset(name for name, kinds in request.wanted.items() if "number" in kinds)
+    clues: dict[str, Clues] = {}
+    with_text = [row_group for row_group in row_groups_of(parts) if row_group.text & numbers]
+    for found in request.workers.map(partial(_clues_in, numbers), with_text, "Reading numbers"):
+        clues |= {name: clues.get(name, Clues()).merge(each) for name, each in found.items()}
+    doubtful = dots_are_doubtful(clues.values(), any(part.dot_is_doubtful for _, part in filled(parts)))
+    marks = {}
+    notes: list[Note] = []
+    problems: list[Problem] = []
+    for name, each in clues.items():
+        try:
+            marks[name], noticed = settle_mark(name, each, request.source.decimal, doubtful, request.section)
+            notes += noticed
+        except BadData as error:
+            problems += error.problems
+    if problems:
+        raise BadData(*problems)
+    return marks, notes
+
+
+def _clues_in(numbers: frozenset[str], row_group: RowGroup) -> dict[str, Clues]:
+    columns = row_group.read(sorted(row_group.text & numbers))
+    rows = row_group.row_numbers()
+    found = {}
+    for name, column in columns.items():
+        clues = gather_clues(column, 0)
+        found[name] = replace(clues, cells={kind: (int(rows[at]), text) for kind, (at, text) in clues.cells.items()})
+    return found
