@@ -93,3 +93,12 @@ def prefect(shared_prefect, monkeypatch):
     """A running server, which the processes that a test starts will use."""
     monkeypatch.setenv("PREFECT_API_URL", shared_prefect.url)
     return shared_prefect
+
+
+@pytest.fixture
+def warehouse(request, monkeypatch):
+    """Choose its kinds with `warehouses.on`."""
+    from warehouses import opened
+
+    with opened(request.param, monkeypatch) as found:
+        yield found

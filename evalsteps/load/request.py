@@ -1,8 +1,9 @@
 """What the readers are asked for, and how a header is matched to it."""
 
+import datetime
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from evalsteps.config.filters import RowFilter
@@ -32,6 +33,7 @@ class Request:
     everything: bool = False  # also the columns that `wanted` does not name
     most_rows: int | None = None  # of each part, where only its columns are of interest
     doubts_quotes: bool = True  # False for text from a writer that is known to quote rightly
+    parameters: Mapping[str, datetime.date] = field(default_factory=dict)  # those that a query may use
     filter: RowFilter | None = None
 
     def for_readers(self) -> "Request":

@@ -8,6 +8,7 @@ from typing import Any
 
 from evalsteps.load.assembly import assemble
 from evalsteps.load.columnar import DamagedFile, read_columnar
+from evalsteps.load.databases import read_query
 from evalsteps.load.dataset import Dataset, Input, LoadedPart
 from evalsteps.load.files import File, describe, find_files
 from evalsteps.load.formats import read_file
@@ -36,8 +37,6 @@ def load(request: Request, folder: Path, data: Any = None) -> Dataset:
         files, notes = find_files(source.path, folder)
         parts = list(_read_files(files, request))
     elif source.url_env:
-        from evalsteps.load.database import read_query
-
         parts = [(Input(f"the query on {source.url_env}", 0), read_query(request, folder))]
     else:
         raise ConfigError(f"{request.section}: give path, or url_env with query")

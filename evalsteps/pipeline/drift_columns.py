@@ -1,5 +1,6 @@
 """Which columns [drift] and `psi[*]` stand for. For "all", that takes a look at the reference's header."""
 
+import datetime
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from evalsteps.config.filters import filters_of
 from evalsteps.config.roles import LABEL, PERIOD, declared_roles, drifting_columns
 from evalsteps.load import Dataset, Request, load, wanted_by
 from evalsteps.load.request import element_in, folded
+from evalsteps.pipeline.query_window import parameters_for
 from evalsteps.result import Note
 from evalsteps.support.bad_data import blaming
 from evalsteps.support.spill import Spill
@@ -18,10 +20,12 @@ from evalsteps.support.workers import Workers
 _ROWS_LOOKED_AT = 10
 
 
-def with_drift_columns(config: Config, reference: Any, spill: Spill, workers: Workers) -> tuple[Config, list[Note]]:
+def with_drift_columns(
+    config: Config, reference: Any, as_of: datetime.date, spill: Spill, workers: Workers
+) -> tuple[Config, list[Note]]:
     """The config with its `drift_columns`. `reference` stands instead of that section's source, and is read again."""
     settings = config.drift or DriftSettings()
-    found = _start_of_reference(config, reference, spill, workers)
+    found = _start_of_reference(config, reference, as_of, spill, workers)
     notes = list(_notes_on_unknown_names(settings, [*found.header, *config.columns]))
     ignored = set(map(folded, settings.ignore))
     if settings.listed:
@@ -38,7 +42,7 @@ def with_drift_columns(config: Config, reference: Any, spill: Spill, workers: Wo
     return config.watching(list(dict.fromkeys(names))), notes
 
 
-def _start_of_reference(config: Config, given: Any, spill: Spill, workers: Workers) -> Dataset:
+def _start_of_reference(config: Config, given: Any, as_of: datetime.date, spill: Spill, workers: Workers) -> Dataset:
     assert config.reference
     # The columns that the config names show where the header is, and on which sheet.
     roles = declared_roles(config).values()
@@ -54,6 +58,7 @@ def _start_of_reference(config: Config, given: Any, spill: Spill, workers: Worke
         everything=True,
         most_rows=None if row_filter else _ROWS_LOOKED_AT,
         filter=row_filter,
+        parameters=parameters_for(config, as_of),
     )
     with blaming("reference"):
         return load(request, config.folder_of("reference"), given)

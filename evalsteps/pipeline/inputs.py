@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from evalsteps.config import Config
@@ -16,6 +17,7 @@ from evalsteps.load.dataset import Input
 from evalsteps.load.request import folded
 from evalsteps.metrics.freshness import AGE
 from evalsteps.pipeline.label_feed import LabelFeed, LabelsUnreachable, note_on, with_empty_columns
+from evalsteps.pipeline.query_window import Parameters, WholeDays, parameters_by_section, uses_the_window
 from evalsteps.result import Note
 from evalsteps.result.origin import InputRow, WindowRow
 from evalsteps.support.bad_data import BadData, blaming
@@ -88,6 +90,7 @@ class InputLoader:
         self._given_reference = reference
         self._given_labels = labels
         self._readable: dict[int, Any] = {}  # by the id of what was passed
+        self._parameters: Mapping[str, Parameters] = {}  # of each section's query, on the day that is being loaded
 
     def load(self, data: Any, as_of: datetime.date, with_outcomes: bool = True, outage: str | None = None) -> Inputs:
         """`data` stands instead of the config's source. A list of targets is made without outcomes.
@@ -95,6 +98,7 @@ class InputLoader:
         After LabelsUnreachable, its message may be given as the `outage`, and the labels are then not tried again.
         """
         config = self._config
+        self._parameters = parameters_by_section(config, as_of, self._of_data)
         feed = LabelFeed.of(config, self._first, as_of) if with_outcomes else LabelFeed()
         no_labels = feed.down(outage) if outage else None
         if own := self._first.own_schema:
@@ -148,8 +152,13 @@ class InputLoader:
         """A stream is read once, though loading may be tried again and two sections may share it."""
         if id(given) not in self._readable:
             self._readable[id(given)] = readable_again(given)
-        request = replace(request, filter=self._filters.get(request.section))
-        dataset = load(request, self._config.folder_of(request.section), self._readable[id(given)])
+        section = request.section
+        request = replace(request, filter=self._filters.get(section), parameters=self._parameters[section])
+        read = partial(load, folder=self._config.folder_of(section), data=self._readable[id(given)])
+        if section == "data" and request.source.query and given is None:
+            dataset = WholeDays(self._config, self._first, request, read).rows()
+        else:
+            dataset = read(request)
         return replace(dataset, notes=(*dataset.notes, *self._notes_on_mixed_rows(request, dataset)))
 
     def _notes_on_mixed_rows(self, request: Request, dataset: Dataset) -> list[Note]:
@@ -226,9 +235,9 @@ class InputLoader:
         predictions = self._predictions(keys | {n: kinds for n, kinds in wanted.items() if n not in brought}, data)
         if predictions.absent & set(on):
             raise BadData(*predictions.problems)
-        joined = LabelJoin(on=on, brought=brought, rule=self._first.label_rule, spill=self._spill).joined(
-            predictions, labels
-        )
+        spare = uses_the_window(self._config.data) or uses_the_window(source)
+        join = LabelJoin(on=on, brought=brought, rule=self._first.label_rule, spill=self._spill, has_spare_labels=spare)
+        joined = join.joined(predictions, labels)
         return joined, {"data": predictions.inputs, "labels": labels.inputs}
 
     def _in_windows(self, inputs: Inputs, dataset: Dataset, as_of: datetime.date, feed: LabelFeed) -> Inputs:

@@ -94,7 +94,7 @@ def run_steps(
             if config.has_drift_columns:
                 rows = readable_again(given_reference)  # its header is read first, and a stream gives that only once
                 data, given_reference = rows if data is given_reference else data, rows
-                config, noticed = step("load", partial(with_drift_columns, config, rows, spill, pool))
+                config, noticed = step("load", partial(with_drift_columns, config, rows, day, spill, pool))
                 draft = replace(draft, notes=tuple(noticed))
             evaluations = with_explaining(config, evaluations)
             judged = evaluations[0]

@@ -35,6 +35,7 @@ class LabelJoin:
     brought: Sequence[str]  # the columns that the labels' source has to give
     rule: LabelRule
     spill: Spill
+    has_spare_labels: bool = False  # as where a query fetched only the window, so that some are bound to match nothing
 
     @property
     def _keys(self) -> list[str]:
@@ -68,7 +69,8 @@ class LabelJoin:
             raise BadData(*(problem.within("labels") for problem in as_problems(faults, labels.inputs)))
 
         notes = [*predictions.notes, *labels.notes]
-        if unmatched_count:
+        has_matches = any(each.rows for of_row_group in matches for each in of_row_group)
+        if unmatched_count and not (self.has_spare_labels and has_matches):
             notes.append(self._note_on_unmatched(unmatched_count, unmatched_examples, predictions))
         marks = {name: labels.decimal_marks.get(name, ".") for name in self.brought}
         return replace(

@@ -7,13 +7,16 @@ import datetime
 import math
 import random
 import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import duckdb
 import polars as pl
 import pytest
 
-from evalsteps import Config, metrics
+from evalsteps import Config, evaluate, metrics
 
 from helpers import ANIMALS, COSTS, OWN, binary, figures, judged, multiclass, record, regression, same, settings
 
@@ -166,6 +169,26 @@ def test_the_format_and_the_spelling_change_nothing(seed):
     gate = {"metric": case.gate["metric"], "by": "tier", "min": -1e9}
     plain = replace(case, formats=("parquet",) * 3)
     same(figures(case.run(gate)), figures(plain.run(gate)))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_query_for_the_window_changes_nothing(seed, monkeypatch):
+    case = replace(draw(seed), formats=("parquet",) * 3)
+    rows = case.rows.with_columns(at=pl.lit(DAY).cast(pl.Datetime) - pl.duration(hours=pl.col("id") - 100))
+    case = replace(case, rows=rows, data=case.data | {"time": "at", "window": "14d", "timezone": "Asia/Tokyo"})
+    gate = {"metric": case.gate["metric"], "by": "tier", "min": -1e9}
+    from_files = case.run(gate)
+    if seed % 2:
+        with duckdb.connect("all.db") as database:
+            database.execute("CREATE TABLE scores AS FROM 'now.parquet'")
+    else:
+        with closing(sqlite3.connect("all.db")) as database:
+            pl.read_parquet("now.parquet").to_pandas().to_sql("scores", database, index=False)
+    monkeypatch.setenv("WAREHOUSE", f"{'duckdb' if seed % 2 else 'sqlite'}:///all.db")
+    query = 'SELECT * FROM scores WHERE "at" BETWEEN :window_start AND :window_end'
+    config = from_files["config"]
+    config["data"] |= {"url_env": "WAREHOUSE", "query": query}
+    same(figures(evaluate(config, as_of=DAY).to_dict()), figures(from_files))
 
 
 @SEEDS

@@ -1,0 +1,113 @@
+"""DuckDB, whose rows come as Arrow batches."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, unquote
+
+import polars as pl
+
+from evalsteps.load import columnar, dataset
+from evalsteps.load.databases.cells import as_column
+from evalsteps.load.databases.faults import Fault, error_for, told
+from evalsteps.load.databases.queries import Query
+from evalsteps.load.dataset import LoadedPart, keep
+from evalsteps.load.request import Request
+from evalsteps.support.bad_data import bad_data
+from evalsteps.support.errors import ConfigError, missing_extra
+
+# The types that reach polars as they are. It cannot hold the others whole (HUGEINT, BIT, INTERVAL), so they are text.
+_KEPT = frozenset(
+    """
+    boolean tinyint smallint integer bigint utinyint usmallint uinteger ubigint float double decimal varchar blob
+    date timestamp timestamp_s timestamp_ms timestamp_ns
+    """.split()  # noqa: SIM905
+) | {"timestamp with time zone"}
+# By how DuckDB's message starts. An error in the midst of the rows comes through Arrow, and has lost its class.
+_FAULTS: dict[str, Fault] = {
+    "Catalog Error: Table": "missing",
+    "Binder Error: Referenced column": "missing",
+    "IO Error: No files found": "missing",
+    "IO Error: Could not set lock": "transient",
+    "HTTP Error": "transient",
+    "Catalog Error": "wrong query",
+    "Binder Error": "wrong query",
+    "Parser Error": "wrong query",
+}
+
+
+def read_duckdb(address: str, folder: Path, query: Query, request: Request) -> LoadedPart:
+    try:
+        import duckdb
+        import pyarrow
+    except ImportError:
+        raise missing_extra("DuckDB", "duckdb") from None
+    name, _, options = address.partition("?")
+    path, is_file = folder / unquote(name), name != ":memory:"
+    if is_file and not path.is_file():
+        raise bad_data(f"there is no DuckDB file {path}", code="missing_file")
+    settings = {"file_search_path": str(folder.absolute()), **dict(parse_qsl(options))}
+    settings.pop("access_mode", None)
+    try:
+        with duckdb.connect(str(path) if is_file else name, read_only=is_file) as connection:
+            for key, value in settings.items():  # after connecting, when extensions have added theirs
+                connection.execute(f'SET "{key}" = ?', [value])
+            text = query.written(lambda name: f"${name}")
+            # Even on a read-only database, COPY and EXPORT write files.
+            if [each.type for each in connection.extract_statements(text)] != [duckdb.StatementType.SELECT]:
+                raise ConfigError(f"{request.section}.query must be a single SELECT")
+            days = {name: request.parameters[name] for name in query.parameters}
+            return _read(connection.sql(text, params=days or None), request)
+    except (duckdb.Error, pyarrow.ArrowException, OSError) as error:
+        cause = told(error, f"duckdb:///{address}")
+    if "not a valid DuckDB database" in cause:
+        raise bad_data(f"{path}: {cause}", code="damaged_file")
+    fault: Fault = next((fault for start, fault in _FAULTS.items() if cause.startswith(start)), "lasting")
+    raise error_for(fault, cause, request)
+
+
+def _read(relation: Any, request: Request) -> LoadedPart:
+    header = relation.columns
+    places = columnar.places_to_read(header, request)
+    fields = [f'#{at + 1}{"" if _is_kept(relation.types[at]) else "::VARCHAR"} AS "{at}"' for at in places]
+    relation = relation.project(", ".join(fields))
+    if request.most_rows:
+        relation = relation.limit(request.most_rows)
+    whole = LoadedPart([], header, typed=True)
+    for frame in _frames(relation):
+        part = columnar.read_columns(frame, header, {at: str(at) for at in places}, request)
+        kept = [keep(each.reader.read(frame.columns), each.columns, request.spill) for each in part.row_groups]
+        whole = replace(part, row_groups=[*whole.row_groups, *kept])
+    return whole
+
+
+def _is_kept(column_type: Any) -> bool:
+    if column_type.id in ("list", "array"):
+        return _is_kept(column_type.children[0][1])
+    if column_type.id in ("struct", "map"):
+        return all(_is_kept(child) for _, child in column_type.children)
+    return column_type.id in _KEPT
+
+
+def _frames(relation: Any) -> Iterator[pl.DataFrame]:
+    for batch in relation.to_arrow_reader(dataset.BATCH_ROWS):
+        yield pl.DataFrame([_printable(column) for column in pl.DataFrame(batch)])
+
+
+def _printable(column: pl.Series) -> pl.Series:
+    """Times are in UTC whatever the session's zone. 'infinity' is the largest integer, on which polars would panic."""
+    if column.dtype == pl.Binary:
+        return as_column(column.to_list()).alias(column.name)
+    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
+        column = column.dt.convert_time_zone("UTC")
+    if column.dtype not in (pl.Date, pl.Datetime):
+        return column
+    ticks = column.to_physical()
+    largest = 2**31 - 1 if column.dtype == pl.Date else 2**63 - 1
+    is_endless = (ticks.abs() == largest).fill_null(False)
+    if not is_endless.any():
+        return column
+    finite = column.clear(len(column)).zip_with(is_endless, column).cast(pl.String)
+    endless = ticks.sign().replace_strict({1: "infinity", -1: "-infinity"}, default=None)
+    return endless.zip_with(is_endless, finite)

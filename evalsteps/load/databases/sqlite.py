@@ -1,0 +1,55 @@
+"""SQLite, through Python's own driver, with the file opened read-only."""
+
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from urllib.parse import parse_qs, unquote
+
+from evalsteps.load.databases.cells import read_rows
+from evalsteps.load.databases.queries import Query
+from evalsteps.load.dataset import LoadedPart
+from evalsteps.load.request import Request
+from evalsteps.support.bad_data import bad_data
+from evalsteps.support.errors import ConfigError, TransientError
+
+SECONDS_FOR_A_LOCK = 30
+
+
+def read_sqlite(address: str, folder: Path, query: Query, request: Request) -> LoadedPart:
+    name, _, options = address.partition("?")
+    path = folder / unquote(name.removeprefix("file:") if "uri" in parse_qs(options) else name)
+    if not path.is_file():
+        raise bad_data(f"there is no SQLite file {path}", code="missing_file")
+    try:
+        try:
+            return _read(path, query, request, str)
+        except sqlite3.OperationalError as error:
+            if not str(error).startswith("Could not decode"):
+                raise
+        # Slower, but it lets half an emoji through.
+        return _read(path, query, request, partial(str, encoding="utf-8", errors="surrogatepass"))
+    except UnicodeDecodeError as error:
+        cause = f"{path}: the query gives text that is not UTF-8 ({error.object[:40]!r})"
+        raise bad_data(cause, code="wrong_encoding") from None
+    except sqlite3.Error as error:
+        kind = getattr(error, "sqlite_errorname", "")
+        if kind.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            raise TransientError(f"{path}: {error}", code="database_locked") from None
+        if kind.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            raise bad_data(f"{path}: {error}", code="damaged_file") from None
+        # SQLite has one error code for a missing table and for a syntax error.
+        if str(error).startswith("no such"):
+            raise bad_data(f"{path}: {error}", code="missing_table_or_column") from None
+        raise ConfigError(f"{request.section}.query: {error}") from None
+
+
+def _read(path: Path, query: Query, request: Request, decode: Callable[[bytes], str]) -> LoadedPart:
+    uri = f"{path.absolute().as_uri()}?mode=ro"
+    with closing(sqlite3.connect(uri, uri=True, timeout=SECONDS_FOR_A_LOCK)) as connection:
+        connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # or VACUUM INTO could still write a file
+        connection.text_factory = decode
+        days = {name: request.parameters[name].isoformat() for name in query.parameters}  # SQLite's dates are text
+        cursor = connection.execute(query.written(lambda name: f":{name}"), days)
+        return read_rows(cursor.fetchmany, [column[0] for column in cursor.description or ()], request, {})

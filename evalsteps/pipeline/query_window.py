@@ -1,0 +1,164 @@
+"""The days that a query is given as :window_start, :window_end and :as_of, and the proof that they hid no row.
+
+To a database a date is a midnight, in a zone of its own. So `scored_at <= :window_end` leaves out most of the last
+day, and in another zone both ends are off by some hours. Only the rows can tell whether that happened.
+"""
+
+import datetime
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from evalsteps.config import Config
+from evalsteps.config.roles import TIME
+from evalsteps.config.sections import Source
+from evalsteps.config.spans import before
+from evalsteps.load import Dataset, Request, wanted_by
+from evalsteps.load.databases import query_of
+from evalsteps.load.databases.queries import AS_OF, WINDOW_END, WINDOW_START, Query
+from evalsteps.result import Note
+from evalsteps.support.bad_data import BadData, bad_data
+from evalsteps.support.words import counted
+from evalsteps.validate import Population
+from evalsteps.validate.columns import Columns
+from evalsteps.validate.window import Window, select, window_ending
+
+Parameters = Mapping[str, datetime.date]
+
+_LONG_AGO = datetime.date(1900, 1, 1)  # every database can hold it
+_NO_ROWS = {"no_rows", "filter_keeps_nothing"}
+
+
+def parameters_by_section(
+    config: Config, as_of: datetime.date, populations: Sequence[Population]
+) -> dict[str, Parameters]:
+    """The labels have no time by which to see that a day was cut short, so they always get the wider dates."""
+    needed = parameters_for(config, as_of, populations)
+    return {"data": needed, "labels": widened(needed), "reference": parameters_for(config, as_of)}
+
+
+def parameters_for(config: Config, as_of: datetime.date, populations: Sequence[Population] | None = None) -> Parameters:
+    """The window spans the days of these populations, and by default those of the mature and the recent rows."""
+    if not config.data.window:
+        return {AS_OF: as_of}
+    wait = config.labels.mature_after if config.labels else None
+    waits = populations is None or any(each.source == "mature" for each in populations)
+    start = window_ending(before(as_of, wait) if wait and waits else as_of, config.data.window).first
+    # A slice whose newest row is older than the window would vanish, and its age could then breach no gate.
+    if start is None or any(each.source == "all" and each.cuts for each in populations or ()):
+        start = _LONG_AGO
+    return {WINDOW_START: start, WINDOW_END: as_of, AS_OF: as_of}
+
+
+def uses_the_window(source: Source) -> bool:
+    return bool(query_of(source).parameters & {WINDOW_START, WINDOW_END})
+
+
+def widened(parameters: Parameters) -> Parameters:
+    """Far enough for the first and the last day to be whole, in zones that are up to 24 hours apart."""
+    margins = {WINDOW_START: -1, WINDOW_END: 2, AS_OF: 0}
+    return {name: _moved(day, margins[name]) for name, day in parameters.items()}
+
+
+def _moved(day: datetime.date, days: int) -> datetime.date:
+    return datetime.date.fromordinal(min(max(1, day.toordinal() + days), datetime.date.max.toordinal()))
+
+
+@dataclass(frozen=True)
+class WholeDays:
+    """Loads the predictions from a query, so that no day that the run needs is cut short by its parameters."""
+
+    config: Config
+    population: Population  # one that has the time
+    request: Request
+    load: Callable[[Request], Dataset]
+
+    def rows(self) -> Dataset:
+        query, exact = query_of(self.request.source), self.request.parameters
+        if not query.parameters or not self.config.data.time:
+            return self.load(self.request)
+        found = self._fetched(self.request)
+        if isinstance(found, Dataset) and found.problems:
+            return found
+        if uses_the_window(self.request.source):
+            found = self._with_whole_ends(query, found)
+        if query.ends_with_as_of(self.config.data.time):
+            self._refuse_a_cut_as_of_day(found)
+        if isinstance(found, Dataset):
+            self._refuse_dates_compared_as_text(query, found)
+            return found
+        bound = ", ".join(f":{name} = {exact[name]}" for name in dict.fromkeys(query.names))
+        raise BadData(*(replace(each, message=f"{each.message} (with {bound})") for each in found.problems))
+
+    def _with_whole_ends(self, query: Query, found: Dataset | BadData) -> Dataset | BadData:
+        exact = self.request.parameters
+        ends = [exact[name] for name in (WINDOW_END, WINDOW_START) if name in query.parameters]
+        if not any(self._missed(day, exact[AS_OF], found) for day in ends if day != _LONG_AGO):
+            return found
+        wider = self._fetched(replace(self.request, parameters=widened(exact)))
+        window = Window(exact[WINDOW_START], exact[WINDOW_END])
+        gained = self._count(wider, window) - self._count(found, window)
+        # A query that picks among its rows, such as each customer's latest, may give fewer of the window's instead.
+        if isinstance(wider, BadData) or gained <= 0:
+            return found
+        message = (
+            f"The query left out {counted(gained, 'row')} at the ends of the window, so it was run again with wider "
+            f"dates. To save that run, compare the day in {self.config.data.timezone} with the window, not the time."
+        )
+        return replace(wider, notes=(*wider.notes, Note("query_widened", message)))
+
+    def _refuse_a_cut_as_of_day(self, found: Dataset | BadData) -> None:
+        """:as_of is never moved for the rows that are judged, since a query may go by it in any way."""
+        as_of, time = self.request.parameters[AS_OF], self.config.data.time
+        if missed := self._missed(as_of, _moved(as_of, 2), found):
+            raise bad_data(
+                f"{time}: the query leaves out {counted(missed, 'row')} up to the end of {as_of}, since :as_of is the "
+                "start of that day; write :window_end instead, or compare the time's date",
+                time,
+                code="query_cuts_a_day",
+            )
+
+    def _refuse_dates_compared_as_text(self, query: Query, found: Dataset) -> None:
+        """As text, 31.01.2026 comes after 2026-03-01 and 15.03.2026 before it. Rows far outside give that away."""
+        time, bounds = str(self.config.data.time), widened(widened(self.request.parameters))
+        cells = found.row_groups[0].read([time])[time].drop_nulls()
+        if cells.dtype != pl.String or cells.str.contains(r"^\s*\d{4}-\d\d-\d\d").all():
+            return
+        first, last = (bounds[name] if name in query.parameters else None for name in (WINDOW_START, WINDOW_END))
+        if outside := found.rows - self._count(found, Window(first, last)):
+            raise bad_data(
+                f"{time}: the query gives {counted(outside, 'row')} from outside the window, so it seems to compare "
+                f"text such as {cells[0]!r} with a date, and may miss rows; convert the column to a date in the query",
+                time,
+                code="query_compares_text",
+            )
+
+    def _missed(self, day: datetime.date, as_of: datetime.date, found: Dataset | BadData) -> int:
+        """How many of the window's rows about that day are not in `found`. Only a few days' times are fetched."""
+        exact = self.request.parameters
+        first, last = max(_moved(day, -1), exact.get(WINDOW_START, _LONG_AGO)), min(_moved(day, 1), exact[AS_OF])
+        around = widened({WINDOW_START: day, WINDOW_END: day, AS_OF: as_of})
+        times = wanted_by(self.population.reads([TIME]))
+        probe = self._fetched(replace(self.request, wanted=times, everything=False, parameters=around))
+        there = self._count(probe, Window(first, last))
+        return max(0, there - self._count(found, Window(first, last))) if there else 0
+
+    def _fetched(self, request: Request) -> Dataset | BadData:
+        """Or the complaint that there are no rows, which other dates may yet answer."""
+        try:
+            return self.load(request)
+        except BadData as error:
+            if {problem.code for problem in error.problems} <= _NO_ROWS:
+                return error
+            raise
+
+    def _count(self, found: Dataset | BadData, window: Window) -> int:
+        if isinstance(found, BadData):
+            return 0
+        request, roles = self.request, {TIME: self.population.roles[TIME]}
+        columns = Columns.of(roles, self.population.derived, found, self.population.label_rule)
+        as_of = request.parameters[AS_OF]
+        return (
+            select(self.config.data, columns, found, [window], as_of, request.spill, request.workers).datasets[0].rows
+        )
