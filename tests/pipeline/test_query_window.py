@@ -161,3 +161,10 @@ def test_targets_are_of_the_recent_rows(warehouse, command, tmp_path):
     assert command("targets", "a.toml", "--out", "list.csv", "--as-of", AS_OF).code == 0
     recent = rows.filter(pl.col("day").is_between(datetime.date(2026, 2, 22), AS_OF))
     assert sorted(pl.read_csv("list.csv")["id"]) == sorted(recent["id"])
+
+
+@on("sqlite", "duckdb")
+def test_with_a_filter(warehouse):
+    fill(warehouse)
+    data = DAYS | {"time": "seen", "filter": "tier == 'pro' and p > 0.1"}
+    same(figures(warehouse.judged(BY_TIME, data, AS_OF)), figures(warehouse.judged(ALL, data, AS_OF)))

@@ -183,3 +183,9 @@ def test_a_missing_driver_says_what_to_install(start, module, advice, monkeypatc
     assert type(error) is RunError
     assert advice in str(error)
     assert "hunter2" not in said
+
+
+@on()
+def test_a_column_that_a_join_repeats(warehouse):
+    assert value(warehouse.judged(f"{ONE_ROW}, 1.0 AS y"), "rows") == 1
+    assert "they differ" in complaint(warehouse.judged(f"{ONE_ROW}, 0 AS y"))
