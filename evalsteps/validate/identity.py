@@ -111,6 +111,6 @@ def _rows_with(reader: RoleReader, suspects: Hashes, lazy_batch: LazyBatch) -> p
     """Each id that has one of the suspected hashes, with its count and its first rows."""
     frame = reader.read(lazy_batch, reader.ids)
     ids = pl.DataFrame({str(at): frame[key].cast(pl.String) for at, key in enumerate(reader.ids)})
-    suspected = np.isin(combine(hash_key(frame[key]) for key in reader.ids), suspects)
+    suspected = np.isin(combine(hash_key(frame[key]) for key in reader.ids), suspects, kind="sort")
     rows = ids.with_columns(row=pl.Series(lazy_batch.row_numbers())).filter(pl.Series(suspected)).drop_nulls()
     return rows.group_by(ids.columns).agg(pl.len().cast(pl.Int64).alias("count"), pl.col("row").head(EXAMPLES))
