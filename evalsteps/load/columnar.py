@@ -9,8 +9,10 @@ from typing import Any, BinaryIO, Literal
 import polars as pl
 
 from evalsteps.load.dataset import BATCH_ROWS, Held, LoadedPart, RowGroup, keep, text_columns
+from evalsteps.load.pandas_types import RangeIndex, metadata_in_arrow
 from evalsteps.load.panics import unprinted_panics
 from evalsteps.load.request import Request
+from evalsteps.load.stored_types import Conversions
 from evalsteps.load.vectors import element_advice, holds_vectors
 from evalsteps.support import s3
 from evalsteps.support.bad_data import BadData, bad_data
@@ -18,6 +20,7 @@ from evalsteps.support.errors import TransientError
 from evalsteps.support.spill import Spill
 
 Format = Literal["Parquet", "Arrow"]
+_SCHEMA_BYTES = 4 << 20  # an Arrow file's schema is at its start, and is looked for this far
 
 
 class DamagedFile(BadData):
@@ -71,30 +74,38 @@ def read_columnar(
             scan = _scan_parquet(source, request)
         elif file is not None and _is_stream(file):
             # As bytes: polars would start at the descriptor's position, which Python's buffer has moved on.
-            return read_frame(pl.read_ipc_stream(file.read()), request)
+            content = file.read()
+            return read_frame(
+                with_index(pl.read_ipc_stream(content), metadata_in_arrow(content[:_SCHEMA_BYTES])), request
+            )
         else:
             scan = pl.scan_ipc(source, glob=False, hive_partitioning=False)
-        schema = scan.collect_schema()
         height = scan.select(pl.len()).collect().item()
+        if index := RangeIndex.described_in(_pandas_metadata(file, source, format)):
+            scan = index.added_to(scan, height)
+        schema = scan.collect_schema()
     if request.most_rows:
         height = min(height, request.most_rows)
     header = schema.names()
     columns = {name: header[at] for name, at in request.positions(header).items()}
-    _refuse_unusable(schema, header, columns, request)
+    conversions = Conversions(schema, columns, request)
+    _refuse_unusable(conversions.schema, header, columns, request)
     places = {name: at for at, name in enumerate(header) if name in columns.values()}
     readers = [
         _Rows(scan, places, at, min(BATCH_ROWS, height - at), path or "", format, etag) for at in _starts(height)
     ]
     if path is None:
-        row_groups = [keep(each.read(list(places)), columns, request.spill, each.rows) for each in readers]
+        row_groups = [
+            keep(conversions.applied_to(each).read(list(places)), columns, request.spill, each.rows) for each in readers
+        ]
         return LoadedPart(row_groups, header, typed=True, nested=_nested(schema))
     numbers = frozenset(columns[name] for name in columns if "number" in request.wanted.get(name, ()))
-    text = text_columns(schema, columns)
+    text = text_columns(conversions.schema, columns)
     row_groups = []
     for rows in readers:
         # What is remembered lives in this process, and cannot go to a worker on another machine.
         reader = rows if request.workers.remote else _Remembered(rows, numbers, request.spill)
-        row_groups.append(RowGroup(reader, rows.rows, columns, text))
+        row_groups.append(RowGroup(conversions.applied_to(reader), rows.rows, columns, text))
     return LoadedPart(row_groups, header, typed=True, nested=_nested(schema))
 
 
@@ -116,6 +127,19 @@ def _scan_parquet(source: Any, request: Request) -> pl.LazyFrame:
     return scan
 
 
+def _pandas_metadata(file: BinaryIO | None, source: Any, format: Format) -> str | None:
+    if format == "Parquet":
+        return pl.read_parquet_metadata(source).get("pandas")
+    assert file
+    file.seek(0)
+    return metadata_in_arrow(file.read(_SCHEMA_BYTES))
+
+
+def with_index(frame: pl.DataFrame, pandas_metadata: str | bytes | None) -> pl.DataFrame:
+    index = RangeIndex.described_in(pandas_metadata)
+    return index.added_to(frame.lazy(), frame.height).collect() if index else frame
+
+
 def read_frame(frame: pl.DataFrame, request: Request) -> LoadedPart:
     return read_columns(frame, frame.columns, dict(enumerate(frame.columns)), request)
 
@@ -123,10 +147,16 @@ def read_frame(frame: pl.DataFrame, request: Request) -> LoadedPart:
 def read_columns(frame: pl.DataFrame, header: Sequence[str], stored: Mapping[int, str], request: Request) -> LoadedPart:
     """`frame` may have only some columns of `header`, and under other names. `stored` has those names by place."""
     columns = {name: stored[at] for name, at in request.positions(header).items()}
-    _refuse_unusable(frame.schema, header, columns, request)
-    text = text_columns(frame.schema, columns)
-    slices = [frame.slice(at, BATCH_ROWS) for at in _starts(frame.height)]
-    row_groups = [RowGroup(Held(each), each.height, columns, text) for each in slices]
+    conversions = Conversions(frame.schema, columns, request)
+    _refuse_unusable(conversions.schema, header, columns, request)
+    text = text_columns(conversions.schema, columns)
+    used = list(dict.fromkeys(columns.values()))
+    row_groups = []
+    for start in _starts(frame.height):
+        rows = frame.slice(start, BATCH_ROWS)
+        # Converted at once, since a worker could not take the cells in as they are.
+        cells = conversions.applied_to(Held(pl.DataFrame({name: rows[name] for name in used}))).read(used)
+        row_groups.append(RowGroup(Held(cells), rows.height, columns, text))
     nested = _nested(frame.schema)
     return LoadedPart(row_groups, header, typed=True, nested=[header[at] for at in stored if stored[at] in nested])
 
@@ -172,6 +202,11 @@ def _reading(name: str, format: Format, etag: str | None) -> Iterator[None]:
         if name.startswith("s3://") and isinstance(error, OSError):
             raise TransientError(f"cannot read {name}: {cause}", code="storage_unreachable") from None
         damaged = bad_data(f"the {format} file is cut off or damaged ({cause})", code="damaged_file")
+        if isinstance(error, pl.exceptions.DuplicateError):
+            damaged = bad_data(f"a {format} file cannot have a column twice ({cause})", code="duplicate_column")
+        if "dictionary key must fit" in cause and "-1" in cause:
+            what = "polars cannot read a pandas categorical with empty cells from it; store that column as text"
+            damaged = bad_data(f"{what} ({cause})", code="unknown_type")
         if not name:
             raise damaged from None
         raise DamagedFile(*(problem.within(name) for problem in damaged.problems)) from None

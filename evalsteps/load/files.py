@@ -13,6 +13,7 @@ from urllib.parse import unquote
 from wcmatch import glob as wcglob
 
 from evalsteps.load.folders import BucketFolders, DiskFolders
+from evalsteps.load.side_files import is_side_file
 from evalsteps.load.table_formats import refuse_tables
 from evalsteps.load.walking import is_hidden, matches, walk
 from evalsteps.result import Note
@@ -72,10 +73,14 @@ def find_files(path: str, folder: Path) -> tuple[list[File], list[Note]]:
     files, is_one = _remote(path) if s3.is_url(path) else _local(os.path.expanduser(path), folder)
     if is_one:
         return files, []
-    tables = [file for file in files if _is_table(file.name)]
+    tables, others = [], []
+    for file in files:
+        if _is_table(file.name) and not is_side_file(file.name, file.size, file.opened):
+            tables.append(file)
+        else:
+            others.append(file.name)
     if not tables:
         raise bad_data(f"there are no data files at {path}", code="no_files")
-    others = [file.name for file in files if not _is_table(file.name)]
     notes = [Note("files_skipped", f"Not read, going by their names: {listing(others)}.")] if others else []
     return sorted(tables, key=lambda file: file.name), notes
 

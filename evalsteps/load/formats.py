@@ -1,6 +1,7 @@
 """Which reader a file goes to. Its name and its first bytes must agree."""
 
 import io
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -22,6 +23,7 @@ class FileFormat:
     name: str
     extensions: tuple[str, ...] = ()
     starts_with: tuple[bytes, ...] = ()  # the first bytes of its files
+    pattern: bytes | None = None  # or an expression that those match
     text_starts_with: tuple[str, ...] = ()  # or their first characters, in lower case and without white space
     # It is given the open file, and the file's path if the rows can be read from there again and again.
     read: Callable[[BinaryIO, str | None, Request], LoadedPart] | None = None
@@ -31,6 +33,11 @@ class FileFormat:
     advice: str = "save it as CSV, Parquet, Arrow, JSON or Excel"  # for one that is known, but not read
 
 
+def _advice_with(reader: str) -> str:
+    return f"export it as Parquet, or in Python pass {reader}(path) to evaluate"
+
+
+_DUCKDB_ADVICE = "give query, and url_env with a variable that holds duckdb:///path"
 _CSV = FileFormat(name="CSV", extensions=(".csv", ".tsv", ".tab", ".txt"), read=read_text, looks_like="plain text")
 FORMATS = [
     _CSV,
@@ -64,6 +71,10 @@ FORMATS = [
     FileFormat(name="gzip", extensions=(".gz", ".gzip"), starts_with=(b"\x1f\x8b",), unpack=gunzip),
     FileFormat(name="zstd", extensions=(".zst", ".zstd"), starts_with=(b"\x28\xb5\x2f\xfd",), unpack=unzstd),
     FileFormat(name="SQLite", starts_with=(b"SQLite format 3",), advice="give url_env and query"),
+    FileFormat(name="a DuckDB database", pattern=rb".{8}DUCK..\0\0", advice=_DUCKDB_ADVICE),
+    # A header may start with ORCID, but has no control characters.
+    FileFormat(name="ORC", pattern=rb"ORC.{0,40}[\0-\x08\x0e-\x1f]", advice=_advice_with("pandas.read_orc")),
+    FileFormat(name="Avro", starts_with=(b"Obj\x01",), advice=_advice_with("polars.read_avro")),
     FileFormat(name="PDF", starts_with=(b"%PDF",)),
     FileFormat(name="bzip2", starts_with=(b"BZh91",)),
     FileFormat(name="xz", starts_with=(b"\xfd7zXZ",)),
@@ -83,8 +94,9 @@ def read_file(file: BinaryIO, path: str | None, name: str, request: Request, *, 
     found = _format_of(head, request.source.encoding)
     claimed = next((format for format in FORMATS if suffix in format.extensions), None)
     if claimed and claimed is not found and suffix not in found.also_named:
+        remedy = "rename it or save it again" if found.read or found.unpack else found.advice
         content = found.looks_like or found.name
-        cause = f"the extension {suffix} says {claimed.name}, but the content is {content}; rename it or save it again"
+        cause = f"the extension {suffix} says {claimed.name}, but the content is {content}; {remedy}"
         raise bad_data(cause, code="wrong_extension")
     file.seek(0)
     if found.read:
@@ -97,8 +109,9 @@ def read_file(file: BinaryIO, path: str | None, name: str, request: Request, *, 
 
 
 def _format_of(head: bytes, stated_encoding: str | None) -> FileFormat:
-    for format in FORMATS:
-        if head.startswith(format.starts_with):
+    # A format that has been given a reader wins over the entry that only names it.
+    for format in sorted(FORMATS, key=lambda format: format.read is None):
+        if head.startswith(format.starts_with) or (format.pattern and re.match(format.pattern, head, re.DOTALL)):
             return format
     encoding = stated_encoding or detect_encoding(io.BytesIO(head))
     words = head.decode(encoding, "ignore").lstrip("\ufeff").split()

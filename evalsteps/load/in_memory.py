@@ -1,6 +1,7 @@
 """What a Python program has in hand: a polars or pandas frame, a dict of arrays, or an Arrow stream."""
 
 import datetime
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -10,8 +11,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalsteps.load.columnar import places_to_read, read_columns, read_frame
+from evalsteps.load.binary import UUID_BYTES, bytes_as_text, is_text
+from evalsteps.load.columnar import places_to_read, read_columns, read_frame, with_index
 from evalsteps.load.dataset import LoadedPart
+from evalsteps.load.pandas_types import PERIOD
 from evalsteps.load.panics import unprinted_panics
 from evalsteps.load.request import Request, places_of
 from evalsteps.load.rows import as_text, encodable
@@ -30,6 +33,8 @@ def read_in_memory(data: Any, request: Request) -> LoadedPart:
         return replace(read_frame(rows.collect(), request), header=header)
     if isinstance(data, Mapping):
         columns = _of_mapping(data)
+    elif _repeats_a_name(data):
+        columns = [(name, pl.Series(values)) for name, values in zip(data.column_names, data.columns, strict=True)]
     elif _is_pandas(data) and data.ndim == 2:
         columns = _of_pandas(data)
     else:
@@ -52,11 +57,23 @@ def readable_again(data: Any) -> Any:
     if not hasattr(data, "__arrow_c_stream__") or isinstance(data, pl.DataFrame | pl.Series) or _is_pandas(data):
         return data
     try:
+        # polars cannot hold a name twice, so pyarrow's own table is kept for that.
+        if hasattr(data, "read_all"):
+            data = data.read_all()
+        if _repeats_a_name(data):
+            return data
+        metadata = getattr(getattr(data, "schema", None), "metadata", None) or {}
         with unprinted_panics:
-            return pl.DataFrame(data)
+            return with_index(pl.DataFrame(data), metadata.get(b"pandas"))
     except (Exception, pl.exceptions.PanicException) as error:  # the stream's producer may raise anything
         cause = (str(error).splitlines() or [type(error).__name__])[0]
         raise bad_data(f"the Arrow stream cannot be read ({cause})", code="unreadable_stream") from None
+
+
+def _repeats_a_name(data: Any) -> bool:
+    """True of a pyarrow table that has two columns of one name, as a query with a join gives."""
+    names = data.column_names if hasattr(type(data), "column_names") else ()
+    return len(set(names)) < len(names)
 
 
 def _start_of(values: Any, rows: int) -> Any:
@@ -132,10 +149,18 @@ def _from_numpy(values: np.ndarray[Any, Any]) -> pl.Series:
         return pl.Series(values.astype(values.dtype.newbyteorder("="), copy=False))
     if kind in "mM":
         return pl.Series(values if values.dtype == "M8[D]" else values.astype(f"{kind}8[us]"))
-    return _from_cells((np.char.decode(values, "utf-8", "backslashreplace") if kind == "S" else values).tolist())
+    items = values.tolist()
+    if values.dtype == f"S{UUID_BYTES}":
+        # numpy leaves out the zeros that a UUID may end with.
+        items = [item if is_text(item) else item.ljust(UUID_BYTES, b"\0") for item in items]
+    return _from_cells(items)
 
 
 def _from_pandas(column: Any) -> pl.Series:
+    if column.dtype.name == "category" and column.dtype.categories.dtype.name == "interval":
+        # An empty cell would turn every (0, 5] into (0.0, 5.0].
+        bands = pl.Series([*map(str, column.dtype.categories), None], dtype=pl.String)
+        return bands.gather(column.array.codes.astype(np.int64))
     values = column.to_numpy()
     # numpy has no missing integer, so integers with gaps come out as floats, which may have lost digits.
     became_float = values.dtype.kind == "f" and column.dtype.kind != "f"
@@ -147,7 +172,7 @@ def _from_pandas(column: Any) -> pl.Series:
 
 
 def _from_cells(cells: Sequence[Any]) -> pl.Series:
-    """Floats and durations keep their type. Anything else becomes text, which loses nothing whatever the mix."""
+    """Floats, durations and periods keep their type. Anything else becomes text, which loses nothing in any mix."""
     kinds = set(map(type, cells)) - {NoneType}
     if kinds <= {str, int, bool}:
         return pl.Series([None if cell is None else as_text(cell) for cell in cells], dtype=pl.String)
@@ -157,6 +182,13 @@ def _from_cells(cells: Sequence[Any]) -> pl.Series:
     kinds = set(map(type, known)) - {NoneType}
     if kinds and all(issubclass(kind, datetime.timedelta) for kind in kinds):
         return pl.Series(known, dtype=pl.Duration("us"))
+    if kinds == {bytes}:
+        return bytes_as_text(pl.Series(known, dtype=pl.Binary))
+    if [kind.__name__ for kind in kinds] == ["Period"]:
+        frequencies = {cell.freqstr for cell in known if cell is not None}
+        if len(frequencies) == 1:  # as pandas stores them, so that they are read as from its files
+            ordinals = pl.Series([None if cell is None else cell.ordinal for cell in known], dtype=pl.Int64)
+            return ordinals.ext.to(pl.Extension(PERIOD, pl.Int64, json.dumps({"freq": frequencies.pop()})))
     return pl.Series([None if cell is None else _text_of(cell) for cell in known], dtype=pl.String)
 
 

@@ -35,6 +35,7 @@ class Request:
     doubts_quotes: bool = True  # False for text from a writer that is known to quote rightly
     parameters: Mapping[str, datetime.date] = field(default_factory=dict)  # those that a query may use
     filter: RowFilter | None = None
+    times: frozenset[str] = frozenset()  # the wanted columns that say when a row was scored
 
     def for_readers(self) -> "Request":
         """With the filter's columns among the wanted ones."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from evalsteps.load.binary import cell_as_text
 from evalsteps.load.dataset import LoadedPart, RowGroup, keep
 from evalsteps.load.layout import refuse_data_above
 from evalsteps.load.request import Request
@@ -53,6 +54,8 @@ def as_text(value: Any) -> str:
         return ""
     if isinstance(value, str):
         return encodable(str(value))
+    if isinstance(value, bytes | bytearray | memoryview):
+        return cell_as_text(bytes(value))
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):

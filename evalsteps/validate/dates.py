@@ -2,8 +2,10 @@
 
 import datetime
 import re
+import zoneinfo
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 
 import polars as pl
 
@@ -23,14 +25,20 @@ _CLOCK = r"""(?ix)
             (?<utc>Z|UTC|GMT)
             | (?:UTC|GMT)? (?<sign>[+-]) (?<zone_hour>\d\d) :? (?: (?<zone_minute>\d\d) (?: :(?<zone_second>\d\d) )? )?
         )?
+        (?: \s* \[ (?<bracketed>[^\]]+) \] | \s+ (?<zone_name>[a-z][\w+/-]{2,}) )?
     )? $
 """
 _EPOCH = r"^\d{10}(?:\d{3}){0,3}(?:\.\d+)?$"  # seconds since 1970, or their thousandths, millionths or billionths
 _YEAR_LAST = re.compile(r"(?P<first>\d\d?)(?P<mark>[./-])(?P<second>\d\d?)(?P=mark)(?P<year>\d{4})")  # 01/02/2024
 _YEAR_FIRST = re.compile(r"(\d{4})[./-](\d\d?)[./-](\d\d?)")  # 2024-02-01
 _DIGITS_ONLY = re.compile(r"([12]\d{3})(\d\d)(\d\d)")  # 20240201
+_HOURLY = re.compile(r"(\d{4})-(\d\d)-(\d\d)[T ](?:[01]\d|2[0-3])")  # 2024-02-01T23
+# pandas' periods, each of which counts as its first day.
+_DAYS_FROM_TO = re.compile(r"(\d{4})-(\d\d)-(\d\d)/\d{4}-\d\d-\d\d")  # 2024-01-29/2024-02-04
+_PART_OF_A_YEAR = re.compile(r"(?P<year>(?:19|20)\d\d)(?:-(?P<month>\d\d)|-?Q(?P<quarter>[1-4]))?")  # 2024-02, 2024Q1
 _WEEKDAY_OR_ORDINAL = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b")
 _HOUR_DIRECTIVE = re.compile(r"%[-_0]?[HIkRTlXc+]")  # those of strptime that read an hour
+_LONE_HOUR = re.compile(r"(?!.*%[-_0]?[MRTXcr+]).*%[-_0]?[HIkl]")  # a format with an hour but no minute
 _DAY_AND_HOUR = r"^20\d\d(?:0[1-9]|1[0-2])[0-3]\d[0-2]\d$"  # ten digits too, so it needs date_format
 _MONTHS = ("january february march april may june july august september october november december").split()  # noqa: SIM905
 _MOST_DAYS = 100_000
@@ -87,8 +95,11 @@ def _month_is_first(dates: Iterable[re.Match[str]], name: str) -> bool:
 
 def _unambiguous(text: str) -> datetime.date:
     """A date with the year first, or with the month in words. ValueError if it is neither."""
-    if found := _YEAR_FIRST.fullmatch(text) or _DIGITS_ONLY.fullmatch(text):
-        return datetime.date(*map(int, found.groups()))
+    for form in (_YEAR_FIRST, _DIGITS_ONLY, _HOURLY, _DAYS_FROM_TO):
+        if found := form.fullmatch(text):
+            return datetime.date(*map(int, found.groups()))
+    if found := _PART_OF_A_YEAR.fullmatch(text):
+        return datetime.date(int(found["year"]), int(found["month"] or 3 * int(found["quarter"] or 1) - 2), 1)
     words = _WEEKDAY_OR_ORDINAL.sub("", text.lower())
     # Each unpacking raises ValueError unless there is exactly one.
     (name,) = re.findall(r"[a-z]+", words)
@@ -126,11 +137,25 @@ def _by_format(text: pl.Series, data: Data) -> pl.Series:
     has_clock = _HOUR_DIRECTIVE.search(form)
     try:
         if has_clock:
-            return days_of(text.str.to_datetime(form.replace(".%f", "%.f"), strict=False), data, {})
+            return _by_format_with_clock(text, form, data)
         parts = text.str.extract_groups(_CLOCK).struct.unnest()
         return _at_zone(parts.with_columns(parts["day"].str.to_date(form, strict=False)), data.timezone)
     except pl.exceptions.PolarsError as error:
         raise ConfigError(f"data.date_format: {form!r} cannot be used: {str(error).splitlines()[0]}") from None
+
+
+def _by_format_with_clock(text: pl.Series, form: str, data: Data) -> pl.Series:
+    zones = None
+    if form.endswith(" %Z") and "z" not in form:  # polars would skip the zone's name
+        text, zones = text.str.extract(r"^(.*) \S+$"), text.str.extract(r"( \S+)$")
+        form = form.removesuffix(" %Z")
+    if _LONE_HOUR.match(form):  # polars takes no hour without a minute
+        text, form = "00 " + text, f"%M {form}"
+    times = text.str.to_datetime(form.replace(".%f", "%.f"), strict=False)
+    if zones is None:
+        return days_of(times, data, {})
+    parts = (times.dt.to_string("%F %T") + zones).str.extract_groups(_CLOCK).struct.unnest()
+    return _at_zone(parts.with_columns(parts["day"].str.to_date("%F", strict=False)), data.timezone)
 
 
 def _detected(text: pl.Series, zone: str, calendar: Calendar) -> pl.Series:
@@ -160,8 +185,34 @@ def _at_zone(parts: pl.DataFrame, zone: str) -> pl.Series:
         day=pl.when(is_a_time).then("day"),
         seconds=60 * (pl.col("day").cast(pl.Int64) * 1440 + 60 * hour + minute) + second.clip(0, 59) - offset,
         zoned=(pl.col("utc").is_not_null() | pl.col("sign").is_not_null()) & is_a_time,
+        name=pl.when(is_a_time).then(pl.coalesce("bracketed", "zone_name")),
     )
-    return _local_day(table["seconds"], zone).zip_with(table["zoned"], table["day"])
+    # An offset says more than a name beside it: it tells apart the hour that comes twice in autumn.
+    by_name = table["name"].is_not_null() & ~table["zoned"]
+    seconds = table["seconds"]
+    if by_name.any():
+        seconds = _from_named_zones(seconds, table["name"]).zip_with(by_name, seconds)
+    return _local_day(seconds, zone).zip_with(table["zoned"] | by_name, table["day"])
+
+
+def _from_named_zones(clock_seconds: pl.Series, names: pl.Series) -> pl.Series:
+    """Seconds since 1970 in UTC. Null for a time that its zone skipped, and for a name that is no zone."""
+    clocks = (clock_seconds * 1000).cast(pl.Datetime("ms"))
+    seconds = clock_seconds.clear(len(clock_seconds))
+    for name in _zone_names().intersection(names.unique()):
+        with suppress(pl.exceptions.ComputeError):  # the system may know a zone that polars does not
+            there = clocks.dt.replace_time_zone(name, ambiguous="earliest", non_existent="null")
+            seconds = there.dt.epoch("s").zip_with(names.eq_missing(name), seconds)
+    return seconds
+
+
+@cache
+def _zone_names() -> frozenset[str]:
+    """Without abbreviations: CST is in China or in Chicago, and people write EST in summer too."""
+    return frozenset(name for name in zoneinfo.available_timezones() if "/" in name or not name.isupper()) | {
+        "UTC",
+        "GMT",
+    }
 
 
 def _local_day(seconds: pl.Series, zone: str) -> pl.Series:

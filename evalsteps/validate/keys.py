@@ -7,10 +7,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from evalsteps.load.binary import dashed
 from evalsteps.load.numbers import parse_text
 from evalsteps.support.spellings import canonical_times, canonical_values
 
 _PLAIN_WHOLE_NUMBER = r"^(?:0|-?[1-9][0-9]*)$"
+_UUID = r"^(?i:[0-9a-f]{32}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$"
+_WITH_OFFSET = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?[+-]\d\d(?::?\d\d)?$"
 _GLANCE = 100  # rows; most columns of codes give themselves away at once
 
 
@@ -42,9 +45,25 @@ def as_key(column: pl.Series, by_value: bool = False) -> pl.Series:
 
 
 def as_join_key(column: pl.Series, by_value: bool) -> pl.Series:
-    """Also for times, since one side may be typed and the other text."""
+    """Also for times and UUIDs, since one side may be typed and the other text."""
     key = as_key(column, by_value)
-    return canonical_times(key) if key.dtype == pl.String else key
+    return canonical_times(_in_utc(_uuids_alike(key))) if key.dtype == pl.String else key
+
+
+def _uuids_alike(texts: pl.Series) -> pl.Series:
+    """Tools write them in either letter case, and with or without dashes."""
+    if not texts.str.len_bytes().is_in([32, 36]).any():
+        return texts
+    is_uuid = texts.str.contains(_UUID).fill_null(False)
+    return dashed(texts.str.replace_all("-", "", literal=True).str.to_lowercase()).zip_with(is_uuid, texts)
+
+
+def _in_utc(texts: pl.Series) -> pl.Series:
+    has_offset = texts.str.contains(_WITH_OFFSET).fill_null(False)
+    if not has_offset.any():
+        return texts
+    times = texts.str.replace("T", " ").str.to_datetime("%F %T%.f%#z", time_unit="ns", strict=False)
+    return times.dt.to_string("%F %T%.9f").zip_with(has_offset & times.is_not_null(), texts)
 
 
 def spelling_of(key: pl.Series) -> KeySpelling:

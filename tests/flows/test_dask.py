@@ -61,6 +61,18 @@ def test_a_filter_keeps_the_rows_that_it_does_on_one_machine(cluster, shrink):
     same(figures(on(cluster, data=data)), expected)
 
 
+def test_workers_read_the_types_of_pandas(cluster):
+    import pandas as pd
+
+    rows = ROWS.drop("id").to_pandas().rename_axis("id")
+    rows = rows.assign(at=pd.Timestamp("2026-02-01 01:00+05:30"), tier=pd.Period("2026-01", "M"))
+    os.mkdir("parts")
+    rows.to_parquet("parts/0.parquet")
+    data = DATA | {"time": "at", "period": "1mo"}
+    result = on(cluster, data=data)
+    assert value(result, "rows", period="2026-01-01") == value(result, "rows", tier="2026-01") == 3000
+
+
 def test_drift_in_every_column_is_that_of_one_machine(cluster, shrink):
     write_parts(ROWS.drop("old"))
     binary(1000, seed=1).write_csv("before.csv")
