@@ -9,7 +9,6 @@ import os
 import statistics
 import subprocess
 import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -98,13 +97,16 @@ def main():
     seconds = {name: [] for name in commands}
     for _ in range(options.repeats):  # in rounds, so that a busy moment slows them all alike
         for name, arguments in commands.items():
-            start = time.perf_counter()
+            start = os.times()
             subprocess.run([sys.executable, *arguments], stdout=subprocess.DEVNULL, check=True)
-            seconds[name].append(time.perf_counter() - start)
+            end = os.times()
+            used = end.children_user + end.children_system - start.children_user - start.children_system
+            seconds[name].append((end.elapsed - start.elapsed, used))
     print(f"A sliced result.json has {Path('history/sliced/.result').stat().st_size / 1e6:,.0f} MB.\n")
-    print("| Process | Median seconds | Least |\n|---|--:|--:|")
+    print("| Process | Seconds | Processor seconds |\n|---|--:|--:|")
     for name, times in seconds.items():
-        print(f"| {name} | {statistics.median(times):.2f} | {min(times):.2f} |")
+        elapsed, used = map(statistics.median, zip(*times, strict=True))
+        print(f"| {name} | {elapsed:.2f} | {used:.2f} |")
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from evalsteps.result.standing import Standing
 from evalsteps.support.words import one_line
 
 _BARS = "▁▂▃▄▅▆▇█"
+_ASCII_BARS = "_.-^"  # for a log that is not in Unicode
 _INDENT = 2 + max(map(len, overview.WORDS))
 _LONGEST_REASON = 300
 _WIDEST_ALIGNED_NAME = 32
@@ -28,7 +29,7 @@ def show(standings: Sequence[Standing], file: TextIO) -> None:
             (standing.mark.ljust(_INDENT), style_of(standing.mark)),
             (one_line(standing.name).ljust(width), "bold"),
             f"  {standing.run.as_of}  " if standing.run else "",
-            _bars(standing),
+            _bars(standing, _ASCII_BARS if console.options.ascii_only else _BARS),
             one_line(f"  {money.value} {money.title.lower()}") if (money := overview.amount(standing)) else "",
         )
         print_trimmed(console, line)
@@ -39,8 +40,8 @@ def show(standings: Sequence[Standing], file: TextIO) -> None:
             console.print(Text(" " * _INDENT + one_line(standing.report), "dim"), soft_wrap=True)
 
 
-def _bars(standing: Standing) -> Text:
+def _bars(standing: Standing, levels: str) -> Text:
     bars = Text(" " * (overview.TREND_RUNS - len(standing.recent)))
     for run, height in zip(standing.recent, overview.trend(standing).heights(), strict=True):
-        bars.append("·" if height is None else _BARS[round(height * (len(_BARS) - 1))], style_of(run.status))
+        bars.append("x" if height is None else levels[round(height * (len(levels) - 1))], style_of(run.status))
     return bars
