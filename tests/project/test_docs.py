@@ -2,12 +2,14 @@
 
 import os
 import re
+import runpy
 import signal
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -164,6 +166,12 @@ def test_the_speed_benchmark_runs():
     script = ROOT / "benchmarks" / "speed.py"
     table = output_of(sys.executable, script, "data", "--rows", "4000", "--repeats", "1", "--only", *wanted)
     assert all(f"| {name} |" in table for name in wanted)
+
+
+def test_the_benchmark_of_many_audits_writes_histories_that_pass(command):
+    prepare = runpy.run_path(str(ROOT / "benchmarks" / "many_audits.py"))["prepare"]
+    prepare(SimpleNamespace(audits=2, runs=3, slices=2))
+    assert "3 audits passed" in command("status", "audit-0.toml", "audit-1.toml", "previous.toml").out
 
 
 def test_the_benchmark_of_estimates_runs():
