@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 import warnings
 from functools import lru_cache
 
@@ -21,6 +22,7 @@ _HINTS: dict[type, str] = {
     ast.Invert: "use `not`",
     ast.BitXor: "use ** for a power",
 }
+_LIKE_SQL = re.compile(r"(?<![=!<>])=(?!=)|<>|\b(?:AND|OR|NOT|IN|IS)\b")
 
 Literal = str | float | bool
 
@@ -49,9 +51,10 @@ def tree_of(formula: str) -> ast.expr:
         raise FormulaError(f"the formula nests deeper than {MAX_DEPTH} levels") from None
     except (SyntaxError, ValueError) as error:
         cause = error.msg if isinstance(error, SyntaxError) else error
-        raise FormulaError(
-            f'cannot read the formula {formula[:80]!r}: {cause}. Write a name with spaces as col("the name")'
-        ) from None
+        advice = 'Write a name with spaces as col("the name")'
+        if _LIKE_SQL.search(formula):
+            advice = "It is not SQL: write ==, !=, and, or, not, in [...] and empty(...)"
+        raise FormulaError(f"cannot read the formula {formula[:80]!r}: {cause}. {advice}") from None
 
 
 def column_of(node: ast.expr) -> str | None:

@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -26,7 +27,7 @@ from evalsteps.support.errors import ConfigError
 def read_in_memory(data: Any, request: Request) -> LoadedPart:
     data = readable_again(data)
     if isinstance(data, pl.DataFrame):
-        return read_frame(data, request)
+        return read_frame(data.with_columns(_uuids_as_text(each) for each in data if each.dtype == pl.Object), request)
     if isinstance(data, pl.LazyFrame):
         header = data.collect_schema().names()
         rows = data.select(pl.nth(places_to_read(header, request))).slice(0, request.most_rows)
@@ -68,6 +69,13 @@ def readable_again(data: Any) -> Any:
     except (Exception, pl.exceptions.PanicException) as error:  # the stream's producer may raise anything
         cause = (str(error).splitlines() or [type(error).__name__])[0]
         raise bad_data(f"the Arrow stream cannot be read ({cause})", code="unreadable_stream") from None
+
+
+def _uuids_as_text(objects: pl.Series) -> pl.Series:
+    """polars has no type for them. Other objects stay as they are."""
+    if all(cell is None or isinstance(cell, uuid.UUID) for cell in objects):
+        return _from_cells(objects.to_list()).alias(objects.name)
+    return objects
 
 
 def _repeats_a_name(data: Any) -> bool:
@@ -128,7 +136,7 @@ def _as_column(name: str, values: Any) -> Any:
 def _series(values: Any, is_indexed: bool) -> pl.Series:
     """`is_indexed` says that the config asks for elements of it. Otherwise a matrix of one column is that column."""
     if isinstance(values, pl.Series):
-        return values
+        return _uuids_as_text(values) if values.dtype == pl.Object else values
     if isinstance(values, Sequence):
         return _from_cells(values)
     if values.ndim == 1:

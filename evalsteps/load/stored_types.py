@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
@@ -20,16 +21,23 @@ from evalsteps.support.bad_data import bad_data
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 os.environ.setdefault("POLARS_UNKNOWN_EXTENSION_TYPE_BEHAVIOR", "load_as_extension")
 
+_OFFSET = re.compile(r"(?:UTC|GMT)?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)")
+
+
+class _Use(NamedTuple):
+    is_time: bool
+    is_in_formula: bool
+
 
 @dataclass(frozen=True)
 class _Converted:
     source: CellReader
-    is_time: Mapping[str, bool]  # for each column that is converted
+    uses: Mapping[str, _Use]  # for each column that is converted
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
         frame = self.source.read(columns)
         return pl.DataFrame(
-            {name: _plain(frame[name], self.is_time[name]) if name in self.is_time else frame[name] for name in columns}
+            {name: _plain(frame[name], self.uses[name]) if name in self.uses else frame[name] for name in columns}
         )
 
 
@@ -41,41 +49,50 @@ class Conversions:
         # Bytes that only a user's schema looks at stay bytes.
         used = {stored for name, stored in columns.items() if name in request.wanted or is_repeat(name)}
         times = {stored for name, stored in columns.items() if name in request.times}
-        self._is_time = {
-            stored: stored in times
+        computed = {stored for name, stored in columns.items() if set(request.wanted.get(name, ())) - {"raw"}}
+        self._uses = {
+            stored: _Use(stored in times, stored in computed)
             for stored in columns.values()
             if _is_foreign(schema[stored]) or (schema[stored] == pl.Binary and stored in used)
         }
         self.schema = pl.Schema(schema)
-        for stored, is_time in self._is_time.items():
-            self.schema[stored] = _plain(pl.Series(stored, dtype=schema[stored]), is_time).dtype
+        for stored, use in self._uses.items():
+            self.schema[stored] = _plain(pl.Series(stored, dtype=schema[stored]), use).dtype
 
     def applied_to(self, reader: CellReader) -> CellReader:
-        return _Converted(reader, self._is_time) if self._is_time else reader
+        return _Converted(reader, self._uses) if self._uses else reader
 
 
 def _is_foreign(dtype: pl.DataType) -> bool:
-    return isinstance(dtype, pl.BaseExtension) or _has_fixed_offset(dtype)
+    return isinstance(dtype, pl.BaseExtension) or _offset_of(dtype) is not None
 
 
-def _has_fixed_offset(dtype: pl.DataType) -> bool:
-    """polars knows offsets of whole hours by a name."""
-    return isinstance(dtype, pl.Datetime) and bool(re.fullmatch(r"(?:UTC|GMT)?[+-][\d:]+", dtype.time_zone or ""))
+def _offset_of(dtype: pl.DataType) -> re.Match[str] | None:
+    """None for an offset of whole hours too, which polars knows by a name."""
+    return _OFFSET.fullmatch(dtype.time_zone or "") if isinstance(dtype, pl.Datetime) else None
 
 
-def _plain(cells: pl.Series, is_time: bool) -> pl.Series:
+def _plain(cells: pl.Series, use: _Use) -> pl.Series:
     dtype = cells.dtype
     if isinstance(dtype, pl.BaseExtension):
         stored = cells.ext.storage()
         try:
             if dtype.ext_name() == PERIOD:
-                return periods_as_text(stored, json.loads(dtype.ext_metadata() or "")["freq"], is_time)
+                return periods_as_text(stored, json.loads(dtype.ext_metadata() or "")["freq"], use.is_time)
             if dtype.ext_name() == INTERVAL:
                 return intervals_as_text(stored, json.loads(dtype.ext_metadata() or "")["closed"])
         except (ValueError, KeyError) as error:
             cause = f"{cells.name}: its type {dtype.ext_name()} cannot be read ({error}); store it as text"
             raise bad_data(cause, cells.name, code="unknown_type") from None
-        return _plain(stored, is_time)
-    if isinstance(dtype, pl.Datetime) and _has_fixed_offset(dtype):  # the numbers are in UTC whatever the zone
-        return cells.to_physical().cast(pl.Datetime(dtype.time_unit, "UTC"))
+        return _plain(stored, use)
+    if offset := _offset_of(dtype):
+        in_utc = cells.dt.convert_time_zone("UTC")
+        return _as_local_text(in_utc, offset) if use.is_in_formula else in_utc
     return bytes_as_text(cells) if dtype == pl.Binary else cells
+
+
+def _as_local_text(in_utc: pl.Series, offset: re.Match[str]) -> pl.Series:
+    """A formula compares a time as text, and must see the day that it would in a CSV."""
+    sign, hours, minutes = offset.groups()
+    clocks = in_utc.dt.replace_time_zone(None).dt.offset_by(f"{sign.strip('+')}{hours}h{minutes}m")
+    return clocks.cast(pl.String) + f"{sign}{hours:0>2}:{minutes}"

@@ -123,6 +123,8 @@ def test_values_are_equal_by_the_one_rule():
 
 
 def test_mistakes_in_it():
+    with pytest.raises(ConfigError, match="It is not SQL: write =="):
+        judged(OURS, {"filter": "model = 'churn'"})
     assert "data.filter: there is no column 'modle'" in complaint(judged(OURS, {"filter": "modle == 'churn'"}))
     with pytest.raises(ConfigError, match=r"data\.filter: 'churn' is text"):
         judged(OURS, {"filter": "'churn'"})

@@ -112,6 +112,15 @@ def test_a_fixed_offset_gives_the_right_day(offset, kind):
     assert parse_text(column(source, "n")).to_list() == ["1", "2"]
 
 
+@pytest.mark.parametrize("kind", ["parquet", "pandas", "csv"])
+@pytest.mark.parametrize("offset", ["+05:30", "-03:30"])
+def test_a_formula_sees_a_time_at_its_own_offset(offset, kind):
+    at = pd.to_datetime([f"{clock}{offset}" for clock in ("2026-01-31 23:59", *["2026-02-01 00:00"] * 3)])
+    source = stored(pd.DataFrame({"y": Y, "p": P, "at": at}), kind)
+    result = judged(source, {"filter": "at >= '2026-02-01'", "time": "at", "period": "1d"})
+    assert value(result, "rows", period=str(at[1].tz_convert("UTC").date())) == value(result, "rows") == 3
+
+
 @pytest.mark.parametrize("kind", TYPED)
 def test_ids_in_a_range_index(kind, monkeypatch):
     monkeypatch.setattr("evalsteps.load.columnar.BATCH_ROWS", 4)
@@ -155,11 +164,13 @@ def test_different_bytes_stay_different_and_text_stays_text(cells):
             assert text == decoded
 
 
-@pytest.mark.parametrize("kind", ["parquet", "table", "bytes", "objects"])
+@pytest.mark.parametrize("kind", ["parquet", "table", "bytes", "objects", "polars"])
 @pytest.mark.parametrize("spelt", [str, lambda each: str(each).upper(), lambda each: each.hex])
 def test_uuids_are_joined_to_their_text(kind, spelt):
     raw = [each.bytes for each in UUIDS]
     source = {"bytes": {"id": raw, "p": P}, "objects": pd.DataFrame({"id": UUIDS, "p": P})}.get(kind)
+    if kind == "polars":
+        source = pl.DataFrame({"id": pl.Series(UUIDS, dtype=pl.Object), "p": P})
     if source is None:
         source = stored(pa.table({"id": pa.array(raw, pa.uuid()), "p": P}), kind)
     pl.DataFrame({"id": list(map(spelt, UUIDS)), "y": Y}).reverse().write_csv("labels.csv")
