@@ -116,7 +116,7 @@ def _is_zone(name: str) -> bool:
 
     try:
         zoneinfo.ZoneInfo(name)
-        pl.Series(dtype=pl.Datetime("ms", name))
+        pl.Series([0], dtype=pl.Datetime("ms")).dt.replace_time_zone(name, non_existent="null")
     except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError, pl.exceptions.PolarsError):
         return False
     return True
