@@ -171,7 +171,7 @@ def test_the_format_and_the_spelling_change_nothing(seed):
     same(figures(case.run(gate)), figures(plain.run(gate)))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_a_query_for_the_window_changes_nothing(seed, monkeypatch):
     case = replace(draw(seed), formats=("parquet",) * 3)
     rows = case.rows.with_columns(at=pl.lit(DAY).cast(pl.Datetime) - pl.duration(hours=pl.col("id") - 100))

@@ -91,6 +91,14 @@ def test_a_time_that_is_cut_at_the_start_of_the_as_of_day_is_invalid(warehouse, 
 
 
 @on("sqlite")
+def test_so_is_a_day_that_ends_earlier_in_the_databases_zone(warehouse):
+    fill(warehouse, "+00:00")
+    query, data = f"{ALL} WHERE date(seen) <= :as_of", DAYS | {"time": "seen"}
+    assert value(warehouse.judged(query, data, AS_OF), "rows") == 32
+    assert "leaves out 2 rows" in complaint(warehouse.judged(query, data | {"timezone": "America/Los_Angeles"}, AS_OF))
+
+
+@on("sqlite")
 def test_dates_that_are_compared_as_text_are_invalid(warehouse):
     fill(warehouse)
     written = "SELECT * FROM (SELECT id, y, p, day AS iso, strftime('%d.%m.%Y', day) AS day FROM {t})"

@@ -15,7 +15,7 @@ from evalsteps.load.databases.queries import Query
 from evalsteps.load.dataset import LoadedPart, keep
 from evalsteps.load.request import Request
 from evalsteps.support.bad_data import bad_data
-from evalsteps.support.errors import ConfigError, missing_extra
+from evalsteps.support.errors import ConfigError, RunError, missing_extra
 
 # The types that reach polars as they are. It cannot hold the others whole (HUGEINT, BIT, INTERVAL), so they are text.
 _KEPT = frozenset(
@@ -45,9 +45,11 @@ def read_duckdb(address: str, folder: Path, query: Query, request: Request) -> L
         raise missing_extra("DuckDB", "duckdb") from None
     name, _, options = address.partition("?")
     path, is_file = folder / unquote(name), name != ":memory:"
-    if is_file and not path.is_file():
-        raise bad_data(f"there is no DuckDB file {path}", code="missing_file")
-    settings = {"file_search_path": str(folder.absolute()), **dict(parse_qsl(options))}
+    if is_file:
+        _check_file(path)
+    # A run downloads no code unless its URL asks for that.
+    settings = {"autoinstall_known_extensions": "false", "file_search_path": str(folder.absolute())}
+    settings |= parse_qsl(options)
     settings.pop("access_mode", None)
     try:
         with duckdb.connect(str(path) if is_file else name, read_only=is_file) as connection:
@@ -61,10 +63,21 @@ def read_duckdb(address: str, folder: Path, query: Query, request: Request) -> L
             return _read(connection.sql(text, params=days or None), request)
     except (duckdb.Error, pyarrow.ArrowException, OSError) as error:
         cause = told(error, f"duckdb:///{address}")
-    if "not a valid DuckDB database" in cause:
-        raise bad_data(f"{path}: {cause}", code="damaged_file")
     fault: Fault = next((fault for start, fault in _FAULTS.items() if cause.startswith(start)), "lasting")
     raise error_for(fault, cause, request)
+
+
+def _check_file(path: Path) -> None:
+    """Given another kind of file, DuckDB would go and fetch an extension for it."""
+    if not path.is_file():
+        raise bad_data(f"there is no DuckDB file {path}", code="missing_file")
+    try:
+        with path.open("rb") as file:
+            start = file.read(12)
+    except OSError as error:
+        raise RunError(f"cannot read {path}: {error.strerror}", code="database_refused") from None
+    if start[8:] != b"DUCK":
+        raise bad_data(f"{path} is not a DuckDB file", code="damaged_file")
 
 
 def _read(relation: Any, request: Request) -> LoadedPart:

@@ -78,7 +78,7 @@ def _engine(url: str, request: Request) -> Any:
         failure = _not_installed(parsed.get_backend_name(), f"SQLAlchemy has no dialect {parsed.drivername}", variable)
     except ImportError as error:
         name = parsed.get_backend_name()
-        if name not in _PACKAGES and name in sqlalchemy.dialects.__all__:
+        if name in ("mariadb", *sqlalchemy.dialects.__all__):  # these load without their driver
             name = parsed.get_driver_name()
         failure = _not_installed(name, told(error, url), variable)
     except Exception as error:  # each dialect checks its options in its own way

@@ -169,6 +169,7 @@ def test_nor_where_the_server_repeats_it(spelt, monkeypatch):
     [
         ("mysql+pymysql", "pymysql", 'pip install ".[mysql]"'),
         ("mysql", "MySQLdb", "pip install mysqlclient"),
+        ("mariadb", "MySQLdb", "pip install mysqlclient"),
         ("mssql+pyodbc", "pyodbc", "pip install pyodbc"),
         ("snowflake", "snowflake", "pip install snowflake-sqlalchemy"),
         ("duckdb", "duckdb", 'pip install ".[duckdb]"'),

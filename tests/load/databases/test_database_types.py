@@ -117,6 +117,12 @@ def test_a_duckdb_file_that_is_being_written_is_tried_again(warehouse):
         writer.communicate(b"\n")
 
 
+@on("duckdb")
+def test_duckdb_downloads_no_extension(warehouse):
+    query = "SELECT 1 AS y, 0.5 AS p, current_setting('autoinstall_known_extensions') AS g"
+    assert slices(warehouse.judged(query, {"slices": ["g"]}), "g") == {"false"}
+
+
 def test_duckdb_in_memory_reads_files(monkeypatch):
     pl.DataFrame({"y": [1, 0], "p": [0.9, 0.1]}).write_parquet("a.parquet")
     monkeypatch.setenv("WAREHOUSE", "duckdb:///:memory:")
