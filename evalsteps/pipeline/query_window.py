@@ -113,8 +113,8 @@ class WholeDays:
         as_of, time = self.request.parameters[AS_OF], self.config.data.time
         if missed := self._missed(as_of, _moved(as_of, 2), found):
             raise bad_data(
-                f"{time}: the query leaves out {counted(missed, 'row')} up to the end of {as_of}, since to the database "
-                ":as_of is the start of that day, in its own zone; write :window_end instead, or drop the condition",
+                f"{time}: the query leaves out {counted(missed, 'row')} up to the end of {as_of}, since :as_of is the "
+                "start of that day in the database's zone; write :window_end instead, or drop the condition",
                 time,
                 code="query_cuts_a_day",
             )

@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from evalsteps.load import rows
+from evalsteps.load.binary import bytes_as_text
 from evalsteps.load.columnar import places_to_read
 from evalsteps.load.dataset import LoadedPart, RowGroup, keep
 from evalsteps.load.request import Request
@@ -62,6 +63,8 @@ def as_column(cells: Sequence[Any]) -> pl.Series:
         if kinds == {datetime.datetime}:
             has_zone = next(filter(None, cells)).tzinfo is not None
             return pl.Series(cells, dtype=pl.Datetime("us", "UTC" if has_zone else None))
+        if kinds == {bytes}:
+            return bytes_as_text(pl.Series(cells, dtype=pl.Binary)).replace("", None)
         if kinds == {Decimal}:
             return pl.Series(list(map(str, cells)), dtype=pl.String).replace("None", None)
     return pl.Series([_text_of(cell) or None for cell in cells], dtype=pl.String)
@@ -70,7 +73,7 @@ def as_column(cells: Sequence[Any]) -> pl.Series:
 def _text_of(cell: Any) -> str:
     if isinstance(cell, list | tuple | dict):
         return rows.encodable(vector_text(cell))
-    return rows.as_text(bytes(cell) if isinstance(cell, memoryview | bytearray) else cell)
+    return rows.as_text(cell)
 
 
 def _next_block(

@@ -9,7 +9,6 @@ from urllib.parse import parse_qsl, unquote
 import polars as pl
 
 from evalsteps.load import columnar, dataset
-from evalsteps.load.databases.cells import as_column
 from evalsteps.load.databases.faults import Fault, error_for, told
 from evalsteps.load.databases.queries import Query
 from evalsteps.load.dataset import LoadedPart, keep
@@ -110,8 +109,6 @@ def _frames(relation: Any) -> Iterator[pl.DataFrame]:
 
 def _printable(column: pl.Series) -> pl.Series:
     """Times are in UTC whatever the session's zone. 'infinity' is the largest integer, on which polars would panic."""
-    if column.dtype == pl.Binary:
-        return as_column(column.to_list()).alias(column.name)
     if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
         column = column.dt.convert_time_zone("UTC")
     if column.dtype not in (pl.Date, pl.Datetime):

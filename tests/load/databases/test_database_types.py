@@ -151,6 +151,14 @@ def test_mixed_types_in_sqlite(warehouse, shrink, batched):
     assert "row 201" in complaint(ending_with("x'ff'"))
 
 
+@on("sqlite", "duckdb", "postgres", "mariadb")
+def test_ids_as_bytes_join_their_text(warehouse):
+    unhex = {"sqlite": "x'{}'", "postgres": "decode('{}', 'hex')"}.get(warehouse.kind, "unhex('{}')")
+    pl.DataFrame({"id": ["\\xff01", "\\xff00"], "y": [0, 1]}).write_csv("labels.csv")
+    query = f"SELECT {unhex.format('ff00')} AS id, 0.9 AS p UNION ALL SELECT {unhex.format('ff01')}, 0.1"
+    assert value(warehouse.judged(query, {"id": "id"}, labels={"path": "labels.csv"}), "roc_auc") == 1
+
+
 @given(st.lists(st.floats(allow_nan=False), min_size=1))
 def test_floats_are_spelt_as_python_spells_them(numbers):
     for number, text in zip(numbers, _as_text(pl.Series(numbers)), strict=True):
