@@ -14,6 +14,7 @@ from evalsteps.load.panics import unprinted_panics
 from evalsteps.load.request import Request
 from evalsteps.load.stored_types import Conversions
 from evalsteps.load.vectors import element_advice, holds_vectors
+from evalsteps.schemas import Problem
 from evalsteps.support import s3
 from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.errors import TransientError
@@ -89,7 +90,7 @@ def read_columnar(
     header = schema.names()
     columns = {name: header[at] for name, at in request.positions(header).items()}
     conversions = Conversions(schema, columns, request)
-    _refuse_unusable(conversions.schema, header, columns, request)
+    unusable = _unusable(conversions.schema, header, columns, request)
     places = {name: at for at, name in enumerate(header) if name in columns.values()}
     readers = [
         _Rows(scan, places, at, min(BATCH_ROWS, height - at), path or "", format, etag) for at in _starts(height)
@@ -98,7 +99,7 @@ def read_columnar(
         row_groups = [
             keep(conversions.applied_to(each).read(list(places)), columns, request.spill, each.rows) for each in readers
         ]
-        return LoadedPart(row_groups, header, typed=True, nested=_nested(schema))
+        return LoadedPart(row_groups, header, typed=True, nested=_nested(schema), unusable=unusable)
     numbers = frozenset(columns[name] for name in columns if "number" in request.wanted.get(name, ()))
     text = text_columns(conversions.schema, columns)
     row_groups = []
@@ -106,7 +107,7 @@ def read_columnar(
         # What is remembered lives in this process, and cannot go to a worker on another machine.
         reader = rows if request.workers.remote else _Remembered(rows, numbers, request.spill)
         row_groups.append(RowGroup(conversions.applied_to(reader), rows.rows, columns, text))
-    return LoadedPart(row_groups, header, typed=True, nested=_nested(schema))
+    return LoadedPart(row_groups, header, typed=True, nested=_nested(schema), unusable=unusable)
 
 
 def _scan_parquet(source: Any, request: Request) -> pl.LazyFrame:
@@ -148,7 +149,7 @@ def read_columns(frame: pl.DataFrame, header: Sequence[str], stored: Mapping[int
     """`frame` may have only some columns of `header`, and under other names. `stored` has those names by place."""
     columns = {name: stored[at] for name, at in request.positions(header).items()}
     conversions = Conversions(frame.schema, columns, request)
-    _refuse_unusable(conversions.schema, header, columns, request)
+    unusable = _unusable(conversions.schema, header, columns, request)
     text = text_columns(conversions.schema, columns)
     used = list(dict.fromkeys(columns.values()))
     row_groups = []
@@ -157,8 +158,9 @@ def read_columns(frame: pl.DataFrame, header: Sequence[str], stored: Mapping[int
         # Converted at once, since a worker could not take the cells in as they are.
         cells = conversions.applied_to(Held(pl.DataFrame({name: rows[name] for name in used}))).read(used)
         row_groups.append(RowGroup(Held(cells), rows.height, columns, text))
-    nested = _nested(frame.schema)
-    return LoadedPart(row_groups, header, typed=True, nested=[header[at] for at in stored if stored[at] in nested])
+    stored_nested = _nested(frame.schema)
+    nested = [header[at] for at, name in stored.items() if name in stored_nested]
+    return LoadedPart(row_groups, header, typed=True, nested=nested, unusable=unusable)
 
 
 def places_to_read(header: Sequence[str], request: Request) -> list[int]:
@@ -181,7 +183,9 @@ def _nested(schema: pl.Schema) -> list[str]:
     return [name for name, dtype in schema.items() if dtype.is_nested() or dtype in (pl.Binary, pl.Object)]
 
 
-def _refuse_unusable(schema: pl.Schema, header: Sequence[str], columns: Mapping[str, str], request: Request) -> None:
+def _unusable(schema: pl.Schema, header: Sequence[str], columns: Mapping[str, str], request: Request) -> list[Problem]:
+    """They are raised at once, unless a filter may yet leave out all of these rows."""
+    problems = []
     nested = _nested(schema)
     for name in sorted((request.wanted.keys() & columns.keys()) - request.elements(header).keys()):
         dtype = schema[columns[name]]
@@ -189,7 +193,10 @@ def _refuse_unusable(schema: pl.Schema, header: Sequence[str], columns: Mapping[
         has_no_unit = dtype == pl.Duration and request.wanted[name] != frozenset(["raw"])
         if columns[name] in nested or has_no_unit:
             advice = element_advice(name) if holds_vectors(dtype) else "it needs one number or text in each row"
-            raise bad_data(f"{name}: the column holds {dtype} values; {advice}", name, code="nested_values")
+            problems.append(Problem(name, 1, (), f"{name}: the column holds {dtype} values; {advice}", "nested_values"))
+    if problems and not request.filter:
+        raise BadData(problems[0])
+    return problems
 
 
 @contextmanager

@@ -99,6 +99,7 @@ class LoadedPart:
     dot_is_doubtful: bool = False  # as in a file with semicolons, where 1.234 may be a thousand
     typed: bool = False  # whether the source states its columns' types
     nested: Collection[str] = ()  # the columns that were read, and hold lists, objects or bytes
+    unusable: Sequence[Problem] = ()  # of wanted columns' types, which matter only if a filter keeps some row
     first_row: int = 0  # its place in the whole source
     elements: Collection[str] = ()  # the wanted names that have been taken out of their lists
 

@@ -1,6 +1,6 @@
 """Leaves out the rows that `filter` does not pick, before anything else looks at them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,7 +10,7 @@ import polars as pl
 from evalsteps.config.filters import RowFilter
 from evalsteps.formulas.compiler import Recipe, work_out
 from evalsteps.load.comparisons import Seen, notes_on_comparisons, texts_by_column, values_seen
-from evalsteps.load.dataset import RowGroup, example_at
+from evalsteps.load.dataset import LoadedPart, RowGroup, example_at
 from evalsteps.load.decimal_marks import decimal_marks
 from evalsteps.load.derived import all_cells, copied, derive
 from evalsteps.load.elements import with_elements
@@ -49,6 +49,7 @@ def filtered(parts: Parts, request: Request) -> tuple[Parts, list[Note]]:
     assert row_filter
     own = replace(request, wanted=wanted_by(row_filter.recipe.reads), everything=False)
     if row_filter.is_inherited and not any(own.positions(part.header) for _, part in filled(parts)):
+        _refuse_unusable(parts, request.wanted)
         message = f"All its rows are used, since it has none of the columns of {row_filter.setting}."
         return parts, [Note("filter_not_applied", message)] if own.wanted else []
 
@@ -70,6 +71,8 @@ def filtered(parts: Parts, request: Request) -> tuple[Parts, list[Note]]:
         raise _undecided(findings, row_filter, parts)
     if not filled(kept):
         raise _nothing_kept(parts, row_filter, own)
+
+    _refuse_unusable(kept, request.wanted)
 
     rows, left = (sum(each.rows for each in row_groups_of(some)) for some in (parts, kept))
     notes = [
@@ -95,8 +98,18 @@ def _reads_only_text(row_filter: RowFilter) -> bool:
     return not any(read.kind in ("number", "digits") or element_in(read.name) for read in row_filter.recipe.reads)
 
 
+def _refuse_unusable(parts: Parts, names: Collection[str]) -> None:
+    def checked(part: LoadedPart) -> LoadedPart:
+        if problems := [problem for problem in part.unusable if problem.column in names]:
+            raise BadData(*problems)
+        return part
+
+    each_part(filled(parts), checked)
+
+
 def _sift(parts: Parts, row_filter: RowFilter, marks: Mapping[str, str], request: Request) -> tuple[Parts, _Findings]:
     """Rows that it cannot decide are kept."""
+    _refuse_unusable(parts, row_filter.columns)
     row_groups = row_groups_of(parts)
     sifted = request.workers.map(partial(_sift_one, row_filter.recipe, marks), row_groups, "Filtering")
     fewer, findings = [], _Findings()
@@ -135,7 +148,9 @@ def _undecided(findings: _Findings, row_filter: RowFilter, parts: Parts) -> BadD
 
 
 def _nothing_kept(parts: Parts, row_filter: RowFilter, request: Request) -> BadData:
-    names = [name for name in request.wanted if not any(name in request.elements(part.header) for _, part in parts)]
+    lists = {name for _, part in parts for name in request.elements(part.header)}
+    lists |= {str(problem.column) for _, part in parts for problem in part.unusable}
+    names = [name for name in request.wanted if name not in lists]
     values: dict[str, set[str]] = {name: set() for name in names}
     for found in request.workers.map(partial(_some_values, names), row_groups_of(parts), "Filtering"):
         values = {name: set(sorted(values[name] | found[name])[:_VALUES_LOOKED_AT]) for name in names}

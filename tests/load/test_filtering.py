@@ -86,6 +86,16 @@ def test_in_a_folder_it_is_the_number_in_that_file_and_other_models_may_have_oth
     assert {gate["column"] for gate in result["gates"]} == {"p", "v", "model"}
 
 
+def test_another_models_file_may_hold_lists_where_ours_holds_numbers():
+    Path("d").mkdir()
+    OURS.write_parquet("d/a.parquet")
+    OURS.with_columns(model=pl.lit("fraud"), p=pl.concat_list("p", "p")).write_parquet("d/b.parquet")
+    assert value(judged("d", {"filter": "p >= 0 and model == 'churn'"}), "rows") == 150
+    for formula in ("model == 'fraud'", "p >= 0", "p == 'x'"):
+        assert "b.parquet: p: the column holds List" in complaint(judged("d", {"filter": formula}))
+    assert "keeps no row" in complaint(judged("d", {"filter": "p >= 0 and model == 'x'"}))
+
+
 def test_short_lists_of_other_models_do_not_matter_even_to_the_filter():
     rows = pl.DataFrame({"model": ["x", "churn", "churn", "churn"], "y": [1, 1, 0, 0]})
     rows = rows.with_columns(p=pl.Series([[1.0], [0.1, 0.9], [0.8, 0.2], [1.0, 0.0]]))
