@@ -9,7 +9,7 @@ from evalsteps import ConfigError, RunError
 from helpers import complaint, judged, value
 
 URL = os.environ.get("EVALSTEPS_TEST_POSTGRES")
-pytestmark = pytest.mark.skipif(not URL, reason="needs a PostgreSQL: set EVALSTEPS_TEST_POSTGRES to its URL")
+pytestmark = pytest.mark.skipif(not URL, reason="install postgresql, and set EVALSTEPS_TEST_POSTGRES to its URL")
 SCORED = """
     select lpad(n::text, 6, '0') as "ID", n % 4 = 0 as y, (n % 10 / 10.0)::numeric(4, 3) as p, 1.234::numeric as fee,
            case when n % 2 = 0 then E'a,"b"\\n' end as region, '{}'::jsonb as unused, date '2024-01-01' + n % 2 as day
