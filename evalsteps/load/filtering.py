@@ -9,7 +9,7 @@ import polars as pl
 
 from evalsteps.config.filters import RowFilter
 from evalsteps.formulas.compiler import Recipe, work_out
-from evalsteps.load.comparisons import Seen, notes_on_comparisons, texts_by_column, values_seen
+from evalsteps.load.comparisons import Seen, notes_on_comparisons, notes_on_near_misses, texts_by_column, values_seen
 from evalsteps.load.dataset import LoadedPart, RowGroup, example_at
 from evalsteps.load.decimal_marks import decimal_marks
 from evalsteps.load.derived import all_cells, copied, derive
@@ -75,9 +75,11 @@ def filtered(parts: Parts, request: Request) -> tuple[Parts, list[Note]]:
     _refuse_unusable(kept, request.wanted)
 
     rows, left = (sum(each.rows for each in row_groups_of(some)) for some in (parts, kept))
+    compared, seen = texts_by_column(row_filter.recipe.compared), seen | findings.seen
     notes = [
         Note("filtered", f"{row_filter.setting} keeps {left:,} of {rows:,} rows, and leaves out {rows - left:,}."),
-        *notes_on_comparisons(texts_by_column(row_filter.recipe.compared), seen | findings.seen),
+        *notes_on_comparisons(compared, seen),
+        *notes_on_near_misses(row_filter.setting, compared, seen),
     ]
     # A few rows of many are copied, or every pass would read the whole table again. Not so for a user's schema, which
     # takes columns of any type.

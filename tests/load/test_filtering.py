@@ -117,6 +117,13 @@ def test_a_text_that_is_in_no_row_gets_a_note():
     assert "'chrun', which is in no row" in notes(result)["value_matches_nothing"]
 
 
+def test_rows_that_only_spell_the_model_otherwise_get_a_note():
+    text("d.csv", "model,y,p", "churn,1,0.9", "churn,0,0.2", "Churn,0,0.2", "churn2,0,0.2")
+    result = judged("d.csv", CHURN)
+    assert value(result, "rows") == 2
+    assert notes(result)["filter_near_miss"].endswith("for 'churn', which is not the same as 'Churn'.")
+
+
 @pytest.mark.parametrize("cell", ["", "#REF!"])
 def test_a_row_that_cannot_be_decided_is_not_dropped_quietly(cell):
     text("d.csv", "model,y,p", "churn,1,0.9", f"{cell},1,0.1", "churn,0,0.2")
