@@ -1,4 +1,6 @@
 import os
+import shutil
+import sys
 import tempfile
 from types import SimpleNamespace
 
@@ -11,8 +13,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 # Before Prefect is imported: no test may touch the user's own Prefect, or their cloud.
-for name in [name for name in os.environ if name.startswith(("PREFECT_", "AWS_"))]:
+_NOT_OURS = ("PREFECT_", "AWS_", "GOOGLE_", "STORAGE_EMULATOR_", "AZURE_")
+for name in [name for name in os.environ if name.startswith(_NOT_OURS)]:
     del os.environ[name]
+# Nor may a cloud's library ask a metadata server, or a command line that is signed in.
+os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
+os.environ["AZURE_TOKEN_CREDENTIALS"] = "EnvironmentCredential"
 _HOME = tempfile.TemporaryDirectory(prefix="evalsteps-tests-")
 os.environ |= {"PREFECT_HOME": _HOME.name, "DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
 
@@ -80,6 +86,26 @@ def bucket(object_store, monkeypatch):
     for name, value in object_store.items():
         monkeypatch.setenv(name, value)
     return services.new_bucket()
+
+
+@pytest.fixture(scope="session")
+def azurite(tmp_path_factory):
+    installed = os.path.join(sys.prefix, "emulators", "node_modules", ".bin")
+    program = shutil.which("azurite-blob") or shutil.which("azurite-blob", path=installed)
+    if not program or not shutil.which("node"):
+        pytest.skip("needs Azurite: install Node.js and run .ci/emulators")
+    with services.azure_server(program, tmp_path_factory.mktemp("azurite")) as variables:
+        yield variables
+
+
+@pytest.fixture(params=["s3", "gs", "az"])
+def any_bucket(request, monkeypatch):
+    """In each cloud. Its `variables` lead there."""
+    variables = request.getfixturevalue("azurite" if request.param == "az" else "object_store")
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    made = services.new_container() if request.param == "az" else services.new_bucket(request.param)
+    return SimpleNamespace(**vars(made), scheme=request.param, variables=variables)
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,7 @@
 """Real servers on loopback, for tests to talk to."""
 
+import base64
+import hmac
 import json
 import os
 import socket
@@ -10,8 +12,11 @@ import urllib.request
 import uuid
 from contextlib import contextmanager, suppress
 from email import message_from_bytes, policy
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
+from urllib.parse import quote, urlencode
+from xml.etree.ElementTree import XML
 
 from helpers import eventually
 
@@ -88,33 +93,138 @@ def smtp_server():
 
 
 @contextmanager
-def s3_server():
-    from moto.server import ThreadedMotoServer
+def web_server(application):
+    """Gives the URL of a WSGI application."""
+    from werkzeug.serving import WSGIRequestHandler, make_server
 
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
+    class Quiet(WSGIRequestHandler):
+        def log(self, *_):
+            pass
+
+    server = make_server("127.0.0.1", 0, application, threaded=True, request_handler=Quiet)
+    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
     try:
+        yield f"http://127.0.0.1:{server.server_port}"
+    finally:
+        server.shutdown()
+        server.server_close()
+
+
+@contextmanager
+def s3_server():
+    """moto. It also stands in for Google's XML API, which is S3's but for its conditions, and has no emulator."""
+    from moto.server import DomainDispatcherApplication, create_backend_app
+    from werkzeug.wrappers import Request, Response
+
+    moto = DomainDispatcherApplication(create_backend_app)
+    as_s3 = create_backend_app("s3")
+    one_at_a_time = threading.Lock()  # moto tests a condition and then writes, in two steps
+
+    @Request.application
+    def application(request):
+        if generation := request.headers.get("x-goog-if-generation-match"):
+            request.environ |= {"HTTP_IF_NONE_MATCH": "*"} if generation == "0" else {"HTTP_IF_MATCH": generation}
+        is_aws = request.headers.get("Authorization", "").startswith("AWS4")
+        if not is_aws:  # moto would keep private objects from a request that is not signed its way
+            request.environ["HTTP_AUTHORIZATION"] = "AWS4-HMAC-SHA256 Credential=key/20260101/us-east-1/s3/aws4_request"
+            request.environ["RAW_URI"] = request.environ["RAW_URI"].replace("%2D", "-")  # in the bucket's name
+        with one_at_a_time:
+            answer = Response.from_app(moto if is_aws else as_s3, request.environ, buffered=True)
+        if "ETag" in answer.headers:
+            answer.headers["x-goog-generation"] = answer.headers["ETag"]
+        return answer
+
+    with web_server(application) as url:
         yield {
-            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
+            "AWS_ENDPOINT_URL": url,
             "AWS_ACCESS_KEY_ID": "test-key",
             "AWS_SECRET_ACCESS_KEY": "test-secret-value",
             "AWS_DEFAULT_REGION": "us-east-1",
-            "AWS_EC2_METADATA_DISABLED": "true",
             "AWS_MAX_ATTEMPTS": "1",
+            "STORAGE_EMULATOR_HOST": url,
         }
-    finally:
-        server.stop()
 
 
-def new_bucket():
-    import boto3
-
-    client, name = boto3.Session().client("s3"), f"test-{uuid.uuid4().hex}"
+def new_bucket(scheme="s3"):
+    name = f"test-{uuid.uuid4().hex}"
+    client = _s3_client(os.environ["AWS_ENDPOINT_URL"])
     client.create_bucket(Bucket=name)
     return SimpleNamespace(
-        url=f"s3://{name}",
-        put=lambda key, content, **options: client.put_object(Bucket=name, Key=key, Body=content, **options),
+        url=f"{scheme}://{name}",
+        put=lambda key, content: client.put_object(Bucket=name, Key=key, Body=content),
+        archive=lambda key: client.put_object(Bucket=name, Key=key, Body=b"{}", StorageClass="GLACIER"),
+        delete=lambda key: client.delete_object(Bucket=name, Key=key),
         keys=lambda: [each["Key"] for each in client.list_objects_v2(Bucket=name).get("Contents", [])],
+    )
+
+
+@cache
+def _s3_client(endpoint):
+    import boto3
+
+    return boto3.Session().client("s3", endpoint_url=endpoint)
+
+
+AZURE_ACCOUNT, AZURE_KEY = "testaccount", base64.b64encode(b"test-secret-value").decode()
+
+
+def azure_sas(permissions="rwdlac"):
+    """A token for the whole account."""
+    token = {"sp": permissions, "ss": "b", "srt": "sco", "se": "2099-01-01T00:00:00Z", "sv": "2019-12-12"}
+    signed = [AZURE_ACCOUNT, token["sp"], token["ss"], token["srt"], "", token["se"], "", "", token["sv"], ""]
+    signature = hmac.digest(base64.b64decode(AZURE_KEY), "\n".join(signed).encode(), "sha256")
+    return urlencode(token | {"sig": base64.b64encode(signature)})
+
+
+@contextmanager
+def azure_server(program, folder):
+    """Azurite."""
+    port = unused_port()
+    options = ["--blobHost", "127.0.0.1", "--blobPort", str(port), "--inMemoryPersistence", "--silent"]
+    with (folder / "azurite.log").open("w") as log:
+        server = subprocess.Popen(
+            [program, *options, "--disableTelemetry", "--skipApiVersionCheck"],
+            env=os.environ | {"AZURITE_ACCOUNTS": f"{AZURE_ACCOUNT}:{AZURE_KEY}"},
+            cwd=folder,
+            stdout=log,
+            stderr=log,
+        )
+
+    def is_up():
+        assert server.poll() is None, (folder / "azurite.log").read_text()
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return True
+
+    try:
+        eventually(is_up)
+        yield {
+            "AZURE_STORAGE_ENDPOINT": f"http://127.0.0.1:{port}/{AZURE_ACCOUNT}",
+            "AZURE_STORAGE_ACCOUNT": AZURE_ACCOUNT,
+            "AZURE_STORAGE_KEY": AZURE_KEY,
+        }
+    finally:
+        server.kill()
+        server.wait()
+
+
+def new_container():
+    name = f"test-{uuid.uuid4().hex}"
+    address = f"{os.environ['AZURE_STORAGE_ENDPOINT']}/{name}"
+
+    def ask(method, key="", query="", content=None, **headers):
+        url = f"{address}{quote(key and f'/{key}')}?{query}{azure_sas()}"
+        headers = {f"x-ms-{header.replace('_', '-')}": value for header, value in headers.items()}
+        request = urllib.request.Request(url, content, headers | {"Content-Type": "text/plain"}, method=method)
+        with urllib.request.urlopen(request, timeout=60) as answer:
+            return answer.read()
+
+    ask("PUT", query="restype=container&")
+    return SimpleNamespace(
+        url=f"az://{name}",
+        put=lambda key, content: ask("PUT", key, content=content, blob_type="BlockBlob"),
+        archive=lambda key: ask("PUT", key, "comp=tier&", access_tier="Archive"),
+        delete=lambda key: ask("DELETE", key),
+        keys=lambda: [each.text for each in XML(ask("GET", query="restype=container&comp=list&")).iter("Name")],
     )
 
 

@@ -18,7 +18,7 @@ _PATH = click.Path(path_type=Path)
 _CONFIG = click.argument("config", type=_PATH)
 _CONFIGS = click.argument("configs", type=_PATH, nargs=-1, required=True, metavar="CONFIG...")
 _DATA = click.option(
-    "--data", metavar="PATH", help="Read this file, folder, glob or s3:// URL instead of the config's source."
+    "--data", metavar="PATH", help="Read this file, folder, glob or bucket URL instead of the config's source."
 )
 _AS_OF = click.option(
     "--as-of",

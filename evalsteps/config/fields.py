@@ -23,6 +23,7 @@ from pydantic import (
 from evalsteps.config.plain import plain
 from evalsteps.config.spans import CALENDAR_UNITS, span_in
 from evalsteps.formulas.syntax import parse
+from evalsteps.support.cloud import urls
 from evalsteps.support.words import suggestion
 
 _VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
@@ -86,10 +87,8 @@ def check_location(value: Any) -> Any:
     path = os.fspath(value) if isinstance(value, os.PathLike) else value
     if not isinstance(path, str):
         return path
-    # A scheme has two letters or more, unlike a Windows drive.
-    url = re.match(r"(?P<scheme>[A-Za-z][\w+.-]+)://(?P<host>[^/]*)", path)
-    if url and (url["scheme"] != "s3" or "@" in url["host"] or ":" in url["host"]):
-        raise ValueError("must be a path, or an s3:// URL without credentials; a database goes in url_env")
+    if fault := urls.fault_in(path):
+        raise ValueError(fault)
     if "\0" in path:
         raise ValueError("must not hold a NUL character")
     return path

@@ -38,7 +38,7 @@ def gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
     if metric.of_column == EVERY_COLUMN and metric.needs == "columns" and not (config.reference or config.drift):
         yield f"{metric.name} needs a [reference] section, whose columns it stands for"
     if gate.versus == "previous" and not config.history.path:
-        yield 'versus = "previous" needs history.path, a folder or an s3:// URL that outlives this machine'
+        yield 'versus = "previous" needs history.path, a folder or a bucket that outlives this machine'
     if gate.versus == "previous" and config.data.period and PERIOD in (*gate.by, *gate.where):
         yield 'versus = "previous" would hold each period against itself; by period, use versus = "reference"'
     key, classes = config.data.label_rule.key, config.model.scores or {}

@@ -4,7 +4,7 @@ import hashlib
 import re
 from pathlib import Path
 
-from evalsteps.support import s3
+from evalsteps.support.cloud import objects, urls
 from evalsteps.support.storage import Bucket, Folder, Store
 
 DEFAULT_PATH = ".evalsteps"
@@ -12,14 +12,14 @@ DEFAULT_PATH = ".evalsteps"
 
 def store_of(name: str, path: str | None, folder: Path) -> Store:
     """A relative `path` starts at `folder`."""
-    if path and s3.is_url(path):
+    if path and urls.is_url(path):
         return Bucket(f"{path.rstrip('/')}/{folder_name(name)}")
     return Folder(_local_root(path or DEFAULT_PATH, folder) / folder_name(name))
 
 
 def exists(path: str, folder: Path) -> bool:
-    if s3.is_url(path):
-        return s3.bucket_exists(path)
+    if urls.is_url(path):
+        return objects.bucket_exists(f"{path.rstrip('/')}/")
     return _local_root(path, folder).is_dir()
 
 

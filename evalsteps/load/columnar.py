@@ -15,9 +15,8 @@ from evalsteps.load.request import Request
 from evalsteps.load.stored_types import Conversions
 from evalsteps.load.vectors import element_advice, holds_vectors
 from evalsteps.schemas import Problem
-from evalsteps.support import s3
 from evalsteps.support.bad_data import BadData, bad_data
-from evalsteps.support.errors import TransientError
+from evalsteps.support.cloud import connections, faults, objects, urls
 from evalsteps.support.spill import Spill
 
 Format = Literal["Parquet", "Arrow"]
@@ -115,7 +114,8 @@ def _scan_parquet(source: Any, request: Request) -> pl.LazyFrame:
 
     It does not say which columns those are. They are the only ones that it agrees to read with a zone instead.
     """
-    scan_as = partial(pl.scan_parquet, source, glob=False, hive_partitioning=False)
+    where = connections.for_polars(source) if isinstance(source, str) and urls.is_url(source) else {"source": source}
+    scan_as = partial(pl.scan_parquet, **where, glob=False, hive_partitioning=False)
     scan = scan_as()
     schema = scan.collect_schema()
     header = schema.names()
@@ -206,8 +206,8 @@ def _reading(name: str, format: Format, etag: str | None) -> Iterator[None]:
             yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         cause = (str(error).splitlines() or ["no cause given"])[0]
-        if name.startswith("s3://") and isinstance(error, OSError):
-            raise TransientError(f"cannot read {name}: {cause}", code="storage_unreachable") from None
+        if urls.is_url(name) and (fault := faults.fault_in_reading(name, error)):
+            raise fault from None
         damaged = bad_data(f"the {format} file is cut off or damaged ({cause})", code="damaged_file")
         if isinstance(error, pl.exceptions.DuplicateError):
             damaged = bad_data(f"a {format} file cannot have a column twice ({cause})", code="duplicate_column")
@@ -219,4 +219,4 @@ def _reading(name: str, format: Format, etag: str | None) -> Iterator[None]:
         raise DamagedFile(*(problem.within(name) for problem in damaged.problems)) from None
     finally:
         if etag:  # whether the rows came or not, they may have been another object's
-            s3.refuse_if_changed(name, etag)
+            objects.refuse_if_changed(name, etag)

@@ -1,4 +1,4 @@
-"""From a path, a folder, a glob or an s3:// URL to the files it stands for."""
+"""From a path, a folder, a glob or a bucket's URL to the files it stands for."""
 
 import os
 import re
@@ -17,8 +17,10 @@ from evalsteps.load.side_files import is_side_file
 from evalsteps.load.table_formats import refuse_tables
 from evalsteps.load.walking import is_hidden, matches, walk
 from evalsteps.result import Note
-from evalsteps.support import s3
 from evalsteps.support.bad_data import BadData, bad_data
+from evalsteps.support.cloud import objects
+from evalsteps.support.cloud.faults import Refusal
+from evalsteps.support.cloud.urls import is_url, split
 from evalsteps.support.errors import RunError
 from evalsteps.support.spill import scratch_file
 from evalsteps.support.words import listing, nearest
@@ -38,7 +40,7 @@ class File:
 
     @property
     def is_remote(self) -> bool:
-        return s3.is_url(self.location)
+        return is_url(self.location)
 
     @property
     def partition(self) -> dict[str, str | None]:
@@ -53,7 +55,7 @@ class File:
     @contextmanager
     def opened(self) -> Iterator[BinaryIO]:
         if self.is_remote:
-            with scratch_file(s3.download(self.location)) as copy:
+            with scratch_file(objects.download(self.location)) as copy:
                 yield copy
             return
         try:
@@ -70,7 +72,7 @@ class File:
 
 def find_files(path: str, folder: Path) -> tuple[list[File], list[Note]]:
     """A file that is named by itself is read whatever lies around it."""
-    files, is_one = _remote(path) if s3.is_url(path) else _local(os.path.expanduser(path), folder)
+    files, is_one = _remote(path) if is_url(path) else _local(os.path.expanduser(path), folder)
     if is_one:
         return files, []
     tables, others = [], []
@@ -163,27 +165,55 @@ def _no_such_file(target: Path) -> BadData:
 def _remote(url: str) -> tuple[list[File], bool]:
     is_glob = _WILDCARD.search(url)
     root = _fixed_start(url) if is_glob else url.rstrip("/") + "/"
-    prefix = _WILDCARD.split(url)[0]
-    listed = s3.list_objects(prefix)
-    if listed is None:
-        raise bad_data(f"there is no bucket for {url}", code="missing_bucket")
-    objects = {each.url: each for each in listed if not each.url.endswith("/")}  # the others stand for folders
+    try:
+        prefix, listed = _listed(url)
+    except Refusal as refusal:
+        if refusal.is_no_bucket:
+            raise bad_data(f"there is no bucket for {url}", code="missing_bucket") from None
+        raise
+    by_url = {each.url: each for each in listed}
 
     def file_at(location: str, name: str) -> File:
-        return File(location, name, objects[location].size, objects[location].modified, objects[location].etag)
+        return File(location, name, by_url[location].size, by_url[location].modified, by_url[location].etag)
 
     def visible(urls: Sequence[str]) -> list[str]:
         return [each for each in urls if not is_hidden(each[len(root) :])]
 
-    if url in objects:
+    folders = BucketFolders(prefix, by_url)
+    known = set(folders.known)
+
+    def is_file(location: str) -> bool:
+        """Tools write an empty object for a folder. It is listed without its slash, so by that name it is not there."""
+        return by_url[location].size > 0 or (f"{location}/" not in known and objects.head(location) is not None)
+
+    if url in by_url and is_file(url):
         return [file_at(url, url.rpartition("/")[2])], True
-    files = [file_at(each, each[len(root) :]) for each in visible(_matching_urls(url, list(objects)))]
-    folders = BucketFolders(prefix, [each.url for each in listed])
+    inside = [each for each in by_url if each.startswith(root)]
+    files = [file_at(each, each[len(root) :]) for each in visible(_matching_urls(url, inside)) if is_file(each)]
     searched = _matching_urls(url, folders.known)
     if is_glob:
         searched += wcglob.globfilter(folders.known, _for_wcmatch(url.rpartition("/")[0]), flags=_KEY_GLOB)
     refuse_tables([file.location for file in files if _is_table(file.name)], visible(searched), folders)
     return files, False
+
+
+def _listed(url: str) -> tuple[str, list[objects.Object]]:
+    """A prefix, and the objects with it that `url` may stand for. The folder above is listed only for a glob."""
+    if _WILDCARD.search(url):
+        prefix = _WILDCARD.split(url)[0]
+        return prefix, objects.starting_with(prefix)
+    folder = url.rstrip("/") + "/"
+    if url == folder or not split(url)[1]:
+        return folder, objects.under(folder)
+    try:
+        one = objects.head(url)
+    except Refusal:
+        # With rights to a folder's contents alone, its own name is forbidden. For a file, reading it tells why.
+        inside = objects.under(folder)
+        return (folder, inside) if inside else (url, objects.starting_with(url))
+    if one and one.size:
+        return url, [one]
+    return folder, [*objects.under(folder), *filter(None, [one])]
 
 
 def _matching_urls(pattern: str, urls: Sequence[str]) -> list[str]:

@@ -10,6 +10,7 @@ from evalsteps.load.assembly import assemble
 from evalsteps.load.columnar import DamagedFile, read_columnar
 from evalsteps.load.databases import read_query
 from evalsteps.load.dataset import Dataset, Input, LoadedPart
+from evalsteps.load.delta import delta_root, read_delta
 from evalsteps.load.files import File, describe, find_files
 from evalsteps.load.formats import read_file
 from evalsteps.load.in_memory import read_in_memory
@@ -18,6 +19,7 @@ from evalsteps.load.request import Request, folded
 from evalsteps.result import Note
 from evalsteps.schemas import Problem
 from evalsteps.support.bad_data import BadData
+from evalsteps.support.cloud import urls
 from evalsteps.support.errors import ConfigError, file_changed
 
 
@@ -31,11 +33,9 @@ def load(request: Request, folder: Path, data: Any = None) -> Dataset:
     if data is not None and not isinstance(data, str | os.PathLike):
         parts = [(Input("a data frame", 0), read_in_memory(data, request))]
     elif data is not None:
-        files, notes = find_files(os.fspath(data), Path())
-        parts = list(_read_files(files, request))
+        parts, notes = _read_path(os.fspath(data), Path(), request)
     elif source.path:
-        files, notes = find_files(source.path, folder)
-        parts = list(_read_files(files, request))
+        parts, notes = _read_path(source.path, folder, request)
     elif source.url_env:
         parts = [(Input(f"the query on {source.url_env}", 0), read_query(request, folder))]
     else:
@@ -50,6 +50,15 @@ def refuse_changed_files(inputs: Iterable[Input]) -> None:
             now = describe(each.source, "") if os.path.exists(each.source) else None
             if now is None or (now.size, now.modified) != (each.bytes, each.modified):
                 raise file_changed(each.source)
+
+
+def _read_path(path: str, folder: Path, request: Request) -> tuple[list[tuple[Input, LoadedPart]], list[Note]]:
+    if fault := urls.fault_in(path):
+        raise ConfigError(f"the path of the {request.section} {fault}")
+    if root := delta_root(path, folder):
+        return [(Input(root, 0), read_delta(root, request))], []
+    files, notes = find_files(path, folder)
+    return list(_read_files(files, request)), notes
 
 
 def _read_files(files: Sequence[File], request: Request) -> Iterator[tuple[Input, LoadedPart]]:

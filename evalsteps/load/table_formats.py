@@ -10,6 +10,7 @@ from evalsteps.load.folders import Folders, folders_above
 from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.words import listing
 
+DELTA_LOG = "_delta_log"
 _STARTED, _COMMITTED = "_started_", "_committed_"  # Databricks' markers, each followed by a job's id
 
 
@@ -19,17 +20,17 @@ class TableFormat:
     code: str
     marker: str  # a folder at the table's root
     holding: str | None = None  # a pattern for a file in it, where the folder's name alone says too little
-    read_with: str  # Python that gives a frame
+    read_with: str | None = None  # Python that gives a frame; None if the table is read here, by its root
 
     def is_at(self, root: str, folders: Folders) -> bool:
-        if self.marker not in folders.names(root, self.marker):
+        if not folders.has(root, self.marker):
             return False
         pattern = self.holding
         return not pattern or any(re.fullmatch(pattern, name) for name in folders.names(f"{root}{self.marker}/"))
 
 
 TABLE_FORMATS = [
-    TableFormat(name="a Delta table", code="delta_table", marker="_delta_log", read_with="polars.scan_delta(path)"),
+    TableFormat(name="a Delta table", code="delta_table", marker=DELTA_LOG),
     TableFormat(
         name="a Hudi table",
         code="hudi_table",
@@ -56,14 +57,16 @@ def refuse_tables(files: Collection[str], searched: Collection[str], folders: Fo
         for format in TABLE_FORMATS:
             if format.is_at(root, folders):
                 cause = f"{root} is {format.name}, whose files include deleted rows"
-                raise _read_it_from_python(cause, format.read_with, format.code)
+                if format.read_with is None:
+                    raise bad_data(f"{cause}; give the table's root, {root.rstrip('/')}, as the path", code=format.code)
+                raise read_it_from_python(cause, format.read_with, format.code)
     for folder in sorted(set(_possible_outputs({*names_by_folder, *searched}))):
         _refuse_unfinished_job(folder, folders)
     for folder, names in sorted(names_by_folder.items()):
         _refuse_uncommitted_files(folder, names, folders)
 
 
-def _read_it_from_python(cause: str, read_with: str, code: str) -> BadData:
+def read_it_from_python(cause: str, read_with: str, code: str) -> BadData:
     advice = f"export its current rows, or read it in Python with {read_with} and pass that to evalsteps.evaluate"
     return bad_data(f"{cause}; {advice}", code=code)
 
@@ -100,7 +103,7 @@ def _refuse_uncommitted_files(folder: str, names: Collection[str], folders: Fold
 
     def refusal(fault: str) -> BadData:
         cause = f"{folder} was written by Databricks, and {fault}"
-        return _read_it_from_python(cause, "spark.read on Databricks, then toPandas(),", "databricks_table")
+        return read_it_from_python(cause, "spark.read on Databricks, then toPandas(),", "databricks_table")
 
     added: set[str] = set()
     removed: set[str] = set()

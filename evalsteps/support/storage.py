@@ -5,17 +5,20 @@ import shutil
 import time
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Protocol
 
 from filelock import FileLock
 
-from evalsteps.support import s3
+from evalsteps.support.cloud import lease, objects
+from evalsteps.support.cloud.faults import Refusal
+from evalsteps.support.errors import RunError
 from evalsteps.support.files import write_atomically
 
 RESULT = "result.json"
+_LOCK, _LOCK_SECONDS = ".lock", 600
 _PARTIAL = ".partial-"
 _ABANDONED_AFTER_SECONDS = 86_400
 
@@ -89,7 +92,7 @@ class Folder:
         with ExitStack() as stack:
             with suppress(OSError):
                 self.root.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(FileLock(self.root / ".lock", timeout=600))
+                stack.enter_context(FileLock(self.root / _LOCK, timeout=_LOCK_SECONDS))
             yield
 
 
@@ -107,7 +110,7 @@ class Bucket:
     def runs(self) -> list[str]:
         prefix = f"{self.url}/"
         sizes = {}
-        for stored in s3.list_objects(prefix) or ():
+        for stored in _objects_under(prefix):
             run, _, name = stored.url.removeprefix(prefix).partition("/")
             if name == RESULT:
                 sizes[run] = stored.size
@@ -118,14 +121,28 @@ class Bucket:
         return self._result_sizes[run]
 
     def read(self, path: str) -> bytes:
-        return s3.get(self.location(path))
+        return objects.get(self.location(path))
 
     def write(self, path: str, content: bytes) -> None:
-        s3.put(self.location(path), content)
+        objects.put(self.location(path), content)
 
     def add_run(self, run: str, files: Mapping[str, bytes]) -> None:
         for name in sorted(files, key=lambda name: name == RESULT):
             self.write(f"{run}/{name}", files[name])
 
-    def locked(self) -> AbstractContextManager[object]:
-        return nullcontext()
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """As in a folder, without the lock if it cannot be had."""
+        with ExitStack() as stack:
+            with suppress(RunError, TimeoutError):
+                stack.enter_context(lease.held(self.location(_LOCK), _LOCK_SECONDS))
+            yield
+
+
+def _objects_under(folder: str) -> list[objects.Object]:
+    try:
+        return objects.under(folder)
+    except Refusal as refusal:
+        if refusal.is_no_bucket:
+            return []
+        raise

@@ -5,7 +5,6 @@ import json
 import os
 import signal
 
-import boto3
 import polars as pl
 import pytest
 from distributed import Client, LocalCluster
@@ -144,24 +143,27 @@ def test_the_flow_starts_a_local_cluster(prefect, tmp_path):
     same(figures(json.loads(done.stdout)), figures(judged(ROWS, DATA, **SECTIONS)))
 
 
-@pytest.mark.parametrize("during", ["validate", "measure"])
-@pytest.mark.parametrize("becomes", ["shorter", "as long", "deleted"])
-def test_an_object_that_changes_midway(cluster, bucket, object_store, during, becomes):
+@pytest.mark.parametrize(
+    ("during", "becomes"), [("validate", "shorter"), ("measure", "as long"), ("measure", "deleted")]
+)
+def test_an_object_that_changes_midway(cluster, any_bucket, during, becomes):
+    bucket, key = any_bucket, "at=06%3A00/a b#é+.parquet"
+
     def upload(rows):
         rows.write_parquet(content := io.BytesIO(), compression="uncompressed", statistics=False)
-        bucket.put("a.parquet", content.getvalue())
+        bucket.put(key, content.getvalue())
 
     def step(name, work):
         if name == during and becomes == "deleted":
-            boto3.Session().client("s3").delete_object(Bucket=bucket.url.removeprefix("s3://"), Key="a.parquet")
+            bucket.delete(key)
         elif name == during:
             upload(ROWS[:100] if becomes == "shorter" else ROWS.with_columns(p=1 - pl.col("p")))
         return work()
 
     upload(ROWS)
     with Client(cluster) as client:
-        client.run(lambda: os.environ.update(object_store))
-    config = read_config(settings({"path": f"{bucket.url}/a.parquet"}))
+        client.run(lambda variables: os.environ.update(variables), bucket.variables)
+    config = read_config(settings({"path": f"{bucket.url}/{key}"}))
     with dask_workers(cluster.scheduler_address) as workers:
         assert value(run_steps(config, workers=workers).to_dict(), "rows") == len(ROWS)
         with pytest.raises(RunError, match="changed while it was being read") as caught:

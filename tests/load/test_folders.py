@@ -3,14 +3,10 @@
 import io
 import json
 import os
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-
-from evalsteps.support import s3
 
 from helpers import binary, complaint, judged, notes, value
 
@@ -38,7 +34,7 @@ def commit(added=(), removed=()):
 @pytest.mark.parametrize(
     ("marker", "says"),
     [
-        ("_delta_log/00000000000000000000.json", "scan_delta"),
+        ("_delta_log/00000000000000000000.json", "Delta"),
         (".hoodie/hoodie.properties", "Hudi"),
         ("metadata/v2.metadata.json", "scan_iceberg"),
         ("metadata/00001-9f2c-41aa.gz.metadata.json", "Iceberg"),
@@ -96,25 +92,6 @@ def test_databricks_commits_must_list_the_files(place):
     assert "replaced or never committed ('p-tid-1-a.parquet')" in complaint(place.read("t/p*"))
     place.put("t/_committed_2", b'{"added": [')
     assert "_committed_2 cannot be read" in complaint(place.read("t"))
-
-
-def test_a_parent_that_may_not_be_listed(bucket, monkeypatch):
-    class Refusing(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(403)
-            self.end_headers()
-            self.wfile.write(b"<Error><Code>AccessDenied</Code></Error>")
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Refusing) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
-        try:
-            assert s3.names_if_allowed(f"{bucket.url}/_") == []
-        finally:
-            server.shutdown()
 
 
 def test_a_part_of_no_bytes_is_noted(place):

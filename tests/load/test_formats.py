@@ -186,7 +186,8 @@ def test_sqlite(sqlite):
         read(None, url_env="UNSET", query="select 1")
 
 
-def test_object_storage(bucket, tmp_path):
+def test_object_storage(any_bucket, tmp_path):
+    bucket = any_bucket
     bucket.put("one.csv.gz", gzip.compress(FRAME.write_csv().encode()))
     bucket.put("parts/_SUCCESS", b"")
     bucket.put("parts-old/a.csv", b"not these")
@@ -196,7 +197,7 @@ def test_object_storage(bucket, tmp_path):
     for path in ("one.csv.gz", "parts", "parts/", "parts/*/*.parquet"):
         as_clean(None, path=f"{bucket.url}/{path}")
     assert "no data files" in complaint(read(f"{bucket.url}/missing.csv"))
-    assert "no bucket" in complaint(read("s3://no-such-bucket/a.csv"))
+    assert "no bucket" in complaint(read(f"{bucket.scheme}://no-such-bucket/a.csv"))
 
 
 def test_a_file_that_changes_while_it_is_read(tmp_path):
