@@ -114,8 +114,7 @@ def _scan_parquet(source: Any, request: Request) -> pl.LazyFrame:
 
     It does not say which columns those are. They are the only ones that it agrees to read with a zone instead.
     """
-    where = connections.for_polars(source) if isinstance(source, str) and urls.is_url(source) else {"source": source}
-    scan_as = partial(pl.scan_parquet, **where, glob=False, hive_partitioning=False)
+    scan_as = partial(pl.scan_parquet, **_way_to(source), glob=False, hive_partitioning=False)
     scan = scan_as()
     schema = scan.collect_schema()
     header = schema.names()
@@ -128,9 +127,15 @@ def _scan_parquet(source: Any, request: Request) -> pl.LazyFrame:
     return scan
 
 
+def _way_to(source: Any) -> dict[str, Any]:
+    """polars' arguments for a file, a path or an object."""
+    is_remote = isinstance(source, str) and urls.is_url(source)
+    return connections.for_polars(source) if is_remote else {"source": source}
+
+
 def _pandas_metadata(file: BinaryIO | None, source: Any, format: Format) -> str | None:
     if format == "Parquet":
-        return pl.read_parquet_metadata(source).get("pandas")
+        return pl.read_parquet_metadata(**_way_to(source)).get("pandas")
     assert file
     file.seek(0)
     return metadata_in_arrow(file.read(_SCHEMA_BYTES))
