@@ -27,6 +27,7 @@ class LazyBatch:
 
     row_groups: tuple[RowGroup, ...]
     tags: StoredArray | None = None
+    encoded: RowGroup | None = None  # by role: the classes and slices as validation encoded them, a byte or two a row
 
     @property
     def rows(self) -> int:
@@ -61,6 +62,11 @@ def stacked(parts: Sequence[pl.Series]) -> pl.Series:
     if len({part.dtype for part in parts}) > 1:
         parts = [parse_text(part) if part.dtype.is_float() else part.cast(pl.String) for part in parts]
     return pl.concat(parts) if len(parts) > 1 else parts[0]
+
+
+def unshared(column: pl.Series) -> pl.Series:
+    """Text that was picked from a batch points into the batch's buffers, and would keep them all alive."""
+    return column + "" if column.dtype == pl.String else column
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from evalsteps.schemas.predictions import class_column, number_column, probabili
 from evalsteps.schemas.problems import EXAMPLES, MISSING, Problem, row_problem
 from evalsteps.support.spellings import SPREADSHEET_ERRORS
 from evalsteps.validate.classes import Classes
-from evalsteps.validate.columns import Columns, Frame, LazyBatch, ParsedBatch
+from evalsteps.validate.columns import Columns, Frame, LazyBatch, ParsedBatch, stacked, unshared
 
 _NO_RESULT = "where the formula has no finite result (an empty cell, a division by 0, or a key that a lookup lacks)"
 _RANK_HINT = '; for scores that only rank, set score_kind = "rank"'
@@ -61,7 +61,10 @@ def as_problems(faults: Iterable[Fault], inputs: Sequence[Input], advice: str = 
 
 
 def schema_for(columns: Columns, classes: Classes, absent: frozenset[str]) -> pa.DataFrameSchema:
-    """Over the roles. One that lacks a column is left out, since that problem is known already."""
+    """Over the roles. One that lacks a column is left out, since that problem is known already.
+
+    Every check must accept a range of values, which `extreme_rows` relies on.
+    """
     present = {key for key, recipe in columns.recipes.items() if not any(read.name in absent for read in recipe.reads)}
     checked: dict[str, pa.Column] = {}
     seen = set()
@@ -102,10 +105,40 @@ def _column_for(key: str, role: Role, classes: Classes) -> pa.Column | None:
     return None
 
 
+def extreme_rows(frame: Frame, schema: pa.DataFrameSchema) -> Frame:
+    """A few rows of a batch, one of which breaks the schema if any row does.
+
+    That holds since each check of `schema_for` accepts a range of values, of one column or of the sum of several.
+    """
+    summed = [
+        pl.DataFrame({key: frame[key] for key in check.statistics["columns"]}).sum_horizontal(ignore_nulls=False)
+        for check in schema.checks
+    ]
+    places: set[int | None] = {0}
+    for column in [*(frame[key] for key in schema.columns), *summed]:
+        if column.null_count():
+            places.add(column.is_null().arg_max())
+        if column.dtype.is_float() and (is_nan := column.is_nan()).any():
+            places.add(is_nan.arg_max())
+    for column in [*(frame[key] for key, checked in schema.columns.items() if checked.checks), *summed]:
+        places |= {column.arg_min(), column.arg_max()}
+    rows = sorted(place for place in places if place is not None)
+    return {key: unshared(frame[key].gather(rows)) for key in _checked_keys(schema)}
+
+
+def breaks_schema(frames: Sequence[Frame], schema: pa.DataFrameSchema) -> bool:
+    together = pl.DataFrame({key: stacked([frame[key] for frame in frames]) for key in _checked_keys(schema)})
+    return any(failures(together, schema))
+
+
+def _checked_keys(schema: pa.DataFrameSchema) -> set[str]:
+    return {*schema.columns, *(key for check in schema.checks for key in check.statistics["columns"])}
+
+
 def faults_in(
-    frame: Frame, parsed: ParsedBatch, schema: pa.DataFrameSchema, columns: Columns, lazy_batch: LazyBatch
+    frame: Frame, parsed: ParsedBatch, schema: pa.DataFrameSchema | None, columns: Columns, lazy_batch: LazyBatch
 ) -> Iterator[Fault]:
-    """`frame` is the parsed one, with classes encoded and ids trimmed."""
+    """`frame` is the parsed one, with classes encoded and ids trimmed. Without a schema, the faults that it misses."""
     for read, mask in parsed.unreadable.items():
         if read.kind == "number":
             what, code = "with a value that is not a number", "not_a_number"
@@ -113,9 +146,9 @@ def faults_in(
             what, code = "with a value that is neither true nor false", "not_a_flag"
         yield fault_at(read.name, what, mask, [parsed.cells[read.name]], lazy_batch, code=code)
     yield from _spreadsheet_errors(parsed, columns, frame, lazy_batch)
-    keys = {*schema.columns, *(key for check in schema.checks for key in check.statistics["columns"])}
-    for failure in failures(pl.DataFrame({key: frame[key] for key in keys}), schema):
-        yield from _as_fault(failure, parsed, columns, lazy_batch)
+    if schema is not None:
+        for failure in failures(pl.DataFrame({key: frame[key] for key in _checked_keys(schema)}), schema):
+            yield from _as_fault(failure, parsed, columns, lazy_batch)
     if REDEEMED in frame and TREATED in frame:
         unknown = (frame[REDEEMED].is_null() & frame[TREATED]).fill_null(False)
         if unknown.any():
@@ -135,8 +168,11 @@ def _spreadsheet_errors(parsed: ParsedBatch, columns: Columns, frame: Frame, laz
         read.name for each in recipes for read in each.reads if read.kind in ("raw", "text", "canonical")
     )
     errors = [error for error in SPREADSHEET_ERRORS if not columns.label_rule.is_missing(error)]
+    # As a slice, a column has been boiled down to its few spellings.
+    slices = [key for key in frame if columns.roles[key].purpose == "slice" and not columns.recipes[key].steps]
+    encoded = {columns.recipes[key].reads[0].name: frame[key] for key in slices}
     for name in names:
-        cells = parsed.cells[name]
+        cells = encoded.get(name, parsed.cells[name])
         texts = cells.dtype.categories if isinstance(cells.dtype, pl.Enum) else cells
         if texts.dtype in (pl.String, pl.Categorical) and texts.cast(pl.String).str.starts_with("#").any():
             mask = cells.cast(pl.String).is_in(errors).fill_null(False)

@@ -11,15 +11,18 @@ from numpy.typing import NDArray
 
 Hashes = NDArray[np.uint64]
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_AT_ONCE = 50_000  # so that they stay in the processor's cache through all steps
 
 
 def mix(values: Hashes) -> Hashes:
     """The finaliser of SplitMix64: one-to-one, and every input bit reaches every output bit."""
     mixed = values + GOLDEN
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed ^= mixed >> np.uint64(shift)
-        mixed *= np.uint64(factor)
-    mixed ^= mixed >> np.uint64(31)
+    for start in range(0, len(mixed), _AT_ONCE):
+        part = mixed[start : start + _AT_ONCE]
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+            part ^= part >> np.uint64(shift)
+            part *= np.uint64(factor)
+        part ^= part >> np.uint64(31)
     return mixed
 
 

@@ -13,6 +13,9 @@ from evalsteps.validate.columns import Columns, Frame, LazyBatch
 from evalsteps.validate.hashing import Hashes, combine, hash_key, hash_numbers
 from evalsteps.validate.keys import as_key
 
+_GLANCE = 20_000  # rows
+_MOST_SPELLINGS = 20_000
+
 
 @dataclass(frozen=True)
 class RoleReader:
@@ -40,7 +43,17 @@ class RoleReader:
         return self.keys_for("cause") if self.hashes_causes and not self.ids else []
 
     def read(self, lazy_batch: LazyBatch, keys: Sequence[str]) -> Frame:
-        return self.encode(self.columns.read(lazy_batch, keys).frame)
+        kept = lazy_batch.encoded.read(lazy_batch.encoded.columns.keys() & keys) if lazy_batch.encoded else {}
+        found = kept | self.encode(self.columns.read(lazy_batch, [key for key in keys if key not in kept]).frame)
+        return {key: found[key] for key in keys}
+
+    def worth_keeping(self, encoded: Frame) -> Frame:
+        """The roles that are small now, and were costly to encode."""
+        return {
+            key: column
+            for key, column in encoded.items()
+            if self.columns.roles[key].holds_classes or isinstance(column.dtype, pl.Enum)
+        }
 
     def encode(self, frame: Frame) -> Frame:
         encoded = dict(frame)
@@ -50,6 +63,8 @@ class RoleReader:
                 encoded[key] = as_key(column, by_value=key in self.numeric_keys)
             elif role.holds_classes:
                 encoded[key] = self.classes.encode(column, predicted=role.purpose == "prediction")
+            elif role.purpose == "slice" and column.dtype in (pl.String, pl.Categorical):
+                encoded[key] = _as_enum(column.cast(pl.String))
         return encoded
 
     def hash_contents(self, frame: Frame, keys: Sequence[str]) -> Hashes:
@@ -67,11 +82,25 @@ class RoleReader:
         if column.dtype.is_integer():
             return hash_key(as_key(column))
         # A slice has few values, so each is hashed once, in the spelling that all formats share.
+        if isinstance(column.dtype, pl.Enum) and not column.null_count():
+            return self._hash(purpose, column.dtype.categories).take(column.to_physical().to_numpy())
         texts = column.cast(pl.String).replace("NaN", None) if column.dtype.is_float() else column.cast(pl.String)
         spellings = texts.unique()
         places = texts.replace_strict(spellings, range(len(spellings)), return_dtype=pl.UInt32)
         hashes: Hashes = hash_key(as_key(spellings, by_value=True))[places.to_numpy()]
         return hashes
+
+
+def _as_enum(text: pl.Series) -> pl.Series:
+    """Left as text if it has no value, or too many to be a slice."""
+    # The first rows usually show every value, which saves looking at all rows twice.
+    for looked_at in (text.head(_GLANCE), text):
+        spellings = looked_at.unique().drop_nulls()
+        if 0 < len(spellings) <= _MOST_SPELLINGS:
+            coded = text.cast(pl.Enum(spellings.sort()), strict=False)
+            if coded.null_count() == text.null_count():
+                return coded
+    return text
 
 
 def _hash_any(column: pl.Series) -> Hashes:

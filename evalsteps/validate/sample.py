@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from evalsteps.support.arrays import Array
-from evalsteps.validate.columns import Frame, stacked
+from evalsteps.validate.columns import Frame, stacked, unshared
 from evalsteps.validate.repeats import Tags
 
 SAMPLE_ROWS = 200_000
@@ -43,13 +43,8 @@ def draw(frame: Frame, tags: Tags, rates: Array) -> Sample:
     drawn[rows] = draws[rows] < limits[strata[rows]]
     rows = rows[drawn[rows]]
     mask = pl.Series(drawn)
-    taken = {key: _unshared(column.filter(mask)) for key, column in frame.items()}
+    taken = {key: unshared(column.filter(mask)) for key, column in frame.items()}
     return Sample(taken, tags[rows], _DRAWS / limits[strata[rows]])
-
-
-def _unshared(column: pl.Series) -> pl.Series:
-    # Filtered text points into the batch's buffers, and would keep them all alive.
-    return column + "" if column.dtype == pl.String else column
 
 
 def merge_samples(parts: Sequence[Sample]) -> Sample:

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 import pandera.polars as pa
 import polars as pl
 
 from evalsteps.config.roles import LABEL
 from evalsteps.load import Dataset, comparisons
-from evalsteps.load.dataset import Input
+from evalsteps.load.dataset import Input, RowGroup, keep
 from evalsteps.result import Note
 from evalsteps.schemas.problems import MISSING, Problem
 from evalsteps.support.arrays import Array
@@ -28,7 +29,7 @@ from evalsteps.validate.classes import (
     find_classes,
 )
 from evalsteps.validate.columns import Columns, Frame, LazyBatch, ParsedBatch, lazy_batches_of
-from evalsteps.validate.faults import Fault, as_problems, fault_at, faults_in, schema_for
+from evalsteps.validate.faults import Fault, as_problems, breaks_schema, extreme_rows, fault_at, faults_in, schema_for
 from evalsteps.validate.identity import BatchHashes, Identities, hash_batch, notes_on_units
 from evalsteps.validate.keys import KeySpelling, spelling_of
 from evalsteps.validate.own_schema import import_schema, own_problems
@@ -66,7 +67,9 @@ class Table:
 
 @dataclass(frozen=True)
 class _CheckedBatch:
-    faults: list[Fault]
+    has_faults: bool  # of those that the schema does not look for
+    extreme_rows: Frame
+    encoded: Frame
     unlabelled: Fault | None
     slice_cells: list[set[Cells]]  # for each cut
     compared_values: comparisons.Seen
@@ -92,15 +95,21 @@ def validate(
     rates = sampling_rates(class_rows, dataset.rows) if population.with_intervals else None
 
     cuts = (*population.cuts, *population.groups)
-    faults: list[Fault] = []
+    has_faults = False
+    extremes: list[Frame] = []
+    encoded: list[RowGroup | None] = []
     unlabelled: list[Fault] = []
     samples: list[Sample] = []
     slice_cells: list[set[Cells]] = [set() for _ in cuts]
     compared_values: comparisons.Seen = set()
     key_spellings = dict.fromkeys(reader.keys_for("id", "cluster"), KeySpelling())
     identities = Identities(reader, dataset.rows, spill)
-    for checked in workers.map(partial(_check_batch, reader, schema, cuts, rates), lazy_batches, "Validating"):
-        faults += checked.faults
+    # What is kept in this process would only have to travel back to a worker.
+    check = partial(_check_batch, reader, schema, cuts, rates, not workers.remote)
+    for checked in workers.map(check, lazy_batches, "Validating"):
+        has_faults |= checked.has_faults
+        extremes.append(checked.extreme_rows)
+        encoded.append(_kept(checked.encoded, spill))
         compared_values |= checked.compared_values
         key_spellings = {key: seen | checked.key_spellings[key] for key, seen in key_spellings.items()}
         for known, new in zip(slice_cells, checked.slice_cells, strict=True):
@@ -118,6 +127,10 @@ def validate(
     groupings = [grouping_of(cut, cells) for cut, cells in zip(cuts, slice_cells, strict=True)]
     refuse_too_many(cuts, [len(grouping.slices) for grouping in groupings])
 
+    faults: list[Fault] = []
+    if has_faults or breaks_schema(extremes, schema):
+        by_batch = workers.map(partial(_faults_of, reader, schema), lazy_batches, "Finding the faulty rows")
+        faults += chain.from_iterable(by_batch)
     faults += identities.repeated_ids(lazy_batches, workers)
     problems = [*dataset.problems, *found.problems, *as_problems(faults, dataset.inputs)]
     if LABEL in schema.columns:
@@ -127,6 +140,7 @@ def validate(
     if problems:
         raise BadData(*problems)
 
+    lazy_batches = [replace(each, encoded=kept) for each, kept in zip(lazy_batches, encoded, strict=True)]
     sample = None
     if rates is not None:
         tagged = zip(lazy_batches, identities.tags(), strict=True)
@@ -172,7 +186,12 @@ def _spellings_in(columns: Columns, lazy_batch: LazyBatch) -> dict[str, Spelling
 
 
 def _check_batch(
-    reader: RoleReader, schema: pa.DataFrameSchema, cuts: Sequence[Cut], rates: Array | None, lazy_batch: LazyBatch
+    reader: RoleReader,
+    schema: pa.DataFrameSchema,
+    cuts: Sequence[Cut],
+    rates: Array | None,
+    keeps: bool,
+    lazy_batch: LazyBatch,
 ) -> _CheckedBatch:
     """Without sampling `rates`, the rows are not hashed either."""
     columns = reader.columns
@@ -184,7 +203,9 @@ def _check_batch(
         if hashes.tags is not None:
             sample = draw(frame, hashes.tags, rates)
     return _CheckedBatch(
-        faults=list(faults_in(frame, parsed, schema, columns, lazy_batch)),
+        has_faults=any(faults_in(frame, parsed, None, columns, lazy_batch)),
+        extreme_rows=extreme_rows(frame, schema),
+        encoded=reader.worth_keeping(frame) if keeps else {},
         unlabelled=_unlabelled_in(frame, parsed, columns, lazy_batch) if LABEL in frame else None,
         slice_cells=[cells_in(frame, cut) for cut in cuts],
         compared_values=comparisons.values_seen(parsed.cells, columns.compared_in(reader.checked)),
@@ -192,6 +213,15 @@ def _check_batch(
         hashes=hashes,
         sample=sample,
     )
+
+
+def _kept(encoded: Frame, spill: Spill) -> RowGroup | None:
+    return keep(pl.DataFrame(encoded), {key: key for key in encoded}, spill) if encoded else None
+
+
+def _faults_of(reader: RoleReader, schema: pa.DataFrameSchema, lazy_batch: LazyBatch) -> list[Fault]:
+    parsed = reader.columns.read(lazy_batch, reader.checked)
+    return list(faults_in(reader.encode(parsed.frame), parsed, schema, reader.columns, lazy_batch))
 
 
 def _unlabelled_in(frame: Frame, parsed: ParsedBatch, columns: Columns, lazy_batch: LazyBatch) -> Fault | None:

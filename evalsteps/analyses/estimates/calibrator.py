@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize, special
+from scipy import special
 
 from evalsteps.config.roles import CLUSTER
 from evalsteps.engine.batch import Batch
@@ -91,6 +91,8 @@ class CalibratorFit(Fit[Calibrator]):
         # The outer levels hold no sampled row. They take their neighbours' chances.
         inner = _Counts(counts.weight[1:-1], counts.rows, counts.squared_weight[1:-1])
         negative, positive = inner.weight.sum(axis=1).T
+        from scipy import optimize  # slow to import, and only estimates need it
+
         fitted = optimize.isotonic_regression(positive / (negative + positive), weights=negative + positive).x
         chance = np.pad(fitted.clip(0, 1), 1, mode="edge")
         band = 1 + np.arange(len(fitted)) * (BANDS - 2) // len(fitted)
@@ -162,6 +164,8 @@ def _errors(counts: _Counts, band: Ints) -> Array:
     for is_pure in (share == 0, share == 1):
         unseen[is_pure] = one_row[is_pure] / np.sqrt(is_pure.sum())
     unseen[[0, -1]] = _ERROR_OUTSIDE
+    from scipy import linalg  # slow to import, and only estimates need it
+
     independent_signs = linalg.hadamard(BUCKETS)[:BANDS] * np.random.default_rng(0).choice([-1, 1], BUCKETS)
     return np.asarray(errors + unseen[:, None] * independent_signs / np.sqrt(BUCKETS))
 
