@@ -124,7 +124,18 @@ def _scan_parquet(source: Any, request: Request) -> pl.LazyFrame:
             with suppress(pl.exceptions.SchemaError):
                 zoned.select(pl.nth(at)).head(1).collect()
                 scan = zoned
+    if pl.__version__.startswith("1.") and request.timezone != "UTC":
+        _refuse_doubtful_times(source, schema, request)
     return scan
+
+
+def _refuse_doubtful_times(source: Any, schema: pl.Schema, request: Request) -> None:
+    """polars 1 reads no column with a zone instead, so there Spark's times cannot be told from local ones."""
+    for name, at in request.positions(schema.names()).items():
+        is_doubtful = name in request.times and schema.dtypes()[at] == pl.Datetime("ns", None)
+        if is_doubtful and "ARROW:schema" not in pl.read_parquet_metadata(**_way_to(source)):
+            cause = f"{name}: polars {pl.__version__} cannot tell whether these times are in UTC, as Spark's are"
+            raise bad_data(f"{cause}; install polars 2 or later", name, code="ambiguous_time_zone")
 
 
 def _way_to(source: Any) -> dict[str, Any]:

@@ -36,6 +36,7 @@ class Request:
     parameters: Mapping[str, datetime.date] = field(default_factory=dict)  # those that a query may use
     filter: RowFilter | None = None
     times: frozenset[str] = frozenset()  # the wanted columns that say when a row was scored
+    timezone: str = "UTC"  # that of their times without a zone
 
     def for_readers(self) -> "Request":
         """With the filter's columns among the wanted ones."""

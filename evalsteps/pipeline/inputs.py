@@ -154,7 +154,7 @@ class InputLoader:
             self._readable[id(given)] = readable_again(given)
         section = request.section
         request = replace(request, filter=self._filters.get(section), parameters=self._parameters[section])
-        request = replace(request, times=frozenset(self._columns_of(TIME)))
+        request = replace(request, times=frozenset(self._columns_of(TIME)), timezone=self._config.data.timezone)
         read = partial(load, folder=self._config.folder_of(section), data=self._readable[id(given)])
         if section == "data" and request.source.query and given is None:
             dataset = WholeDays(self._config, self._first, request, read).rows()

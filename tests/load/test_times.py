@@ -8,7 +8,7 @@ import pytest
 
 from evalsteps import ConfigError
 
-from helpers import judged, value
+from helpers import complaint, judged, value
 
 NEW_YORK = {"time": "at", "period": "1d", "timezone": "America/New_York"}
 EARLY = pa.table({"y": [1], "p": [0.9], "at": pa.array([datetime.datetime(2026, 2, 1, 2)], pa.timestamp("ns"))})
@@ -23,7 +23,10 @@ def test_only_sparks_times_are_taken_for_utc(int96, store_schema, day, tmp_path)
     pq.write_table(EARLY, path, use_deprecated_int96_timestamps=int96, store_schema=store_schema)
     (tmp_path / "a.parquet.gz").write_bytes(gzip.compress(path.read_bytes()))
     for name in ("a.parquet", "a.parquet.gz"):
-        assert value(judged(name, NEW_YORK), "rows", period=day) == 1
+        if pl.__version__.startswith("1.") and not store_schema:
+            assert "install polars 2" in complaint(judged(name, NEW_YORK))
+        else:
+            assert value(judged(name, NEW_YORK), "rows", period=day) == 1
 
 
 def test_an_offset_with_seconds():
