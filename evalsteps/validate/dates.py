@@ -42,6 +42,7 @@ _LONE_HOUR = re.compile(r"(?!.*%[-_0]?[MRTXcr+]).*%[-_0]?[HIkl]")  # a format wi
 _DAY_AND_HOUR = r"^20\d\d(?:0[1-9]|1[0-2])[0-3]\d[0-2]\d$"  # ten digits too, so it needs date_format
 _MONTHS = ("january february march april may june july august september october november december").split()  # noqa: SIM905
 _MOST_DAYS = 100_000
+_FURTHEST_SECONDS = 10**12  # from 1970: beyond the calendar, but not so far that polars overflows
 Calendar = Mapping[str, datetime.date]
 
 
@@ -120,9 +121,14 @@ def days_of(column: pl.Series, data: Data, calendar: Calendar) -> pl.Series:
         return text.replace_strict(distinct, days, default=None, return_dtype=pl.Date)
     if column.dtype == pl.Time:
         return pl.repeat(None, len(column), dtype=pl.Date, eager=True)
-    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
-        column = column.dt.convert_time_zone(data.timezone)
-    return column.dt.date()
+    if isinstance(dtype := column.dtype, pl.Datetime):
+        if dtype.time_unit != "ns":  # those cannot leave the calendar
+            furthest = _FURTHEST_SECONDS * (1000 if dtype.time_unit == "ms" else 1_000_000)
+            column = column.to_physical().clip(-furthest, furthest).cast(dtype)
+        if dtype.time_zone:
+            column = column.dt.convert_time_zone(data.timezone)
+    # A database's infinity lies beyond the calendar, and so may the last hour of 9999 in another zone.
+    return column.dt.date().clip(datetime.date.min, datetime.date.max)
 
 
 def _as_text(column: pl.Series) -> pl.Series:

@@ -30,6 +30,7 @@ from evalsteps.validate.faults import Fault, as_problems, fault_at
 
 _NO_DATE = 'with no date, or one that cannot be read; for another form, set date_format under [data], as in "%d/%m/%y"'
 _MOST_SPELLINGS = 1_000_000
+_PERIODS_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -121,11 +122,14 @@ def notes_on_empty_periods(period: str | None, window: Window, all_days: pl.Seri
         return []
     inside = all_days.filter(window.holds(all_days))
     first, last = (window.first, window.last) if window.first and window.last else (inside[0], inside[-1])
-    expected = pl.date_range(first, last, eager=True).dt.truncate(period)
-    empty = sorted(set(expected.unique()) - set(inside.dt.truncate(period).unique()))
-    if not empty:
+    # All in polars: one far date makes millions of periods, and the first may start before Python's year 1.
+    expected = pl.date_range(pl.lit(first).dt.truncate(period), last, period, eager=True)
+    empty = expected.filter(~expected.is_in(inside.dt.truncate(period).implode()))
+    if empty.is_empty():
         return []
-    message = f"No row is in the periods that start on {listing(map(str, empty))}, so they are not judged."
+    more = f" and {len(empty) - _PERIODS_NAMED:,} more" if len(empty) > _PERIODS_NAMED else ""
+    named = listing(empty.head(_PERIODS_NAMED).cast(pl.String), _PERIODS_NAMED)
+    message = f"No row is in the periods that start on {named}{more}, so they are not judged."
     return [Note("empty_periods", message)]
 
 
