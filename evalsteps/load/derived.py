@@ -33,11 +33,12 @@ def derive(
     base: RowGroup, spill: Spill, rows: Ints | None = None, added: Mapping[str, pl.Series] | None = None
 ) -> RowGroup:
     """The cells of `base` are not copied. `added` columns are as long as `base`, and win over its own."""
-    names = {name: name for name in (*base.columns, *base.constants, *(added or ()))}
+    names = {name: name for name in (*base.columns, *(added or ()))}
     stored = keep(pl.DataFrame(added), {name: name for name in added}, spill) if added else None
     chosen = None if rows is None or len(rows) == base.rows else spill.store(rows.astype("int32"))
     height = base.rows if rows is None else len(rows)
-    return RowGroup(_Derived(base, chosen, stored), height, names, base.text, first_row=base.first_row, row_column=_ROW)
+    text = base.text.difference(stored.columns) | stored.text if stored else base.text
+    return replace(base, reader=_Derived(base, chosen, stored), rows=height, columns=names, text=text, row_column=_ROW)
 
 
 def all_cells(row_group: RowGroup) -> pl.DataFrame:

@@ -42,12 +42,6 @@ class Distribution:
     # [slice, bucket left out]: how the share below the quantile deviates, divided by √(p (1 - p)).
     share_deviations: Array
 
-    @classmethod
-    def of_sorted(cls, values: Array, weights: Array) -> "Distribution":
-        """Of one slice, without a jackknife."""
-        part = (np.zeros(1, int), values[None], weights.cumsum()[None])
-        return cls(parts=[part], unit=np.array([min(1.0, weights.min())]), share_deviations=np.empty(0))
-
     def at(self, share: Array | float) -> Array:
         """[slice]: the quantile at `share`, which is one number or one per slice.
 
@@ -65,6 +59,18 @@ class Distribution:
             share_of_window = ratio(in_window, in_window.sum(axis=-1, keepdims=True))
             quantiles[slices] = (share_of_window * values).sum(axis=-1)
         return quantiles
+
+
+def quantiles_of_sorted(values: Array, weights: Array, shares: Array) -> Array:
+    """As `Distribution.at` has them, for one slice."""
+    weight_up_to, unit = weights.cumsum(), min(1.0, weights.min())
+    # Only the values in a quantile's window count, so the others are left out. The last one tells all the weight.
+    reach = 2 * max(unit, _LEAST_UNIT * weight_up_to[-1])
+    firsts, lasts = (weight_up_to.searchsorted(shares * weight_up_to[-1] + side * reach) for side in (-1, 1))
+    near = np.unique(np.concatenate([*map(np.arange, firsts, lasts + 1), [len(values)]]).clip(0, len(values) - 1))
+    part = (np.zeros(1, int), values[None, near], weight_up_to[None, near])
+    few = Distribution(parts=[part], unit=np.array([unit]), share_deviations=np.empty(0))
+    return np.array([few.at(share)[0] for share in shares])
 
 
 def distribution(view: View, share: float, centre: Array | None = None, of: HistogramOf = ERROR) -> Distribution:

@@ -11,7 +11,7 @@ import polars as pl
 from evalsteps.analyses.drift.scales import Scale, factorized
 from evalsteps.load.numbers import parse_text
 from evalsteps.metrics.drift import EMPTY, SEEN, UNSEEN
-from evalsteps.metrics.quantiles import Distribution
+from evalsteps.metrics.quantiles import quantiles_of_sorted
 from evalsteps.support.arrays import Array, Ints
 from evalsteps.support.spellings import MISSING_WORDS, canonical
 
@@ -117,15 +117,14 @@ class Ranges(DriftBins):
         return [*names, f"above {shown(self.edges[-1])}", f"(not {self.reference_scale.noun})", "(empty)"]
 
     def place(self, cells: pl.Series, in_reference: bool) -> Placed:
-        scaled, unreadable = (self.reference_scale if in_reference else self.recent_scale).read(cells)
-        values = scaled.to_numpy()
+        values, unreadable = (self.reference_scale if in_reference else self.recent_scale).read(cells)
         # With so few edges, comparing with each is several times quicker than a binary search.
         places = np.zeros(len(values), np.int8)
         for edge in self.edges:
-            places += values > edge
-        states = np.where((values < self.least) | (values > self.most), np.int8(UNSEEN), np.int8(SEEN))
-        if scaled.null_count():
-            is_empty = scaled.is_null().to_numpy()
+            places += (values > edge).view(np.int8)
+        states = np.full(len(values), SEEN, np.int8)
+        states[(values < self.least) | (values > self.most)] = UNSEEN
+        if (is_empty := np.isnan(values)).any():
             places[is_empty], states[is_empty] = self.strays + 1, EMPTY
         if unreadable is not None:
             is_stray = unreadable.to_numpy()
@@ -154,8 +153,7 @@ def edges_of(values: Array, weights: Array) -> Array:
 
 def _decile_edges(values: Array, weights: Array) -> Array:
     """`values` are in order."""
-    distribution = Distribution.of_sorted(values, weights)
-    deciles = np.array([distribution.at(tenth / 10)[0] for tenth in range(1, 10)])
+    deciles = quantiles_of_sorted(values, weights, np.arange(1, 10) / 10)
     # A decile that falls on a value must be that value, or rounding decides which bin its ties are in.
     nearest = values[values.searchsorted(deciles - 1e-9 * abs(deciles)).clip(0, len(values) - 1)]
     deciles = np.where(np.isclose(nearest, deciles, rtol=1e-9, atol=0), nearest, deciles)

@@ -16,6 +16,7 @@ from evalsteps.analyses.drift.survey import (
     Spellings,
     cells_of,
     clues_in,
+    may_hold_text,
     ordered_columns,
     survey,
 )
@@ -113,7 +114,8 @@ def _number_scales(passes: Passes, columns: Collection[str], source: Source) -> 
             return Numbers()
         return Numbers(mark)
 
-    return {column: scale(column, clues) for column, clues in survey(passes, dict.fromkeys(columns, clues_in)).items()}
+    found = survey(passes, {column: clues_in for column in columns if may_hold_text(passes, column)})
+    return {column: scale(column, found.get(column, Clues())) for column in columns}
 
 
 def _days(column: str, settings: Data, found: DayTexts) -> Days | None:

@@ -8,7 +8,7 @@ import polars as pl
 
 from evalsteps.config.sections import Data
 from evalsteps.load.numbers import parse_numbers, parse_text
-from evalsteps.support.arrays import Ints
+from evalsteps.support.arrays import Array, Ints
 from evalsteps.support.spellings import MISSING_WORDS
 from evalsteps.support.words import figure
 from evalsteps.validate.dates import Calendar, days_of
@@ -17,7 +17,7 @@ _CELLS_GLANCED_AT = 2_000
 
 
 class Scaled(NamedTuple):
-    values: pl.Series  # null where a cell is empty or unreadable
+    values: Array  # NaN where a cell is empty or unreadable
     unreadable: pl.Series | None  # marks the cells that hold something else, if any do
 
 
@@ -38,8 +38,14 @@ class Numbers:
 
     def read(self, cells: pl.Series) -> Scaled:
         if cells.dtype == pl.Time:
-            return Scaled(cells.cast(pl.Int64) / 1e9, None)  # in seconds, as durations are
-        return _each_once(lambda some: Scaled(*parse_numbers(some, self.decimal_mark)), cells)
+            return Scaled((cells.cast(pl.Int64) / 1e9).to_numpy(), None)  # in seconds, as durations are
+        if cells.dtype == pl.Float64:  # a NaN and a null both come out as NaN
+            return Scaled(cells.to_numpy(), None)
+        return _each_once(self._read, cells)
+
+    def _read(self, cells: pl.Series) -> Scaled:
+        numbers, unreadable = parse_numbers(cells, self.decimal_mark)
+        return Scaled(numbers.to_numpy(), unreadable)
 
     def shown(self, value: float) -> str:
         return figure(value)
@@ -58,7 +64,7 @@ class Days:
 
     def _read(self, cells: pl.Series) -> Scaled:
         days = days_of(cells, self.settings, self.calendar)
-        values = days.cast(pl.Int32).cast(pl.Float64)
+        values = days.cast(pl.Int32).cast(pl.Float64).to_numpy()
         if not days.null_count():
             return Scaled(values, None)
         unreadable = days.is_null() & ~parse_text(cells).str.to_lowercase().is_in(MISSING_WORDS).fill_null(True)
@@ -85,4 +91,4 @@ def _each_once(read: Callable[[pl.Series], Scaled], cells: pl.Series) -> Scaled:
         return read(cells)
     distinct, places = factorized(cells)
     values, unreadable = read(distinct)
-    return Scaled(values.gather(places), None if unreadable is None else unreadable.gather(places))
+    return Scaled(values.take(places), None if unreadable is None else unreadable.gather(places))

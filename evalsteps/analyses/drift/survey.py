@@ -48,6 +48,16 @@ def cells_of(column: str, columns: Columns, lazy_batch: LazyBatch) -> pl.Series:
     return columns.read(lazy_batch, [feature_key(column)]).frame[feature_key(column)]
 
 
+def may_hold_text(passes: Passes, column: str) -> bool:
+    """False where the source's types tell that it does not, without a cell being read."""
+    recipe = passes.table.reader.columns.recipes[feature_key(column)]
+    if recipe.steps:
+        return True
+    (read,) = recipe.reads
+    row_groups = (row_group for lazy_batch in passes.table.lazy_batches for row_group in lazy_batch.row_groups)
+    return any(read.name in each.text or read.name not in each.columns for each in row_groups)
+
+
 def clues_in(cells: pl.Series, weights: Array | None) -> Clues:
     """To the decimal mark."""
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
@@ -104,9 +114,9 @@ class Ordered:
     @classmethod
     def of(cls, scale: Scale, stride: int, cells: pl.Series, weights: Array | None) -> Self:
         """Thinned to every `stride`th value in order."""
-        scaled, unreadable = scale.read(cells)
-        values = scaled.to_numpy()
-        counts = ~np.isnan(values) if weights is None else ~np.isnan(values) & (weights > 0)
+        values, unreadable = scale.read(cells)
+        is_readable = ~np.isnan(values)
+        counts = is_readable if weights is None else is_readable & (weights > 0)
         least, most = values.min(initial=np.inf, where=counts), values.max(initial=-np.inf, where=counts)
         kept = np.flatnonzero(counts & np.isfinite(values))
         if stride > 1:
@@ -115,8 +125,8 @@ class Ordered:
             parts=((values[kept], None if weights is None else weights[kept]),),
             least=float(least),
             most=float(most),
-            readable=scaled.count(),
-            strays=Spellings.of(cells.clear() if unreadable is None else cells.filter(unreadable)),
+            readable=int(np.count_nonzero(is_readable)),
+            strays=Spellings(frozenset(), 0) if unreadable is None else Spellings.of(cells.filter(unreadable)),
         )
 
     def merge(self, other: Self) -> Self:
@@ -138,10 +148,10 @@ class Ordered:
         order = values.argsort()
         return values[order], np.concatenate(weights)[order]
 
-    @property
+    @cached_property
     def distinct(self) -> int:
         values, _ = self.in_order
-        return int(np.count_nonzero(np.diff(values))) + bool(len(values))
+        return int(np.count_nonzero(values[1:] != values[:-1])) + bool(len(values))
 
 
 def ordered_columns(passes: Passes, scales: Mapping[str, Scale]) -> Iterator[tuple[str, Ordered]]:
