@@ -37,7 +37,7 @@ class Spilled:
     columns: Mapping[str, Extent]
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
-        return pl.DataFrame([pl.read_ipc(self.columns[name].read()).to_series() for name in columns])
+        return pl.DataFrame([self.columns[name].read_frame().to_series() for name in columns])
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Another machine cannot see this one's spill file, so the rows travel instead.
@@ -77,12 +77,15 @@ class RowGroup:
 
 def keep(frame: pl.DataFrame, columns: Mapping[str, str], spill: Spill, rows: int | None = None) -> RowGroup:
     """A row group for rows that were costly to parse, or that cannot be read twice."""
-    # estimated_size leaves out the 16 bytes that each text cell takes besides its text.
-    size = frame.estimated_size() + 16 * frame.height * frame.dtypes.count(pl.String())
     reader: CellReader = Held(frame)
-    if not spill.fits(size):
+    if not spill.fits(size_in_memory(frame)):
         reader = Spilled({column.name: spill.put_frame(column.to_frame()) for column in frame})
     return RowGroup(reader, frame.height if rows is None else rows, columns, text_columns(frame.schema, columns))
+
+
+def size_in_memory(frame: pl.DataFrame) -> float:
+    # estimated_size leaves out the 16 bytes that each text cell takes besides its text.
+    return frame.estimated_size() + 16 * frame.height * frame.dtypes.count(pl.String())
 
 
 def text_columns(schema: Mapping[str, pl.DataType], columns: Mapping[str, str]) -> frozenset[str]:

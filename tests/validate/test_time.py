@@ -128,6 +128,28 @@ def test_one_label_serves_each_of_a_customers_predictions():
     assert value(result, "tp") + value(result, "fn") == 2 * DAILY["y"].sum()
 
 
+def test_a_key_that_most_predictions_share(shrink):
+    frame = binary(700).with_columns(store=(pl.int_range(700) % 50 == 0).cast(pl.Int8)).with_columns(y=pl.col("store"))
+    expected = figures(judged(frame, {"id": "id"}))
+    shrink()
+    result = with_labels(pl.DataFrame({"store": [1, 0, 2], "y": [1, 0, 0]}), frame, on=["store"])
+    same(figures(result), expected)
+    assert notes(result)["unmatched_labels"].startswith("1 label matched no prediction by store, such as '2'")
+
+
+@pytest.mark.parametrize("in_parts", [False, True])
+def test_files_of_labels_may_differ_in_their_types(in_parts, shrink, tmp_path):
+    frame = binary(400)
+    expected = figures(judged(frame, {"id": "id"}))
+    (tmp_path / "labels").mkdir()
+    for at, dtype in enumerate([pl.Int64, pl.Int16, pl.String, pl.Float64]):
+        # Each file repeats some labels of the next.
+        frame.select("id", "y").slice(100 * at, 110).cast(dtype).write_parquet(f"labels/{at}.parquet")
+    if in_parts:
+        shrink()
+    same(figures(judged(frame.drop("y"), {"id": "id"}, labels={"path": "labels"})), expected)
+
+
 def test_a_short_year_or_an_hour_stamp_is_not_misread():
     assert "date_format" in complaint(in_window(["31/03/25"], date_format="%d/%m/%Y"))
     assert value(in_window(["31/03/25"], date_format="%d/%m/%y"), "rows") == 1
@@ -140,6 +162,34 @@ def test_as_of_may_be_text():
     assert value(in_window(["2025-03-31"], as_of="2025-03-31"), "rows") == 1
     with pytest.raises(ConfigError, match="YYYY-MM-DD"):
         in_window(["2025-03-31"], as_of="31/03/2025")
+
+
+@pytest.mark.parametrize(
+    ("period", "first", "empty"),
+    [("1d", "'2025-04-02'", (datetime.date.max - datetime.date(2025, 4, 2)).days), ("1y", "'2026-01-01'", 7973)],
+)
+def test_the_periods_up_to_a_far_date_are_counted(period, first, empty):
+    frame = pl.concat([DAILY, DAILY[:1].with_columns(at=datetime.date.max)])
+    note = notes(judged(frame, {"time": "at", "period": period}, AS_OF))["empty_periods"]
+    assert f"start on {first}" in note and f" and {empty - 8:,} more," in note
+
+
+@pytest.mark.parametrize("period", ["1d", "5d", "1w", "3w", "5mo", "1q", "7y"])
+def test_a_period_may_start_before_the_calendar(period):
+    frame = pl.concat([DAILY[:3], DAILY[:1].with_columns(at=datetime.date.min)])
+    result = judged(frame, {"time": "at", "period": period}, AS_OF)
+    assert value(result, "rows") == 4 and "empty_periods" in notes(result)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "furthest"),
+    [(pl.Date, 2**31 - 1), (pl.Datetime("us", "UTC"), 2**63 - 1), (pl.Datetime("ms"), 2**63 - 1)],
+)
+def test_a_time_beyond_the_calendar_counts_as_its_end(dtype, furthest):
+    times = pl.Series([furthest, -furthest]).cast(dtype)
+    data = {"period": "1y", "timezone": "Asia/Tokyo"}
+    assert "the rows are from 0001-01-01 to 9999-12-31" in complaint(in_window(times, **data))
+    assert value(judged(binary(2).with_columns(at=times), {"time": "at", **data}, AS_OF), "rows") == 2
 
 
 def test_a_period_without_rows_is_named():
