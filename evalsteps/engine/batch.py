@@ -1,6 +1,6 @@
 """A batch of validated rows as numpy arrays."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -139,8 +139,17 @@ class BatchReader:
         if model.scores:
             # In the order in which they are declared, since on a tie the first wins.
             declared = np.array([classes.index(of_class) for of_class in model.scores], np.int16)
-            return replace(rows, decision=declared[np.argmax([rows.scores[index] for index in declared], axis=0)])
+            return replace(rows, decision=_likeliest(rows.scores, declared))
         return rows
+
+
+def _likeliest(scores: Sequence[Array], classes: Ints) -> Ints:
+    """Class by class, since argmax would first copy all the scores and then turn them around."""
+    likeliest, highest = np.full(len(scores[0]), classes[0]), scores[classes[0]].copy()
+    for index in classes[1:]:
+        np.putmask(likeliest, scores[index] > highest, index)
+        np.maximum(highest, scores[index], out=highest)
+    return likeliest
 
 
 def _as_array(column: pl.Series, dtype: DTypeLike) -> Array:

@@ -45,6 +45,11 @@ class Grid:
         levels[to_search] = self.edges.searchsorted(values[to_search], "right")
         return levels
 
+    def levels_of_sorted(self, values: Array) -> Ints:
+        """The same, with a search for each edge instead of one for each value."""
+        rows_in_level = np.diff(values.searchsorted(self.edges), prepend=0, append=len(values))
+        return np.arange(len(rows_in_level)).repeat(rows_in_level)
+
 
 @dataclass(frozen=True)
 class LevelBins:
@@ -57,10 +62,11 @@ class LevelBins:
     coarse_levels: Array  # [slice, coarse level]: a typical value
 
 
-def make_grid(values: Array, channel: Ints, count: int, with_table: bool) -> Grid:
+def make_grid(values: Array, channel: Ints, count: int, may_move: bool) -> Grid:
     """About `count` levels, as many for the rarer channel as for the other. A tied value gets a level of its own.
 
-    `values` and `channel` are the sample's, each [row].
+    `values` and `channel` are the sample's, each [row] and in order of value. Edges that `may_move` a little are
+    quicker to look up.
     """
     if not len(values):
         return Grid(np.zeros(1))
@@ -70,9 +76,14 @@ def make_grid(values: Array, channel: Ints, count: int, with_table: bool) -> Gri
     # With one edge at a tied value and one at the next float, its level holds no other value.
     fixed = np.concatenate([tied, np.nextafter(tied, np.inf)])
     free = distinct.values[is_edge & ~distinct.is_tied]
-    if with_table:
+    if may_move:
         return grid_with_table(fixed, free, entries=_ENTRIES_PER_LEVEL * count)
-    return Grid(np.unique(np.append(fixed, free)))
+    return grid_of(np.union1d(fixed, free))
+
+
+def grid_of(edges: Array) -> Grid:
+    """With exactly these edges."""
+    return grid_with_table(edges, np.empty(0), entries=_ENTRIES_PER_LEVEL * len(edges))
 
 
 class _DistinctValues(NamedTuple):
@@ -84,11 +95,13 @@ class _DistinctValues(NamedTuple):
 
 
 def _distinct_values(values: Array, channel: Ints) -> _DistinctValues:
-    order = values.argsort()
-    ordered = values[order] + 0.0  # which turns -0.0 into 0.0
-    starts = np.flatnonzero(run_starts(ordered))
+    ordered = values + 0.0  # which turns -0.0 into 0.0
+    is_start, weights = run_starts(ordered), _balancing_weights(channel)
+    if is_start.all():
+        return _DistinctValues(values=ordered, is_tied=~is_start, mass=weights)
+    starts = np.flatnonzero(is_start)
     rows_of_each = np.diff(starts, append=len(values))
-    mass = np.add.reduceat(_balancing_weights(channel)[order], starts)
+    mass = np.add.reduceat(weights, starts)
     return _DistinctValues(values=ordered[starts], is_tied=rows_of_each > 1, mass=mass)
 
 
@@ -154,7 +167,7 @@ def make_bins(grid: Grid, levels: Ints, channel: Ints, codes: Ints, slices: int,
     """
     low = np.append(-np.inf, grid.edges)
     high = np.append(np.nextafter(grid.edges, -np.inf), np.inf)
-    overall = np.bincount(levels, weights=_balancing_weights(channel), minlength=len(low))
+    overall = _balanced(np.bincount(channel * len(low) + levels, minlength=2 * len(low)).reshape(2, -1))
 
     thinned = None
     if len(low) > fine and len(levels):
@@ -162,13 +175,16 @@ def make_bins(grid: Grid, levels: Ints, channel: Ints, codes: Ints, slices: int,
         starts = np.flatnonzero(is_start)
         ends = np.append(starts[1:], len(low)) - 1
         thinned = (is_start.cumsum() - 1).astype(np.int32)
-        levels = thinned[levels]
+        levels = thinned.take(levels)
         overall = np.add.reduceat(overall, starts)
         low = low[starts]
         high = high[ends]
 
-    sampled_rows = np.bincount(codes, minlength=slices)[:, None]
-    mass = _mass_by_slice(levels, channel, codes, overall, sampled_rows)
+    cells = (channel * slices + codes) * len(low) + levels
+    rows = np.bincount(cells, minlength=2 * slices * len(low)).reshape(2, slices, -1)
+    sampled_rows = rows.sum(axis=(0, 2))[:, None]
+    # Each slice's sampled distribution is shrunk towards the overall one where it has few rows.
+    mass = _balanced(rows) + _PRIOR_ROWS / (sampled_rows + _PRIOR_ROWS) * overall + _LEAST_MASS
     to_coarse = _coarse_level_of(mass, sampled_rows, coarse)
     finite_low = np.clip(low, grid.edges[0], None)
     typical = _mean_by_coarse_level(finite_low, mass, to_coarse, coarse)
@@ -182,20 +198,6 @@ def _fine_level_starts(mass: Array, holds_one_value: Mask, fine: int) -> Mask:
     is_heavy_tie = (mass > mass.sum() / fine) & holds_one_value
     follows_heavy_tie = np.append(False, is_heavy_tie[:-1])
     return np.asarray(at_quantile | is_heavy_tie | follows_heavy_tie)
-
-
-def _mass_by_slice(levels: Ints, channel: Ints, codes: Ints, overall: Array, sampled_rows: Ints) -> Array:
-    """[slice, fine level]: each slice's sampled distribution, shrunk towards the overall one where it has few rows.
-
-    `overall` is [fine level], and `sampled_rows` is [slice, 1].
-    """
-    slices = len(sampled_rows)
-    level_count = len(overall)
-    slice_and_channel = 2 * codes + channel
-    slice_and_level = codes * level_count + levels
-    own = np.bincount(slice_and_level, weights=_balancing_weights(slice_and_channel), minlength=slices * level_count)
-    weight_of_overall = _PRIOR_ROWS / (sampled_rows + _PRIOR_ROWS)
-    return np.asarray(own.reshape(slices, level_count) + weight_of_overall * overall + _LEAST_MASS)
 
 
 def _coarse_level_of(mass: Array, sampled_rows: Ints, coarse: int) -> NDArray[np.uint8]:
@@ -224,7 +226,12 @@ def _mean_by_coarse_level(values: Array, mass: Array, to_coarse: NDArray[np.uint
 
 def _balancing_weights(groups: Ints) -> Array:
     """[row]: 1 / the size of the row's group, so that every group weighs 1."""
-    return np.asarray(1 / np.bincount(groups)[groups])
+    return np.asarray(ratio(1.0, np.bincount(groups)).take(groups))
+
+
+def _balanced(rows: Ints) -> Array:
+    """From the rows in [channel, ..., level] to the mass in [..., level], when each channel weighs 1 in all."""
+    return np.asarray((rows / np.maximum(1, rows.sum(axis=-1, keepdims=True))).sum(axis=0))
 
 
 def _mid_ranks(mass: Array) -> Array:

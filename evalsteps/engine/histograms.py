@@ -5,13 +5,13 @@ run the values themselves are kept in place of the fine levels.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from evalsteps.engine.batch import Batch
-from evalsteps.engine.exact_levels import exact_levels
+from evalsteps.engine.exact_levels import ExactValues
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.grid import Grid, LevelBins, make_bins, make_grid
 from evalsteps.engine.sides import SHARED, BatchSides, Side
@@ -60,6 +60,7 @@ class HistogramPlan:
     grid: Grid
     bins: tuple[LevelBins, ...]  # for each grouping
     buckets: tuple[int, ...]  # likewise
+    _exact_values: list[ExactValues] = field(default_factory=list)  # one, made when it is first needed
 
     @property
     def channels(self) -> int:
@@ -104,7 +105,7 @@ class HistogramPlan:
                     fine = tally(fine_cells, weight, self.channels * bins.coarse.size)
                 yield HistogramKey(self.place, "fine", grouping, balanced), fine
 
-    def histogram(self, merged: Merged, grouping: int, balanced: bool) -> Histogram:
+    def histogram(self, merged: Merged, grouping: int, balanced: bool, for_pairs: bool) -> Histogram:
         bins = self.bins[grouping]
         slices, coarse = bins.coarse_levels.shape
         by_bucket = merged[HistogramKey(self.place, "coarse", grouping, balanced)].reshape(
@@ -112,7 +113,11 @@ class HistogramPlan:
         )
         fine = merged[HistogramKey(self.place, "fine", grouping, balanced)]
         if self.exact:
-            return Histogram(tuple(exact_levels(fine, self.channels, slices)), by_bucket, bins.coarse_levels)
+            if not self._exact_values:
+                self._exact_values.append(ExactValues(fine))
+            (values,) = self._exact_values
+            levels = values.levels_for_pairs(fine, slices) if for_pairs else values.levels(fine, self.channels, slices)
+            return Histogram(tuple(levels), by_bucket, bins.coarse_levels)
         negated_least, most = merged[HistogramKey(self.place, "extremes")]
         low = np.clip(bins.low, -negated_least, most)[None, None]
         high = np.clip(bins.high, -negated_least, most)[None, None]
@@ -146,8 +151,8 @@ class HistogramPlanner:
 
     def __init__(self, sample: Batch, groupings: Sequence[Grouping], buckets: Sequence[int], exact: bool) -> None:
         weight = sample.rows.weight
-        self._evidence = np.arange(len(sample)) if weight is None else np.flatnonzero(weight > 0)
-        self._codes = [grouping.codes(sample.frame, len(sample))[self._evidence] for grouping in groupings]
+        self._is_evidence = True if weight is None else weight > 0
+        self._codes = [grouping.codes(sample.frame, len(sample)) for grouping in groupings]
         self._sizes = [grouping.size for grouping in groupings]
         self._buckets = tuple(buckets)
         self._exact = exact
@@ -157,15 +162,17 @@ class HistogramPlanner:
     ) -> HistogramPlan:
         """`wanted` are all of that side's histograms, which share its memory."""
         values, channel = _values_of(sampled, of)
-        values = values[self._evidence]
-        channel = np.zeros(len(values), int) if channel is None else channel[self._evidence]
-        finite = np.isfinite(values)
-        values, channel = values[finite], channel[finite]
+        usable = self._is_evidence & np.isfinite(values)
+        rows = values.argsort()
+        if not usable.all():
+            rows = rows[usable.take(rows)]
+        values = values.take(rows)
+        channel = np.zeros(len(values), np.intp) if channel is None else channel.take(rows).astype(np.intp)
         count = max(1024, min(_FINE_LEVELS, _FINE_CELLS // len(wanted) // 2))
-        grid = make_grid(values, channel, count, not self._exact)
-        levels = grid.levels(values)
+        grid = make_grid(values, channel, count, may_move=not self._exact)
+        levels = grid.levels_of_sorted(values)
         bins = [
-            make_bins(grid, levels, channel, codes[finite], self._sizes[at], *self._level_counts(at, len(wanted)))
+            make_bins(grid, levels, channel, codes.take(rows), self._sizes[at], *self._level_counts(at, len(wanted)))
             for at, codes in enumerate(self._codes)
         ]
         return HistogramPlan(

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
+import numpy as np
+
 from evalsteps.engine.baselines import SumsBySide
 from evalsteps.engine.batch import Batch, BatchReader
 from evalsteps.engine.fits import Fit, Fitted, Value
@@ -17,7 +19,7 @@ from evalsteps.engine.summary import merge
 from evalsteps.engine.views import Folded, Views
 from evalsteps.metrics.base import HistogramOf
 from evalsteps.support.arrays import Array
-from evalsteps.support.workers import Workers
+from evalsteps.support.workers import Threads, Workers
 from evalsteps.validate import Population, Table, sample
 from evalsteps.validate.columns import Columns, LazyBatch
 
@@ -122,11 +124,16 @@ class Passes:
         groupings = self.table.groupings
         planner = HistogramPlanner(self.sample, groupings, [buckets[at] for at in range(len(groupings))], self.exact)
         sampled = BatchSides(self.sample, fitted, reweighting=None)
-        plans: list[HistogramPlan] = []
+        tasks: list[Callable[[], HistogramPlan]] = []
         for side, wanted in histograms.items():
             for of in dict.fromkeys(of._replace(balanced=False) for of in wanted):
-                plans.append(planner.plan(len(plans), side, sampled[side], of, wanted))
-        return plans
+                tasks.append(partial(planner.plan, len(tasks), side, sampled[side], of, wanted))
+        return list(Threads().map(_quietly, tasks, "Planning"))
+
+
+def _quietly(task: Callable[[], Output]) -> Output:
+    with np.errstate(all="ignore"):  # each thread has its own
+        return task()
 
 
 def _on_batch(reader: BatchReader, work: Callable[[Batch], Output], lazy_batch: LazyBatch) -> Output:

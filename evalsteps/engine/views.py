@@ -38,9 +38,9 @@ class Folded:
     def _histogram(self, views: "Views", side: Side, of: HistogramOf) -> Histogram:
         if isinstance(side, SlicewiseSide):
             return side.histogram(views, of)
-        plain = of._replace(balanced=False)
+        plain = of._replace(balanced=False, for_pairs=False)
         planned = next(each for each in self.plan.histograms if each.side == side and each.of == plain)
-        return planned.histogram(self.merged, views.index, of.balanced)
+        return planned.histogram(self.merged, views.index, of.balanced, of.for_pairs)
 
 
 class Views:

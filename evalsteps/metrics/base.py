@@ -52,6 +52,7 @@ class HistogramOf(NamedTuple):
     of: Literal["score", "error", "label", "gain"]
     of_class: int = 0
     balanced: bool = False
+    for_pairs: bool = False  # when it is read, not declared: only the order of positives against negatives is needed
 
 
 _NO_TRIAL: Any = None  # without one, no metric asks for it

@@ -183,6 +183,10 @@ BINARY = (
 )
 
 
+def _auc_of_class(scores: HistogramOf, view: View) -> Array:
+    return view.over_levels(_auc, scores._replace(for_pairs=True))
+
+
 def roc_auc_of_class(name: str, class_name: str, index: int) -> Metric:
     """The AUC of one class against the rest."""
     scores = HistogramOf("score", of_class=index)
@@ -194,7 +198,7 @@ def roc_auc_of_class(name: str, class_name: str, index: int) -> Metric:
     return _score_metric(
         name=name,
         meaning=f"The chance that a {class_name} row has a higher probability of {class_name} than another row.",
-        formula=lambda view: view.over_levels(_auc, scores),
+        formula=partial(_auc_of_class, scores),
         naive=constant(0.5),
         histograms=lambda classes: [scores],
         evidence=rarer_side,
@@ -207,7 +211,7 @@ def _mean_auc(*, name: str, meaning: str, how: str, balanced: bool = False) -> M
         return [HistogramOf("score", of_class=index, balanced=balanced) for index in range(classes)]
 
     def formula(view: View) -> Array:
-        per_class = [view.over_levels(_auc, scores) for scores in histograms(len(view.classes))]
+        per_class = [_auc_of_class(scores, view) for scores in histograms(len(view.classes))]
         return average(view, np.stack(per_class), how)
 
     return _score_metric(name=name, meaning=meaning, formula=formula, naive=constant(0.5), histograms=histograms)

@@ -109,6 +109,25 @@ def test_multiclass(weighted):
     assert result["confusion"][0]["counts"] == sk.confusion_matrix(y, called, **by).tolist()
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_many_classes_with_tied_scores_in_slices(weighted, shrink):
+    rng, names = np.random.default_rng(0), list("abcdefghijklmnop")
+    y = rng.integers(0, 16, 900)
+    chances = rng.multinomial(64, 0.05 + 0.2 * np.eye(16)[y]) / 64
+    frame = pl.DataFrame(chances, names).with_columns(
+        y=np.array(names)[y], region=rng.choice(["east", "west"], 900), w=rng.choice([0, 0.5, 2], 900)
+    )
+    shrink(batch=400)
+    data = {"slices": ["region"], **({"weight": "w"} if weighted else {})}
+    result = judged(frame, data, task="multiclass", model={"scores": {name: name for name in names}})
+    for where, rows in [({}, frame), ({"region": "west"}, frame.filter(region="west"))]:
+        given = rows["y"].to_numpy(), rows.select(names).to_numpy()
+        by = {"sample_weight": rows["w"].to_numpy() if weighted else None}
+        assert value(result, "roc_auc_macro", **where) == approx(sk.roc_auc_score(*given, multi_class="ovr", **by))
+        if not weighted:
+            assert value(result, "roc_auc_ovo", **where) == approx(sk.roc_auc_score(*given, multi_class="ovo"))
+
+
 @pytest.mark.parametrize("rows", [400, 41])
 def test_regression(rows):
     frame = regression(rows)
