@@ -1,6 +1,6 @@
 """Times whole processes side by side: speed.py FOLDER [--rows N] [--repeats N] [--only NAME...] [--small CONFIG]
 
-The data is generated into FOLDER once. At the default size it takes about 8 GB there.
+The data that the chosen cases need is generated into FOLDER once. For all, at the default size, it is about 11 GB.
 """
 
 import argparse
@@ -9,44 +9,52 @@ import statistics
 import subprocess
 import sys
 import time
-from multiprocessing import get_context
 from pathlib import Path
 
 HERE = Path(__file__).parent
 WORKLOAD = (HERE / "churn.toml").read_text()
 CAMPAIGN = '[campaign]\nvalue = "annual_fee"\noffer = "0.2 * annual_fee"\nacceptance = 0.6\nbudget = {budget}\n\n'
+JOIN_AND_DRIFT = """
+[[gates]]
+metric = "psi[*]"
+max = 0.1
 
+[labels]
+path = "{labels}"
 
-def generate(folder, rows):
-    import polars as pl
-    from make_churn import make
+[reference]
+path = "reference.parquet"
 
-    from evalsteps.cli.demo import write_demo
+[drift]
+columns = ["score", "champion", "logins", "annual_fee", "tier", "region"]
+"""
+CLASSES = """
+name = "classes"
+task = "multiclass"
+data = {path = "classes.parquet", id = "id", label = "label", slices = ["region"]}
+gates = [{metric = "roc_auc_macro", min = 0.7}]
 
-    write_demo(folder / "small")
-    if (folder / "done").exists():
-        return
-    frame = make(rows)
-    frame.write_parquet(folder / "churn.parquet")
-    frame.write_csv(folder / "churn.csv")
-    store = pl.format("s{}", pl.col("customer_id") % 997)
-    frame.with_columns(region=store).write_parquet(folder / "slices.parquet")
-    (folder / "parts").mkdir(exist_ok=True)
-    for part in range(10):
-        make(rows, part, part * rows).write_parquet(folder / "parts" / f"{part}.parquet")
-    parts = pl.scan_parquet(folder / "parts")
-    parts.sink_parquet(folder / "large.parquet")
-    parts.with_columns(customer_id=pl.format("customer-{}", "customer_id")).sink_parquet(folder / "text_ids.parquet")
-    (folder / "done").touch()
+[model.scores]
+""" + "".join(f'c{at} = "c{at}"\n' for at in range(100))
 
 
 def commands(folder, rows, small):
-    def check(name, data="churn.parquet", config=WORKLOAD):
-        (path := folder / f"{name.replace(' ', '_')}.toml").write_text(config)
-        return name, [sys.executable, "-m", "evalsteps", "check", path, "--json", "--data", folder / data]
+    """By name: the command, and the data that it needs."""
 
-    def python(name, code):
-        return name, [sys.executable, "-c", code, folder]
+    def check(name, data="churn.parquet", config=WORKLOAD, beside=()):
+        (path := folder / f"{name.replace(' ', '_')}.toml").write_text(config)
+        return name, (
+            [sys.executable, "-m", "evalsteps", "check", path, "--json", "--data", folder / data],
+            [data, *beside],
+        )
+
+    def python(name, *arguments, data=None):
+        return name, ([sys.executable, *arguments, *([folder / data] if data else [])], [data] if data else [])
+
+    def joined(name, size):
+        labels = f"{size}_labels.parquet"
+        config = WORKLOAD + JOIN_AND_DRIFT.format(labels=labels)
+        return check(name, f"{size}_scores.parquet", config, beside=[labels, "reference.parquet"])
 
     costs = WORKLOAD[WORKLOAD.index("[costs]") : WORKLOAD.index("[[baselines]]")]
     review = WORKLOAD.replace(costs, CAMPAIGN.format(budget=5 * rows)).replace(
@@ -55,20 +63,23 @@ def commands(folder, rows, small):
     plain = [sys.executable, "-m", "evalsteps", "check", small or folder / "small" / "retention.toml"]
     return dict(
         [
-            python("read", "import polars, sys; polars.read_parquet(sys.argv[1] + '/churn.parquet')"),
+            python("read", "-c", "import polars, sys; polars.read_parquet(sys.argv[1])", data="churn.parquet"),
             check("evalsteps"),
-            ("tuned script", [sys.executable, HERE / "tuned_script.py", folder / "churn.parquet"]),
-            ("sklearn script", [sys.executable, HERE / "sklearn_script.py", folder / "churn.parquet"]),
-            python("read csv", "import polars, sys; polars.read_csv(sys.argv[1] + '/churn.csv')"),
+            python("tuned script", HERE / "tuned_script.py", data="churn.parquet"),
+            python("sklearn script", HERE / "sklearn_script.py", data="churn.parquet"),
+            python("read csv", "-c", "import polars, sys; polars.read_csv(sys.argv[1])", data="churn.csv"),
             check("csv", "churn.csv"),
             check("1000 slices", "slices.parquet"),
             check("campaign", config=review),
+            check("100 classes", "classes.parquet", CLASSES),
+            joined("join and drift", "1x"),
             check("10x one file", "large.parquet"),
             check("10x ten files", "parts"),
             check("10x text ids", "text_ids.parquet"),
-            python("import", "import polars, pandera.polars"),
-            ("small", plain),
-            ("small with reports", [*plain, "--out", folder / "out"]),
+            joined("10x join and drift", "10x"),
+            python("import", "-c", "import polars, pandera.polars"),
+            ("small", (plain, ["small"])),
+            ("small with reports", ([*plain, "--out", folder / "out"], ["small"])),
         ]
     )
 
@@ -94,11 +105,13 @@ def main():
     options = parser.parse_args()
     folder = options.folder.absolute() / str(options.rows)
     folder.mkdir(parents=True, exist_ok=True)
+    known = commands(folder, options.rows, options.small)
+    if unknown := set(options.only or ()) - set(known):
+        parser.error(f"no case is named {', '.join(unknown)}; there are {', '.join(known)}")
+    wanted = {name: known[name][0] for name in options.only or known}
+    data = [each for name in wanted for each in known[name][1]]
     # In a process of its own: a child's peak memory starts from its parent's.
-    maker = get_context("spawn").Process(target=generate, args=(folder, options.rows))
-    maker.start()
-    maker.join()
-    wanted = {n: c for n, c in commands(folder, options.rows, options.small).items() if n in (options.only or [n])}
+    subprocess.run([sys.executable, HERE / "speed_data.py", folder, str(options.rows), *data], check=True)
     # Round by round, so that a busy minute slows every entry alike.
     rounds = [{name: measure(command) for name, command in wanted.items()} for _ in range(options.repeats)]
     print("| Process | Seconds (median) | Least to most | GB |\n|---|--:|--:|--:|")
