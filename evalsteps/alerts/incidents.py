@@ -23,6 +23,8 @@ _KEY_ATTRIBUTES = {
     "NotifySplunk": "entity_id",
     "NotifySquadcast": "dedup",
 }
+# The others are told to choose the action by the kind of message, which these cannot do in Apprise 1.
+_RESOLVING = ("NotifyPagerDuty", "NotifyPagerTree", "NotifySIGNL4")
 # The plugins that close only what the same process opened, and the table of addresses in each one's module.
 _ALIAS_APIS = {"NotifyJira": "JIRA_API_LOOKUP", "NotifyOpsgenie": "OPSGENIE_API_LOOKUP"}
 _ALIAS_REQUESTS = {
@@ -35,8 +37,9 @@ _NEVER_OPENING = ("resolve", "recovery", "acknowledgement", *_ALIAS_REQUESTS)
 
 
 def close_on_all_clear(plugin: Any, message: Message) -> None:
-    if message.is_all_clear and type(plugin).__name__ in _KEY_ATTRIBUTES:
-        plugin.action = "map"
+    name = type(plugin).__name__
+    if message.is_all_clear and name in _KEY_ATTRIBUTES:
+        plugin.action = "resolve" if name in _RESOLVING else "map"
 
 
 def set_key(plugin: Any, message: Message) -> None:

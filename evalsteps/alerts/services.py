@@ -1,10 +1,9 @@
 """Sending a message through one of Apprise's plugins."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-from evalsteps.alerts import deadline, incidents
+from evalsteps.alerts import apprise_1, deadline, incidents
 from evalsteps.alerts.text import Message, size, texts_within
 from evalsteps.support.errors import RunError
 
@@ -20,20 +19,26 @@ class Service:
     def send(self, message: Message) -> None:
         """Raises unless the service took it."""
         self._wait_for_answers()
+        if apprise_1.is_installed():
+            apprise_1.complete(self.plugin)
         if not self.has_own_action:
             incidents.close_on_all_clear(self.plugin, message)
         incidents.set_key(self.plugin, message)
         kind = message.kind if message.is_all_clear else self.alert_kind or message.kind
         incidents.require_opening(self.plugin, message, kind)
 
-        # Not through Apprise.notify, whose pool of threads would hold up the exit.
-        notify = partial(self.plugin.notify, notify_type=kind, body_format="text")
         for title, body in texts_within(message, self._fits, self.plugin.title_maxlen):
             if self.plugin.body_max_line_count:  # the lines beyond it are dropped, and the link is the last
                 body = body.replace("\n", " ")
-            if incidents.update_by_alias(self.plugin, kind, body) or notify(title=title, body=body):
+            if incidents.update_by_alias(self.plugin, kind, body) or self._notify(kind, title, body):
                 return
         raise RunError("the service refused it, or could not be reached", code="alert_refused")
+
+    def _notify(self, kind: str, title: str, body: str) -> bool:
+        """Not through Apprise.notify, whose pool of threads would hold up the exit."""
+        if apprise_1.is_installed():
+            return apprise_1.notify(self.plugin, kind, title=title, body=body)
+        return bool(self.plugin.notify(title=title, body=body, notify_type=kind, body_format="text"))
 
     def _wait_for_answers(self) -> None:
         """A service that is slow to answer has the message already, and another try would be another copy."""
@@ -58,6 +63,8 @@ class Service:
         """Escaped for the service's markup."""
         from apprise.conversion import convert_between
 
+        if apprise_1.is_installed():
+            return size(apprise_1.escaped(self.plugin, text))
         markup = self.plugin.resolve_format("text")
         converted = convert_between("text", markup, text)  # type: ignore[no-untyped-call]
         return size(self.plugin.dialect_convert(converted, markup))

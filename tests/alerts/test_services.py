@@ -1,6 +1,7 @@
 """The requests that each service would get. Every plugin's address is pointed at a server on loopback."""
 
 import json
+import re
 from dataclasses import replace
 from urllib.parse import parse_qs
 
@@ -8,6 +9,7 @@ import pytest
 from apprise import plugins
 from prefect.blocks import notifications as blocks
 
+from evalsteps.alerts import apprise_1
 from evalsteps.alerts.environment import services_in
 from evalsteps.alerts.text import Message, size, texts_within
 from evalsteps.flows.blocks import send_through
@@ -19,14 +21,19 @@ FAILED = Message("weekly", "2026-03-02", "failed", "failure", CAUSES, REPORT)
 WARNING = replace(FAILED, headline="warning", kind="warning", causes=CAUSES[:1])
 CLEAR = replace(FAILED, headline="all clear", kind="success", causes=["2 gates passed."])
 TWILIO = f"twilio://AC{'a' * 32}:{'b' * 32}@15550100100/15550100101"
+PAGERDUTY_OPTION = re.compile("pagerduty:.*[?](action|dedup)=")
+
+
+def is_known(scheme):
+    return scheme in plugins.N_MGR
 
 
 @pytest.fixture(autouse=True)
 def on_loopback(receiver, monkeypatch):
     here = f"http://{receiver.address}/api"
-    for table in ("pagerduty.PAGERDUTY", "opsgenie.OPSGENIE", "jira.JIRA", "squadcast.SQUADCAST"):
-        monkeypatch.setattr(f"apprise.plugins.{table}_API_LOOKUP", {"us": here})
-    for scheme in ("pagertree", "splunk", "firehydrant", "ilert", "incidentio", "signl4", "discord"):
+    for scheme in filter(is_known, ("pagerduty", "opsgenie", "jira", "squadcast")):
+        monkeypatch.setattr(f"apprise.plugins.{scheme}.{scheme.upper()}_API_LOOKUP", {"us": here})
+    for scheme in filter(is_known, ("pagertree", "splunk", "firehydrant", "ilert", "incidentio", "signl4", "discord")):
         monkeypatch.setattr(plugins.N_MGR[scheme], "notify_url", here)
     monkeypatch.setattr(plugins.N_MGR["twilio"], "notify_sms_url", here)
 
@@ -38,6 +45,10 @@ def send(receiver, monkeypatch):
     def through(channel, *messages):
         for message in messages:
             if isinstance(channel, str):
+                if apprise_1.is_installed() and (
+                    not is_known(channel.split(":")[0]) or PAGERDUTY_OPTION.match(channel)
+                ):
+                    pytest.skip("needs Apprise 2")
                 monkeypatch.setenv("OPS", channel.format(here=receiver.address))
                 (service,) = services_in("OPS")
                 service.send(message)
