@@ -18,7 +18,7 @@ from evalsteps.flows.blocks import send_block
 from evalsteps.flows.due import day_due
 from evalsteps.flows.server import some_server
 from evalsteps.flows.steps import as_task, leave_artifact, slug
-from evalsteps.pipeline.broken_config import alert_on_error
+from evalsteps.pipeline.broken_config import alert_on_error, record_stopped_run
 from evalsteps.pipeline.follow_up import follow_up, is_back_dated, read_for_audit
 from evalsteps.pipeline.steps import run_steps
 from evalsteps.reports.files import clear
@@ -101,6 +101,7 @@ def _evaluate(
     except ConfigError as error:
         if not is_back_dated(config, as_of):
             alert_on_error(path, error, send_block)
+            record_stopped_run(path, error)
         _emit(error_result(config.name if config else path.stem, error, as_of))
         raise
     except Exception as error:

@@ -16,7 +16,7 @@ from evalsteps.flows.blocks import send_block
 from evalsteps.flows.server import some_server, without_password
 from evalsteps.flows.steps import slug
 from evalsteps.history.previous import require_history
-from evalsteps.pipeline.broken_config import alert_on_error
+from evalsteps.pipeline.broken_config import alert_on_error, record_stopped_run
 from evalsteps.pipeline.follow_up import follow_up, is_back_dated, read_for_audit
 from evalsteps.reports.files import clear
 from evalsteps.result import Result, Unfinished, error_result
@@ -28,7 +28,12 @@ def launch(path: Path, data: str | None, out: Path | None, as_of: datetime.date 
     with suppress(RunError):  # the flow finds that again, and alerts
         if out:
             clear(out)
-    config = preflight(path, as_of)
+    try:
+        config = preflight(path, as_of)
+    except ConfigError as error:
+        if not is_back_dated(None, as_of):
+            record_stopped_run(path, error)
+        raise
     try:
         check_location(data)  # Prefect stores a flow's parameters
     except ValueError as error:

@@ -1,7 +1,9 @@
 """What can still be made out in a config that may be broken: its name, its bases, its history and its alerts."""
 
+import datetime
 import re
 import tomllib
+import zoneinfo
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +27,8 @@ class Salvaged:
     history_path: str | None
     history_folder: Path  # where that path starts
     alerts: list[Alert]
+    zone: datetime.tzinfo  # of its days
+    compares_with_previous: bool
 
 
 def salvage(path: Path) -> Salvaged:
@@ -42,6 +46,10 @@ def salvage(path: Path) -> Salvaged:
         history_path=_history_path(merged.settings),
         history_folder=merged.folders["history"],
         alerts=list(alerts.values()),
+        zone=_zone(merged.settings),
+        compares_with_previous=any(
+            gate.get("versus") == "previous" for layer in layers for gate in _tables(layer.settings.get("gates"))
+        ),
     )
 
 
@@ -60,9 +68,21 @@ def _history_path(settings: dict[str, Any]) -> str | None:
     return None
 
 
-def _usable_alerts(section: Any) -> list[Alert]:
+def _zone(settings: dict[str, Any]) -> datetime.tzinfo:
+    match settings:
+        case {"data": {"timezone": str(name)}}:
+            with suppress(zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+                return zoneinfo.ZoneInfo(name)
+    return datetime.UTC
+
+
+def _tables(section: Any) -> list[dict[str, Any]]:
     tables = section if isinstance(section, list) else [section]  # [alerts] is a common slip for [[alerts]]
-    alerts = [_usable_alert(table) for table in tables if isinstance(table, dict)]
+    return [table for table in tables if isinstance(table, dict)]
+
+
+def _usable_alerts(section: Any) -> list[Alert]:
+    alerts = [_usable_alert(table) for table in _tables(section)]
     return [alert for alert in alerts if alert is not None]
 
 
@@ -82,18 +102,16 @@ def _read_valid_lines(path: Path) -> dict[str, Any]:
     except OSError:
         return {}
     settings: dict[str, Any] = {}
-    alerts = []
+    lists: dict[str, list[dict[str, Any]]] = {}
     table = settings
     for line in lines:
         header = _TABLE_HEADER.match(line)
         if header:
             table = {}
             settings[header[1]] = table
-            if header[1] == "alerts":
-                alerts.append(table)
+            if header[1] in ("alerts", "gates"):
+                lists.setdefault(header[1], []).append(table)
         else:
             with suppress(ValueError, RecursionError):
                 table.update(tomllib.loads(line))
-    if alerts:
-        settings["alerts"] = alerts
-    return settings
+    return settings | lists

@@ -149,6 +149,30 @@ def test_what_is_broken_shows_as_such_beside_the_others(command):
     assert rows == [*((name, "error") for name in ("a", "damaged", "gone", "twin", "twin", "typo")), ("fine", "pass")]
 
 
+@pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "Etc/GMT+12"])  # at any hour, one has another day than UTC
+@pytest.mark.parametrize("mistake", ['alerts = [{url_env = "FORGOTTEN"}]', "gates = [{metric = 'recal'}]", "oops"])
+def test_a_run_that_is_stopped_before_its_work_is_an_error_until_the_next(mistake, zone, command):
+    path = audit("a", "pass", data={"timezone": zone})
+    right = path.read_text()
+    path.write_text(right + mistake)
+    assert command("run", path, "--as-of", "2020-01-01").code == command("run", path).code == 2
+    path.write_text(right)
+    assert listed(command, path) == (4, [("a", "error")])
+    assert len(list(Path("runs/a").glob("*/report.html"))) == 1
+    ran(path, "pass")
+    assert listed(command, path) == (0, [("a", "pass")])
+
+
+@pytest.mark.parametrize("typo", ["", "oops\n[[gates]]"])
+def test_a_stopped_run_does_not_create_the_history_that_it_lacks(typo, command, receiver, monkeypatch):
+    monkeypatch.setenv("OPS", f"json://{receiver.address}/ops")
+    path = audit("a", alerts=[{"url_env": "OPS"}])
+    path.write_text(f'{path.read_text()}[[gates]]\nmetric = "f1"\nversus = "previous"\nworse_by_at_most = 0\n{typo}')
+    assert command("run", path).code == 2
+    assert len(receiver.at("/ops")) == 1
+    assert not Path("runs").exists()
+
+
 def test_a_base_is_left_out_unless_it_is_an_audit_too(command):
     audit("live", "pass"), audit("staging", "pass", extends="live.toml")
     done = command("status", *Path().glob("*.toml"))

@@ -15,10 +15,11 @@ from pathlib import Path
 import duckdb
 import polars as pl
 import pytest
+from deltalake import write_deltalake
 
 from evalsteps import Config, evaluate, metrics
 
-from helpers import ANIMALS, COSTS, OWN, binary, figures, judged, multiclass, record, regression, same, settings
+from helpers import ANIMALS, COSTS, OWN, binary, figures, judged, multiclass, record, regression, same, settings, toml
 
 DAY = datetime.date(2026, 3, 29)
 SEEDS = pytest.mark.parametrize("seed", range(24))
@@ -66,6 +67,10 @@ def write(rows, stem, form):
         case "narrow":
             narrow = [pl.col(name).cast(pl.Float32) for name in floats]
             rows.with_columns(*narrow, pl.col("id").cast(pl.Decimal(20, 4))).write_parquet(path := f"{stem}.parquet")
+        case "delta":  # an earlier version's rows are still in its folder
+            shutil.rmtree(path := f"{stem}.delta", ignore_errors=True)
+            write_deltalake(path, rows.head(50).to_arrow())
+            write_deltalake(path, rows.to_arrow(), mode="overwrite")
         case "csv":
             rows.write_csv(path := f"{stem}.csv")
         case "padded":
@@ -78,7 +83,7 @@ def write(rows, stem, form):
     return path
 
 
-FORMATS = ("parquet", "narrow", "csv", "padded", "german", "json")
+FORMATS = ("parquet", "narrow", "csv", "padded", "german", "json", "delta")
 
 
 def draw(seed):
@@ -189,6 +194,30 @@ def test_a_query_for_the_window_changes_nothing(seed, monkeypatch):
     config = from_files["config"]
     config["data"] |= {"url_env": "WAREHOUSE", "query": query}
     same(figures(evaluate(config, as_of=DAY).to_dict()), figures(from_files))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_spreading_a_config_over_bases_changes_nothing(seed):
+    case, choose = draw(seed), random.Random(seed).choice
+    whole = case.run(case.against("reference"))
+    sections = settings(case.data, gates=[case.against("reference")], **case.sections)
+    for name, stem in {"data": "now", "labels": "labels", "reference": "before"}.items():
+        for path in Path().glob(f"{stem}.*"):
+            sections[name] = sections.get(name, {}) | {"path": path.name}
+    files = {"a/own.toml": {"extends": "../b/near.toml"}, "b/near.toml": {"extends": "c/far.toml"}, "b/c/far.toml": {}}
+    for name, section in sections.items():
+        if not isinstance(section, dict):
+            files[choose(list(files))][name] = section
+            continue
+        for key, setting in section.items():
+            file = choose(list(files))
+            files[file].setdefault(name, {})[key] = "../" * file.count("/") + setting if key == "path" else setting
+    for file, written in files.items():
+        Path(file).parent.mkdir(parents=True)
+        Path(file).write_text(toml(written))
+    spread = evaluate("a/own.toml", as_of=DAY).to_dict()
+    assert_no_difference(spread)
+    same(figures(spread), figures(whole))
 
 
 @SEEDS
