@@ -10,7 +10,8 @@ from typing import BinaryIO
 from evalsteps.load.columnar import read_columnar
 from evalsteps.load.compression import gunzip, unzstd
 from evalsteps.load.dataset import LoadedPart
-from evalsteps.load.records import read_excel, read_json
+from evalsteps.load.json_rows import read_json
+from evalsteps.load.workbooks import read_excel
 from evalsteps.load.request import Request
 from evalsteps.load.text import read_text
 from evalsteps.support.bad_data import bad_data

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Protocol, TypeVar
 
@@ -30,10 +30,11 @@ class Threads:
     def map(self, work: Callable[[Item], Output], items: Sequence[Item], doing: str) -> Iterator[Output]:
         if len(items) <= 1:
             return map(work, items)
-        return with_progress(_in_threads(work, items), len(items), doing)
+        return with_progress(in_threads(work, items), len(items), doing)
 
 
-def _in_threads(work: Callable[[Item], Output], items: Sequence[Item]) -> Iterator[Output]:
+def in_threads(work: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+    """In order. Only a few items are taken ahead, so they may be made as they are needed."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     threads = min(cores, MAX_THREADS)
     pool = ThreadPoolExecutor(threads, thread_name_prefix="evalsteps")
