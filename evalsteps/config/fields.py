@@ -110,15 +110,13 @@ def _zone(name: str) -> str:
 
 
 def _is_zone(name: str) -> bool:
-    """Both must know it. zoneinfo takes any file among the system's zones, such as localtime."""
-    import polars as pl
-
+    """Not by asking polars, which would start its threads, and then hang in a process that is forked later."""
     try:
         zoneinfo.ZoneInfo(name)
-        pl.Series([0], dtype=pl.Datetime("ms")).dt.replace_time_zone(name, non_existent="null")
-    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError, pl.exceptions.PolarsError):
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
         return False
-    return True
+    # zoneinfo takes any file among the system's zones. polars knows only the names.
+    return name.partition("/")[0] not in ("localtime", "posixrules", "posix", "right", "Factory")
 
 
 def _in_editors(*forms: dict[str, Any]) -> WithJsonSchema:

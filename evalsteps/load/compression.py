@@ -8,7 +8,7 @@ from typing import BinaryIO
 from evalsteps.support.bad_data import bad_data
 
 _GZIP_BLOCK = 1 << 20
-_ZSTD_BLOCK = 1 << 14  # small, since all that it unpacks to is in memory at once
+_ZSTD_BLOCK = 1 << 10  # small, since all that it unpacks to is in memory at once, which may be 32 MiB
 
 
 def gunzip(file: BinaryIO) -> Iterator[bytes]:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from evalsteps.load.numbers import Clues
 from evalsteps.result import Note
 from evalsteps.schemas import Example, Problem
 from evalsteps.support.spill import Extent, Spill
@@ -55,6 +56,7 @@ class RowGroup:
     constants: Mapping[str, str | None] = field(default_factory=dict)  # from the path, such as region=EU/
     first_row: int = 0
     row_column: str | None = None  # holds each row's place in the source, once rows have been filtered or moved
+    clues: Mapping[str, Clues] = field(default_factory=dict)  # of the numbers whose text was not kept
 
     def read(self, names: Collection[str]) -> dict[str, pl.Series]:
         """A column that the source lacks is all null; the dataset's problems say so."""

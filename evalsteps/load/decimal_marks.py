@@ -1,6 +1,5 @@
 """The decimal mark of each column of numbers that is stored as text. All of its rows have a say."""
 
-from dataclasses import replace
 from functools import partial
 
 from evalsteps.load.dataset import RowGroup
@@ -15,7 +14,7 @@ from evalsteps.support.bad_data import BadData
 def decimal_marks(parts: Parts, request: Request) -> tuple[dict[str, str], list[Note]]:
     numbers = frozenset(name for name, kinds in request.wanted.items() if "number" in kinds)
     clues: dict[str, Clues] = {}
-    with_text = [row_group for row_group in row_groups_of(parts) if row_group.text & numbers]
+    with_text = [row_group for row_group in row_groups_of(parts) if row_group.text & numbers or row_group.clues]
     for found in request.workers.map(partial(_clues_in, numbers), with_text, "Reading numbers"):
         clues |= {name: clues.get(name, Clues()).merge(each) for name, each in found.items()}
     doubtful = dots_are_doubtful(clues.values(), any(part.dot_is_doubtful for _, part in filled(parts)))
@@ -36,8 +35,5 @@ def decimal_marks(parts: Parts, request: Request) -> tuple[dict[str, str], list[
 def _clues_in(numbers: frozenset[str], row_group: RowGroup) -> dict[str, Clues]:
     columns = row_group.read(sorted(row_group.text & numbers))
     rows = row_group.row_numbers()
-    found = {}
-    for name, column in columns.items():
-        clues = gather_clues(column, 0)
-        found[name] = replace(clues, cells={kind: (int(rows[at]), text) for kind, (at, text) in clues.cells.items()})
-    return found
+    found = {name: gather_clues(column, 0) for name, column in columns.items()} | dict(row_group.clues)
+    return {name: found[name].at_rows(rows) for name in sorted(found)}

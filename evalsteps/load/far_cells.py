@@ -3,12 +3,10 @@
 Such a sheet is cut down to its first rows, which show whether it has the columns, and a last row that says so.
 """
 
-import io
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cache
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 from evalsteps.load import xlsb
 from evalsteps.support.bad_data import BadData, bad_data

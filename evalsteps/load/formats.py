@@ -11,9 +11,10 @@ from evalsteps.load.columnar import read_columnar
 from evalsteps.load.compression import gunzip, unzstd
 from evalsteps.load.dataset import LoadedPart
 from evalsteps.load.json_rows import read_json
-from evalsteps.load.workbooks import read_excel
 from evalsteps.load.request import Request
 from evalsteps.load.text import read_text
+from evalsteps.load.text_limits import with_rows_in_reach
+from evalsteps.load.workbooks import read_excel
 from evalsteps.support.bad_data import bad_data
 from evalsteps.support.decoding import detect_encoding
 from evalsteps.support.spill import scratch_file
@@ -40,6 +41,13 @@ def _advice_with(reader: str) -> str:
 
 _DUCKDB_ADVICE = "give query, and url_env with a variable that holds duckdb:///path"
 _CSV = FileFormat(name="CSV", extensions=(".csv", ".tsv", ".tab", ".txt"), read=read_text, looks_like="plain text")
+_JSON = FileFormat(
+    name="JSON",
+    extensions=(".json", ".jsonl", ".ndjson"),
+    text_starts_with=('{"', "{}", "[{", "[]", "[["),
+    read=lambda file, path, request: read_json(file, request),
+    also_named=(".txt",),
+)
 FORMATS = [
     _CSV,
     FileFormat(
@@ -55,13 +63,7 @@ FORMATS = [
         starts_with=(b"ARROW1", b"\xff\xff\xff\xff"),
         read=lambda file, path, request: read_columnar(file, path, "Arrow", request),
     ),
-    FileFormat(
-        name="JSON",
-        extensions=(".json", ".jsonl", ".ndjson"),
-        text_starts_with=('{"', "{}", "[{", "[]", "[["),
-        read=lambda file, path, request: read_json(file, request),
-        also_named=(".txt",),
-    ),
+    _JSON,
     FileFormat(
         name="Excel",
         extensions=(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
@@ -93,7 +95,7 @@ def read_file(file: BinaryIO, path: str | None, name: str, request: Request, *, 
         return LoadedPart([], [])
     suffix = PurePosixPath(name).suffix.lower()
     found = _format_of(head, request.source.encoding)
-    claimed = next((format for format in FORMATS if suffix in format.extensions), None)
+    claimed = _claimed_by(name)
     if claimed and claimed is not found and suffix not in found.also_named:
         remedy = "rename it or save it again" if found.read or found.unpack else found.advice
         content = found.looks_like or found.name
@@ -104,9 +106,17 @@ def read_file(file: BinaryIO, path: str | None, name: str, request: Request, *, 
         return found.read(file, path, request)
     if found.unpack and not packed:
         inner_name = name[: -len(suffix)] if claimed else name
-        with scratch_file(found.unpack(file)) as inner:
+        unpacked = found.unpack(file)
+        if _claimed_by(inner_name) in (None, _CSV, _JSON):
+            unpacked = with_rows_in_reach(unpacked, b"\r\n}")  # a JSON array may be all one line
+        with scratch_file(unpacked) as inner:
             return read_file(inner, None, inner_name, request, packed=True)
     raise bad_data(f"the content is {found.name}, which cannot be read here; {found.advice}", code="unsupported_format")
+
+
+def _claimed_by(name: str) -> FileFormat | None:
+    suffix = PurePosixPath(name).suffix.lower()
+    return next((format for format in FORMATS if suffix in format.extensions), None)
 
 
 def _format_of(head: bytes, stated_encoding: str | None) -> FileFormat:

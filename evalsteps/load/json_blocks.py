@@ -37,7 +37,9 @@ class Fault(Exception):
 
 
 def not_json(place: int, cause: str) -> Fault:
-    return Fault(place, f"is cut off or is not JSON ({cause}); expected an array of objects, or one object on each line")
+    return Fault(
+        place, f"is cut off or is not JSON ({cause}); expected an array of objects, or one object on each line"
+    )
 
 
 def refuse_long_row(place: int, size: int) -> None:

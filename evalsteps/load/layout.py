@@ -10,13 +10,13 @@ from itertools import islice
 from typing import NamedTuple
 
 from evalsteps.load.request import folded
+from evalsteps.load.text_limits import MAX_ROW
 from evalsteps.load.vectors import LIKE_A_VECTOR
 from evalsteps.support.bad_data import bad_data
 
 HEAD_BYTES = 1 << 20
 HEADER_WITHIN = 50  # rows
 SEPARATORS = ",;\t| "
-MAX_CELL = 1 << 24
 
 # Anything that looks like a number, whatever its marks: 12, -1.234,5, 1e-3, 50%.
 NUMBER = re.compile(r"\s*[+-]?[\d.,]*\d(?:[eE][+-]?\d+)?%?\s*")
@@ -28,7 +28,6 @@ _SEP_LINE = re.compile(r'"?sep=(?P<separator>[^"\r\n])"?[,;\t]*[\r\n]', re.IGNOR
 class Layout:
     separator: str
     rows_above: int
-    header: list[str]
 
 
 class _Fit(NamedTuple):
@@ -41,13 +40,17 @@ class _Fit(NamedTuple):
     header_has_no_numbers: bool
 
 
-def split_rows(lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[list[str]]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
-    if separator != " ":
-        # Spaces between a closing quote and the end of its field, which the csv module would refuse.
-        padding = re.compile(rf'" +(?={re.escape(separator)}|[\r\n]|$)')
-        lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+def split_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW))
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def table_start(head: bytes) -> int:
+    """The byte after a BOM and the text of a sep= line, which is left as a blank one."""
+    text = head.decode("utf-8", "replace")
+    rest = text.lstrip("\ufeff")
+    sep_line = _SEP_LINE.match(rest)
+    return len(text[: len(text) - len(rest) + (sep_line.end() - 1 if sep_line else 0)].encode())
 
 
 def find_layout(head: str, names: Collection[str], stated: str | None) -> Layout | None:
@@ -60,11 +63,11 @@ def find_layout(head: str, names: Collection[str], stated: str | None) -> Layout
         separators = sep_line["separator"]
     fits = []
     for separator in stated or separators:
-        rows = list(split_rows(lines, separator, strict=False))
+        rows = list(split_rows(lines, separator))
         header_at = header_row(rows, names)
         if header_at is not None:
             header = rows[header_at]
-            fits.append((_fit(header, rows[header_at + 1 :], names), Layout(separator, header_at, header)))
+            fits.append((_fit(header, rows[header_at + 1 :], names), Layout(separator, header_at)))
     if not fits:
         return None
     _, best = max(fits, key=lambda each: each[0])
@@ -80,7 +83,7 @@ def _fit(header: Sequence[str], below: Sequence[Sequence[str]], names: Collectio
         wanted_names=matches(header, names),
         rows_are_full=has_several_columns and all(width >= len(header) for width in widths),
         has_several_columns=has_several_columns,
-        header_has_no_numbers=not any(map(_has_number, header)),
+        header_has_no_numbers=not any(map(_has_number, set(header))),
     )
 
 
@@ -106,7 +109,7 @@ def header_row(rows: Sequence[Sequence[str]], names: Collection[str]) -> int | N
 
 
 def matches(row: Sequence[str], names: Collection[str]) -> int:
-    return len({folded(cell) for cell in row} & {folded(name) for name in names})
+    return len({folded(cell) for cell in set(row)} & {folded(name) for name in names})
 
 
 def _is_numeric(cell: str) -> bool:

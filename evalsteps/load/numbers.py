@@ -3,16 +3,20 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from evalsteps.formulas.compiler import Kind
 from evalsteps.load.vectors import LIKE_A_VECTOR, element_advice
 from evalsteps.result import Note
+from evalsteps.support.arrays import Ints
 from evalsteps.support.bad_data import bad_data
 from evalsteps.support.spellings import LARGE, MISSING_WORDS, canonical_values, sortable_digits
 from evalsteps.support.words import listing
 
 _NO_NUMBER = (*MISSING_WORDS, "none")
+_ABOVE_ONE = r"^(?:[2-9]|1[0-9])"
+_CELLS_TRIED = 100  # of those with a mark, for one that proves it to be the decimal one
 
 # A sign, perhaps with its country as in US$, or a currency's code.
 _CURRENCY = r"(?:US|R|A|C|CA|AU|NZ|HK)?\p{Sc}|\b(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|kr|zł)\b"
@@ -43,9 +47,68 @@ class Clues:
     def merge(self, later: "Clues") -> "Clues":
         return Clues(later.cells | self.cells, self.currencies | later.currencies)
 
+    @property
+    def are_of_plain_numbers(self) -> bool:
+        """Whether the cells agree with any others that have at most a decimal point."""
+        harmless = {".", "either .", "above one"} if "." in self.cells else {"above one"}
+        return not self.currencies and self.cells.keys() <= harmless
+
+    def at_rows(self, rows: Ints) -> "Clues":
+        """With each cell's row looked up in `rows`."""
+        return Clues({kind: (int(rows[at]), text) for kind, (at, text) in self.cells.items()}, self.currencies)
+
 
 def gather_clues(column: pl.Series, first_row: int) -> Clues:
-    text = column.cast(pl.String).str.strip_chars()
+    text = column.cast(pl.String)
+    mark = _likely_mark(text)
+    return _clues(text, mark, _plain_numbers(text, mark)[1], first_row)
+
+
+def settled_numbers(text: pl.Series, stated: str | None) -> tuple[pl.Series, Clues] | None:
+    """The cells as floats, with their clues, if no other cell could have them read otherwise."""
+    mark = stated or _likely_mark(text)
+    numbers, are_odd = _plain_numbers(text, mark)
+    if are_odd.any():
+        return None
+    clues = _clues(text, mark, are_odd)
+    is_settled = stated or mark in clues.cells or f"either {mark}" not in clues.cells
+    return (numbers, clues) if is_settled else None
+
+
+def _likely_mark(text: pl.Series) -> str:
+    has_commas = any(cells.str.contains(",", literal=True).any() for cells in (text.head(_CELLS_TRIED), text))
+    return "," if has_commas else "."
+
+
+def _plain_numbers(text: pl.Series, mark: str) -> tuple[pl.Series, pl.Series]:
+    """The cells that are digits and at most that mark as floats, and a mask of the others. This takes no regex."""
+    digits = text if mark == "." else text.str.replace(",", ".", literal=True)
+    numbers = digits.cast(pl.Float64, strict=False)
+    are_odd = text.is_not_null() & ~numbers.is_finite().fill_null(False)
+    if mark == ",":
+        are_odd |= text.str.contains(".", literal=True).fill_null(False)
+    return numbers, are_odd
+
+
+def _clues(text: pl.Series, mark: str, are_odd: pl.Series, first_row: int = 0) -> Clues:
+    """Of plain numbers only a few are looked at, since the others have nothing to add once the mark is proven."""
+    marked = text.str.contains(mark, literal=True).arg_true()
+    above_one = (text.str.contains(_ABOVE_ONE) & ~are_odd).arg_true().head(1)
+
+    def with_marked(rows: pl.Series) -> Clues:
+        places = np.unique(pl.concat([rows, above_one, are_odd.arg_true()]).to_numpy()).astype(np.int64)
+        return _clues_of_all(text.gather(places)).at_rows(first_row + places) if len(places) else Clues()
+
+    clues = with_marked(marked.head(_CELLS_TRIED))
+    if len(marked) <= _CELLS_TRIED or (
+        mark in clues.cells and clues.cells[mark][0] - first_row <= marked[_CELLS_TRIED]
+    ):
+        return clues
+    return with_marked(marked)
+
+
+def _clues_of_all(cells: pl.Series) -> Clues:
+    text = cells.str.strip_chars()
     plain = text.cast(pl.Float64, strict=False).null_count() == text.null_count()
     body = text if plain else _bare(text)
     with_dot = body.str.contains(_FORMS["."])
@@ -57,15 +120,15 @@ def gather_clues(column: pl.Series, first_row: int) -> Clues:
         "either ,": with_dot & with_comma & body.str.contains(",", literal=True),
         "thousands": (with_dot & body.str.contains(f",|{_GAP}")) | (with_comma & body.str.contains(rf"\..*,|{_GAP}")),
         "percent": text.str.ends_with("%") & (with_dot | with_comma),
-        "above one": ~text.str.ends_with("%") & body.str.contains(r"^(?:[2-9]|1[0-9])"),
+        "above one": ~text.str.ends_with("%") & body.str.contains(_ABOVE_ONE),
     }
     if not plain:
         kinds["list"] = text.str.contains(LIKE_A_VECTOR)
-    cells = {kind: (first_row + at, text[at]) for kind, mask in kinds.items() for at in mask.arg_true().head(1)}
+    firsts = {kind: (at, text[at]) for kind, mask in kinds.items() for at in mask.arg_true().head(1)}
     if plain:
-        return Clues(cells)
+        return Clues(firsts)
     signs = text.filter(with_dot | with_comma).str.extract(f"({_CURRENCY})").drop_nulls().unique()
-    return Clues(cells, frozenset(signs))
+    return Clues(firsts, frozenset(signs))
 
 
 def settle_mark(
@@ -154,7 +217,16 @@ def parse_numbers(column: pl.Series, mark: str = ".") -> tuple[pl.Series, pl.Ser
         if column.dtype.is_float() and numbers.is_nan().any():
             numbers = numbers.fill_nan(None)
         return numbers, None
-    text = column.cast(pl.String).str.strip_chars()
+    text = column.cast(pl.String)
+    numbers, are_odd = _plain_numbers(text, mark)
+    if not are_odd.any():
+        return numbers, None
+    places = are_odd.arg_true()
+    others, unreadable = _any_numbers(text.gather(places).str.strip_chars(), mark)
+    return numbers.scatter(places, others), None if unreadable is None else are_odd.scatter(places, unreadable)
+
+
+def _any_numbers(text: pl.Series, mark: str) -> tuple[pl.Series, pl.Series | None]:
     if mark == ".":
         numbers = text.cast(pl.Float64, strict=False)
         if numbers.null_count() == text.null_count():

@@ -1,8 +1,9 @@
-"""The careful route: cell by cell in Python, for sheets, databases and text that is not clean."""
+"""What holds for the rows of any table, and reading them cell by cell in Python, as those of a sheet are."""
 
 import datetime
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
@@ -20,20 +21,24 @@ from evalsteps.support.words import counted
 
 ROWS_AT_ONCE = 100_000
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")  # 1.234
-_TOTAL = re.compile(r"\s*(?:grand )?(?:totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
+TOTAL = r"(?i)^\s*(?:grand )?(?:totals?|sum|summe|gesamt):?\s*$"  # the first cell of such a row
 
 
 def read_table(rows: Iterator[Sequence[str]], rows_above: int, request: Request) -> LoadedPart:
     """`rows` start at the top of the file, and the header follows `rows_above` others."""
     above = list(islice(rows, rows_above))
     header = next(rows)
+    notes = notes_on_titles(above, header, request)
+    row_groups = keep_rows(_checked(rows, header, notes), request.positions(header), request)
+    return LoadedPart(row_groups, header, notes)
+
+
+def notes_on_titles(above: Sequence[Sequence[str]], header: Sequence[str], request: Request) -> list[Note]:
+    """Raises BadData if what is above the header is data."""
     positions = request.positions(header)
     refuse_data_above(above, header, [at for name, at in positions.items() if "number" in request.wanted.get(name, ())])
-    notes = []
-    if titles := sum(any(cell.strip() for cell in row) for row in above):
-        notes.append(Note("title_rows", f"Skipped {counted(titles, 'line')} above the header."))
-    row_groups = keep_rows(_checked(rows, header, notes), positions, request)
-    return LoadedPart(row_groups, header, notes)
+    titles = sum(any(cell.strip() for cell in row) for row in above)
+    return [Note("title_rows", f"Skipped {counted(titles, 'line')} above the header.")] if titles else []
 
 
 def keep_rows(rows: Iterable[Sequence[str | None]], positions: Mapping[str, int], request: Request) -> list[RowGroup]:
@@ -70,39 +75,78 @@ def encodable(text: str) -> str:
     return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
 
 
-def _checked(rows: Iterable[Sequence[str]], header: Sequence[str], notes: list[Note]) -> Iterator[Sequence[str]]:
-    """Leaves out empty rows, and raises at the end if any row had another width than the rest."""
-    named = max((at + 1 for at, cell in enumerate(header) if cell.strip()), default=0)  # up to the last name
-    width = None  # of the first row that fits the header
-    count = empty = ragged = totals = 0
-    examples: list[Example] = []
-    last: Sequence[str] = []
-    for row in rows:
+@dataclass
+class Census:
+    """Counts the rows under a header, and those of them that are not rows of the table."""
+
+    header_width: int
+    named: int  # the header's fields up to its last name
+    width: int | None = None  # of the first row that fits the header
+    rows: int = 0  # without the empty ones
+    empty: int = 0
+    ragged: int = 0
+    examples: list[Example] = field(default_factory=list)  # of the ragged
+    last_ragged_width: int = 0
+    totals: int = 0
+    last_total: str | None = None  # the last row's first cell, if that row is a total
+
+    @classmethod
+    def under(cls, header: Sequence[str]) -> "Census":
+        return cls(len(header), max((at + 1 for at, cell in enumerate(header) if cell.strip()), default=0))
+
+    def anew(self) -> "Census":
+        return Census(self.header_width, self.named, self.width)
+
+    def admits(self, row: Sequence[str]) -> bool:
+        """Counts the row. False if it is empty, or has another width than the rest."""
         if not "".join(row).strip():
-            if row:  # a blank line has no cells, and is not worth a note
-                empty += 1
-            continue
-        count += 1
-        last = row
-        if len(row[0]) < 16 and _TOTAL.fullmatch(row[0]):
-            totals += 1
-        fits = len(row) >= named and (len(row) <= len(header) or not "".join(row[len(header) :]).strip())
+            self.empty += bool(row)  # a blank line has no cells, and is not worth a note
+            return False
+        self.rows += 1
+        fits = len(row) >= self.named and not "".join(row[self.header_width :]).strip()
         # Trailing separators are fine if every row has them. On one row alone, its cells have shifted.
-        if fits and width is None:
-            width = len(row)
-        if fits and len(row) == width:
-            yield row
-            continue
-        ragged += 1
-        if len(examples) < EXAMPLES:
-            examples.append(Example(count, f"{len(row)} fields: {' | '.join(row)[:80]}"))
-    if ragged:
-        what = f"with more or fewer fields than the {width or named} expected; check the quoting and the separator"
-        if ragged == count and len(last) == named + 1:
-            what += " (in R, write it with row.names = FALSE)"
-        raise BadData(row_problem(None, what, ragged, examples, code="ragged_rows"))
-    if totals == 1 and count > 1 and _TOTAL.fullmatch(last[0]):
-        cause = f"row {count}, the last, is a total ({last[0].strip()!r}) and not a prediction; remove it"
-        raise bad_data(cause, code="total_row")
-    if empty:
-        notes.append(Note("empty_rows", f"Skipped {counted(empty, 'row')} in which every cell is empty."))
+        if fits and self.width is None:
+            self.width = len(row)
+        if fits and len(row) == self.width:
+            return True
+        self.ragged += 1
+        self.last_ragged_width = len(row)
+        if len(self.examples) < EXAMPLES:
+            self.examples.append(Example(self.rows, f"{len(row)} fields: {' | '.join(row)[:80]}"))
+        return False
+
+    def add(self, later: "Census") -> None:
+        self.examples += [Example(self.rows + each.row, each.value) for each in later.examples]
+        self.rows += later.rows
+        self.empty += later.empty
+        self.ragged += later.ragged
+        self.totals += later.totals
+        if later.rows:
+            self.last_total = later.last_total
+
+    def verdict(self) -> list[Note]:
+        """Raises BadData if any row had another width than the rest, or the last is the one total."""
+        if self.ragged:
+            expected = self.width or self.named
+            what = f"with more or fewer fields than the {expected} expected; check the quoting and the separator"
+            if self.ragged == self.rows and self.last_ragged_width == self.named + 1:
+                what += " (in R, write it with row.names = FALSE)"
+            raise BadData(row_problem(None, what, self.ragged, self.examples, code="ragged_rows"))
+        if self.totals == 1 and self.rows > 1 and self.last_total:
+            total = self.last_total.strip()
+            cause = f"row {self.rows}, the last, is a total ({total!r}) and not a prediction; remove it"
+            raise bad_data(cause, code="total_row")
+        if self.empty:
+            return [Note("empty_rows", f"Skipped {counted(self.empty, 'row')} in which every cell is empty.")]
+        return []
+
+
+def _checked(rows: Iterable[Sequence[str]], header: Sequence[str], notes: list[Note]) -> Iterator[Sequence[str]]:
+    """Leaves out empty rows, and raises at the end if the census finds fault."""
+    census = Census.under(header)
+    is_total = re.compile(TOTAL).match
+    for row in filter(census.admits, rows):
+        census.last_total = row[0] if is_total(row[0]) else None
+        census.totals += census.last_total is not None
+        yield row
+    notes += census.verdict()

@@ -1,11 +1,11 @@
 """Two stray quotes make one valid cell of all the rows between them. Only its content tells it from a line break."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from evalsteps.load.layout import NUMBER
 
-_LINE_END = re.compile(r"\r\n?|\n")
+_LINE = re.compile(r".+")
 _PROSE = re.compile(r"[,;] |\d,\d{3}\b")  # a mark that is punctuation, or that groups thousands
 _NO_VALUE = ("", "na", "n/a", "nan", "null")
 _BEYOND_CHANCE = 10  # lines that all have the table's width
@@ -16,24 +16,28 @@ def swallowed_rows(row: Sequence[str], separator: str) -> int:
     for at, cell in enumerate(row):
         if "\n" not in cell and "\r" not in cell:
             continue
-        others = _as_rows(cell, at, len(row), separator)
-        full = [other for other in others if len(other) == len(row)]
-        alike = sum(_are_alike(row, other, at, separator) for other in full)
-        if 2 * alike >= len(others) or len(full) == len(others) >= _BEYOND_CHANCE:
-            return len(others)
+        others = full = alike = 0
+        for other in _as_rows(cell, at, len(row), separator):
+            others += 1
+            if len(other) == len(row):
+                full += 1
+                alike += _are_alike(row, other, at, separator)
+        if 2 * alike >= others or full == others >= _BEYOND_CHANCE:
+            return others
     return 0
 
 
-def _as_rows(cell: str, at: int, width: int, separator: str) -> list[list[str]]:
+def _as_rows(cell: str, at: int, width: int, separator: str) -> Iterator[list[str]]:
     """The rows that the cell holds if its quotes are strays."""
-    first, *between, last = _LINE_END.split(cell)
+    lines = cell.replace("\r", "\n")
+    first, _, rest = lines.partition("\n")
+    between, _, last = rest.rpartition("\n")
     # The first line ends one row and the last begins another, so together they have the fields of one.
-    ending = first.split(separator)[1:]
     after = width - at - 1
-    beginning = last.split(separator)
-    is_whole = len(beginning) == at + 1 and len(ending) >= after
-    joined = beginning + ending[len(ending) - after :] if is_whole else []
-    return [joined, *(line.split(separator) for line in between if line.strip())]
+    ending = first.rsplit(separator, after)[1:]
+    beginning = last.split(separator, width)
+    yield beginning + ending if len(beginning) == at + 1 and len(ending) == after else []
+    yield from (line[0].split(separator, width) for line in _LINE.finditer(between) if line[0].strip())
 
 
 def _are_alike(row: Sequence[str], other: Sequence[str], at: int, separator: str) -> bool:

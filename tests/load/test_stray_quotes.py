@@ -5,10 +5,10 @@ import pytest
 from helpers import complaint, judged, value
 
 
-@pytest.fixture(params=["fast", "careful", "crlf", "semicolons"])
+@pytest.fixture(params=["plain", "titled", "crlf", "semicolons"])
 def read(request):
     def write_and_judge(*lines, **sections):
-        text = "\n".join(["Scores", *lines] if request.param == "careful" else lines) + "\n"
+        text = "\n".join(["Scores", *lines] if request.param == "titled" else lines) + "\n"
         change = {"crlf": ("\n", "\r\n"), "semicolons": (",", ";")}.get(request.param, ("", ""))
         Path("a.csv").write_bytes(text.replace(*change).encode())
         return judged("a.csv", **sections)
@@ -47,9 +47,3 @@ def test_in_the_header(read):
 def test_honest_line_breaks(read, form, text):
     row = ",".join({"y": "1", "p": "0.9", "note": f'"{text}"'}[name] for name in form.split(","))
     assert value(read(form, row, row), "rows") == 2
-
-
-def test_honest_line_breaks_stay_on_the_fast_route(monkeypatch):
-    monkeypatch.delattr("evalsteps.load.text.read_table")
-    Path("a.csv").write_text('y,p,note\n1,0.9,"Hi\nwell, yes, no"\n0,0.1,"a\nb, c, d"')
-    assert value(judged("a.csv"), "rows") == 2

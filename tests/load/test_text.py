@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalsteps.load.numbers import gather_clues, parse_numbers, settle_mark
+from evalsteps.load.rows import Census
 from evalsteps.support.bad_data import BadData
 
 from helpers import complaint, figures, judged, notes, same, value
@@ -134,10 +135,14 @@ def test_what_comes_late_in_a_file_counts(shrink):
     assert "row 901: '7'" in complaint(read(start + "7,a,0,1,1\n"))
 
 
-def test_clean_files_stay_on_the_fast_path(monkeypatch):
-    monkeypatch.delattr("evalsteps.load.text.read_table")
-    for kind in ("clean", "crlf", "all quoted", "semicolons", "bom", "index column"):
-        assert read(ORDINARY[kind][0])["status"] == "pass"
+def test_python_looks_at_no_ordinary_row_but_the_first(monkeypatch):
+    looked_at, admits = set(), Census.admits
+    monkeypatch.setattr(Census, "admits", lambda census, row: looked_at.add(tuple(row)) or admits(census, row))
+    for content, _ in ORDINARY.values():
+        assert read(content)["status"] == "pass"
+    assert read(written() + "consumer,NA,1,0.5,1\n")["status"] == "pass"
+    assert looked_at
+    assert [row for row in looked_at if "007" not in "".join(row)] == []
 
 
 def numbers_in(texts):
