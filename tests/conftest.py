@@ -43,7 +43,7 @@ def shrink(monkeypatch):
             monkeypatch.setattr(f"evalsteps.{name}", 2 * batch)
         monkeypatch.setattr("evalsteps.load.csv_blocks.BLOCK_BYTES", 30 * batch)
         monkeypatch.setattr("evalsteps.load.json_blocks.BLOCK_BYTES", 30 * batch)
-        monkeypatch.setattr("evalsteps.engine.batch.CACHED_ROWS", batch // 2 + 1)
+        monkeypatch.setattr("evalsteps.engine.batch.PART_ROWS", batch // 2 + 1)
         monkeypatch.setattr("evalsteps.support.spill.MEMORY_BYTES", 0)
         if sample:
             monkeypatch.setattr("evalsteps.validate.sample.SAMPLE_ROWS", sample)

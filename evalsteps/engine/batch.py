@@ -18,7 +18,7 @@ from evalsteps.validate.hashing import hash_key
 from evalsteps.validate.reader import RoleReader
 from evalsteps.validate.repeats import Tags
 
-CACHED_ROWS = 100_000  # about as many as the processor's cache holds
+PART_ROWS = 250_000  # more take more memory, and with fewer the threads wait for each other between numpy's calls
 
 
 @dataclass(frozen=True)
@@ -65,11 +65,11 @@ class BatchReader:
         return self.batch_of(self._frame(lazy_batch, with_ids=True), lazy_batch.read_tags())
 
     def read_in_parts(self, lazy_batch: LazyBatch, with_ids: bool) -> Iterator[Batch]:
-        """Read at once, but handed on in parts that fit the processor's cache."""
+        """Read at once, but handed on in parts."""
         frame, tags = self._frame(lazy_batch, with_ids), lazy_batch.read_tags()
-        for start in range(0, len(tags), CACHED_ROWS):
-            part = {key: column.slice(start, CACHED_ROWS) for key, column in frame.items()}
-            yield self.batch_of(part, tags[start : start + CACHED_ROWS])
+        for start in range(0, len(tags), PART_ROWS):
+            part = {key: column.slice(start, PART_ROWS) for key, column in frame.items()}
+            yield self.batch_of(part, tags[start : start + PART_ROWS])
 
     def batch_of(self, frame: Frame, tags: Tags) -> Batch:
         rows = self._rows(frame, len(tags))

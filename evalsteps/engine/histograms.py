@@ -134,15 +134,20 @@ class HistogramPlan:
         bins, bucket_count = self.bins[grouping], self.buckets[grouping]
         slices, fine_count = bins.coarse.shape
         coarse_count = bins.coarse_levels.shape[1]
-        fine = levels if bins.thinned is None else bins.thinned.take(levels)
-        coarse = (buckets & np.uint8(bucket_count - 1)) * np.int32(coarse_count)
-        if slices > 1:
-            fine = fine + codes * fine_count
-            coarse += codes * (bucket_count * coarse_count)
-        coarse += bins.coarse.take(fine)
-        if channel is not None:
-            fine = fine + channel * np.int32(slices * fine_count)
-            coarse += channel * np.int32(slices * bucket_count * coarse_count)
+        # In place, since this runs on every row for every model and grouping.
+        fine = codes * np.int32(fine_count)
+        fine += levels if bins.thinned is None else bins.thinned.take(levels)
+        coarse_level = bins.coarse.take(fine)
+        if channel is None:
+            coarse = codes * np.int32(bucket_count)
+        else:
+            fine += channel * np.int32(slices * fine_count)
+            coarse = channel * np.int32(slices)
+            coarse += codes
+            coarse *= bucket_count
+        coarse += buckets & np.uint8(bucket_count - 1)
+        coarse *= coarse_count
+        coarse += coarse_level
         return fine, coarse
 
 

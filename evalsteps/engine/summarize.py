@@ -9,7 +9,7 @@ from evalsteps.engine.batch import Batch
 from evalsteps.engine.layers import Layer
 from evalsteps.engine.plan import AnalysisKey, Plan, SumKey
 from evalsteps.engine.sides import BatchSides, SlicewiseSide
-from evalsteps.engine.summary import Dense, Peaks, Summary, Tally, condense, tally, weighted
+from evalsteps.engine.summary import Peaks, Sparse, Summary, Tally, condense, tally, weighted
 from evalsteps.metrics.rows import Rows, Sum
 from evalsteps.support.arrays import Array, Ints
 from evalsteps.validate.columns import LazyBatch
@@ -35,7 +35,7 @@ class LayerCells:
     @cached_property
     def counts(self) -> Tally:
         """Without weights or missing labels, several sums are just the number of rows."""
-        return Dense(np.bincount(self.with_buckets, minlength=self.layer.slices * self.layer.buckets))
+        return Sparse(self.layer.slices * self.layer.buckets, self.with_buckets, None).summed()
 
 
 def layer_cells(plan: Plan, slice_codes: Sequence[Ints], buckets: Ints) -> list[LayerCells]:
@@ -43,7 +43,7 @@ def layer_cells(plan: Plan, slice_codes: Sequence[Ints], buckets: Ints) -> list[
 
 
 def _tallies(plan: Plan, batch: Batch) -> Iterator[tuple[Hashable, Tally]]:
-    """One at a time, so that each is added up while its terms are still in the cache."""
+    """One at a time, so that each is added up before the next one's terms take room."""
     sides = BatchSides(batch, plan.fitted, plan.reweighting)
     slice_codes = [grouping.codes(batch.frame, len(batch)) for grouping in plan.groupings]
     if plan.stand_in:
@@ -87,7 +87,9 @@ def sum_in(layers: list[LayerCells], place: int, wanted: Sum, rows: Rows) -> Ite
         else:
             own, size = cells.without_buckets, cells.layer.slices
         if part is not None:
-            yield key, tally(own * parts + part, terms, size * parts)
+            in_parts = own * parts
+            in_parts += part
+            yield key, tally(in_parts, terms, size * parts)
         elif terms is None and wanted.with_replicates and size <= len(own):
             yield key, cells.counts
         else:

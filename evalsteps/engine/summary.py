@@ -2,10 +2,12 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from evalsteps.support.arrays import Array, Ints
 
@@ -42,10 +44,22 @@ class Sparse:
 
     def added_to(self, earlier: Array | None) -> Array:
         sums = np.zeros(self.size) if earlier is None else earlier
-        if self.terms is not None:
-            sums = sums.astype(float, copy=False)  # earlier batches may have had no weights
-        np.add.at(sums, self.cells, sums.dtype.type(1) if self.terms is None else self.terms)
+        np.add.at(sums, self.cells, 1.0 if self.terms is None else self.terms.astype(float, copy=False))
         return sums
+
+    def summed(self) -> Dense:
+        """As a sparse matrix of one row, whose repeated entries add up. Unlike numpy, scipy lets other threads run."""
+        cells = self.cells.astype(np.int32, copy=False)
+        # scipy does not check this. Without its sign, a negative cell is a large one.
+        assert cells.view(np.uint32).max(initial=0) < self.size
+        terms = _ones(len(cells)) if self.terms is None else self.terms
+        row = csr_array((terms, cells, np.array([0, len(cells)], np.int32)), shape=(1, self.size))
+        return Dense(row.toarray()[0])
+
+
+@lru_cache(maxsize=4)
+def _ones(count: int) -> Ints:
+    return np.ones(count, np.int32)
 
 
 @dataclass(frozen=True)
@@ -82,7 +96,9 @@ class Several:
 
 def tally(cells: Ints, terms: NDArray[Any] | None, size: int) -> Tally:
     """The sum of the terms in each of `size` cells; without terms, the count."""
-    return Sparse(size, cells, None if terms is None else terms.astype(float, copy=False))
+    if terms is None:
+        return Sparse(size, cells, None)
+    return Sparse(size, cells, terms.astype(np.int32 if terms.dtype == bool else float, copy=False))
 
 
 def weighted(terms: NDArray[Any], weight: Array | None) -> NDArray[Any]:
@@ -105,14 +121,13 @@ def merge(summaries: Iterable[Summary]) -> Merged:
 
 def condense(entries: Iterable[tuple[Hashable, Tally]], rows: int) -> Summary:
     """Adds up tallies with the same key. Sums with more cells than there are `rows` are shorter left row by row."""
-    sums: dict[Hashable, Array] = {}
-    others: dict[Hashable, Several] = {}
+    summary: dict[Hashable, Tally] = {}
     for key, part in entries:
-        is_worth_adding = isinstance(part, Dense) or (isinstance(part, Sparse) and part.size <= rows)
-        if not is_worth_adding:
-            others.setdefault(key, Several([])).parts.append(part)
-            continue
-        if key not in sums and isinstance(part, Sparse) and part.terms is None:
-            sums[key] = np.zeros(part.size, np.int32)  # half the size, so more of it stays in the cache
-        sums[key] = part.added_to(sums.get(key))
-    return {**{key: Dense(each) for key, each in sums.items()}, **others}
+        if isinstance(part, Sparse) and part.size <= rows:
+            part = part.summed()
+        earlier = summary.get(key)
+        if isinstance(earlier, Dense) and isinstance(part, Dense):
+            summary[key] = Dense(earlier.sums + part.sums)
+        else:
+            summary[key] = part if earlier is None else Several([earlier, part])
+    return summary

@@ -57,7 +57,7 @@ class _Remembered:
             found |= self.rows.read(rest).to_dict()
         for name in self.numbers.intersection(rest):
             if found[name].dtype.is_float() and self.spill.fits(found[name].estimated_size()):
-                self.kept[name] = found[name]
+                self.kept[name] = found[name] = found[name].rechunk()  # or numpy would get a copy each time
         return pl.DataFrame(found)
 
 

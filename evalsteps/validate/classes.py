@@ -66,7 +66,8 @@ class Classes:
     def encode(self, column: pl.Series, predicted: bool = False) -> pl.Series:
         """Each cell's class as an index: null where there is none, UNKNOWN where it is no class."""
         column = _comparable(column)
-        values = column.unique().drop_nulls().head(MAX_SPELLINGS)
+        distinct = pl.Series([0, 1], dtype=column.dtype) if _is_binary(column) else column.unique()
+        values = distinct.drop_nulls().head(MAX_SPELLINGS)
         codes = [self.code_of(text, predicted) for text in values.cast(pl.String)]
         if not codes:
             return column.cast(pl.Int16, strict=False)
@@ -90,9 +91,16 @@ class FoundClasses:
 
 
 def count_spellings(column: pl.Series) -> Spellings:
+    if _is_binary(column):
+        return Counter({str(value): int((column == value).sum()) for value in (0, 1)})
     counts = _comparable(column).drop_nulls().alias("value").value_counts()
     counts = counts.top_k(MAX_SPELLINGS, by="count")
     return Counter(dict(zip(counts["value"].cast(pl.String), counts["count"], strict=True)))
+
+
+def _is_binary(column: pl.Series) -> bool:
+    """Labels mostly are, and then their values are known without hashing every cell."""
+    return column.dtype.is_integer() and (column.min(), column.max()) == (0, 1)
 
 
 def _comparable(column: pl.Series) -> pl.Series:

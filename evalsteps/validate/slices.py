@@ -98,10 +98,18 @@ def period_columns_of(data: Data) -> tuple[str, ...]:
 def cells_in(frame: Frame, cut: Cut) -> set[Cells]:
     """The distinct combinations of cells, as text and still untrimmed."""
     table = pl.DataFrame({str(at): frame[slice_key(name)] for at, name in enumerate(cut.columns)})
-    distinct = table.unique() if table.width > 1 else table.to_series().unique().to_frame()
+    distinct = table.unique() if table.width > 1 else _distinct(table.to_series()).to_frame()
     texts = distinct.select(pl.all().cast(pl.String)) if not cut.where else _matching(distinct, cut)
     refuse_too_many([cut], [texts.height // 2])  # padding could account for a few
     return set(texts.rows())
+
+
+def _distinct(column: pl.Series) -> pl.Series:
+    """Counting an Enum's codes is several times as quick as polars' hashing of them."""
+    if not isinstance(column.dtype, pl.Enum) or column.null_count():
+        return column.unique()
+    is_used = np.bincount(column.to_physical().to_numpy(), minlength=len(column.dtype.categories)) > 0
+    return column.dtype.categories.filter(is_used).alias(column.name)
 
 
 def _matching(distinct: pl.DataFrame, cut: Cut) -> pl.DataFrame:
@@ -146,15 +154,16 @@ class Grouping:
         """
         if self.slice_of is None:
             return np.zeros(rows, np.int32)
-        combination: Ints | None = None
-        for name, spellings, known in zip(self.cut.columns, self.spellings, self.known, strict=True):
-            cells = _spelling_codes(frame[slice_key(name)], spellings)
+        first, *others = (frame[slice_key(name)] for name in self.cut.columns)
+        # The first column's few values are looked up once, and then each row's only once.
+        cells, spelling_of_cell = _coded(first, self.spellings[0])
+        of_cell = _places(self.known[0], spelling_of_cell)
+        if not others:
+            return np.asarray(self.slice_of.take(of_cell).take(cells))
+        combination = of_cell.take(cells)
+        for column, spellings, known in zip(others, self.spellings[1:], self.known[1:], strict=True):
             width = len(spellings.categories) + 2
-            if combination is None:  # the first column's few values are looked up once, not row by row
-                combination = _places(known, np.arange(width)).take(cells)
-            else:
-                combination = _places(known, combination * width + cells)
-        assert combination is not None
+            combination = _places(known, combination * width + _spelling_codes(column, spellings))
         return np.asarray(self.slice_of.take(combination))
 
 
@@ -198,13 +207,19 @@ def _slice_values(cells: pl.Series) -> list[str | None]:
 
 def _spelling_codes(column: pl.Series, spellings: pl.Enum) -> Ints:
     """The place among `spellings`. The two codes after those are an unknown value, and null."""
-    count = len(spellings.categories)
+    cells, spelling_of_cell = _coded(column, spellings)
+    return spelling_of_cell.take(cells)
+
+
+def _coded(column: pl.Series, spellings: pl.Enum) -> tuple[Ints, Ints]:
+    """A code for each cell, and for each code what `_spelling_codes` gives."""
     if isinstance(column.dtype, pl.Enum) and not column.null_count():
-        return _spelling_codes(column.dtype.categories, spellings).take(column.to_physical().to_numpy())
+        return column.to_physical().to_numpy(), _spelling_codes(column.dtype.categories, spellings)
+    count = len(spellings.categories)
     codes = column.cast(pl.String).cast(spellings, strict=False).to_physical()
-    if not codes.null_count():
-        return codes.to_numpy()
-    return (codes.cast(pl.Int32).fill_null(count) + column.is_null()).to_numpy()
+    if codes.null_count():
+        codes = codes.cast(pl.Int32).fill_null(count) + column.is_null()
+    return codes.to_numpy(), np.arange(count + 2)
 
 
 def _places(known: Ints, wanted: Ints) -> Ints:
