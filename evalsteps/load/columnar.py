@@ -98,7 +98,7 @@ def read_columnar(
         row_groups = [
             keep(conversions.applied_to(each).read(list(places)), columns, request.spill, each.rows) for each in readers
         ]
-        return LoadedPart(row_groups, header, typed=True, nested=_nested(schema), unusable=unusable)
+        return LoadedPart(row_groups, header, typed=True, nested=nested_in(schema), unusable=unusable)
     numbers = frozenset(columns[name] for name in columns if "number" in request.wanted.get(name, ()))
     text = text_columns(conversions.schema, columns)
     row_groups = []
@@ -106,7 +106,7 @@ def read_columnar(
         # What is remembered lives in this process, and cannot go to a worker on another machine.
         reader = rows if request.workers.remote else _Remembered(rows, numbers, request.spill)
         row_groups.append(RowGroup(conversions.applied_to(reader), rows.rows, columns, text))
-    return LoadedPart(row_groups, header, typed=True, nested=_nested(schema), unusable=unusable)
+    return LoadedPart(row_groups, header, typed=True, nested=nested_in(schema), unusable=unusable)
 
 
 def _scan_parquet(source: Any, request: Request) -> pl.LazyFrame:
@@ -174,7 +174,7 @@ def read_columns(frame: pl.DataFrame, header: Sequence[str], stored: Mapping[int
         # Converted at once, since a worker could not take the cells in as they are.
         cells = conversions.applied_to(Held(pl.DataFrame({name: rows[name] for name in used}))).read(used)
         row_groups.append(RowGroup(Held(cells), rows.height, columns, text))
-    stored_nested = _nested(frame.schema)
+    stored_nested = nested_in(frame.schema)
     nested = [header[at] for at, name in stored.items() if name in stored_nested]
     return LoadedPart(row_groups, header, typed=True, nested=nested, unusable=unusable)
 
@@ -195,14 +195,14 @@ def _is_stream(file: BinaryIO) -> bool:
     return start != b"ARROW1"
 
 
-def _nested(schema: pl.Schema) -> list[str]:
+def nested_in(schema: pl.Schema) -> list[str]:
     return [name for name, dtype in schema.items() if dtype.is_nested() or dtype in (pl.Binary, pl.Object)]
 
 
 def _unusable(schema: pl.Schema, header: Sequence[str], columns: Mapping[str, str], request: Request) -> list[Problem]:
     """They are raised at once, unless a filter may yet leave out all of these rows."""
     problems = []
-    nested = _nested(schema)
+    nested = nested_in(schema)
     for name in sorted((request.wanted.keys() & columns.keys()) - request.elements(header).keys()):
         dtype = schema[columns[name]]
         # A duration can be watched for drift, but has no unit to compute in.

@@ -4,6 +4,7 @@ import datetime
 import json
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from types import NoneType
@@ -165,23 +166,32 @@ def _from_numpy(values: np.ndarray[Any, Any]) -> pl.Series:
 
 
 def _from_pandas(column: Any) -> pl.Series:
-    if column.dtype.name == "category" and column.dtype.categories.dtype.name == "interval":
-        # An empty cell would turn every (0, 5] into (0.0, 5.0].
-        bands = pl.Series([*map(str, column.dtype.categories), None], dtype=pl.String)
-        return bands.gather(column.array.codes.astype(np.int64))
+    if column.dtype.name == "category" and column.dtype.categories.dtype.kind == "O":
+        # Each category is spelt once. Cell by cell, an empty one would also turn every (0, 5] into (0.0, 5.0].
+        categories = _from_cells([*column.dtype.categories, None])
+        return categories.gather(column.array.codes.astype(np.int64))
+    if column.dtype.type is str and str(getattr(column.dtype, "storage", "")).startswith("pyarrow"):
+        return pl.Series(column.array.__arrow_array__())
+    if column.dtype.kind in "iu" and not isinstance(column.dtype, np.dtype) and hasattr(column.dtype, "numpy_dtype"):
+        numbers = column.to_numpy(column.dtype.numpy_dtype, na_value=0)
+        return _from_numpy(np.ma.MaskedArray(numbers, np.asarray(column.isna())))
     values = column.to_numpy()
     # numpy has no missing integer, so integers with gaps come out as floats, which may have lost digits.
     became_float = values.dtype.kind == "f" and column.dtype.kind != "f"
     if values.dtype.kind in "iufbm" and not became_float:
         return _from_numpy(values)
-    return _from_cells(
-        [None if missing else cell for cell, missing in zip(column.tolist(), column.isna(), strict=True)]
-    )
+    cells = column.tolist()
+    for at in np.flatnonzero(column.isna()):
+        cells[at] = None
+    return _from_cells(cells)
 
 
 def _from_cells(cells: Sequence[Any]) -> pl.Series:
     """Floats, durations and periods keep their type. Anything else becomes text, which loses nothing in any mix."""
     kinds = set(map(type, cells)) - {NoneType}
+    if kinds <= {str}:
+        with suppress(UnicodeEncodeError):  # half an emoji
+            return pl.Series(list(cells), dtype=pl.String)
     if kinds <= {str, int, bool}:
         return pl.Series([None if cell is None else as_text(cell) for cell in cells], dtype=pl.String)
     if kinds == {float}:

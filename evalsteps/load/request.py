@@ -4,6 +4,7 @@ import datetime
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from evalsteps.config.filters import RowFilter
@@ -77,6 +78,7 @@ class Request:
         }
 
 
+@lru_cache(maxsize=4096)
 def element_in(name: str) -> Element | None:
     match = re.fullmatch(r"(.+)\[([0-9]{1,9})\]", name.strip(), re.DOTALL)
     return Element(match[1], int(match[2])) if match else None

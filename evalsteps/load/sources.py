@@ -16,6 +16,7 @@ from evalsteps.load.formats import read_file
 from evalsteps.load.in_memory import read_in_memory
 from evalsteps.load.parts import MAX_DAMAGED_FILES
 from evalsteps.load.request import Request, folded
+from evalsteps.load.small_files import read_small_files
 from evalsteps.result import Note
 from evalsteps.schemas import Problem
 from evalsteps.support.bad_data import BadData
@@ -63,10 +64,11 @@ def _read_path(path: str, folder: Path, request: Request) -> tuple[list[tuple[In
 
 def _read_files(files: Sequence[File], request: Request) -> Iterator[tuple[Input, LoadedPart]]:
     problems: list[Problem] = []
+    small = read_small_files(files, request)
     for file in files:
         origin = Input(file.location, 0, file.size, file.modified, file.name)
         try:
-            yield origin, _with_partition(_read_one(file, request), file, request)
+            yield origin, _with_partition(small.get(file.location) or _read_one(file, request), file, request)
         except BadData as error:
             refuse_changed_files([origin])  # a file that is being written only looks damaged
             is_named = isinstance(error, DamagedFile)
@@ -87,6 +89,8 @@ def _read_one(file: File, request: Request) -> LoadedPart:
 
 def _with_partition(part: LoadedPart, file: File, request: Request) -> LoadedPart:
     """Folders such as region=EU become columns, unless the file has such a column itself."""
+    if not file.partition:
+        return part
     inside = {folded(name) for name in part.header}
     partition = {key: value for key, value in file.partition.items() if folded(key) not in inside}
     keys = list(partition)

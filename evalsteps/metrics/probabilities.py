@@ -39,7 +39,7 @@ def _log_likelihood(rows: Rows) -> Array:
 def _squared_miss(rows: Rows) -> Array:
     """Σ (p - y)² over the classes; in a binary task, of the positive class alone."""
     if len(rows.scores) == 1:
-        return np.asarray(np.square(rows.scores[0] - rows.label))
+        return np.asarray(np.square(rows.overestimate))
     by_class = (np.square(score - (rows.label == index)) for index, score in enumerate(rows.scores))
     return np.asarray(sum(by_class))
 
@@ -52,7 +52,7 @@ def calibration_bins(rows: Rows) -> tuple[Ints, int]:
 
 LOG_LIKELIHOOD = Sum("log likelihood", term=_log_likelihood)
 SQUARED_MISS = Sum("squared miss", term=_squared_miss)
-OVERESTIMATE = Sum("overestimate", term=lambda rows: rows.scores[0] - rows.label, split=calibration_bins)
+OVERESTIMATE = Sum("overestimate", term=lambda rows: rows.overestimate, split=calibration_bins)
 
 
 def _log_loss(view: View) -> Array:

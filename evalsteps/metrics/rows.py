@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
+import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
@@ -45,6 +46,11 @@ class Rows:
     cells: Mapping[str, pl.Series] = field(default_factory=dict)  # what own metrics read, by the read's alias
     bins: Mapping[str, tuple[Ints, int]] = field(default_factory=dict)  # by watched column: each row's bin, of n
     states: Mapping[str, Ints] = field(default_factory=dict)  # likewise: whether its cell is seen, unseen or empty
+
+    @cached_property
+    def overestimate(self) -> Array:
+        """In a binary task, the score minus the label. Several sums need it."""
+        return np.asarray(self.scores[0] - self.label)
 
 
 @dataclass(frozen=True, eq=False)

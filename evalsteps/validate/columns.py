@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Self
 
 import numpy as np
@@ -64,6 +65,13 @@ def stacked(parts: Sequence[pl.Series]) -> pl.Series:
     return pl.concat(parts) if len(parts) > 1 else parts[0]
 
 
+def _runs_of_one_type(parts: Sequence[pl.Series]) -> list[pl.Series]:
+    """A call to polars takes as long as thousands of rows do, so those of small files are put together first."""
+    if len(parts) == 1:
+        return list(parts)
+    return [pl.concat(run, rechunk=True) for _, run in groupby(parts, lambda part: part.dtype)]
+
+
 def unshared(column: pl.Series) -> pl.Series:
     """Text that was picked from a batch points into the batch's buffers, and would keep them all alive."""
     return column + "" if column.dtype == pl.String else column
@@ -94,11 +102,12 @@ class Columns:
         recipes = {key: self.recipes[key] for key in keys}
         reads = list(dict.fromkeys(read for recipe in recipes.values() for read in recipe.reads))
         names = list(dict.fromkeys(read.name for read in reads))
-        # Each row group is parsed by itself, since one file may hold as text what another holds as numbers.
-        stored = [row_group.read(names) for row_group in lazy_batch.row_groups]
+        by_row_group = [row_group.read(names) for row_group in lazy_batch.row_groups]
+        # Each type is parsed by itself, since one file may hold as text what another holds as numbers.
+        stored = {name: _runs_of_one_type([cells[name] for cells in by_row_group]) for name in names}
         columns, unreadable = {}, {}
         for read in reads:
-            parsed = [self._parse(read, cells[read.name]) for cells in stored]
+            parsed = [self._parse(read, cells) for cells in stored[read.name]]
             columns[read.alias] = stacked([values for values, _ in parsed])
             if any(mask is not None for _, mask in parsed):
                 unreadable[read] = pl.concat(_or_none_marked(mask, len(values)) for values, mask in parsed)
@@ -106,7 +115,7 @@ class Columns:
         frame = {key: columns[recipe.output] for key, recipe in recipes.items()}
         if LABEL in recipes and recipes[LABEL].steps:
             frame[LABEL] = _where_known(frame[LABEL], recipes[LABEL], columns, self.label_rule)
-        return ParsedBatch(frame, {name: stacked([cells[name] for cells in stored]) for name in names}, unreadable)
+        return ParsedBatch(frame, {name: stacked(stored[name]) for name in names}, unreadable)
 
     def _parse(self, read: Read, cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:
         mark = self.decimal_marks.get(read.name, ".")
