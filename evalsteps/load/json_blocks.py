@@ -96,8 +96,9 @@ class JsonText:
         while not is_last:
             stored = self.file.read(BLOCK_BYTES)
             is_last = not stored
+            is_as_wanted = self.encoding == "utf-8" and decoder.getstate() == (b"", 0) and b"\r" not in stored
             try:
-                chunk = decoder.decode(stored, final=is_last).encode()
+                chunk = stored if is_as_wanted and stored.isascii() else decoder.decode(stored, is_last).encode()
             except UnicodeError as error:
                 lines = self._line_at(done) - 1 + _lines_before(error)
                 cause = f"the text after line {lines} is not {self.encoding}; set encoding under [{self.section}]"
@@ -119,12 +120,12 @@ def _lines_before(error: UnicodeError) -> int:
 def _blocks_of_lines(chunks: Iterator[bytes], start: int) -> Iterator[Block]:
     rest = b""
     for chunk in chunks:
-        lines, line_break, after = chunk.rpartition(b"\n")
-        if line_break:
-            yield Block(rest + lines, start, is_of_array=False)
-            start += len(rest) + len(lines) + 1
+        last_break = chunk.rfind(b"\n")
+        if last_break >= 0:
+            yield Block(rest + memoryview(chunk)[:last_break], start, is_of_array=False)
+            start += len(rest) + last_break + 1
             rest = b""
-        rest += after
+        rest += chunk[last_break + 1 :]
         refuse_long_row(start, len(rest))
     if rest:
         yield Block(rest, start, is_of_array=False)

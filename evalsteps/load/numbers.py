@@ -16,7 +16,7 @@ from evalsteps.support.words import listing
 
 _NO_NUMBER = (*MISSING_WORDS, "none")
 _ABOVE_ONE = r"^(?:[2-9]|1[0-9])"
-_CELLS_TRIED = 100  # of those with a mark, for one that proves it to be the decimal one
+_CELLS_TRIED = 1_000  # for one that proves a mark to be the decimal one
 
 # A sign, perhaps with its country as in US$, or a currency's code.
 _CURRENCY = r"(?:US|R|A|C|CA|AU|NZ|HK)?\p{Sc}|\b(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|kr|zł)\b"
@@ -92,19 +92,16 @@ def _plain_numbers(text: pl.Series, mark: str) -> tuple[pl.Series, pl.Series]:
 
 def _clues(text: pl.Series, mark: str, are_odd: pl.Series, first_row: int = 0) -> Clues:
     """Of plain numbers only a few are looked at, since the others have nothing to add once the mark is proven."""
-    marked = text.str.contains(mark, literal=True).arg_true()
     above_one = (text.str.contains(_ABOVE_ONE) & ~are_odd).arg_true().head(1)
 
-    def with_marked(rows: pl.Series) -> Clues:
-        places = np.unique(pl.concat([rows, above_one, are_odd.arg_true()]).to_numpy()).astype(np.int64)
+    def with_marks_in(start: pl.Series) -> Clues:
+        marked = start.str.contains(mark, literal=True).arg_true()
+        places = np.unique(pl.concat([marked, above_one, are_odd.arg_true()]).to_numpy()).astype(np.int64)
         return _clues_of_all(text.gather(places)).at_rows(first_row + places) if len(places) else Clues()
 
-    clues = with_marked(marked.head(_CELLS_TRIED))
-    if len(marked) <= _CELLS_TRIED or (
-        mark in clues.cells and clues.cells[mark][0] - first_row <= marked[_CELLS_TRIED]
-    ):
-        return clues
-    return with_marked(marked)
+    clues = with_marks_in(text.head(_CELLS_TRIED))
+    is_proven = mark in clues.cells and clues.cells[mark][0] - first_row < _CELLS_TRIED
+    return clues if is_proven or len(text) <= _CELLS_TRIED else with_marks_in(text)
 
 
 def _clues_of_all(cells: pl.Series) -> Clues:

@@ -70,6 +70,16 @@ def test_a_mistake_is_invalid_data(scores, said):
     assert said in complaint(judged({"y": pd.Series(Y), "p": scores}))
 
 
+@pytest.mark.parametrize("text", [object, "category", "string[python]", "string[pyarrow]", pd.ArrowDtype(pa.string())])
+@pytest.mark.parametrize("whole", ["Int64", "uint64[pyarrow]"])
+def test_pandas_text_and_whole_numbers_with_gaps(text, whole):
+    large = 2**62
+    shops, tiers = pd.Series([large, large + 1, None, large], dtype=whole), pd.Series(["a", None, "b", "a"], dtype=text)
+    result = judged(pd.DataFrame({"y": Y, "p": P, "shop": shops, "tier": tiers}), {"slices": ["shop", "tier"]})
+    assert [value(result, "rows", shop=shop) for shop in (str(large), str(large + 1), None)] == [2, 1, 1]
+    assert [value(result, "rows", tier=tier) for tier in ("a", "b", None)] == [2, 1, 1]
+
+
 def test_what_is_no_table_is_refused():
     assert "no rows" in complaint(judged({}))
     for data in (np.c_[Y, P], [Y, P], pd.Series(P)):
