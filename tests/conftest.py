@@ -33,8 +33,9 @@ def shrink(monkeypatch):
     """Call it, and a few hundred rows take the ways that a hundred million do: batches, spills and partitions."""
 
     def apply(batch=64, sample=None):
-        for name in ("validate.columns.BATCH_ROWS", "load.columnar.BATCH_ROWS", "load.rows.ROWS_AT_ONCE"):
-            monkeypatch.setattr(f"evalsteps.{name}", batch)
+        for module in ("validate.columns", "load.columnar", "load.small_files"):
+            monkeypatch.setattr(f"evalsteps.{module}.BATCH_ROWS", batch)
+        monkeypatch.setattr("evalsteps.load.rows.ROWS_AT_ONCE", batch)
         for name in (
             "validate.repeats.HASHES_AT_ONCE",
             "validate.labels.ROWS_AT_ONCE",

@@ -10,8 +10,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from evalsteps.load import columnar
-from evalsteps.load.dataset import Held, LoadedPart, size_in_memory
+from evalsteps.load.columnar import nested_in, places_to_read, read_columns
+from evalsteps.load.dataset import BATCH_ROWS, Held, LoadedPart, size_in_memory
 from evalsteps.load.files import File
 from evalsteps.load.pandas_types import RangeIndex
 from evalsteps.load.panics import unprinted_panics
@@ -65,9 +65,9 @@ def _in_batches(paths: Sequence[str]) -> Iterator[dict[str, int]]:
     batch: dict[str, int] = {}
     rows = 0
     for path in paths:
-        if not 0 < counts.get(path, 0) <= columnar.BATCH_ROWS:
+        if not 0 < counts.get(path, 0) <= BATCH_ROWS:
             continue
-        if rows + counts[path] > columnar.BATCH_ROWS:
+        if rows + counts[path] > BATCH_ROWS:
             yield batch
             batch, rows = {}, 0
         batch[path] = counts[path]
@@ -80,13 +80,13 @@ def _read_together(rows_by_path: dict[str, int], request: Request) -> dict[str, 
     scan = _scan(list(rows_by_path)).drop(_PATH)
     schema = scan.collect_schema()
     header = schema.names()
-    frame = scan.select(pl.nth(columnar.places_to_read(header, request))).collect()
+    frame = scan.select(pl.nth(places_to_read(header, request))).collect()
     if frame.height != sum(rows_by_path.values()) or not request.spill.fits(size_in_memory(frame)):
         return {}
-    whole = columnar.read_columns(frame, header, dict(enumerate(header)), request)
+    whole = read_columns(frame, header, dict(enumerate(header)), request)
     (row_group,) = whole.row_groups
     cells = row_group.reader.read(list(row_group.columns.values()))
-    nested = columnar.nested_in(schema)
+    nested = nested_in(schema)
     parts, start = {}, 0
     for path, rows in rows_by_path.items():
         own = replace(row_group, reader=Held(cells.slice(start, rows)), rows=rows)

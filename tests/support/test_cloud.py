@@ -97,8 +97,10 @@ def test_only_a_passing_fault_is_tried_again(serve, variables, scheme, status, a
 def test_the_number_of_attempts_is_awss(serve, variables):
     url, requests = serve(refusing(500, "InternalError"))
     with_dummy_keys(variables, url)
-    variables(AWS_MAX_ATTEMPTS="2")
-    assert (fault("s3://bucket/a.csv").code, len(requests)) == ("storage_busy", 2)
+    for attempts in (1, 2):
+        requests.clear()
+        variables(AWS_MAX_ATTEMPTS=str(attempts))
+        assert (fault("s3://bucket/a.csv").code, len(requests)) == ("storage_busy", attempts)
 
 
 @pytest.mark.parametrize("scheme", ["s3", "gs", "az"])

@@ -15,7 +15,6 @@ from evalsteps.support.cloud.access import Access, Secrets, no_credentials, sign
 from evalsteps.support.cloud.urls import Place
 from evalsteps.support.errors import RunError
 
-_SETTINGS = Config(connect_timeout=10, read_timeout=60, retries={"mode": "standard"})
 _AWS_HOSTS = (".amazonaws.com", ".amazonaws.com.cn")
 
 
@@ -26,9 +25,11 @@ def access(place: Place) -> Access:
         if credentials is None:
             raise no_credentials("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE")
         region = session.get_config_variable("region") or os.environ.get("AWS_REGION") or None
-        client = session.create_client("s3", region, config=_SETTINGS)
+        # Made anew each time, since botocore writes the number of attempts into it.
+        settings = Config(connect_timeout=10, read_timeout=60, retries={"mode": "standard"})
+        client = session.create_client("s3", region, config=settings)
         if (urlsplit(client.meta.endpoint_url).hostname or "").endswith(_AWS_HOSTS):
-            client = session.create_client("s3", _region_of(place.bucket, client), config=_SETTINGS)
+            client = session.create_client("s3", _region_of(place.bucket, client), config=settings)
         bundle = session.get_config_variable("ca_bundle") or os.environ.get("REQUESTS_CA_BUNDLE")
         certificates = Path(bundle).expanduser().read_bytes() if bundle else None
 
