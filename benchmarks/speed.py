@@ -1,4 +1,4 @@
-"""Times whole processes side by side: speed.py FOLDER [--rows N] [--repeats N] [--only NAME...] [--small CONFIG]
+"""Times whole processes side by side: speed.py FOLDER [--rows N] [--repeats N] [--only NAME...]
 
 The data that the chosen cases need is generated into FOLDER once. For all, at the default size, it is about 11 GB.
 """
@@ -38,13 +38,13 @@ gates = [{metric = "roc_auc_macro", min = 0.7}]
 """ + "".join(f'c{at} = "c{at}"\n' for at in range(100))
 
 
-def commands(folder, rows, small):
+def commands(folder, rows, small, earlier):
     """By name: the command, and the data that it needs."""
 
-    def check(name, data="churn.parquet", config=WORKLOAD, beside=()):
+    def check(name, data="churn.parquet", config=WORKLOAD, beside=(), python=sys.executable):
         (path := folder / f"{name.replace(' ', '_')}.toml").write_text(config)
         return name, (
-            [sys.executable, "-m", "evalsteps", "check", path, "--json", "--data", folder / data],
+            [python, "-P", "-m", "evalsteps", "check", path, "--json", "--data", folder / data],
             [data, *beside],
         )
 
@@ -65,6 +65,7 @@ def commands(folder, rows, small):
         [
             python("read", "-c", "import polars, sys; polars.read_parquet(sys.argv[1])", data="churn.parquet"),
             check("evalsteps"),
+            *([check("earlier release", python=earlier)] if earlier else []),
             python("tuned script", HERE / "tuned_script.py", data="churn.parquet"),
             python("sklearn script", HERE / "sklearn_script.py", data="churn.parquet"),
             python("read csv", "-c", "import polars, sys; polars.read_csv(sys.argv[1])", data="churn.csv"),
@@ -102,10 +103,11 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", nargs="+")
     parser.add_argument("--small", help="a config on a small file; default: the demo's")
+    parser.add_argument("--earlier", help="the python of an environment with another release, to compare with")
     options = parser.parse_args()
     folder = options.folder.absolute() / str(options.rows)
     folder.mkdir(parents=True, exist_ok=True)
-    known = commands(folder, options.rows, options.small)
+    known = commands(folder, options.rows, options.small, options.earlier)
     if unknown := set(options.only or ()) - set(known):
         parser.error(f"no case is named {', '.join(unknown)}; there are {', '.join(known)}")
     wanted = {name: known[name][0] for name in options.only or known}

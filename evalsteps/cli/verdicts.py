@@ -15,7 +15,8 @@ from evalsteps.support.words import one_line
 def check(path: Path, data: str | None, out: Path | None, as_of: datetime.date | None, as_json: bool) -> int:
     if out:
         clear(out)
-    from evalsteps.config import read_config
+    with quick_imports():
+        from evalsteps.config import read_config
 
     config = read_config(path)
     try:

@@ -64,6 +64,8 @@ def read_regular(block: Block, is_read: Callable[[str], bool]) -> RegularBlock |
     """None if the block needs the careful route."""
     if len(block.lines) > 2 * BLOCK_BYTES:  # it has a very long line
         return None
+    if block.is_of_array and block.lines.endswith(b"\n"):  # a comma too many
+        return None
     try:
         keys, types = _proven(block.lines, is_read)
         schema = {key: each.dtype for key, each in types.items()}

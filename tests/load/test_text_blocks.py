@@ -138,6 +138,13 @@ def test_one_odd_record_among_regular_ones(line, says):
     assert says in complaint(judged("a.jsonl"))
 
 
+@pytest.mark.parametrize("rows", [2, 100])
+@pytest.mark.parametrize("end", [",]", ",", "", "]]", "}"])
+def test_an_array_that_ends_wrongly(rows, end):
+    Path("a.json").write_text(json.dumps([{"y": 1, "p": 0.9}] * rows).removesuffix("]") + end)
+    assert "is cut off or is not JSON" in complaint(judged("a.json"))
+
+
 MIB = 1 << 20
 
 

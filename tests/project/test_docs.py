@@ -168,6 +168,11 @@ def test_the_speed_benchmark_runs():
     assert all(f"| {name} |" in table for name in wanted)
 
 
+def test_the_benchmark_of_limits_runs():
+    table = output_of(sys.executable, ROOT / "benchmarks" / "limits.py", "data", "stray_cell.xlsx", "far_date.csv")
+    assert table.count("| pass") == 2
+
+
 def test_the_benchmark_of_many_audits_writes_histories_that_pass(command):
     prepare = runpy.run_path(str(ROOT / "benchmarks" / "many_audits.py"))["prepare"]
     prepare(SimpleNamespace(audits=2, runs=3, slices=2))
