@@ -41,8 +41,9 @@ def hash_numbers(column: pl.Series) -> Hashes:
 
 def hash_key(key: pl.Series) -> Hashes:
     if key.dtype != pl.String:
-        hashes = mix(key.cast(pl.Int64).fill_null(0).to_numpy().view(np.uint64))
-        return np.where(key.is_null().to_numpy(), np.uint64(0), hashes) if key.null_count() else hashes
+        if key.null_count():
+            return np.where(key.is_null().to_numpy(), np.uint64(0), hash_key(key.cast(pl.Int64).fill_null(0)))
+        return mix(key.cast(pl.Int64).to_numpy().view(np.uint64))
     whole = key.cast(pl.Int64, strict=False)
     if whole.null_count() == len(key):
         return _hash_text(key)

@@ -38,12 +38,10 @@ def draw(frame: Frame, tags: Tags, rates: Array) -> Sample:
     limits = np.ceil(rates * _DRAWS).astype(np.uint32)
     draws = tags >> np.uint32(8)
     # The highest limit rules out most rows cheaply. Only the rest are held against their own class's.
-    drawn = draws < limits.max()
-    rows = np.flatnonzero(drawn)
-    drawn[rows] = draws[rows] < limits[strata[rows]]
-    rows = rows[drawn[rows]]
-    mask = pl.Series(drawn)
-    taken = {key: unshared(column.filter(mask)) for key, column in frame.items()}
+    rows = np.flatnonzero(draws < limits.max())
+    rows = rows[draws[rows] < limits[strata[rows]]]
+    places = pl.Series(rows, dtype=pl.get_index_type())
+    taken = {key: unshared(column.gather(places)) for key, column in frame.items()}
     return Sample(taken, tags[rows], _DRAWS / limits[strata[rows]])
 
 
