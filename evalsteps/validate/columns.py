@@ -28,7 +28,7 @@ class LazyBatch:
 
     row_groups: tuple[RowGroup, ...]
     tags: StoredArray | None = None
-    encoded: RowGroup | None = None  # by role: the classes and slices as validation encoded them, a byte or two a row
+    encoded: RowGroup | None = None  # by role: classes, slices and flags as validation left them, a byte or two each
 
     @property
     def rows(self) -> int:

@@ -48,11 +48,11 @@ class RoleReader:
         return {key: found[key] for key in keys}
 
     def worth_keeping(self, encoded: Frame) -> Frame:
-        """The roles that are small now, and were costly to encode."""
+        """The roles that are small now, and were costly to encode or to work out."""
         return {
             key: column
             for key, column in encoded.items()
-            if self.columns.roles[key].holds_classes or isinstance(column.dtype, pl.Enum)
+            if self.columns.roles[key].holds_classes or isinstance(column.dtype, pl.Enum | pl.Boolean)
         }
 
     def encode(self, frame: Frame) -> Frame:
