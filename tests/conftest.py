@@ -45,6 +45,7 @@ def shrink(monkeypatch):
         monkeypatch.setattr("evalsteps.load.csv_blocks.BLOCK_BYTES", 30 * batch)
         monkeypatch.setattr("evalsteps.load.json_blocks.BLOCK_BYTES", 30 * batch)
         monkeypatch.setattr("evalsteps.engine.batch.PART_ROWS", batch // 2 + 1)
+        monkeypatch.setattr("evalsteps.engine.summary.CELLS_PER_ROW", 200)
         monkeypatch.setattr("evalsteps.support.spill.MEMORY_BYTES", 0)
         if sample:
             monkeypatch.setattr("evalsteps.validate.sample.SAMPLE_ROWS", sample)

@@ -11,6 +11,8 @@ from scipy.sparse import csr_array
 
 from evalsteps.support.arrays import Array, Ints
 
+CELLS_PER_ROW = 1  # a sum with more cells is shorter left row by row
+
 
 class Tally(Protocol):
     def added_to(self, earlier: Any) -> Any:
@@ -52,7 +54,7 @@ class Sparse:
         cells = self.cells.astype(np.int32, copy=False)
         # scipy does not check this. Without its sign, a negative cell is a large one.
         assert cells.view(np.uint32).max(initial=0) < self.size
-        terms = _ones(len(cells)) if self.terms is None else self.terms
+        terms = _ones(len(cells)) if self.terms is None else np.broadcast_to(self.terms, cells.shape)
         row = csr_array((terms, cells, np.array([0, len(cells)], np.int32)), shape=(1, self.size))
         return Dense(row.toarray()[0])
 
@@ -120,10 +122,10 @@ def merge(summaries: Iterable[Summary]) -> Merged:
 
 
 def condense(entries: Iterable[tuple[Hashable, Tally]], rows: int) -> Summary:
-    """Adds up tallies with the same key. Sums with more cells than there are `rows` are shorter left row by row."""
+    """Adds up the tallies of a batch of so many `rows` that have the same key."""
     summary: dict[Hashable, Tally] = {}
     for key, part in entries:
-        if isinstance(part, Sparse) and part.size <= rows:
+        if isinstance(part, Sparse) and part.size <= CELLS_PER_ROW * rows:
             part = part.summed()
         earlier = summary.get(key)
         if isinstance(earlier, Dense) and isinstance(part, Dense):

@@ -66,24 +66,25 @@ def follow(page):
             said = output_of(*{"sh": ["bash", "-ec"], "python": [sys.executable, "-c"]}[language], text)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page not in ("audits.md", "speed.md")])
+@pytest.mark.parametrize("page", [page for page in PAGES if page not in ("audits.md", "alerts.md", "large-data.md")])
 def test_a_page_runs_as_written(page):
     follow(page)
 
 
 @pytest.mark.xdist_group("prefect")
-def test_the_speed_page_runs_as_written(prefect):
-    follow("speed.md")
+def test_the_page_on_large_data_runs_as_written(prefect):
+    follow("large-data.md")
 
 
 @pytest.mark.xdist_group("prefect")
-def test_the_audit_page_runs_as_written(prefect, receiver, monkeypatch):
+def test_the_pages_on_audits_and_alerts_run_as_written(prefect, receiver, monkeypatch):
     monkeypatch.setenv("OPS_ALERT_URL", f"json://{receiver.address}/ops")
     monkeypatch.setenv("PING_URL", f"http://{receiver.address}/ping")
     monkeypatch.setenv("OPS_WEBHOOK_URL", f"http://{receiver.address}/hook")
     follow("audits.md")
     assert len(receiver.at("/ping")) == len(list(Path("history/churn-weekly").glob("*/result.json"))) == 2
     assert receiver.at("/ops") == []
+    follow("alerts.md")
     run = prefect.ask("/flow_runs/", {"flow_id": prefect.ask("/flows/name/audit")["id"], "name": "doomed"})
     prefect.ask(f"/flow_runs/{run['id']}/set_state", {"state": {"type": "CRASHED"}, "force": True})
     assert "The audit doomed crashed." in eventually(lambda: receiver.at("/hook"))[0]
