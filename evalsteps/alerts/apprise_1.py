@@ -4,6 +4,8 @@ from typing import Any
 
 from evalsteps.support.errors import RunError
 
+_PAGERDUTY_SUMMARY = 1024  # characters at most
+
 
 def is_installed() -> bool:
     import apprise
@@ -16,6 +18,8 @@ def complete(plugin: Any) -> None:
     if type(plugin).__name__ in ("NotifyPagerDuty", "NotifySIGNL4") and not hasattr(plugin, "action"):
         plugin.action = "trigger"
         plugin.dedup = None
+    if type(plugin).__name__ == "NotifyPagerDuty":
+        plugin.body_maxlen = min(plugin.body_maxlen, _PAGERDUTY_SUMMARY)
 
 
 def escaped(plugin: Any, text: str) -> str:
@@ -26,13 +30,17 @@ def escaped(plugin: Any, text: str) -> str:
 
 def notify(plugin: Any, kind: str, *, title: str, body: str) -> bool:
     """Its plugins expect text that is escaped already."""
+    from apprise import NotifyType
+
     if type(plugin).__name__ == "NotifyPagerDuty":
         return _send_to_pagerduty(plugin, kind, f"{title}\r\n{body}" if title else body)
     if type(plugin).__name__ == "NotifySIGNL4" and plugin.action == "resolve":
         plugin.status = "resolved"
     if plugin.title_maxlen <= 0:  # then it goes into the body
         title = escaped(plugin, title)
-    return bool(plugin.notify(title=title, body=escaped(plugin, body), notify_type=kind, body_format="text"))
+    return bool(
+        plugin.notify(title=title, body=escaped(plugin, body), notify_type=NotifyType(kind), body_format="text")
+    )
 
 
 def _send_to_pagerduty(plugin: Any, kind: str, summary: str) -> bool:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,11 +16,13 @@ from evalsteps.load.pandas_types import INTERVAL, PERIOD, intervals_as_text, per
 from evalsteps.load.request import Request, is_repeat
 from evalsteps.support.bad_data import bad_data
 
-# Without the first, polars panics on a file in which any column has an offset such as +05:30. Without the second,
-# its older releases give a Period as a bare number. They are set once, since changing the environment is unsafe while
-# polars' threads read it.
+# Without this, polars panics on a file in which any column has an offset such as +05:30. It is set once, since changing
+# the environment is unsafe while polars' threads read it.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
-os.environ.setdefault("POLARS_UNKNOWN_EXTENSION_TYPE_BEHAVIOR", "load_as_extension")
+if pl.__version__.startswith("1."):  # it would give a Period as a bare number
+    for _name in (PERIOD, INTERVAL):
+        with suppress(ValueError, pl.exceptions.PolarsError):  # the program has registered it itself
+            pl.register_extension_type(_name, pl.Extension)
 
 _OFFSET = re.compile(r"(?:UTC|GMT)?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)")
 
