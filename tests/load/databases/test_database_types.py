@@ -103,7 +103,8 @@ def test_duckdb_writes_no_file_and_judges_no_broken_stream(warehouse):
     with pytest.raises(ConfigError, match="single SELECT"):
         warehouse.judged("COPY (SELECT 1) TO 'out.csv'")
     assert not Path("out.csv").exists()
-    with pytest.raises(RunError, match="midway"):
+    # DuckDB 1.5 sometimes reports only that its other threads were stopped.
+    with pytest.raises(RunError, match=r"midway|Interrupted"):
         warehouse.judged("SELECT 1 AS y, if(range < 2e6, 0.5, error('midway')) AS p FROM range(3000000)")
 
 
