@@ -19,6 +19,19 @@ def gain(each, chance, acceptance=0.6):
     return chance * acceptance * (each["fee"] - offer) - (1 - chance) * 0.8 * offer - 2
 
 
+def splitmix64(number):
+    """Steele, Lea and Flood (2014)."""
+    number = (number + 0x9E3779B97F4A7C15) % 2**64
+    number = (number ^ number >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+    number = (number ^ number >> 27) * 0x94D049BB133111EB % 2**64
+    return number ^ number >> 31
+
+
+def place_among_ties(customer):
+    """It must never change, or a list that was mailed would not be the one that is judged."""
+    return splitmix64(splitmix64(customer) ^ int.from_bytes(b"TIE_SALT"))
+
+
 def treated(model, budget=math.inf, frame=FRAME, acceptance=0.6):
     rows, score = frame.to_dicts(), model["score"]
     if "policy" in model:
@@ -30,7 +43,7 @@ def treated(model, budget=math.inf, frame=FRAME, acceptance=0.6):
         ]
     else:
         rows = [each | {"by": each[score]} for each in rows if each[score] >= model.get("threshold", 0)]
-    rows.sort(key=lambda each: (-each["by"], str(each["id"])))
+    rows.sort(key=lambda each: (-each["by"], place_among_ties(each["id"])))
     chosen = []
     for each in rows[: math.floor(model.get("top", 1) * len(frame))]:
         if (budget := budget - spend(each)) < 0:

@@ -1,4 +1,4 @@
-"""Notes that catch common mistakes. They never change a verdict."""
+"""Notes that catch common mistakes, and doubts where such a mistake could make a gate pass."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,21 +7,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalsteps.config import Config, Model
-from evalsteps.config.roles import LABEL
+from evalsteps.engine.baselines import BinaryBaselines
 from evalsteps.engine.measure import Measurement, Measurements
-from evalsteps.engine.models import RuleSide
 from evalsteps.engine.prices import TwoWayPrices
 from evalsteps.engine.study import MODEL, Analysis, Findings
 from evalsteps.metrics.axes import ALL_ROWS, overall, total
 from evalsteps.metrics.base import View
 from evalsteps.metrics.decisions import POSITIVE, counts
-from evalsteps.metrics.rows import LABELLED, ROWS, WEIGHT
-from evalsteps.result import Note, leading
+from evalsteps.metrics.rows import ROWS, WEIGHT
+from evalsteps.result import Note, doubts, leading
+from evalsteps.result.doubts import Doubt
 from evalsteps.result.rows import MetricRow
 from evalsteps.support.words import figure, listing
 
 FEW = 30
-WELL_LABELLED = 0.85
 
 
 def notes_for(config: Config) -> Analysis:
@@ -51,7 +50,8 @@ class CommonMistakes(Analysis):
             notes += self._on_decisions(judged.overall.models[MODEL], _is_profitable(judged))
         notes += _on_approximation(judged.metric_rows)
         notes += _on_prices(judged)
-        notes += _on_reference_labels(measurements)
+        for measured in measurements.in_use:
+            notes += doubts.found_in(measured.study.population.source, _on_rules(measured, self.rules))
         if not self.has_gates:
             notes.append(
                 Note("no_gates", "There are no gates, so no figure can fail this run. Add one under [[gates]].")
@@ -60,7 +60,7 @@ class CommonMistakes(Analysis):
             notes.append(Note("no_label", "There is no label under [data], so the figures are those that need none."))
         for name, model in judged.study.outputs.items():
             notes += _on_threshold(name, model, is_priced=judged.study.pricing is not None)
-        notes += self._on_controls_and_rules(judged)
+        notes += self._on_controls(judged)
         return Findings(notes=notes)
 
     def _on_decisions(self, view: View, is_profitable: bool) -> Iterator[Note]:
@@ -85,15 +85,11 @@ class CommonMistakes(Analysis):
                 'those. Mind the intervals, or gate with judge = "pessimistic".',
             )
 
-    def _on_controls_and_rules(self, judged: Measurement) -> Iterator[Note]:
+    def _on_controls(self, judged: Measurement) -> Iterator[Note]:
         view = judged.overall.models[MODEL]
         if not (judged.study.has_labels and judged.study.outputs):
             return
-        if overall(view[WEIGHT]):
-            for name, rule in self.rules.items():
-                if not overall(counts(judged.overall.views.of(RuleSide(name)), POSITIVE).called):
-                    yield Note("rule_matches_nothing", f"The rule of the baseline {name!r} is true in no row: {rule}")
-        elif judged.study.controls and overall(view[ROWS]):
+        if judged.study.controls and overall(view[ROWS]) and not overall(view[WEIGHT]):
             yield Note(
                 "no_control_group",
                 "Among the targeted customers, or among the others, all who have a label were treated. Their labels "
@@ -108,19 +104,15 @@ def _is_profitable(judged: Measurement) -> bool:
     return is_campaign and any(row.metric == leading.NET_GAIN and (row.value or 0) > 0 for row in of_model)
 
 
-def _on_reference_labels(measurements: Measurements) -> Iterator[Note]:
-    """A low min_label_coverage is meant for the label feed, and lets such a reference through as well."""
-    for population, measured in measurements.by_population.items():
-        if population.source != "reference" or LABEL not in population.roles:
-            continue
-        view = measured.overall.models[MODEL]
-        labelled, rows = overall(view[LABELLED]), overall(view[ROWS])
-        if 0 < labelled < WELL_LABELLED * rows:
-            yield Note(
-                "reference_partly_labelled",
-                f"Only {figure(labelled / rows, 'share')} of the reference's rows have a label. If which ones do "
-                "depends on the outcome, comparisons with it and estimates from it are wrong.",
-            )
+def _on_rules(measured: Measurement, formulas: Mapping[str, str]) -> Iterator[Doubt]:
+    """Such a rule is no harder to beat than treating no one."""
+    baselines, overall_rows = measured.study.baselines, measured.overall
+    if not isinstance(baselines, BinaryBaselines) or not overall(overall_rows.models[MODEL][WEIGHT]):
+        return
+    for rule in baselines.rules:
+        if not overall(counts(overall_rows.views.of(rule), POSITIVE).called):
+            message = f"The rule of the baseline {rule.name!r} is true in no row: {formulas[rule.name]}. Correct it."
+            yield doubts.doubt("rule_matches_nothing", message, [doubts.BASELINES, doubts.baseline(rule.name)])
 
 
 def _on_figures(name: str, model: Model, overall_rows: Sequence[MetricRow]) -> Iterator[Note]:
@@ -166,10 +158,11 @@ def _on_prices(judged: Measurement) -> Iterator[Note]:
     if pricing is None or pricing.is_campaign or not isinstance(prices, TwoWayPrices):
         return
     if np.mean(np.less(prices.cells.tp, 0) & np.greater(prices.cells.fn, 0)) > 0.5:
-        yield Note(
+        yield doubts.doubt(
             "double_counted_gain",
             "tp is a gain and fn a loss. If both are the customer's value, keeping a customer counts twice and "
             "savings are overstated: enter it in one of the two cells, or use [campaign].",
+            [doubts.PRICES],
         )
 
 

@@ -126,7 +126,7 @@ def _cost_mistakes(config: Config) -> Iterator[str]:
 
 
 def _unmet_by_explain(config: Config) -> Iterator[str]:
-    if config.explain is None:
+    if config.explain is None or not config.models:  # the lack of a model is a mistake of its own
         return
     metric = config.catalog.find(explained_metric(config))
     if metric.needs not in needs_met(config, "model"):

@@ -123,6 +123,7 @@ DESCRIPTIONS = {
         "by": "Judge each slice of this column, or of these.",
         "where": 'Judge one slice: { tier = "pro" }.',
         "min_rows": "The labelled rows that are needed to judge.",
+        "accept": "The codes of doubts despite which the gate is judged.",
         "baseline": "For savings against one baseline, and not the cheapest.",
         "judge": "What must clear the limit: the estimate, the whole interval, a part of it, or the run of periods.",
         "confidence": "That of the two-sided interval. If sequential, the chance of no false alarm in 52 periods.",

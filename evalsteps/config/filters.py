@@ -25,6 +25,16 @@ class RowFilter:
         return list(dict.fromkeys(read.name for read in self.recipe.reads))
 
     @property
+    def excluded_texts(self) -> set[str]:
+        """Those that a condition leaves out, as `model != 'test'` does."""
+        found: set[str] = set()
+        for condition in self.conditions:
+            match parse(condition.formula):
+                case ast.Compare(ops=[ast.NotEq() | ast.NotIn()]):
+                    found |= {text for _, text in condition.recipe.compared}
+        return found
+
+    @property
     def conditions(self) -> list["RowFilter"]:
         """The parts that `and` joins. A row that fails one of them is left out, whatever the others say."""
         match parse(self.formula):

@@ -1,11 +1,13 @@
 """A gate's settings, and the checks that need nothing outside them."""
 
+import math
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from evalsteps.config.fields import Cell, Flag, Names, Number, Section, Text, cell_text
+from evalsteps.result.doubts import DoubtCode
 from evalsteps.support.words import slice_name, suggestion
 
 Other = Literal["champion", "naive", "previous", "reference", "overall", "best"]
@@ -21,8 +23,23 @@ def _versus(value: Any) -> Any:
     raise ValueError(f'must be a slice, such as {{ region = "north" }}, or one of {", ".join(get_args(Other))}.{hint}')
 
 
+def _codes(value: Any) -> Any:
+    codes = [value] if isinstance(value, str) else value
+    for code in codes if isinstance(codes, list | tuple) else ():
+        if code not in get_args(DoubtCode):
+            raise ValueError(f"{code!r} is not the code of a doubt. {suggestion(str(code), get_args(DoubtCode))}")
+    return codes
+
+
 _Side = Other | dict[str, str | int | float | bool]
 Versus = Annotated[_Side, PlainValidator(_versus, json_schema_input_type=_Side)]
+
+
+class Limits(NamedTuple):
+    """The least and the most that the judged value may be."""
+
+    least: float
+    most: float
 
 
 class Gate(Section):
@@ -41,6 +58,7 @@ class Gate(Section):
     worse_by_at_most: Annotated[Number, Field(ge=0)] | None = None
     better_by_at_least: Annotated[Number, Field(ge=0)] | None = None
     relative: Flag = False
+    accept: Annotated[tuple[DoubtCode, ...], BeforeValidator(_codes)] | None = None
 
     @model_validator(mode="after")
     def _has_a_limit(self) -> Self:
@@ -83,8 +101,21 @@ class Gate(Section):
         return slice_name(self.named_slice) if isinstance(self.versus, dict) else self.versus
 
     @property
+    def states_min_rows(self) -> bool:
+        return "min_rows" in self.model_fields_set
+
+    @property
     def has_margin(self) -> bool:
         return self.worse_by_at_most is not None or self.better_by_at_least is not None
+
+    def limits(self, direction: int) -> Limits:
+        """`direction` is the metric's: 1 if more is better."""
+        if not self.has_margin:
+            return Limits(-math.inf if self.min is None else self.min, math.inf if self.max is None else self.max)
+        gain = (self.better_by_at_least or 0.0) - (self.worse_by_at_most or 0.0)
+        if direction > 0:
+            return Limits(gain, math.inf)
+        return Limits(-math.inf, 0.0 - gain)  # not -gain, which could be -0
 
     @property
     def title(self) -> str:

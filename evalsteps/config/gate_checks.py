@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from evalsteps import metrics
 from evalsteps.config.estimates import estimate_mistakes
 from evalsteps.config.gate import Gate
+from evalsteps.config.limit_checks import limit_mistakes
 from evalsteps.config.needs import WHAT_TO_ADD, built_in_baselines, needs_met
 from evalsteps.config.roles import PERIOD, with_offer_named
 from evalsteps.config.sections import Config
 from evalsteps.config.trial_checks import trial_gate_mistakes
 from evalsteps.metrics.drift import EVERY_COLUMN
-from evalsteps.support.words import figure, suggestion
+from evalsteps.support.words import suggestion
 
 
 def gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
@@ -45,7 +46,8 @@ def gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
     if metric.of_class and classes and key(metric.of_class) not in map(key, classes):
         yield f"{metric.of_class!r} is not a class of model.scores. {suggestion(metric.of_class, classes)}"
     yield from estimate_mistakes(config, gate, metric)
-    yield from _limit_mistakes(gate, metric)
+    yield from limit_mistakes(gate, metric)
+    yield from _tie_mistakes(config, gate, metric)
     if gate.judge == "sequential":
         yield from (f'judge = "sequential" {each}' for each in _sequential_mistakes(config, gate, metric))
     if gate.baseline is not None:
@@ -72,22 +74,23 @@ def _sequential_mistakes(config: Config, gate: Gate, metric: metrics.Metric) -> 
         yield f'cannot go with versus = "{gate.versus}"; hold the periods to a limit, the reference or a named slice'
 
 
-def _limit_mistakes(gate: Gate, metric: metrics.Metric) -> Iterator[str]:
-    limits = {key: limit for key in ("min", "max") if (limit := getattr(gate, key)) is not None}
-    if gate.versus is None:
-        low, high = metric.range
-        for key, limit in limits.items():
-            if limit > high or (limit < low and key == "max"):
-                hint = f"; write {limit:g}% as {limit / 100:g}" if high == 1 and 1 < limit <= 100 else ""
-                edge = f"above {figure(high)}" if limit > high else f"below {figure(low)}"
-                yield f"{key} is {limit:g}, but {metric.name} is never {edge}{hint}"
-    elif metric.direction and limits:
-        # A gap may be limited both ways, as long as the worse one is among them.
-        if gate.has_margin or not gate.is_gap or ("min" if metric.direction > 0 else "max") not in limits:
-            yield "min and max could invert a comparison; use worse_by_at_most or better_by_at_least"
-    elif not metric.direction and gate.has_margin:
-        yield f"{metric.name} has no better or worse; limit its difference with min or max"
-    if gate.versus == "overall" and metric.is_total and metric.direction:
-        yield f"{metric.name} is a total, of which a slice is only a part; compare a share or a mean with overall"
-    if gate.versus == "naive" and not metric.has_naive:
-        yield f"{metric.name} has no naive figure to compare with"
+def _tie_mistakes(config: Config, gate: Gate, metric: metrics.Metric) -> Iterator[str]:
+    """A comparison whose two sides read the same cells is a tie whatever the model does."""
+    if gate.versus not in ("champion", "naive"):
+        return
+    model, champion = config.model, config.champion
+    if metric.own_formula and metric.estimate_of is None:
+        formula = config.own_metric(metric.name).formula
+        read = {*formula.derived, *(read.name for each in formula.aggregates for read in each.term.reads)}
+        advice = "write row.score or row.prediction, which each side fills with its own"
+        if named := sorted(read & {model.score, model.prediction, *(model.scores or {}).values()}):
+            yield f"{metric.name} names the model's column {named[0]!r}, so the other side would use it too; {advice}"
+        elif not (formula.reads_row("score") or formula.reads_row("prediction")):
+            yield f"{metric.name} reads nothing of the model, so it is the same for the other side; {advice}"
+    if gate.versus == "naive" or champion is None:
+        return
+    has_same_scores = (model.score, model.scores) == (champion.score, champion.scores)
+    if not metric.is_of_model:
+        yield f"{metric.name} is a figure of the rows alone, so it is the same for the champion"
+    elif champion == model or (has_same_scores and not metric.depends_on_decisions):
+        yield f"[champion] has the model's own columns, so {metric.name} is the same for both"

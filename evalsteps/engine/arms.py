@@ -96,12 +96,16 @@ class Arms:
         """Without a model, everyone is."""
         return sides.before_reweighting(self.model).decision if self.model else np.ones(len(sides.batch), np.int8)
 
-    def assigned(self, sides: BatchSides) -> Assigned:
-        batch, rows, count = sides.batch, sides.batch.rows, len(sides.batch)
+    def arm_of(self, batch: Batch) -> Ints:
         if self.groups is None:
-            arm, stratum = CONTROL + np.asarray(rows.amounts[TREATED], np.int8), self.targeted(sides)
+            return CONTROL + np.asarray(batch.rows.amounts[TREATED], np.int8)
+        return np.array(self.arm_of_group, np.int8).take(self.groups.codes(batch.frame, len(batch)))
+
+    def assigned(self, sides: BatchSides) -> Assigned:
+        batch, rows, count, arm = sides.batch, sides.batch.rows, len(sides.batch), self.arm_of(sides.batch)
+        if self.groups is None:
+            stratum = self.targeted(sides)
         else:
-            arm = np.array(self.arm_of_group, np.int8).take(self.groups.codes(batch.frame, count))
             stratum = self.strata.codes(batch.frame, count) if self.strata else np.zeros(count, np.int8)
         is_known = (arm != NO_ARM) & has_outcome(batch)
         if rows.sample_weight is not None:

@@ -14,11 +14,12 @@ from evalsteps.engine.pricing import Pricing
 from evalsteps.metrics.rows import Rows
 from evalsteps.support.arrays import Amount, Array, Ints
 from evalsteps.validate.columns import Frame, LazyBatch
-from evalsteps.validate.hashing import hash_key
+from evalsteps.validate.hashing import combine, hash_key, mix
 from evalsteps.validate.reader import RoleReader
 from evalsteps.validate.repeats import Tags
 
 PART_ROWS = 250_000  # more take more memory, and with fewer the threads wait for each other between numpy's calls
+_TIE_SALT = np.uint64(0x5449455F53414C54)  # keeps the order of ties apart from buckets, the sample and holdouts
 
 
 @dataclass(frozen=True)
@@ -39,14 +40,14 @@ class Batch:
         return hashes.astype(np.uint8)
 
     def tie_breaks(self, places: Ints) -> pl.Series:
-        """What orders rows of equal priority: the id as text.
+        """What orders rows of equal priority: a hash of the id, since the ids' own order may follow the outcome.
 
         Without an id it is a hash of the row. The outcome is left out of that, so that it does not decide who is
         treated; it counts only between rows that differ in nothing else, through their tags.
         """
         if self.reader.ids:
-            ids = pl.DataFrame({str(at): self.frame[key].gather(places) for at, key in enumerate(self.reader.ids)})
-            return ids.select(pl.concat_str(pl.all(), separator="\0")).to_series()
+            ids = combine(hash_key(self.frame[key].gather(places)) for key in self.reader.ids)
+            return pl.Series(mix(ids ^ _TIE_SALT))
         outcomes = (LABEL, *OF_A_TRIAL, *self.reader.keys_for("term"))  # an own metric may read the outcome
         keys = [key for key in self.reader.checked if key not in outcomes]
         contents = self.reader.hash_contents({key: self.frame[key].gather(places) for key in keys}, keys)

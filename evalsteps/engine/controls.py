@@ -63,6 +63,7 @@ class SameForAll(Side):
 class FittedTrial:
     design: Design
     refusal: str | None  # why it was plainly not random
+    uneven_others: str | None  # with campaign.treated: what the arms differ in, among those whom the model leaves alone
     has_controls: bool  # for nearly all who were treated
     score_edges: Mapping[str, Array]  # by model
 
@@ -87,6 +88,7 @@ class ControlWeights(Fit[FittedTrial]):
         return FittedTrial(
             design=design,
             refusal=refusal and f"the trial was not random: {refusal}",
+            uneven_others=next(filter(None, of_others), None),
             has_controls=self._has_controls(design),
             score_edges=self._score_edges(design, passes),
         )

@@ -10,6 +10,7 @@ import numpy as np
 from evalsteps.config.roles import CLUSTER
 from evalsteps.engine.arms import Arms, Assigned, has_outcome, tally_all
 from evalsteps.engine.layers import BUCKETS
+from evalsteps.engine.propensity import misread_propensity, propensity_tallies
 from evalsteps.engine.sides import BatchSides
 from evalsteps.engine.summary import Dense, Merged, Tally, tally
 from evalsteps.metrics.money import REDEEMED
@@ -37,6 +38,7 @@ class Design:
     outcome_centre: Array  # [stratum]
     gain_centre: Array  # [stratum]
     control_scale: float  # with propensities: brings the control rows' weights to that of the whole trial
+    lacks_outcomes: bool  # whether some of the trial's rows have none
 
     @property
     def shares(self) -> Array:
@@ -67,7 +69,7 @@ def design_of(arms: Arms, passes: "Passes") -> Design:
     if arms.problems:
         raise BadData(*arms.problems)
     merged = tally_all(passes, [arms.model] if arms.model else [], partial(_tallies, arms), "Weighing the groups")
-    if problems := list(_problems(merged, passes)):
+    if problems := list(_problems(merged, passes)) or list(misread_propensity(merged, arms, passes.table)):
         raise BadData(*problems)
     rows, weights, outcomes, gains = (
         merged[key].reshape(-1, arms.count) for key in ("rows", "weight", "outcome", "gain")
@@ -82,6 +84,7 @@ def design_of(arms: Arms, passes: "Passes") -> Design:
         outcome_centre=_centres(outcomes, weights, rows),
         gain_centre=_centres(gains, weights, rows),
         control_scale=float(np.nan_to_num(ratio(weights.sum(), merged.get("controls", np.zeros(1))[0]))),
+        lacks_outcomes=0 < merged[OUTCOME][0] < merged["in trial"][0],
     )
 
 
@@ -100,6 +103,7 @@ def _tallies(arms: Arms, sides: BatchSides) -> Iterator[tuple[Hashable, Tally]]:
     if rows.propensity is not None:
         totals[PROPENSITY] = in_trial & (rows.propensity == 0)
         totals["controls"] = np.nan_to_num(ratio(rows.weight, rows.propensity)) * (rows.arm == CONTROL)
+        yield from propensity_tallies(rows, sides)
     if REDEEMED in frame:
         totals[REDEEMED] = (rows.arm == TREATMENT) & frame[REDEEMED].is_null().to_numpy()
     for key, terms in totals.items():

@@ -5,26 +5,32 @@ best of several. So figures are worked out as [candidate, slice, replicate], and
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import itemgetter
 
 import numpy as np
 
 from evalsteps.engine import intervals
 from evalsteps.engine.intervals import Bounds, jackknife, z_for
+from evalsteps.engine.outliers import despite_outliers
 from evalsteps.engine.study import CHAMPION, MODEL
 from evalsteps.engine.views import Views
 from evalsteps.metrics import Metric
-from evalsteps.metrics.axes import replicates, total, total_column
+from evalsteps.metrics.axes import ALL_ROWS, replicates, total, total_column
 from evalsteps.metrics.base import Formula, View
-from evalsteps.metrics.rows import EVIDENCE, ROWS, WEIGHT, Sum, as_count
-from evalsteps.result.rows import Slice
-from evalsteps.support.arrays import Array, ratio
+from evalsteps.metrics.rows import EVIDENCE, ROWS, SAMPLE_WEIGHT, WEIGHT, Sum, as_count
+from evalsteps.result.encoding import number
+from evalsteps.result.rows import Figure, Slice
+from evalsteps.support.arrays import Array, Mask, ratio
 
 ROUNDING = 1e-11  # relative to a figure's size
 LOWEST, HIGHEST = -1, 1
 FEWEST_SUPPORTING_ROWS = 5  # a figure whose denominator or rarer class has fewer rows proves nothing
+
+Models = Mapping[str, View]  # by name
+ViewAmong = Callable[[Models], View]  # picks a view, or makes one, so that it can be had again without some rows
 
 
 @dataclass(frozen=True)
@@ -44,30 +50,40 @@ class Estimate:
         known = np.isfinite(low) & np.isfinite(high) & np.isfinite(self.value)
         return np.where(known, np.fmin(low, self.value), np.nan), np.where(known, np.fmax(high, self.value), np.nan)
 
+    def overall(self) -> Figure:
+        """Of all rows, where that is the one slice."""
+        value, low, high = (number(each[ALL_ROWS]) for each in (self.value, *self.bounds()))
+        return Figure(value=value, low=low, high=high)
+
 
 class Estimator:
     def __init__(self, views: Views, exact: bool, in_reference: Callable[[Sum], Array]) -> None:
         self.views = views
         self.study = views.plan.study
         self.grouping = views.grouping
+        self._in_reference = in_reference
+        self.models = self._models_in(views)
+        self._model = self.models[MODEL]
+        self._exact = exact
+        self._is_plain_sample = not views.plan.reader.roles.keys_for("weight", "cluster")
+
+    def _models_in(self, views: Views) -> Models:
         baselines = self.study.baselines
         costs = baselines.costs(views)
-        self.models = {
+        models = {
             name: replace(
                 views.of(side),
                 baseline_costs=costs,
                 baselines=partial(baselines.views, views),
-                reference=in_reference,
+                reference=self._in_reference,
                 acceptance=self.study.pricing.acceptance if self.study.pricing else None,
             )
             for name, side in self.study.sides.items()
         }
         if self.study.controls:
             trial = self.study.controls.view(views)
-            self.models = {name: replace(view, trial=trial) for name, view in self.models.items()}
-        self._model = self.models[MODEL]
-        self._exact = exact
-        self._is_plain_sample = not views.plan.reader.roles.keys_for("weight", "cluster")
+            return {name: replace(view, trial=trial) for name, view in models.items()}
+        return models
 
     @cached_property
     def slices(self) -> list[Slice]:
@@ -75,13 +91,14 @@ class Estimator:
 
     def of(self, metric: Metric, name: str = MODEL) -> Estimate:
         cutoff_moves = self.study.sides[name] in self.views.plan.moving_cutoffs
-        return self.of_view(metric, self.models[name], cutoff_moves)
+        return self.of_view(metric, itemgetter(name), cutoff_moves)
 
-    def of_view(self, metric: Metric, view: View, cutoff_moves: bool = False) -> Estimate:
+    def of_view(self, metric: Metric, seen_in: ViewAmong, cutoff_moves: bool = False) -> Estimate:
+        view = seen_in(self.models)
         candidates = _candidates(metric, metric.formula, view)
         error = self._approximation_error(metric, view, partial(_candidates, metric, metric.formula), LOWEST)
         scale = self._scale(metric, _extreme(candidates, LOWEST))
-        bounds = partial(self._bounds_of_model, metric, view, candidates, scale, cutoff_moves)
+        bounds = partial(self._bounds_of_model, metric, seen_in, candidates, scale, cutoff_moves)
         estimate = self._estimate(metric, _extreme(total(candidates), LOWEST), error, scale, bounds)
         return replace(estimate, rows=total(self._rows(metric, view)))
 
@@ -104,15 +121,19 @@ class Estimator:
         return self._estimate(metric, _extreme(total(candidates), best), error, scale, bounds)
 
     def minus_champion(self, metric: Metric, relative: bool = False) -> Estimate:
-        own = _extreme(_candidates(metric, metric.formula, self._model), LOWEST)[None]
-        other = _extreme(_candidates(metric, metric.formula, self.models[CHAMPION]), LOWEST)[None]
+        def sides(models: Models) -> tuple[Array, Array]:
+            own, other = (_candidates(metric, metric.formula, models[name]) for name in (MODEL, CHAMPION))
+            return _extreme(own, LOWEST)[None], _extreme(other, LOWEST)[None]
+
         error = self.of(metric).approximation_error + self.of(metric, CHAMPION).approximation_error
-        return self._difference(metric, own, other, HIGHEST, error, relative)
+        return self._difference(metric, sides, HIGHEST, error, relative)
 
     def minus_naive(self, metric: Metric, relative: bool = False) -> Estimate:
-        own, others = _candidates(metric, metric.formula, self._model), _naive_candidates(metric, self._model)
+        def sides(models: Models) -> tuple[Array, Array]:
+            return _candidates(metric, metric.formula, models[MODEL]), _naive_candidates(metric, models[MODEL])
+
         error = self.of(metric).approximation_error + self.naive(metric).approximation_error
-        return self._difference(metric, own, others, metric.direction, error, relative)
+        return self._difference(metric, sides, metric.direction, error, relative)
 
     def influence(self, metric: Metric) -> Array:
         """How far each bucket of rows moves the model's figure: [slice, bucket]."""
@@ -130,6 +151,19 @@ class Estimator:
     def labelled_rows(self, metric: Metric) -> Array:
         """What a gate's min_rows is held against: [slice]."""
         return total(self._rows(metric))
+
+    def size(self, metric: Metric) -> tuple[Array, Array]:
+        """The weight of the rows that a total is of, and its relative standard error: each is [slice]."""
+        if metric.is_of_trial:
+            return _with_relative_error(self._rows(metric))
+        return self.size_of(WEIGHT if metric.needs_labels else SAMPLE_WEIGHT)
+
+    def size_of(self, weight: Sum) -> tuple[Array, Array]:
+        if self.study.stand_in or self._is_plain_sample:  # an estimate's buckets do not show the rows' own scatter
+            return total(self._model[weight]), ratio(
+                1.0, np.sqrt(total(self._model[EVIDENCE if weight is WEIGHT else ROWS]))
+            )
+        return _with_relative_error(self._model[weight])
 
     def support(self, metric: Metric, name: str = MODEL) -> Array:
         """The rows in the figure's own denominator, or in its rarer class, whatever their weights: [slice]."""
@@ -149,26 +183,54 @@ class Estimator:
         return np.full(self.grouping.size, np.nan)
 
     def _difference(
-        self, metric: Metric, own: Array, others: Array, best: int, error: Array, relative: bool
+        self, metric: Metric, sides: Callable[[Models], tuple[Array, Array]], best: int, error: Array, relative: bool
     ) -> Estimate:
         """The model's figure minus the `best` of the others. Both are of the same rows, so replicates pair up."""
-        other, worst = _extreme(others, best), -best
-        candidates = own - others
-        scale = np.fmax(self._scale(metric, _extreme(own, LOWEST)), self._scale(metric, other))
+
+        def differences(own: Array, others: Array) -> Array:
+            return ratio(own - others, abs(_extreme(others, best))) if relative else own - others
+
+        own, others = sides(self.models)
+        other, worst, candidates = _extreme(others, best), -best, differences(own, others)
+        scales = np.stack([self._scale(metric, _extreme(own, LOWEST)), self._scale(metric, other)])
         widest = metric.range[1] - metric.range[0]
         if relative:
-            candidates = ratio(candidates, abs(other))
-            scale = ratio(scale, abs(total(other)))
+            scales = ratio(scales, abs(total(other)))
             error = ratio(error, abs(total(other)))
             widest = math.inf
+        scale = _extreme(scales, HIGHEST)
 
         def bounds(z: float) -> Bounds:
-            spread, values = jackknife(candidates, self._buckets(metric)), total(candidates)
-            lows, highs = intervals.on_line(values, spread, z, scale, self._evidence(metric, self._model))
+            buckets, rows, values = self._buckets(metric), self._evidence(metric, self._model), total(candidates)
+
+            def interval(figures: Array) -> Bounds:
+                # Without its outliers, the larger side is only as large as the other and their difference.
+                size = np.fmin(scale, _extreme(scales, LOWEST) + abs(total(figures)))
+                return intervals.on_line(total(figures), jackknife(figures, buckets), z, size, rows)
+
+            lows, highs = self._despite_outliers(metric, candidates, lambda of: differences(*sides(of)), interval, z)
             low, high = _extreme_bound(lows, values, worst), _extreme_bound(highs, values, worst)
             return low.clip(-widest, None), high.clip(None, widest)
 
         return self._estimate(metric, _extreme(total(candidates), worst), error, scale, bounds)
+
+    def _despite_outliers(
+        self,
+        metric: Metric,
+        candidates: Array,
+        work_out: Callable[[Models], Array],
+        interval: Callable[[Array], Bounds],
+        z: float,
+    ) -> Bounds:
+        """One row cannot pull a rank, a quantile or a share far. An estimate's buckets hold no rows to leave out."""
+        is_bounded = metric.shape not in ("linear", "log") or metric.histograms(len(self._model.classes))
+        if is_bounded or self.study.stand_in:
+            return interval(candidates)
+
+        def without(left_out: Mask) -> Array:
+            return work_out(self._models_in(self.views.without(left_out)))
+
+        return despite_outliers(candidates, without, interval, self._buckets(metric), z)
 
     def _estimate(
         self, metric: Metric, value: Array, error: Array, scale: Array, bounds: Callable[[float], Bounds]
@@ -224,25 +286,38 @@ class Estimator:
         if metric.shape == "count":
             return total(self._model[WEIGHT])
         span = metric.range[1] - metric.range[0]
-        return np.full(len(figures), span) if math.isfinite(span) else abs(total(figures))
+        size = np.full(len(figures), span) if math.isfinite(span) else abs(total(figures))
+        if metric.scale_at_zero and not size.all():
+            return np.where(size == 0, total(metric.scale_at_zero(self._model)), size)
+        return size
 
     def _bounds_of_model(
-        self, metric: Metric, view: View, candidates: Array, scale: Array, cutoff_moves: bool, z: float
+        self, metric: Metric, seen_in: ViewAmong, candidates: Array, scale: Array, cutoff_moves: bool, z: float
     ) -> Bounds:
         """In the shape that the metric declares; docs/intervals.md lists them."""
+        view = seen_in(self.models)
         if metric.bounds:
             return metric.bounds(view, z)
         least, most = metric.range
         buckets, rows = self._buckets(metric, view), self._evidence(metric, view)
-        if metric.shape == "linear":
-            values = total(candidates)
-            lows, highs = intervals.on_line(values, jackknife(candidates, buckets), z, scale, rows)
-            low, high = _extreme_bound(lows, values, LOWEST), _extreme_bound(highs, values, LOWEST)
+
+        def interval(figures: Array) -> Bounds:
+            spread = jackknife(figures, buckets)
+            if metric.shape == "linear":
+                return intervals.on_line(
+                    total(figures), spread, z, self._scale(metric, _extreme(figures, LOWEST)), rows
+                )
+            near, far = intervals.on_log_scale(most - total(figures), spread, z, rows)
+            return most - far, most - near
+
+        def work_out(models: Models) -> Array:
+            return _candidates(metric, metric.formula, seen_in(models))
+
+        if metric.shape in ("linear", "log"):
+            lows, highs = self._despite_outliers(metric, candidates, work_out, interval, z)
+            low, high = (_extreme_bound(ends, total(candidates), LOWEST) for ends in (lows, highs))
             return low.clip(least, None), high.clip(None, most)
         (figures,) = candidates
-        if metric.shape == "log":
-            near, far = intervals.on_log_scale(most - total(figures), jackknife(figures, buckets), z)
-            return most - far, most - near
         shares = ratio(figures - least, scale[:, None])
         share = total(shares).clip(0, 1)
         if metric.shape == "logit":
@@ -252,6 +327,10 @@ class Estimator:
         else:
             low, high = intervals.of_proportion(share, jackknife(shares, buckets), rows, z)
         return least + low * scale, least + high * scale
+
+
+def _with_relative_error(weight: Array) -> tuple[Array, Array]:
+    return total(weight), ratio(1.0, np.sqrt(intervals.effective_rows(weight)))
 
 
 def _candidates(metric: Metric, formula: Formula, view: View) -> Array:

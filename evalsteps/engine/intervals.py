@@ -10,7 +10,7 @@ from statistics import NormalDist
 import numpy as np
 from scipy import special
 
-from evalsteps.metrics.axes import replicates, total, total_column
+from evalsteps.metrics.axes import replicates, total_column
 from evalsteps.support.arrays import Amount, Array, ratio
 
 Bounds = tuple[Array, Array]
@@ -77,10 +77,9 @@ def effective_rows(weight: Array) -> Array:
     `weight` is [..., slice, replicate]. Rows, or clusters, fall into the G buckets at random, so the variance of the
     buckets' weights is Σ w² (G - 1) / G², which gives Σ w² without a sum of its own.
     """
-    by_bucket = total_column(weight) - replicates(weight)
-    buckets = by_bucket.shape[-1]
-    sum_of_squared_weights = by_bucket.var(axis=-1) * buckets**2 / (buckets - 1)
-    return np.nan_to_num(ratio(np.square(total(weight)), sum_of_squared_weights))
+    shares = 1 - ratio(replicates(weight), total_column(weight))
+    buckets = shares.shape[-1]
+    return np.nan_to_num(ratio(1.0, shares.var(axis=-1) * buckets**2 / (buckets - 1)))
 
 
 def wilson(share: Array, rows: Array, z: Amount) -> Bounds:
@@ -149,11 +148,14 @@ def on_line(value: Array, spread: Spread, z: float, scale: Array, rows: Array) -
     return value - down, value + up
 
 
-def on_log_scale(distance: Array, spread: Spread, z: float) -> Bounds:
+def on_log_scale(distance: Array, spread: Spread, z: float, rows: Array) -> Bounds:
     """For the distance from a best value that cannot be passed: distance × exp(± t × error / distance).
 
-    That is Student's interval for its logarithm, by the delta method. With no spread, there is no interval.
+    That is Student's interval for its logarithm, by the delta method. With no spread there is no interval, but at a
+    distance of 0, where z² / (rows + z²) of the rows might still be as far off as a whole unit.
     """
     margin = student(z, spread.degrees_of_freedom) * ratio(spread.error, distance)
     margin = np.where(margin > _ROUNDING, margin, np.nan)
-    return distance * np.exp(-margin), distance * np.exp(margin)
+    is_perfect = (distance == 0) & (spread.error == 0)
+    far = np.where(is_perfect, z * z / (rows + z * z), distance * np.exp(margin))
+    return np.where(is_perfect, 0.0, distance * np.exp(-margin)), far

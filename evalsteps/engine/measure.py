@@ -16,7 +16,7 @@ from evalsteps.engine.views import Views
 from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import total_column
 from evalsteps.metrics.base import HistogramOf
-from evalsteps.metrics.rows import CLASS_WEIGHT, EVIDENCE, LABELLED, ROWS, WEIGHT, Sum, as_count
+from evalsteps.metrics.rows import CLASS_WEIGHT, EVIDENCE, LABELLED, ROWS, SAMPLE_WEIGHT, WEIGHT, Sum, as_count
 from evalsteps.result.rows import BaselineRow, MetricRow
 from evalsteps.support.arrays import Array
 from evalsteps.support.workers import Workers
@@ -89,9 +89,12 @@ class Measurements:
     @property
     def reported(self) -> list[Measurement]:
         """Those whose figures are this run's, the judged rows first."""
-        return [
-            each for rows, each in self.by_population.items() if rows.source != "reference" and not rows.only_explains
-        ]
+        return [each for each in self.in_use if each.study.population.source != "reference"]
+
+    @property
+    def in_use(self) -> list[Measurement]:
+        """Those that are reported, and those of the reference that gates rest on."""
+        return [each for rows, each in self.by_population.items() if not (rows.only_explains or rows.is_second_look)]
 
 
 def measure(
@@ -112,7 +115,7 @@ def measure(
 
 def _main_fold(passes: Passes, analyses: Sequence[Analysis]) -> list[Views]:
     study, classes = passes.study, len(passes.table.reader.classes.names)
-    sums: dict[Side, list[Sum]] = {SHARED: [ROWS, LABELLED, EVIDENCE, WEIGHT]}
+    sums: dict[Side, list[Sum]] = {SHARED: [ROWS, LABELLED, EVIDENCE, WEIGHT, SAMPLE_WEIGHT]}
     if classes:
         sums[SHARED].append(CLASS_WEIGHT)
     histograms: dict[Side, Sequence[HistogramOf]] = {}

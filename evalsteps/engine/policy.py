@@ -24,7 +24,7 @@ class Cutoff:
     """The first row in the queue that is not treated."""
 
     priority: float
-    tie_break: str | int
+    tie_break: int
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def ahead_of(cutoff: Cutoff | None, queue: Queue, batch: Batch) -> Mask:
         return queue.eligible
     ahead = queue.eligible & (queue.priority > cutoff.priority)
     tied = np.flatnonzero(queue.eligible & (queue.priority == cutoff.priority))
-    ahead[tied] = (batch.tie_breaks(tied) < cutoff.tie_break).to_numpy()
+    ahead[tied] = batch.tie_breaks(tied).to_numpy() < np.uint64(cutoff.tie_break)
     return ahead
 
 

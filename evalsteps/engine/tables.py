@@ -68,6 +68,8 @@ def _rows_of(estimator: Estimator, metric: Metric, model: str, estimate: Estimat
     noise = _as_numbers(total(metric.noise(estimator.models[model]))) if metric.noise else None
     is_figure_of_labels = metric.needs_support and model in estimator.models
     support = estimator.support(metric, model).tolist() if is_figure_of_labels else None
+    has_size = model == MODEL and (metric.is_total or metric.is_row_count)
+    weights = _as_numbers(estimator.size(metric)[0]) if has_size else None
     for place, values in enumerate(estimator.slices):
         is_thin = support and figures.value[place] is not None and support[place] < FEWEST_SUPPORTING_ROWS
         value, reason = figures.value[place], None
@@ -86,6 +88,7 @@ def _rows_of(estimator: Estimator, metric: Metric, model: str, estimate: Estimat
             reason=reason,
             noise=noise[place] if noise else None,
             basis=metric.basis,
+            weight=weights[place] if weights else None,
             support=int(support[place]) if support and is_thin else None,
             approximate_within=errors[place] if errors[place] and value is not None else None,
         )

@@ -14,8 +14,8 @@ from evalsteps.engine.summary import Merged
 from evalsteps.metrics.axes import total_column
 from evalsteps.metrics.base import HistogramOf, View
 from evalsteps.metrics.histogram import Histogram
-from evalsteps.metrics.rows import Sum
-from evalsteps.support.arrays import Array, ratio, with_replicates
+from evalsteps.metrics.rows import WEIGHT, Sum
+from evalsteps.support.arrays import Array, Mask, ratio, with_replicates
 
 _HISTOGRAMS_KEPT = 4  # two models and two constants. Exact histograms are as large as the data.
 
@@ -44,12 +44,20 @@ class Folded:
 
 
 class Views:
-    def __init__(self, folded: Folded, index: int) -> None:
+    def __init__(self, folded: Folded, index: int, counted: Array | None = None) -> None:
+        """`counted` is how many times each [slice, bucket] counts, if not once."""
+        self._counted = counted
         self.folded = folded
         self.plan = folded.plan
         self.index = index  # the grouping's place among the table's
         self.grouping = folded.plan.groupings[index]
         self._views: dict[Side, View] = {}
+
+    def without(self, left_out: Mask) -> "Views":
+        """The other buckets of each slice stand in for those that are left out, so that totals keep their size."""
+        weight = self.by_bucket(SHARED, WEIGHT)
+        growth = ratio(weight.sum(axis=-1), (weight * ~left_out).sum(axis=-1))
+        return Views(self.folded, self.index, ~left_out * np.nan_to_num(growth, nan=1.0)[:, None])
 
     def value_of(self, fit: Fit[Value]) -> Value:
         value: Value = self.folded.value_of(fit)
@@ -87,7 +95,7 @@ class Views:
             return np.where(np.isneginf(largest), np.nan, largest)
         if not wanted.with_replicates:
             return by_bucket
-        sums = with_replicates(by_bucket)
+        sums = with_replicates(by_bucket if self._counted is None else by_bucket * self._counted)
         cutoff = self.plan.moving_cutoffs.get(side)
         if cutoff and self.plan.place_of(cutoff.looser, wanted) is not None:
             in_band = self.by_bucket(cutoff.looser, wanted) - self.by_bucket(cutoff.tighter, wanted)

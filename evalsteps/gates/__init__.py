@@ -1,4 +1,4 @@
-"""From estimates and limits to verdicts. Nothing passes on evidence that is missing, thin or undefined."""
+"""From estimates and limits to verdicts. Nothing passes on evidence that is missing, thin, undefined or doubted."""
 
 from evalsteps.gates.comparators import Context
 from evalsteps.gates.every_column import judge_columns

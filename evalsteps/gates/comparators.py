@@ -1,7 +1,6 @@
 """A comparator for each `versus`: how it finds the other figure, and the difference's interval."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -10,19 +9,21 @@ from evalsteps.engine.estimate import Estimate
 from evalsteps.engine.measure import Measurement
 from evalsteps.engine.study import CHAMPION, MODEL
 from evalsteps.gates import gaps
-from evalsteps.gates.evidence import Comparison, Question, Support
+from evalsteps.gates.absent import Expected
+from evalsteps.gates.doubts import with_doubts
+from evalsteps.gates.evidence import Comparison, Evidence, Question, Support
 from evalsteps.gates.names import Names
+from evalsteps.gates.sizes import with_doubts_on_sizes
 from evalsteps.gates.unpaired import OtherRun, Unpaired, note_on_vanished
 from evalsteps.metrics import Metric
-from evalsteps.metrics.axes import overall, total
-from evalsteps.metrics.rows import WEIGHT
+from evalsteps.metrics.axes import total
+from evalsteps.metrics.rows import ROWS
 from evalsteps.result import Note, Result
+from evalsteps.result.doubts import Doubt
 from evalsteps.result.encoding import number
 from evalsteps.support.words import listing, slice_name
 from evalsteps.validate.no_labels import NoLabels
 from evalsteps.validate.slices import cut_of
-
-_LIKE_SIZES = 0.05
 
 
 class EarlierRuns(Protocol):
@@ -44,6 +45,8 @@ class Context:
     period_columns: tuple[str, ...]  # the reference lacks them: each period is held against all of it
     names: Names
     currency: str
+    doubts: Sequence[Doubt]
+    expected: Expected
     no_labels: NoLabels | None = None
 
 
@@ -52,6 +55,8 @@ Comparator = Callable[[Question, Context], Comparison]
 
 def against_limit(question: Question, context: Context) -> Comparison:
     evidence = question.evidence()
+    if ROWS in question.metric.reference_sums:
+        return Comparison(_with_enough_in_reference(question, evidence))
     if question.metric.against_baseline is None:
         return Comparison(evidence)
     if question.metric.is_of_trial:
@@ -62,6 +67,16 @@ def against_limit(question: Question, context: Context) -> Comparison:
         cost_here = {name: cost[place] for name, cost in costs.items()}
         named.append(replace(found, other_name=question.gate.baseline or min(cost_here, key=cost_here.__getitem__)))
     return Comparison(named)
+
+
+def _with_enough_in_reference(question: Question, evidence: Sequence[Evidence]) -> list[Evidence]:
+    rows, needed = total(question.estimator.models[MODEL].reference(ROWS)), question.needed_rows
+    return [
+        replace(found, lack=f"the reference has {rows[place]:,.0f} here, and it needs {needed:,} (min_rows)")
+        if 0 < rows[place] < needed <= found.rows
+        else found
+        for place, found in zip(question.places, evidence, strict=True)
+    ]
 
 
 def against_champion(question: Question, context: Context) -> Comparison:
@@ -85,7 +100,11 @@ def against_naive(question: Question, context: Context) -> Comparison:
 def against_previous(question: Question, context: Context) -> Comparison:
     results = context.previous(question.gate, lambda name: context.names.is_metric(name, question.metric))
     comparable = (result for result in results if _has_same_formula(result, question.metric))
-    runs = (OtherRun(f"the run of {result.as_of}", result.metric_rows, result.baselines) for result in comparable)
+    is_recent = question.measurement.study.population.is_second_look
+    runs = (
+        OtherRun(f"the run of {each.as_of}", (is_recent and each.recent_metrics) or each.metric_rows, each.baselines)
+        for each in comparable
+    )
     unpaired = Unpaired(question, runs, context.names, period_columns=())
     evidence, vanished = unpaired.evidence("an earlier run"), unpaired.vanished()
     if not unpaired.found_any and results.lost:
@@ -111,20 +130,11 @@ def against_reference(question: Question, context: Context) -> Comparison:
     run = OtherRun("the reference", context.reference.metric_rows, context.reference.baseline_rows)
     unpaired = Unpaired(question, [run], context.names, context.period_columns)
     vanished = unpaired.vanished()
-    evidence, notes, metric = unpaired.evidence(run.name), note_on_vanished(vanished), question.metric
-    if metric.is_total and metric.direction:
-        advice = "compare a share or a mean"
-        if set(context.period_columns) & set(cut_of(question.gate).columns):
-            reason = f"it is a total, and one period's cannot be held against that of the whole reference; {advice}"
-            evidence = [replace(found, value=None, low=None, high=None, reason=reason) for found in evidence]
-        else:
-            here, there = (
-                overall(each.overall.models[MODEL][WEIGHT]) for each in (question.measurement, context.reference)
-            )
-            if not math.isclose(here, there, rel_tol=_LIKE_SIZES):
-                sizes = f"{metric.name} is a total, of {here:,.0f} rows here and {there:,.0f} in the reference"
-                notes.append(Note("sizes_differ", f"{sizes}, so their difference says little; {advice}."))
-    return Comparison([*evidence, *vanished], notes=notes)
+    evidence = unpaired.evidence(run.name)
+    if question.metric.is_total and set(context.period_columns) & set(cut_of(question.gate).columns):
+        reason = "one period's total cannot be held against that of the whole reference; compare a share or a mean"
+        evidence = [replace(found, value=None, low=None, high=None, reason=reason) for found in evidence]
+    return Comparison([*evidence, *vanished], notes=note_on_vanished(vanished))
 
 
 COMPARATORS: dict[str | None, Comparator] = {
@@ -139,8 +149,13 @@ COMPARATORS: dict[str | None, Comparator] = {
 
 
 def compare(question: Question, context: Context) -> Comparison:
+    """Every comparator's evidence passes through here, and gains the doubts that touch it."""
     versus = question.gate.versus
-    return gaps.against_named(question) if isinstance(versus, dict) else COMPARATORS[versus](question, context)
+    found = gaps.against_named(question) if isinstance(versus, dict) else COMPARATORS[versus](question, context)
+    evidence = with_doubts_on_sizes(question, found.evidence)
+    own = dict.fromkeys(doubt for each in evidence for doubt in each.doubts)
+    evidence = with_doubts(question, evidence, context.doubts, context.reference)
+    return replace(found, evidence=evidence, notes=[*found.notes, *own])
 
 
 def _has_same_formula(result: Result, metric: Metric) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from evalsteps.config import Gate
 from evalsteps.engine.measure import Measurement
@@ -15,22 +16,28 @@ from evalsteps.support.words import counted, slice_name
 _NOTES_APART = 3  # more columns than this with nothing to compare share a note
 
 
-def judge_columns(
-    gate: Gate, columns: Sequence[str], vanished: Collection[str], measured: Sequence[Measurement], context: Context
-) -> Judgement:
-    """`columns` are those that * stands for."""
+class Watched(NamedTuple):
+    """The columns that * stands for."""
+
+    binned: Sequence[str]
+    unbinned: Sequence[str]  # free text, ids and the like
+    vanished: Collection[str]
+
+
+def judge_columns(gate: Gate, watched: Watched, measured: Sequence[Measurement], context: Context) -> Judgement:
     described = context.names.catalog.find(gate.metric)
     family = str(described.family)
 
     def judged(of_one: Gate, column: str) -> Judgement:
         judgement = judge_gate(of_one, measured, context)
-        if column in vanished:
+        if column in watched.vanished:
             return replace(judgement, verdicts=[_of_vanished(each, family, column) for each in judgement.verdicts])
         return judgement
 
     if described.of_column != drift.EVERY_COLUMN:
         return judged(gate, str(described.of_column))
-    if not columns:
+    columns = [*watched.binned, *watched.unbinned]
+    if not (columns if family == drift.MISSING else watched.binned):
         why = "cannot be judged: there is no column to watch. Name some under [drift], as columns."
         return Judgement([undefined_verdict(gate, described, why)])
     confidence = gate.confidence
@@ -41,6 +48,10 @@ def judge_columns(
     for column in columns:
         of_one = gate.model_copy(update={"metric": drift.name_of(family, column), "confidence": confidence})
         judgement = judged(of_one, column)
+        if column in watched.unbinned and family != drift.MISSING:
+            # Free text can show that it has gone or collapsed, and never that it is stable.
+            is_gone = column in watched.vanished
+            judgement = Judgement([each for each in judgement.verdicts if is_gone or each.status == "fail"])
         verdicts += [replace(verdict, name=gate.title, column=column) for verdict in judgement.verdicts]
         notes += judgement.notes
     return Judgement(verdicts, _fewer(notes, gate))

@@ -16,6 +16,7 @@ from evalsteps.engine.tables import why_undefined
 from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import total
 from evalsteps.result import Note
+from evalsteps.result.doubts import Doubt
 from evalsteps.result.encoding import number
 from evalsteps.result.rows import Slice
 from evalsteps.support.arrays import Array
@@ -67,6 +68,10 @@ class Evidence:
     compared_with: Slice | None = None  # in a gap between slices
     accumulated: Accumulated | None = None  # in a sequential gate, whose figures are those of the latest period
     lack: str = ""  # why it is too little to judge, although it may have the rows
+    size: float | None = None  # for a total, the weight of its rows
+    size_error: float = 0.0  # the relative standard error of that
+    other_size: float | None = None
+    doubts: tuple[Doubt, ...] = ()
 
     @property
     def is_compared_with(self) -> bool:
@@ -87,10 +92,13 @@ class Question:
     measurement: Measurement  # that has the metric
     estimator: Estimator  # of the grouping that has the gate's slices
     places: Sequence[int]  # those slices
+    absent: Sequence[Slice] = ()  # for a number of rows: the slices that should have some, and have none
 
     @property
     def needed_rows(self) -> int:
-        return self.gate.min_rows if self.metric.needs_labels or self.metric.needs_min_rows else 0
+        """Drift is judged on any number of rows, unless the gate asks for more."""
+        is_asked_of_column = self.metric.of_column is not None and self.gate.states_min_rows
+        return self.gate.min_rows if self.metric.needs_labels or self.metric.needs_min_rows or is_asked_of_column else 0
 
     @property
     def row_noun(self) -> str:
@@ -124,6 +132,7 @@ class Question:
         noise = total(self.metric.noise(self.estimator.models[MODEL])) if self.metric.noise else None
         support = self.estimator.support(self.metric)
         actual_rows = self.estimator.labelled_rows(self.metric) if self.needed_rows else own.rows
+        size, size_error = self.estimator.size(self.metric) if self.metric.is_total else (None, None)
         found = []
         for place in self.places:
             figure = number(own.value[place])
@@ -137,31 +146,17 @@ class Question:
                 approximation_error=float(judged.approximation_error[place]),
                 rounding=float(np.nan_to_num(judged.rounding[place])),
                 own=figure,
+                size=None if size is None else number(size[place]),
+                size_error=0.0 if size_error is None else float(size_error[place]),
                 noise=None if noise is None else number(noise[place]),
                 support=Support(float(support[place]), "its"),
                 reason=why_undefined(self.metric, own.rows[place], self.estimator, place) if figure is None else "",
             )
             found.append(evidence)
-        return found
+        return found + [Evidence(slice=values, rows=0, value=0.0, own=0.0) for values in self.absent]
 
     @cached_property
     def _rows(self) -> Array:
         """A few control rows may stand for thousands, and are then no more evidence than a few."""
         labelled, effective = self.estimator.labelled_rows(self.metric), self.estimator.effective_rows(self.metric)
         return np.where((effective < self.needed_rows) & (labelled >= self.needed_rows), effective, labelled)
-
-
-class Limits(NamedTuple):
-    """The least and the most that the judged value may be."""
-
-    least: float
-    most: float
-
-
-def limits_of(gate: Gate, metric: Metric) -> Limits:
-    if not gate.has_margin:
-        return Limits(-math.inf if gate.min is None else gate.min, math.inf if gate.max is None else gate.max)
-    gain = (gate.better_by_at_least or 0.0) - (gate.worse_by_at_most or 0.0)
-    if metric.direction > 0:
-        return Limits(gain, math.inf)
-    return Limits(-math.inf, 0.0 - gain)  # not -gain, which could be -0

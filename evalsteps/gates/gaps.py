@@ -6,11 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from evalsteps.engine.gap_intervals import Arms, correlation, of_difference, of_relative_difference
-from evalsteps.engine.intervals import Bounds
-from evalsteps.gates.evidence import Comparison, Evidence, Question, Support
+from evalsteps.engine.gap_intervals import Arms, correlation
+from evalsteps.gates.differences import arms_of, bounds_of_gaps, minus
+from evalsteps.gates.evidence import Comparison, Evidence, Question
 from evalsteps.metrics.axes import ALL_ROWS
-from evalsteps.result.encoding import number
 from evalsteps.support.arrays import Array
 from evalsteps.support.words import counted, slice_name
 from evalsteps.validate.slices import compared_cut_of, slice_identity
@@ -28,17 +27,16 @@ class _Group:
     @classmethod
     def all_of(cls, question: Question, confidence: float) -> list[Self]:
         influence = question.estimator.influence(question.metric)
-        pairs = zip(question.evidence(confidence=confidence), question.places, strict=True)
-        return [cls(found, influence[place]) for found, place in pairs]
+        influences = [*influence[list(question.places)], *np.zeros((len(question.absent), influence.shape[1]))]
+        return [cls(*pair) for pair in zip(question.evidence(confidence=confidence), influences, strict=True)]
 
     @property
     def arms(self) -> Arms:
-        value, low, high = np.array([self.found.own, self.found.low, self.found.high], float)
-        return Arms(value, down=value - low, up=high - value)
+        return arms_of(self.found)
 
 
 def against_overall(question: Question) -> Comparison:
-    of_all_rows = replace(question, estimator=question.measurement.overall, places=[ALL_ROWS])
+    of_all_rows = replace(question, estimator=question.measurement.overall, places=[ALL_ROWS], absent=())
     (everyone,) = _Group.all_of(of_all_rows, question.confidence)
     evidence = []
     for group in _Group.all_of(question, question.confidence):
@@ -55,7 +53,7 @@ def against_named(question: Question) -> Comparison:
     assert cut is not None
     estimator = question.measurement.estimator_for(cut)
     assert estimator is not None
-    of_named = replace(question, estimator=estimator, places=cut.places_among(estimator.slices))
+    of_named = replace(question, estimator=estimator, places=cut.places_among(estimator.slices), absent=())
     candidates: dict[object, list[_Group]] = {}
     for group in _Group.all_of(of_named, question.confidence):
         candidates.setdefault(slice_identity(group.found.slice, ignoring=named), []).append(group)
@@ -85,7 +83,9 @@ def against_best(question: Question) -> Comparison:
     for group in groups:
         found = _gap(question, group, best)
         if group is not best and found.low is not None:
-            lows, highs = _bounds(question, group, [best, *(rival for rival in rivals if rival is not group)])
+            others = [best, *(rival for rival in rivals if rival is not group)]
+            related = _correlations(question, group, others)
+            lows, highs = bounds_of_gaps(question, group.found, [other.found for other in others], related)
             found = (
                 replace(found, low=np.nanmin(lows).item()) if sign > 0 else replace(found, high=np.nanmax(highs).item())
             )
@@ -99,38 +99,18 @@ def _gap(question: Question, group: _Group, other: _Group) -> Evidence:
         return own
     if why := _why_unfit(question, other):
         return _without_gap(group, f"{name}, which is compared with, {why}")
-    assert theirs.own is not None
-    found = replace(own, other=theirs.own, other_name=name, compared_with=theirs.slice)
+    found = replace(own, other_name=name, compared_with=theirs.slice)
     if found.is_compared_with:
-        return replace(found, value=0.0, low=0.0, high=0.0)
-    size = abs(theirs.own) if question.gate.relative else 1.0
-    if size == 0:
-        return _without_gap(group, f"it is 0 for {name}, and a relative difference cannot be taken from 0")
-    (low,), (high,) = _bounds(question, group, [other])
-    has_interval = np.isfinite(low) and np.isfinite(high)
-    # In a relative gap the other figure is also the denominator.
-    leverage = abs(own.own) / size if question.gate.relative else 1.0
-    return replace(
-        found,
-        value=(own.own - theirs.own) / size,
-        low=number(low) if has_interval else None,
-        high=number(high) if has_interval else None,
-        approximation_error=(own.approximation_error + leverage * theirs.approximation_error) / size,
-        rounding=max(own.rounding, theirs.rounding) / size,
-        support=min(own.support, Support(theirs.support.rows, f"for {name}, its")),
-    )
+        return replace(found, other=theirs.own, value=0.0, low=0.0, high=0.0)
+    (related,) = _correlations(question, group, [other])
+    return minus(question, found, theirs, related)
 
 
-def _bounds(question: Question, group: _Group, others: Sequence[_Group]) -> Bounds:
-    """Of the gap to each of the others."""
+def _correlations(question: Question, group: _Group, others: Sequence[_Group]) -> Array:
     is_overall = not others[0].found.slice
     if question.estimator.are_slices_independent and not is_overall:
-        related = np.zeros(len(others))
-    else:
-        related = correlation(group.influence, np.stack([other.influence for other in others]))
-    arms = Arms(*np.transpose([other.arms for other in others]))
-    with np.errstate(all="ignore"):
-        return (of_relative_difference if question.gate.relative else of_difference)(group.arms, arms, related)
+        return np.zeros(len(others))
+    return correlation(group.influence, np.stack([other.influence for other in others]))
 
 
 def _why_unfit(question: Question, group: _Group) -> str | None:

@@ -8,17 +8,20 @@ from evalsteps.engine.measure import Measurement
 from evalsteps.engine.study import MODEL
 from evalsteps.gates import messages
 from evalsteps.gates.comparators import Context, compare
-from evalsteps.gates.evidence import Comparison, Evidence, Question, limits_of
-from evalsteps.gates.names import Names
+from evalsteps.gates.doubts import withheld
+from evalsteps.gates.evidence import Comparison, Evidence, Question
 from evalsteps.gates.sequential import over_periods
 from evalsteps.metrics import Metric
 from evalsteps.metrics.estimated import CAVEAT
 from evalsteps.result import Note
 from evalsteps.result.encoding import number
 from evalsteps.result.rows import GateStatus, Verdict
+from evalsteps.support.spellings import MISSING_WORDS
 from evalsteps.support.words import counted, suggestion
 from evalsteps.validate.no_labels import NoLabels
 from evalsteps.validate.slices import cut_of
+
+_NO_VALUE = frozenset(MISSING_WORDS) - {"na"}  # in a slice's column, where NA may be a region
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ def judge_gate(gate: Gate, measured: Sequence[Measurement], context: Context) ->
     if context.no_labels and _reads_labels(gate, described, context.no_labels):
         return Judgement([_without_labels(gate, described, context.no_labels)])
     try:
-        question = _question(gate, described, measured, context.names)
+        question = _question(gate, described, measured, context)
     except _CannotJudge as why:
         return Judgement([undefined_verdict(gate, described, str(why))])
     comparison = over_periods(question, context) if gate.judge == "sequential" else compare(question, context)
@@ -49,10 +52,13 @@ def judge_gate(gate: Gate, measured: Sequence[Measurement], context: Context) ->
         status, is_too_thin = _status(question, found)
         message = messages.sentence(question, found, status, is_too_thin, context.currency)
         verdicts.append(_verdict(gate, question.metric, found, status, message, question.confidence))
-    objection = _objection(question, comparison, verdicts) if gate.by else None
+    objection, whole = _objection(question, comparison, verdicts) if gate.by else None, []
     if objection := objection or _lack_of_gaps(gate, comparison, verdicts):
-        verdicts.append(undefined_verdict(gate, described, f"cannot be judged: {objection}."))
-    return Judgement(verdicts, comparison.notes)
+        whole = [undefined_verdict(gate, described, f"cannot be judged: {objection}.")]
+    verdicts = [
+        withheld(verdict, gate, found.doubts) for verdict, found in zip(verdicts, comparison.evidence, strict=True)
+    ]
+    return Judgement([*verdicts, *whole], comparison.notes)
 
 
 def _reads_labels(gate: Gate, metric: Metric, no_labels: NoLabels) -> bool:
@@ -69,8 +75,9 @@ def _without_labels(gate: Gate, metric: Metric, no_labels: NoLabels) -> Verdict:
     return replace(undefined_verdict(gate, metric, why), status="skipped", labels_due=no_labels.due.isoformat())
 
 
-def _question(gate: Gate, described: Metric, measured: Sequence[Measurement], names: Names) -> Question:
+def _question(gate: Gate, described: Metric, measured: Sequence[Measurement], context: Context) -> Question:
     """With the metric as it was measured, and the estimator that has the gate's slices."""
+    names = context.names
     found = [
         (metric, measurement)
         for measurement in measured
@@ -98,7 +105,8 @@ def _question(gate: Gate, described: Metric, measured: Sequence[Measurement], na
         assert metric.against_baseline is not None
         metric = metric.against_baseline(baseline)
     places = cut_of(gate).places_among(estimator.slices)
-    return Question(gate=gate, metric=metric, measurement=measurement, estimator=estimator, places=places)
+    empty = context.expected.absent(measurement, cut_of(gate)) if metric.is_row_count else ()
+    return Question(gate=gate, metric=metric, measurement=measurement, estimator=estimator, places=places, absent=empty)
 
 
 def _status(question: Question, found: Evidence) -> tuple[GateStatus, bool]:
@@ -131,8 +139,10 @@ def _against_limits(gate: Gate, metric: Metric, found: Evidence) -> GateStatus:
             return "fail" if found.accumulated.since else "pass"
     if found.value is None or at_minimum is None or at_maximum is None:
         return "undefined"
-    limits = limits_of(gate, metric)
-    margin = min(at_minimum - limits.least, limits.most - at_maximum) + found.rounding
+    limits = gate.limits(metric.direction)
+    # Rounding goes with the value's size, which an outlier can make far larger than the end of the interval.
+    rounding = found.rounding * (gate.judge != "optimistic" or at_minimum - at_maximum <= 2 * found.rounding)
+    margin = min(at_minimum - limits.least, limits.most - at_maximum) + rounding
     if margin >= found.approximation_error:
         return "pass"
     return "fail" if margin < -found.approximation_error else "undefined"
@@ -147,6 +157,10 @@ def _objection(question: Question, comparison: Comparison, verdicts: Sequence[Ve
         own_slices = comparison.evidence[: len(question.places)]
         if all(found.is_excused for found in own_slices if found.rows >= question.needed_rows):
             return comparison.objection
+    judged_slices = [found.slice for found, verdict in pairs if verdict.status != "skipped"]
+    for column in question.gate.by if judged_slices else ():
+        if all((values[column] or "").lower() in _NO_VALUE for values in judged_slices):
+            return f"{column} is empty in every slice that has enough rows"
     judged = sum(found.actual_rows for found, verdict in pairs if verdict.status != "skipped")
     everyone = sum(found.actual_rows for found in comparison.evidence)
     if 2 * judged >= everyone:
@@ -175,7 +189,7 @@ def undefined_verdict(gate: Gate, metric: Metric, why: str) -> Verdict:
 def _verdict(
     gate: Gate, metric: Metric, found: Evidence, status: GateStatus, message: str, confidence: float
 ) -> Verdict:
-    limits = limits_of(gate, metric)
+    limits = gate.limits(metric.direction)
     if metric.estimate_of and found.value is not None and status != "skipped":
         message = f"{message.rstrip()} {CAVEAT}"
     return Verdict(

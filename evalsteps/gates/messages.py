@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from evalsteps.config import Gate
-from evalsteps.gates.evidence import Accumulated, Evidence, Question, limits_of
+from evalsteps.gates.evidence import Accumulated, Evidence, Question
 from evalsteps.metrics import Metric
 from evalsteps.support.words import counted, figure, figures_apart, slice_name
 
@@ -65,18 +65,18 @@ class _Wording:
 
     @property
     def is_nearer_the_minimum(self) -> bool:
-        least, most = limits_of(self.gate, self.metric)
+        least, most = self.gate.limits(self.metric.direction)
         return self.value - least < most - self.value
 
     @property
     def limit(self) -> float:
         """The nearer one."""
-        least, most = limits_of(self.gate, self.metric)
+        least, most = self.gate.limits(self.metric.direction)
         return least if self.is_nearer_the_minimum else most
 
     @property
     def is_within(self) -> bool:
-        least, most = limits_of(self.gate, self.metric)
+        least, most = self.gate.limits(self.metric.direction)
         return least - self.found.rounding <= self.value <= most + self.found.rounding
 
     def against_the_limit(self) -> str:
@@ -114,7 +114,7 @@ class _Wording:
 
     def over_periods(self, accumulated: Accumulated, rows: str) -> str:
         gate, found = self.gate, self.found
-        least, most = limits_of(gate, self.metric)
+        least, most = gate.limits(self.metric.direction)
         limit = least if accumulated.is_of_minimum else most
         if not gate.has_margin:
             end = "below the minimum" if accumulated.is_of_minimum else "above the maximum"

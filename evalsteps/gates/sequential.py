@@ -11,7 +11,7 @@ from evalsteps.config.roles import PERIOD
 from evalsteps.engine.intervals import z_for
 from evalsteps.gates import cusum
 from evalsteps.gates.comparators import Context, compare
-from evalsteps.gates.evidence import Accumulated, Comparison, Evidence, Question, Support, limits_of
+from evalsteps.gates.evidence import Accumulated, Comparison, Evidence, Question, Support
 from evalsteps.result.rows import Slice
 from evalsteps.validate.slices import SliceIdentity, slice_identity
 
@@ -74,7 +74,7 @@ def over_periods(question: Question, context: Context) -> Comparison:
         }
     )[-2:]
     tested = sum(any(each.found.rows >= question.needed_rows for each in periods) for periods in by_slice.values())
-    sides = sum(map(math.isfinite, limits_of(question.gate, question.metric)))
+    sides = sum(map(math.isfinite, question.gate.limits(question.metric.direction)))
     false_alarms = (1 - question.gate.confidence) / max(1, tested) / sides  # Bonferroni's correction
     evidence = [
         _added_up(question, sorted(periods, key=lambda period: period.name), latest, false_alarms)
@@ -104,6 +104,7 @@ def _added_up(question: Question, periods: Sequence[_Period], latest: Sequence[s
         rows=sum(period.found.rows for period in large or periods),
         actual_rows=sum(period.found.actual_rows for period in periods),
         support=Support(sum(period.found.support.rows for period in judged or periods), last.support.whose),
+        doubts=tuple(dict.fromkeys(doubt for period in large for doubt in period.found.doubts)),
     )
     nothing = replace(whole, value=None, low=None, high=None, compared_with=None)
     if not large:
@@ -126,7 +127,9 @@ def _added_up(question: Question, periods: Sequence[_Period], latest: Sequence[s
 def _accumulate(question: Question, periods: Sequence[_Period], false_alarms: float) -> Accumulated:
     """Against the limit that is breached, or else nearest to it."""
     found = []
-    for side, limit in zip((_BELOW_MINIMUM, _ABOVE_MAXIMUM), limits_of(question.gate, question.metric), strict=True):
+    for side, limit in zip(
+        (_BELOW_MINIMUM, _ABOVE_MAXIMUM), question.gate.limits(question.metric.direction), strict=True
+    ):
         if not math.isfinite(limit):
             continue
         if question.gate.versus == "reference":

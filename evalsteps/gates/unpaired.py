@@ -1,6 +1,5 @@
 """Comparisons with a figure of other rows, such as an earlier run's. The intervals are unpaired."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -8,9 +7,12 @@ from typing import NamedTuple
 
 from evalsteps.engine.intervals import z_for
 from evalsteps.engine.study import MODEL
-from evalsteps.gates.evidence import Evidence, Question, Support
+from evalsteps.gates.differences import minus
+from evalsteps.gates.evidence import AMPLE, Evidence, Question, Support
 from evalsteps.gates.names import Names
-from evalsteps.result import Note
+from evalsteps.gates.sizes import doubts_on_budget
+from evalsteps.result import Note, leading
+from evalsteps.result.doubts import Doubt
 from evalsteps.result.rows import BaselineRow, MetricRow
 from evalsteps.support.words import listing, slice_name
 from evalsteps.validate.slices import SliceIdentity, cut_of, slice_identity
@@ -24,15 +26,22 @@ class OtherRun:
     metric_rows: Sequence[MetricRow]
     baseline_rows: Sequence[BaselineRow]
 
+    @property
+    def size(self) -> float | None:
+        """The weight of all its rows."""
+        counts = (row for row in self.metric_rows if row.metric == leading.ROWS and row.model == MODEL)
+        return next((row.weight or row.value for row in counts if not row.slice), None)
+
 
 class _OtherFigure(NamedTuple):
     run: str
     row: MetricRow | None
     is_of_latest: bool = False  # of the first run that is sliced as the gate is
+    doubts: tuple[Doubt, ...] = ()  # on any comparison with that run
 
 
 class Unpaired:
-    """A slice that was thin or absent in the first of `runs` is looked for in the next."""
+    """A slice that was thin, absent or in doubt in the first of `runs` is looked for in the next."""
 
     def __init__(
         self, question: Question, runs: Iterable[OtherRun], names: Names, period_columns: Sequence[str]
@@ -55,7 +64,7 @@ class Unpaired:
         found = []
         for identity, own in zip(self._identities, self._own, strict=True):
             other = self._others.get(identity, _OtherFigure(no_run, None))
-            found.append(self._minus(replace(own, other_name=other.run), other.row))
+            found.append(self._minus(replace(own, other_name=other.run), other))
         return found
 
     def vanished(self) -> list[Evidence]:
@@ -66,7 +75,7 @@ class Unpaired:
                 continue
             gone = Evidence(slice=other.row.slice, rows=0, other_name=other.run)
             if self._question.metric.is_row_count:
-                found.append(self._minus(replace(gone, value=0.0, own=0.0), other.row))
+                found.append(self._minus(replace(gone, value=0.0, own=0.0), other))
             else:
                 found.append(
                     replace(gone, is_excused=True, reason=f"{other.run} has this slice, and now it has no rows")
@@ -79,12 +88,12 @@ class Unpaired:
         lacking = {identity for identity, found in own if found.rows >= self._needed}
         found: dict[SliceIdentity, _OtherFigure] = {}
         for run in islice(runs, RUNS_SEARCHED):
-            is_latest = not found
+            is_latest, doubts = not found, doubts_on_budget(self._question, run.size, run.name)
             for row in self._rows_in(run):
                 identity = slice_identity(row.slice)
                 is_usable = self._is_usable(row)
                 if identity not in found or (is_usable and identity in lacking):
-                    found[identity] = _OtherFigure(run.name, row, is_latest)
+                    found[identity] = _OtherFigure(run.name, row, is_latest, doubts)
                 if is_usable:
                     lacking.discard(identity)
             if not lacking:
@@ -93,7 +102,8 @@ class Unpaired:
 
     def _is_usable(self, row: MetricRow) -> bool:
         is_supported = row.support is None or row.support >= self._question.needed_support
-        return row.value is not None and row.rows >= self._needed and is_supported
+        is_trusted = set(row.doubts or ()) <= set(self._question.gate.accept or ())
+        return row.value is not None and row.rows >= self._needed and is_supported and is_trusted
 
     def _rows_in(self, run: OtherRun) -> Iterator[MetricRow]:
         """The model's rows for the gate's metric and slices, against the gate's baseline if it names one."""
@@ -113,43 +123,36 @@ class Unpaired:
             if saving := against.get(slice_identity(row.slice)):
                 yield replace(row, value=saving.value, low=saving.low, high=saving.high)
 
-    def _minus(self, own: Evidence, other: MetricRow | None) -> Evidence:
-        """The difference, with Newcombe's (1998) interval, in which each side's skew carries over.
-
-        The difference's lower arm is the root of the summed squares of the own lower arm and the other's upper arm,
-        and likewise upwards. The other's interval is at 95%, and is stretched to the question's confidence.
-        """
-        gate = self._question.gate
-        nothing = replace(own, value=None, low=None, high=None)
+    def _minus(self, own: Evidence, other: _OtherFigure) -> Evidence:
+        row, nothing = other.row, replace(own, value=None, low=None, high=None)
         if own.value is None:
             return own
-        if other is None or other.value is None:
+        if row is None or row.value is None:
             return replace(nothing, reason=f"there is no figure of {own.other_name} to compare with")
-        if other.rows < self._needed:
-            return replace(nothing, reason=f"{own.other_name} has only {other.rows:,} {self._question.row_noun}s here")
-        size = abs(other.value) if gate.relative else 1.0
-        if size == 0:
-            reason = f"{own.other_name} is 0, and a relative difference cannot be taken from 0"
-            return replace(nothing, other=0.0, reason=reason)
-        value = (own.value - other.value) / size
-        compared = replace(
-            nothing,
-            value=value,
-            other=other.value,
-            approximation_error=(own.approximation_error + (other.approximate_within or 0.0)) / size,
-            rounding=own.rounding / size,
+        if row.rows < self._needed:
+            return replace(nothing, reason=f"{own.other_name} has only {row.rows:,} {self._question.row_noun}s here")
+        if row.weight is None:  # a result that was stored without it
+            own = replace(own, size=own.actual_rows)
+        compared = minus(self._question, own, self._as_evidence(row, row.value, other))
+        return (
+            compared if row.low is None or row.high is None else replace(compared, other_interval=(row.low, row.high))
         )
-        if other.support is not None and other.support < own.support.rows:
-            compared = replace(compared, support=Support(other.support, f"in {own.other_name}, its"))
-        if own.low is None or own.high is None or other.low is None or other.high is None:
-            return compared
+
+    def _as_evidence(self, row: MetricRow, value: float, other: _OtherFigure) -> Evidence:
+        """A stored interval is at 95%, and is stretched to the question's confidence."""
         stretch = z_for(self._question.confidence) / z_for(0.95)
-        if gate.relative:  # the other figure is also the denominator
-            stretch *= abs(own.value) / size
-        down = math.hypot(own.value - own.low, stretch * (other.high - other.value))
-        up = math.hypot(own.high - own.value, stretch * (other.value - other.low))
-        return replace(
-            compared, low=value - down / size, high=value + up / size, other_interval=(other.low, other.high)
+        low, high = (None if end is None else value + stretch * (end - value) for end in (row.low, row.high))
+        inherited = (Doubt(code, f"The figure of {other.run} had the doubt {code}.") for code in row.doubts or ())
+        return Evidence(
+            slice=row.slice,
+            rows=row.rows,
+            own=value,
+            low=low,
+            high=high,
+            size=row.rows if row.weight is None else row.weight,
+            approximation_error=row.approximate_within or 0.0,
+            support=AMPLE if row.support is None else Support(row.support, ""),
+            doubts=(*inherited, *other.doubts),
         )
 
 

@@ -7,6 +7,7 @@ from evalsteps.history import location
 from evalsteps.history.runs import History
 from evalsteps.result import Result
 from evalsteps.result.entry import Entry
+from evalsteps.result.leading import ROWS
 from evalsteps.result.rows import GateOutcome
 from evalsteps.support.errors import ConfigError
 
@@ -20,6 +21,11 @@ def require_history(config: Config) -> None:
             f'history.path: {path} does not exist, and versus = "previous" needs it. Mount it, or create it if this '
             "really is the first run"
         )
+
+
+def _may_be_bad(outcome: GateOutcome) -> bool:
+    """A run whose pass a doubt withheld takes its doubts along on its figures, so it can serve where they have none."""
+    return outcome.is_breach and (not outcome.is_withheld or "sizes_differ" in (outcome.doubts or ()))
 
 
 class PreviousRuns:
@@ -36,8 +42,8 @@ class PreviousRuns:
         for run in self._history.newest_first(self._as_of):
             outcomes = self._outcomes_in(run.entry)
             self._some_failed |= any(outcome.status == "fail" for outcome in outcomes)
-            if self._has_figure(run.entry) and not any(outcome.is_breach for outcome in outcomes):
-                result = self._history.result_in(run.folder, self._is_its_metric)
+            if self._has_figure(run.entry) and not any(map(_may_be_bad, outcomes)):
+                result = self._history.result_in(run.folder, lambda name: name == ROWS or self._is_its_metric(name))
                 if result is not None:
                     yield result
 

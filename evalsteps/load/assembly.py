@@ -12,6 +12,7 @@ from evalsteps.load.parts import Parts, absent_columns, each_part, filled, numbe
 from evalsteps.load.repeated_columns import without_repeats
 from evalsteps.load.request import Request, is_repeat
 from evalsteps.result import Note
+from evalsteps.result.doubts import doubt
 from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.words import listing
 
@@ -38,8 +39,8 @@ def assemble(parts: Parts, notes: Sequence[Note], request: Request) -> Dataset:
         raise BadData(*problems, *error.problems) from None
     with_rows = [part for _, part in filled(parts)]
     part_notes = [note for part in with_rows for note in _notes_on(part, request.for_readers())]
-    if empty := [origin.short_name for origin in inputs if origin.bytes == 0 and not origin.rows]:
-        part_notes.append(Note("empty_part", f"Files of no bytes, whose rows may be missing: {listing(empty)}."))
+    if empty := [str(origin.short_name) for origin in inputs if origin.bytes == 0 and not origin.rows]:
+        part_notes.append(_note_on_empty_files(empty))
     return Dataset(
         row_groups=tuple(row_groups_of(parts)),
         inputs=tuple(inputs),
@@ -51,6 +52,14 @@ def assemble(parts: Parts, notes: Sequence[Note], request: Request) -> Dataset:
         nested=frozenset(name.strip() for part in with_rows for name in part.nested),
         untyped=not all(part.typed for part in with_rows),
     )
+
+
+def _note_on_empty_files(names: Sequence[str]) -> Note:
+    """Spark writes an empty part of a text table as no bytes. A Parquet file without rows still has its footer."""
+    message = f"Files of no bytes, whose rows may be missing: {listing(names)}."
+    if any(name.lower().endswith(".parquet") for name in names):
+        return doubt("empty_part", f"{message} Write them again, or remove them.")
+    return Note("empty_part", message)
 
 
 def _notes_on(part: LoadedPart, request: Request) -> Iterator[Note]:

@@ -1,15 +1,16 @@
 """Text that a formula compares a column with. A misspelt one matches no row, and would quietly zero a cost."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 
 import polars as pl
 
 from evalsteps.load.numbers import parse_text
-from evalsteps.result import Note
-from evalsteps.support.spellings import canonical, canonical_values
-from evalsteps.support.words import listing, suggestion
+from evalsteps.schemas.problems import Problem
+from evalsteps.support.spellings import canonical, canonical_values, differ_in_decimals
+from evalsteps.support.words import listing, nearest, suggestion
 
-Seen = set[tuple[str, str]]  # a column, and a value in it
+Seen = set[tuple[str, str]]  # a column, and a value as it is spelt there
 _FOR_A_HINT = 50
 
 
@@ -21,33 +22,70 @@ def texts_by_column(pairs: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
 
 
 def values_seen(cells: Mapping[str, pl.Series], compared: Mapping[str, set[str]]) -> Seen:
+    """The values that are like a text that their column is compared with, and a few others for a hint."""
     seen: Seen = set()
     for name, texts in compared.items():
-        values = canonical_values(parse_text(cells[name].unique()).drop_nulls()).sort()
-        matching = values.filter(_loosely(values).is_in(_loosely(pl.Series([*map(canonical, texts)])).to_list()))
+        values = parse_text(cells[name].unique()).drop_nulls().sort()
+        matching = values.filter(_loosely(values).is_in(_loosely(pl.Series([*texts])).to_list()))
         seen |= {(name, value) for value in [*matching, *values.head(_FOR_A_HINT)]}
     return seen
 
 
-def notes_on_comparisons(compared: Mapping[str, set[str]], seen: Seen) -> Iterator[Note]:
+@dataclass(frozen=True)
+class TextTest:
+    """One text that a column is tested for, and what the column has."""
+
+    column: str
+    text: str
+    values: list[str]  # some of the column's
+    matches: list[str]
+    near_misses: list[str]  # values that differ from it only in letter case or a final mark, and that nothing tests for
+
+    @property
+    def resembles_a_value(self) -> bool:
+        return nearest(self.text, self.values) is not None
+
+    @property
+    def matches_nothing(self) -> str:
+        hint = suggestion(self.text, self.values)
+        return f"A formula compares {self.column} with {self.text!r}, which is in no row. {hint}".rstrip()
+
+    @property
+    def misses_some(self) -> str:
+        return (
+            f"A formula tests {self.column} for {self.text!r}, which is not the same as {listing(self.near_misses)}. "
+            "Name each spelling with in [...], or correct the cells."
+        )
+
+    def problems(self) -> Iterator[Problem]:
+        tested = f"A formula tests {self.column} for {self.text!r}"
+        in_other_case = [value for value in self.near_misses if value.casefold() == self.text.casefold()]
+        if in_other_case and not self.matches:
+            message = f"{tested}, and the cells have {listing(in_other_case)}. Letter case counts, so write it that way"
+            yield Problem(self.column, 1, (), message, "text_in_other_case")
+        if differ_in_decimals(self.matches):
+            message = (
+                f"{tested}, and the cells have {listing(self.matches)}, which are one number. If they are versions, "
+                "give them a letter, as in v1.10; if they are amounts, compare with a number without quotes"
+            )
+            yield Problem(self.column, 1, (), message, "number_spelt_twice")
+
+
+def text_tests(compared: Mapping[str, set[str]], seen: Seen) -> Iterator[TextTest]:
     for name, texts in compared.items():
         values = sorted(value for column, value in seen if column == name)
-        for text in sorted(text for text in texts if canonical(text) not in values):
-            message = f"A formula compares {name} with {text!r}, which is in no row. {suggestion(text, values)}"
-            yield Note("value_matches_nothing", message.rstrip())
-
-
-def notes_on_near_misses(setting: str, compared: Mapping[str, set[str]], seen: Seen) -> Iterator[Note]:
-    """A filter for 'churn' leaves out 'Churn' as it does another model, and a count alone would not show that."""
-    for name, texts in compared.items():
-        tested = pl.Series(sorted(map(canonical, texts)))
-        others = pl.Series(sorted(value for column, value in seen if column == name), dtype=pl.String)
-        near = others.filter(_loosely(others).is_in(_loosely(tested).to_list()) & ~others.is_in(tested.to_list()))
-        if len(near):
-            message = f"{setting} tests {name} for {listing(tested)}, which is not the same as {listing(near)}."
-            yield Note("filter_near_miss", message)
+        loose = dict(zip(values, _loosely(pl.Series(values, dtype=pl.String)), strict=True))
+        tested = set(map(canonical, texts))
+        # A formula that names two spellings of a number tells them apart.
+        same = canonical if len(tested) == len(texts) else str.strip
+        for text in sorted(texts):
+            alike = _loosely(pl.Series([text])).item()
+            near = [value for value in values if loose[value] == alike]
+            matches = [value for value in near if same(value) == same(text)]
+            yield TextTest(name, text, values, matches, [value for value in near if canonical(value) not in tested])
 
 
 def _loosely(texts: pl.Series) -> pl.Series:
-    """Without letter case, the width of letters, and punctuation at the end."""
-    return texts.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".,;:!?")
+    """By value, and without letter case, the width of letters, and punctuation at the end."""
+    by_value = canonical_values(texts.str.strip_chars())
+    return by_value.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".,;:!?")

@@ -1,6 +1,6 @@
 """Leaves out the rows that `filter` does not pick, before anything else looks at them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,7 +9,7 @@ import polars as pl
 
 from evalsteps.config.filters import RowFilter
 from evalsteps.formulas.compiler import Recipe, work_out
-from evalsteps.load.comparisons import Seen, notes_on_comparisons, notes_on_near_misses, texts_by_column, values_seen
+from evalsteps.load.comparisons import Seen, TextTest, text_tests, texts_by_column, values_seen
 from evalsteps.load.dataset import LoadedPart, RowGroup, example_at
 from evalsteps.load.decimal_marks import decimal_marks
 from evalsteps.load.derived import all_cells, copied, derive
@@ -19,6 +19,7 @@ from evalsteps.load.parts import Parts, absent_columns, each_part, filled, regro
 from evalsteps.load.repeated_columns import without_repeats
 from evalsteps.load.request import Request, element_in, wanted_by
 from evalsteps.result import Note
+from evalsteps.result.doubts import doubt
 from evalsteps.schemas.failures import cell_text
 from evalsteps.schemas.problems import EXAMPLES, row_problem
 from evalsteps.support.arrays import Ints
@@ -71,15 +72,16 @@ def filtered(parts: Parts, request: Request) -> tuple[Parts, list[Note]]:
         raise _undecided(findings, row_filter, parts)
     if not filled(kept):
         raise _nothing_kept(parts, row_filter, own)
+    tests = list(text_tests(texts_by_column(row_filter.recipe.compared), seen | findings.seen))
+    if problems := [problem.within(_name_of(row_filter)) for test in tests for problem in test.problems()]:
+        raise BadData(*problems)
 
     _refuse_unusable(kept, request.wanted)
 
     rows, left = (sum(each.rows for each in row_groups_of(some)) for some in (parts, kept))
-    compared, seen = texts_by_column(row_filter.recipe.compared), seen | findings.seen
     notes = [
         Note("filtered", f"{row_filter.setting} keeps {left:,} of {rows:,} rows, and leaves out {rows - left:,}."),
-        *notes_on_comparisons(compared, seen),
-        *notes_on_near_misses(row_filter.setting, compared, seen),
+        *_notes_on_texts(tests, row_filter),
     ]
     # A few rows of many are copied, or every pass would read the whole table again. Not so for a user's schema, which
     # takes columns of any type.
@@ -88,6 +90,17 @@ def filtered(parts: Parts, request: Request) -> tuple[Parts, list[Note]]:
         frames = request.workers.map(all_cells, row_groups, "Filtering")
         kept = regrouped(kept, [copied(*each, request.spill) for each in zip(row_groups, frames, strict=True)])
     return kept, notes
+
+
+def _notes_on_texts(tests: Sequence[TextTest], row_filter: RowFilter) -> Iterator[Note]:
+    """A filter may well exclude a value that is not there today, unless that looks like a slip for one that is."""
+    for test in tests:
+        if test.near_misses:
+            yield doubt("filter_near_miss", f"{row_filter.setting}: {test.misses_some}")
+        elif not test.matches and (test.resembles_a_value or test.text not in row_filter.excluded_texts):
+            yield doubt("value_matches_nothing", test.matches_nothing)
+        elif not test.matches:
+            yield Note("value_matches_nothing", test.matches_nothing)
 
 
 def _name_of(row_filter: RowFilter) -> str:

@@ -28,10 +28,9 @@ class Acceptance:
 
         return float(special.betaincinv(*self.shapes, share))
 
-    def typical_rates(self, count: int) -> Array:
-        """The mean within each of `count` equally likely stretches, so that their mean is exact for a straight line."""
+    def between(self, rates: Array) -> tuple[Array, Array]:
+        """For each stretch between neighbouring rates: the chance of it, and ∫ a f(a) da over it."""
         from scipy import special
 
         alpha, beta = self.shapes
-        edges = special.betaincinv(alpha, beta, np.linspace(0, 1, count + 1))
-        return np.asarray(count * self.mean * np.diff(special.betainc(alpha + 1, beta, edges)))
+        return np.diff(self.chance_below(rates)), self.mean * np.diff(special.betainc(alpha + 1, beta, rates))

@@ -143,6 +143,7 @@ class Metric:
     histograms: Callable[[int], Sequence[HistogramOf]] = lambda classes: ()
     reference_sums: tuple[Sum, ...] = ()  # taken of the reference data, and read through `view.reference`
     also_reads_decisions: bool = False  # although it needs scores
+    is_of_model: bool = True  # False for a figure of the rows alone, which no model can change
 
     # What its value rests on.
     needs_labels: bool = True
@@ -153,6 +154,8 @@ class Metric:
     # What must hold a few rows for a gate to pass: its denominator, or its rarer class. Default: the evidence.
     support: Formula | None = None
     support_in_words: str = "denominator or rarer class"
+    among_decision: int | None = None  # if it reads only the labels of the rows that were decided for this class
+    tests_for: tuple[tuple[str, str], ...] = ()  # the columns that its formula tests, each with a text
     is_row_count: bool = False  # so that a verdict does not say the number twice
 
     # What doing without a model reaches. "baselines": the best of this formula on the view's baselines.
@@ -166,9 +169,10 @@ class Metric:
 
     # For its interval.
     grows_with_rows: bool = False  # a total, not a mean
-    is_own_total: bool = False  # likewise, but its formula brings its replicates back to all rows by itself
+    is_scaled_total: bool = False  # likewise, but its formula brings its replicates back to all rows by itself
     bounds: Callable[[View, float], tuple[Array, Array]] | None = None  # its own interval, given z
     scale: Formula | None = None  # how far it could move if every row changed, where its range does not say
+    scale_at_zero: Formula | None = None  # the same where the figure is 0, and so is no measure of its own size
     noise: Formula | None = None  # what chance alone gives, for a metric that it biases
 
     # Where the name holds a class, a column or a number: `recall[cat]` is of the family "recall".
@@ -186,7 +190,7 @@ class Metric:
 
     @property
     def is_total(self) -> bool:
-        return self.grows_with_rows or self.is_own_total or self.shape == "count"
+        return self.grows_with_rows or self.is_scaled_total or self.shape == "count"
 
     @property
     def is_of_trial(self) -> bool:

@@ -17,7 +17,9 @@ from evalsteps.metrics.rows import WEIGHT, Rows, Sum
 from evalsteps.support.arrays import Amount, Array, ratio
 
 GAINS = HistogramOf("gain")  # by score, with the two parts of the acceptance line as its channels
-_RATES_FOR_VALUE, _RATES_FOR_REPLICATES = 200, 20
+# Replicates take the best threshold to be the same between these quantiles of the acceptance. They are closer at the
+# top, where a campaign that barely pays makes all of its profit.
+_QUANTILES_FOR_REPLICATES = (*np.linspace(0, 0.9, 16), 0.95, 0.98, 0.995, 0.999, 1.0)
 
 
 class AcceptanceLine(NamedTuple):
@@ -68,10 +70,37 @@ def _chance_of_loss(view: View) -> Array:
 def _best_gain(acceptance: Acceptance, levels: Levels) -> Array:
     """The mean, over the acceptance a, of the most that any threshold gains: max(a × kept - paid, 0)."""
     kept, paid = at_or_above(levels.mass)
-    rates = acceptance.typical_rates(_RATES_FOR_VALUE if kept.shape[1] == 1 else _RATES_FOR_REPLICATES)
     if levels.bound_side > 0:  # within a level, all that is kept might come before anything is paid
         paid = paid - levels.mass[1] * levels.order_unknown
-    return np.asarray(np.mean([(rate * kept - paid).max(axis=-1).clip(0, None) for rate in rates], axis=0))
+    if kept.shape[1] == 1:
+        lines = zip(kept[:, 0], paid[:, 0], strict=True)
+        return np.array([[_mean_of_best_line(acceptance, *of_slice)] for of_slice in lines])
+    stretches = acceptance.between(np.array([acceptance.quantile(share) for share in _QUANTILES_FOR_REPLICATES]))
+    gains = [(mass * kept - chance * paid).max(axis=-1).clip(0, None) for chance, mass in zip(*stretches, strict=True)]
+    return np.asarray(np.sum(gains, axis=0))
+
+
+def _mean_of_best_line(acceptance: Acceptance, kept: Array, paid: Array) -> float:
+    """Exactly, for one slice: each threshold is a line in a, and the highest lines are integrated piece by piece.
+
+    Between two lines that are each the highest somewhere, any other that is must be so where those two cross.
+    """
+    kept, paid = np.append(kept, 0.0), np.append(paid, 0.0)  # treating no one
+    highest, ahead, crossings = [int(paid.argmin())], [int((kept - paid).argmax())], [0.0]
+    while ahead:
+        left, right = highest[-1], ahead[-1]
+        if not kept[right] > kept[left]:
+            ahead.pop()
+            continue
+        crossing = (paid[right] - paid[left]) / (kept[right] - kept[left])
+        between = int((crossing * kept - paid).argmax())
+        if kept[left] < kept[between] < kept[right]:
+            ahead.append(between)
+        else:
+            highest.append(ahead.pop())
+            crossings.append(crossing)
+    chance, mass = acceptance.between(np.clip([*crossings, 1.0], 0, 1))
+    return float(mass @ kept[highest] - chance @ paid[highest])
 
 
 @cache

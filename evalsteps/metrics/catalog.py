@@ -41,6 +41,7 @@ _FOR_EVERY_TASK = (
         shape="none",
         unit="count",
         is_row_count=True,
+        is_of_model=False,
         needs_labels=False,
     ),
     Metric(
@@ -53,6 +54,7 @@ _FOR_EVERY_TASK = (
         formula=lambda view: ratio(view[LABELLED], view[ROWS]),
         shape="proportion",
         evidence=lambda view: view[ROWS],
+        is_of_model=False,
         needs_labels=False,
     ),
     freshness.AGE_DAYS,
@@ -91,7 +93,10 @@ class Parameter:
 
 _BETA = Parameter(allows=lambda beta: beta > 0, wanted="beta above 0")
 _SHARE = Parameter(allows=lambda share: 0 < share <= 1, wanted="a share above 0 and at most 1; write 10% as 0.1")
-_RATE = Parameter(allows=lambda rate: 0 <= rate <= 1, wanted="a rate from 0 to 1; write 1% as 0.01")
+_TOP_SHARE = Parameter(
+    allows=lambda share: 0 < share < 1, wanted="a share of the rows between 0 and 1, not a count; write 1% as 0.01"
+)
+_RATE = Parameter(allows=lambda rate: 0 <= rate < 1, wanted="a rate of at least 0 and below 1; write 1% as 0.01")
 _QUANTILE = Parameter(allows=lambda share: 0 < share < 1, wanted="a quantile between 0 and 1; write 90% as 0.9")
 _TOLERANCE = Parameter(allows=lambda tolerance: tolerance >= 0, wanted="a tolerance of at least 0")
 _NUMBER = r"\d{1,15}(?:\.\d{0,15})?|\.\d{1,15}"
@@ -166,21 +171,21 @@ FAMILIES: tuple[Family, ...] = (
     NumberFamily(prefix="f", parameter=_BETA, example="f2", tasks=("binary",), declare=decisions.f_beta),
     NumberFamily(
         prefix="lift@",
-        parameter=_SHARE,
+        parameter=_TOP_SHARE,
         example="lift@0.1",
         tasks=("binary",),
         declare=discrimination.lift_at_top,
     ),
     NumberFamily(
         prefix="precision@",
-        parameter=_SHARE,
+        parameter=_TOP_SHARE,
         example="precision@0.1",
         tasks=("binary",),
         declare=discrimination.precision_at_top,
     ),
     NumberFamily(
         prefix="recall@",
-        parameter=_SHARE,
+        parameter=_TOP_SHARE,
         example="recall@0.1",
         tasks=("binary",),
         declare=discrimination.recall_at_top,

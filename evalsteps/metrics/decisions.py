@@ -209,6 +209,7 @@ def _class_precision(*, name: str, meaning: str, index: int, undefined: str) -> 
         meaning=meaning,
         formula=lambda view: precision(counts(view, index)),
         evidence=lambda view: counts(view, index).called,
+        among_decision=index,
         undefined=undefined,
     )
 
@@ -363,6 +364,7 @@ BINARY = (
         formula=prevalence,
         per_row=lambda rows: rows.label,
         naive=None,
+        is_of_model=False,
     ),
     _share_of_all_rows(
         name="positive_rate",

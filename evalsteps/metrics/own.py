@@ -11,7 +11,7 @@ import polars as pl
 from evalsteps.formulas.aggregates import ROW_FIELDS, MetricFormula, metric_formula
 from evalsteps.formulas.compiler import Read, Recipe, work_out
 from evalsteps.metrics.axes import total_column
-from evalsteps.metrics.base import ANY_NUMBER, Formula, Metric, Need, View
+from evalsteps.metrics.base import ANY_NUMBER, Metric, Need, View
 from evalsteps.metrics.rows import SAMPLE_WEIGHT, WEIGHED, WEIGHT, Rows, Sum
 from evalsteps.support.arrays import Array, Mask, ratio
 from evalsteps.support.spellings import LabelRule, canonical, canonical_values
@@ -57,17 +57,18 @@ class OwnMetric:
         per_row = _no_row_value if unknown else partial(_per_row, formula, sums)
         is_total = _is_total(formula)
         uses_prediction = self.formula.reads_row("prediction")
+        stakes = summed(f"amounts in {self.name}", term=partial(_largest_amount, _amounts_in(formula)))
         return Metric(
             name=self.name,
             meaning=self.meaning or self.formula.text,
             needs=self._needs,
             direction=self.direction,
             range=ANY_NUMBER,
-            sums=(*sums.values(), *counts.values(), *(() if needs_labels else (SAMPLE_WEIGHT, WEIGHED))),
+            sums=(*sums.values(), *counts.values(), stakes, *(() if needs_labels else (SAMPLE_WEIGHT, WEIGHED))),
             formula=_no_value if unknown else figures,
             per_row=per_row if formula.is_mean else None,
-            scale=partial(_scale, figures) if not is_total and _may_be_a_share(formula) else None,
-            is_own_total=is_total,
+            scale_at_zero=lambda view: view[stakes] if is_total else ratio(view[stakes], view[weight]),
+            is_scaled_total=is_total,
             shape="linear",
             undefined=f"its formula asks for {listing(unknown)}, and there is no such class" if unknown else _NO_VALUE,
             evidence=partial(_weight_in_denominators, formula, counts, weight),
@@ -76,6 +77,7 @@ class OwnMetric:
             rows=None if needs_labels else lambda view: view[WEIGHED],
             naive="baselines" if self.task == "regression" and uses_prediction and needs_labels else None,
             also_reads_decisions=uses_prediction,
+            tests_for=tuple(pair for each in formula.aggregates for pair in each.term.compared),
             own_formula=self.formula.in_full,
         )
 
@@ -174,16 +176,16 @@ def _is_total(formula: MetricFormula) -> bool:
     return bool(abs(of_twice_the_rows - of_rows) > 1e-9 * abs(of_rows))
 
 
-def _may_be_a_share(formula: MetricFormula) -> bool:
-    reads = (read for aggregate in formula.aggregates for read in aggregate.term.reads)
-    has_amounts = any(read.kind == "number" and read.name not in ROW_FIELDS.values() for read in reads)
-    return bool(formula.denominators) or not has_amounts
+def _amounts_in(formula: MetricFormula) -> list[Read]:
+    """The columns of numbers that give the figure its size. A ratio is taken for a share, and has none."""
+    reads = [] if formula.denominators else [read for each in formula.aggregates for read in each.term.reads]
+    return [read for read in reads if read.kind == "number" and read.name not in ROW_FIELDS.values()]
 
 
-def _scale(figures: Formula, view: View) -> Array:
-    """A share of 0 could have been anything up to 1. Without that it would have no interval."""
-    size = abs(figures(view))
-    return np.where(size == 0, 1.0, size)
+def _largest_amount(amounts: Sequence[Read], rows: Rows) -> Array | None:
+    """[row]: what each row could have added to a figure that is 0. Without amounts that is 1."""
+    sizes = [np.nan_to_num(abs(rows.cells[read.alias].to_numpy()), posinf=0) for read in amounts]
+    return np.max(sizes, axis=0) if sizes else None
 
 
 def _no_value(view: View) -> Array:

@@ -117,8 +117,21 @@ def _zero_centre(view: View) -> Array:
     return np.zeros(len(view[WEIGHT]))
 
 
+def _spread_of_labels(view: View) -> Array:
+    """The mean error of always predicting the median: how large an error would be, where the model makes none."""
+    return _mean(view.baselines(None)[-1], ABSOLUTE)
+
+
 # What these metrics share, unless their declarations say otherwise.
-_error_metric = partial(Metric, needs="errors", direction=-1, range=NOT_NEGATIVE, shape="linear", naive="baselines")
+_error_metric = partial(
+    Metric,
+    needs="errors",
+    direction=-1,
+    range=NOT_NEGATIVE,
+    shape="linear",
+    naive="baselines",
+    scale_at_zero=_spread_of_labels,
+)
 _quantile_metric = partial(_error_metric, sums=(LIGHTEST,), histograms=lambda classes: [ERROR])
 
 
@@ -193,6 +206,7 @@ REGRESSION = (
         sums=(RELATIVE, ZERO_LABELS),
         formula=_mape,
         per_row=lambda rows: np.abs(ratio(rows.error, rows.label)),
+        scale_at_zero=constant(1.0),
         undefined="a label is 0, and an error cannot be a fraction of that",
     ),
     _error_metric(
@@ -201,6 +215,7 @@ REGRESSION = (
         sums=(ABSOLUTE, LABEL_SIZE, OTHER_LABELS),
         support=lambda view: view[OTHER_LABELS],
         formula=lambda view: ratio(view[ABSOLUTE], view[LABEL_SIZE]),
+        scale_at_zero=constant(1.0),
         undefined="every label is 0",
     ),
     _error_metric(

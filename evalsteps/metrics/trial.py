@@ -83,8 +83,8 @@ TARGETED_IN_TRIAL = _by_overlap("targeted in the trial", term=lambda rows: rows.
 of_targeted = partial(Sum, split=targeted_by_arm, weighted_by="sample_weight")
 TARGETED_ROWS = of_targeted("targeted rows", weighted_by="nothing")
 TARGETED_WEIGHT = of_targeted("targeted weight", term=lambda rows: rows.trial.weight)
-_TARGETED_GAIN = of_targeted("targeted gain", term=lambda rows: rows.trial.weight * rows.trial.gain)
-POLICY_SUMS = (TARGETED_ROWS, TARGETED_WEIGHT, _TARGETED_GAIN, TARGETED_IN_TRIAL)
+TARGETED_GAIN = of_targeted("targeted gain", term=lambda rows: rows.trial.weight * rows.trial.gain)
+POLICY_SUMS = (TARGETED_ROWS, TARGETED_WEIGHT, TARGETED_GAIN, TARGETED_IN_TRIAL)
 
 
 def against_control(sums: Array, weights: Array, arm: int = TREATMENT) -> Array:
@@ -102,7 +102,7 @@ def size_in_trial(by_overlap: Array) -> Array:
 
 def _policy_savings(view: View) -> Array:
     """(the treated arm's mean gain - the control's, among the targeted) × their weight, which every replicate keeps."""
-    saved_per_row = against_control(view[_TARGETED_GAIN], view[TARGETED_WEIGHT])
+    saved_per_row = against_control(view[TARGETED_GAIN], view[TARGETED_WEIGHT])
     return np.asarray(saved_per_row * size_in_trial(view[TARGETED_IN_TRIAL]))
 
 
@@ -195,6 +195,11 @@ def targeted_in_trial(view: View) -> Array:
     return np.asarray(total(view[TARGETED_IN_TRIAL])[Overlap.SOUND :].sum(axis=0))
 
 
+def targeted_outside(view: View) -> Array:
+    """[slice]: those who were in no arm."""
+    return np.asarray(total(view[TARGETED_IN_TRIAL])[Overlap.OUTSIDE])
+
+
 _NO_OVERLAP = (
     "among the targeted rows with an outcome, or a part of them, the control group or the treated group is empty"
 )
@@ -204,6 +209,7 @@ MEASURED_SAVINGS = resting_on(lambda view: view[TARGETED_ROWS])(
     needs="trial_of_policy",
     sums=POLICY_SUMS,
     formula=_policy_savings,
+    is_scaled_total=True,
     unit="money",
     naive=_savings_of_baselines,
     against_baseline=_savings_over,
@@ -216,6 +222,7 @@ REALISED_SAVINGS = resting_on(lambda view: view[ARM_ROWS])(
     needs="priced_trial",
     sums=(ARM_ROWS, _AS_TREATED, _GAIN_AS_TREATED, GOT_TREATMENT),
     formula=_realised_savings,
+    is_scaled_total=True,
     unit="money",
     undefined="no one was treated, or some were for whom there is no random control group",
 )

@@ -1,10 +1,12 @@
 """The loading step: the predictions with their labels, cut to their windows, and the reference beside them."""
 
 import datetime
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
+
+import polars as pl
 
 from evalsteps.config import Config
 from evalsteps.config.filters import filters_of
@@ -15,10 +17,11 @@ from evalsteps.formulas.compiler import Kind
 from evalsteps.load import Dataset, Request, load, readable_again, wanted_by
 from evalsteps.load.dataset import Input
 from evalsteps.load.request import folded
-from evalsteps.metrics.freshness import AGE
+from evalsteps.metrics.freshness import AGE, AGE_DAYS
 from evalsteps.pipeline.label_feed import LabelFeed, LabelsUnreachable, note_on, with_empty_columns
 from evalsteps.pipeline.query_window import Parameters, WholeDays, parameters_by_section, uses_the_window
-from evalsteps.result import Note
+from evalsteps.result import Note, doubts
+from evalsteps.result.doubts import Doubt, RowSource, doubt, found_in
 from evalsteps.result.origin import InputRow, WindowRow
 from evalsteps.support.bad_data import BadData, blaming
 from evalsteps.support.errors import ConfigError, TransientError
@@ -27,11 +30,11 @@ from evalsteps.support.words import listing
 from evalsteps.support.workers import Workers
 from evalsteps.validate import Population
 from evalsteps.validate.columns import Columns
+from evalsteps.validate.feed import doubts_on_silence, notes_on_empty_periods, whole_periods
 from evalsteps.validate.labels import LabelJoin
 from evalsteps.validate.no_labels import NoLabels
 from evalsteps.validate.own_schema import import_schema
-from evalsteps.validate.population import RowSource
-from evalsteps.validate.window import Window, empty_window, notes_on_empty_periods, select, window_ending
+from evalsteps.validate.window import Window, empty_window, select, window_ending
 
 Wanted = dict[str, frozenset[Kind]]
 _AS_STORED: frozenset[Kind] = frozenset({"raw"})
@@ -46,6 +49,7 @@ class Inputs:
     recent_window: WindowRow | None = None  # if that is needed too, and is another
     unfit_to_explain: str | None = None  # why the reference could not be read with what [explain] asks of it
     no_labels: NoLabels | None = None  # why the judged rows have none, where the run goes on
+    periods: Mapping[RowSource, Sequence[str]] = field(default_factory=dict)  # in which each window's rows were due
 
     @property
     def files(self) -> list[Input]:
@@ -145,7 +149,7 @@ class InputLoader:
             inputs,
             datasets={**inputs.datasets, "reference": reference},
             origins={**inputs.origins, "reference": reference.inputs},
-            notes=(*inputs.notes, *notes_of_reference(reference.notes)),
+            notes=(*inputs.notes, *found_in("reference", reference.notes)),
         )
 
     def _load(self, request: Request, given: Any) -> Dataset:
@@ -170,9 +174,9 @@ class InputLoader:
         if names := [name for name in of_data if folded(name) in untested]:
             message = (
                 f"data.filter tests {listing(names)}, and {request.section}.filter does not, though that table has it "
-                "too. Rows of other models may be mixed in."
+                f"too. Rows of other models may be mixed in, so test it in {request.section}.filter as well."
             )
-            return [Note("filter_differs", message)]
+            return [doubt("filter_differs", message)]
         return []
 
     @property
@@ -219,7 +223,7 @@ class InputLoader:
                 raise
             if labels.problems:
                 raise BadData(*labels.problems)
-        return labels, None
+        return replace(labels, notes=tuple(map(_of_labels, labels.notes))), None
 
     def _awaiting_labels(self, source: Labels, wanted: Wanted, data: Any) -> Dataset:
         """The predictions, as a join that found nothing would leave them."""
@@ -256,16 +260,17 @@ class InputLoader:
         if feed.due and not datasets["mature"].row_groups:
             no_labels = no_labels or feed.empty(f"no row is in the window {windows['mature']}, whose labels are due")
             datasets["mature"], windows["mature"] = datasets["recent"], windows["recent"]
-        windows = {source: windows[source] for source in inputs.datasets}
+        needed = {population.source for population in self._of_data if not population.is_second_look}
+        windows = {source: windows[source] for source in inputs.datasets if source in needed or datasets[source].rows}
+        periods: dict[RowSource, list[str]] = {}
         for source, window in windows.items():
             if not datasets[source].row_groups:
                 raise BadData(*dataset.problems, empty_window(data.time, window, selection.days))
-            if source != "all":
-                notes += notes_on_empty_periods(data.period, window, selection.days)
+            if data.period and source != "all":
+                notes += found_in(source, notes_on_empty_periods(data.period, window, selection.days))
+                periods[source] = whole_periods(data.period, window, selection.days)
+        notes += self._doubts_on_silence(as_of, selection.days)
         recent = self._window_of("recent", as_of)
-        if not recent.holds(selection.days).any():
-            message = f"No row is in the window {recent}. Has the feed stopped? A gate on age_days would say so."
-            notes.append(Note("no_recent_rows", message))
         described = {
             source: window.described(datasets[source].rows, dataset.rows) for source, window in windows.items()
         }
@@ -273,10 +278,23 @@ class InputLoader:
             inputs,
             datasets=datasets,
             no_labels=no_labels,
+            periods=periods,
             notes=tuple(dict.fromkeys(notes)),
             window=described[first.source],
             recent_window=described.get("recent") if recent != windows[first.source] else None,
         )
+
+    def _doubts_on_silence(self, as_of: datetime.date, days: pl.Series) -> list[Note]:
+        """Without a window or a schedule, the rows may be of any past. A gate on their age says how old is too old."""
+        config, recent = self._config, self._window_of("recent", as_of)
+        if recent.last is None and not config.schedule.cron:
+            return []
+        of_age = [gate for gate in config.gates if gate.metric == AGE_DAYS.name and not (gate.by or gate.where)]
+        allowed = max((gate.max for gate in of_age if gate.max is not None and not gate.versus), default=None)
+        # A query may fetch no earlier rows than these, and a file must give the same result.
+        since = Window(first=self._window_of(self._first.source, as_of).first)
+        found = doubts_on_silence(replace(recent, last=as_of), days.filter(since.holds(days)), allowed)
+        return [replace(each, sources=each.sources - {"all"}) for each in found]
 
     def _window_of(self, source: RowSource, as_of: datetime.date) -> Window:
         span = self._config.data.window
@@ -298,5 +316,6 @@ class InputLoader:
         return dataset
 
 
-def notes_of_reference(notes: Iterable[Note]) -> list[Note]:
-    return [Note(note.code, f"reference: {note.message}") for note in notes]
+def _of_labels(note: Note) -> Note:
+    """What is doubtful about the labels' own rows touches only the figures that read them."""
+    return replace(note, about=frozenset({doubts.LABELS})) if isinstance(note, Doubt) else note

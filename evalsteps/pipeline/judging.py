@@ -1,20 +1,27 @@
 """The judging step: from what was measured to a `Result`."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from evalsteps.config import Config
+from evalsteps.config import Config, Gate
 from evalsteps.engine.measure import Measurement, Measurements
 from evalsteps.engine.study import MODEL, Findings, Sections
 from evalsteps.gates import Context, Names, judge_columns, judge_gate
+from evalsteps.gates.absent import Expected
+from evalsteps.gates.doubts import doubted_rows
+from evalsteps.gates.every_column import Watched
+from evalsteps.gates.judge import Judgement
+from evalsteps.gates.recent import worse_of
 from evalsteps.history.previous import PreviousRuns
 from evalsteps.history.runs import History
 from evalsteps.metrics import drift, drifting_column
+from evalsteps.pipeline.inputs import Inputs
+from evalsteps.pipeline.studies import Evaluation
 from evalsteps.result import Result, ResultFields
-from evalsteps.result.rows import Definition, status_of
-from evalsteps.validate import Population
-from evalsteps.validate.no_labels import NoLabels
+from evalsteps.result.curves import DriftHistogram
+from evalsteps.result.doubts import Doubt, as_notes
+from evalsteps.result.rows import Definition, MetricRow, status_of
 from evalsteps.validate.slices import period_columns_of
 
 
@@ -23,37 +30,42 @@ def judge(
     draft: ResultFields,
     measurements: Measurements,
     findings: Sequence[Findings],
-    reference: Population | None,
-    no_labels: NoLabels | None,
+    inputs: Inputs,
+    reference: Evaluation | None,
+    recent: Evaluation | None,
 ) -> Result:
     """`draft` already says where the figures came from, and what was noticed on the way."""
     history, reported = History.of(config), measurements.reported
+    notes = [*(note for found in findings for note in found.notes), *draft.notes]
     context = Context(
         previous=partial(PreviousRuns, history, draft.as_of),
-        reference=measurements.by_population[reference] if reference else None,
+        reference=measurements.by_population[reference.population] if reference else None,
         period_columns=period_columns_of(config.data),
         names=Names(config.catalog, config.data.label_rule),
         currency=config.currency,
-        no_labels=no_labels,
+        doubts=[note for note in notes if isinstance(note, Doubt)],
+        expected=Expected(measurements.judged, inputs.periods),
+        no_labels=inputs.no_labels,
     )
     sections = Sections()
     for found in findings:
         sections.update(found.sections)
-    histograms = sections.get("drift", ())
-    binned = {histogram.column for histogram in histograms}
-    columns = [column for column in config.drift_columns if column in binned]
-    vanished = {histogram.column for histogram in histograms if histogram.has_vanished}
     of_columns = replace(context, reference=_columns_of_reference(measurements))
-    judgements = [
-        judge_columns(gate, columns, vanished, reported, of_columns)
-        if drifting_column(gate.metric)
-        else judge_gate(gate, reported, context)
-        for gate in config.gates
-    ]
+    watched = _watched(config, sections.get("drift", ()), reported, of_columns.reference)
+    newest = measurements.by_population.get(recent.population) if recent else None
+
+    def judged(gate: Gate) -> Judgement:
+        if drifting_column(gate.metric):
+            return judge_columns(gate, watched, reported, of_columns)
+        judgement = judge_gate(gate, reported, context)
+        if recent and newest and inputs.recent_window and gate in recent.gates:
+            return worse_of(judgement, judge_gate(gate, [newest], context), inputs.recent_window)
+        return judgement
+
+    judgements = [judged(gate) for gate in config.gates]
     verdicts = [verdict for judgement in judgements for verdict in judgement.verdicts]
-    notes = [note for found in findings for note in found.notes]
-    notes += [*draft.notes, *(note for judgement in judgements for note in judgement.notes), *history.notes]
-    left_out = _figures_of_unbinned(config, binned)
+    notes += [*(note for judgement in judgements for note in judgement.notes), *history.notes]
+    left_out = _figures_left_out(config, watched)
     definitions = {
         metric.name: Definition(
             meaning=metric.meaning,
@@ -71,15 +83,19 @@ def judge(
         draft,
         status=status_of(verdicts),
         gates=tuple(verdicts),
-        notes=tuple(dict.fromkeys(notes)),
-        metric_rows=tuple(
-            row for measurement in reported for row in measurement.metric_rows if row.metric not in left_out
-        ),
+        notes=as_notes(notes),
+        metric_rows=tuple(row for each in reported for row in _rows_of(each, context) if row.metric not in left_out),
+        recent_metrics=tuple(_rows_of(newest, context)) if newest else None,
         baselines=tuple(measurements.judged.baseline_rows),
         definitions=definitions,
         **sections,
     )
     return Result(fields)
+
+
+def _rows_of(measurement: Measurement, context: Context) -> Sequence[MetricRow]:
+    rows = [*measurement.metric_rows, *context.expected.metric_rows(measurement)]
+    return doubted_rows(measurement.study, rows, context.doubts)
 
 
 def _columns_of_reference(measurements: Measurements) -> Measurement | None:
@@ -88,8 +104,28 @@ def _columns_of_reference(measurements: Measurements) -> Measurement | None:
     return next((each for each in of_reference if any(one.of_column for one in each.study.metrics[MODEL])), None)
 
 
-def _figures_of_unbinned(config: Config, binned: Collection[str]) -> set[str]:
+def _watched(
+    config: Config, histograms: Sequence[DriftHistogram], reported: Sequence[Measurement], reference: Measurement | None
+) -> Watched:
+    """A column without bins is watched too, unless the reference has no value in it."""
+
+    def empty_in(measured: Sequence[Measurement]) -> set[str]:
+        names = {row.metric for each in measured for row in each.metric_rows if row.value == 1 and not row.slice}
+        return {column for column in config.drift_columns if drift.name_of(drift.MISSING, column) in names}
+
+    binned, never_filled = {histogram.column for histogram in histograms}, empty_in([reference] if reference else [])
+    unbinned = [column for column in config.drift_columns if column not in binned | never_filled]
+    vanished = {histogram.column for histogram in histograms if histogram.has_vanished}
+    return Watched(
+        binned=[column for column in config.drift_columns if column in binned],
+        unbinned=unbinned,
+        vanished=vanished | empty_in(reported).intersection(unbinned),
+    )
+
+
+def _figures_left_out(config: Config, watched: Watched) -> set[str]:
     """They were declared before the columns proved to be free text. One that a gate names is still reported."""
-    unbinned = [column for column in config.drift_columns if column not in binned]
-    names = {drift.name_of(family, column) for family in drift.FAMILIES for column in unbinned}
+    others = [column for column in config.drift_columns if column not in watched.binned]
+    names = {drift.name_of(family, column) for family in drift.FAMILIES for column in others}
+    names -= {drift.name_of(drift.MISSING, column) for column in watched.unbinned}
     return names - {gate.metric for gate in config.gates}

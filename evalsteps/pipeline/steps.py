@@ -18,11 +18,12 @@ from evalsteps.load import readable_again, refuse_changed_files
 from evalsteps.pipeline import studies
 from evalsteps.pipeline.drift_columns import with_drift_columns
 from evalsteps.pipeline.explaining import validate_for_explaining, with_explaining
-from evalsteps.pipeline.inputs import InputLoader, Inputs, notes_of_reference
+from evalsteps.pipeline.inputs import InputLoader, Inputs
 from evalsteps.pipeline.judging import judge
 from evalsteps.pipeline.label_feed import LabelsUnreachable, without_outcomes
 from evalsteps.pipeline.studies import Evaluation
 from evalsteps.result import Note, Result, ResultFields
+from evalsteps.result.doubts import Doubt, as_notes, found_in
 from evalsteps.support.bad_data import BadData, blaming
 from evalsteps.support.errors import ConfigError
 from evalsteps.support.forks import refuse_broken_fork
@@ -83,7 +84,8 @@ def run_steps(
     pool = workers or Threads()
     require_history(config)
     judged, reference = studies.of_judged_rows(config), studies.of_reference(config)
-    evaluations = [judged, reference] if reference else [judged]
+    recent = studies.of_recent_rows(config)
+    evaluations = list(filter(None, [judged, reference, recent]))
 
     # The result if the data turns out to be invalid, and otherwise what judging starts from.
     draft = ResultFields(name=config.name, status="invalid", as_of=day.isoformat(), config=config.resolved())
@@ -113,19 +115,25 @@ def run_steps(
             )
             tables, unfit = step("validate", lambda: _validate(populations, inputs, spill, pool))
             evaluations = [evaluation for evaluation in evaluations if evaluation.population in tables]
-            no_labels = inputs.no_labels
-            are_due = no_labels is None or no_labels.due is None
+            are_due = inputs.no_labels is None or inputs.no_labels.due is None
             measurements, findings = step("measure", lambda: _measure(evaluations, analyses, tables, pool, are_due))
         except BadData as error:
-            return Result(replace(draft, problems=error.problems))
+            return Result(replace(draft, problems=error.problems, notes=as_notes(draft.notes)))
         finally:
             refuse_changed_files(files)
-        notes = [*draft.notes, *tables[judged.population].notes, *unfit]
-        if reference:
-            notes += notes_of_reference(tables[reference.population].notes)
-        draft = replace(draft, notes=tuple(notes))
         compared = reference.population if reference else None
-        return step("judge", lambda: judge(config, draft, measurements, findings, compared, no_labels))
+        draft = replace(draft, notes=(*draft.notes, *_notes_of(tables, [judged.population, compared]), *unfit))
+        return step("judge", lambda: judge(config, draft, measurements, findings, inputs, reference, recent))
+
+
+def _notes_of(tables: Mapping[Population, Table], in_full: Sequence[Population | None]) -> list[Note]:
+    """Of the other populations only the doubts, since their notes would repeat those of the same rows."""
+    notes = []
+    for population, table in tables.items():
+        if not population.only_explains:
+            own = [note for note in table.notes if population in in_full or isinstance(note, Doubt)]
+            notes += found_in(population.source, own)
+    return notes
 
 
 def _load(loader: InputLoader, data: Any, as_of: datetime.date, step: Step) -> Inputs:
@@ -142,6 +150,8 @@ def _validate(
     tables: dict[Population, Table] = {}
     unfit = []
     for population in populations:
+        if population.is_second_look and not inputs.datasets[population.source].rows:
+            continue
         if population.only_explains and population.source == "reference":
             found = validate_for_explaining(population, inputs, spill, workers)
             if isinstance(found, Note):

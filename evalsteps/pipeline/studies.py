@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from evalsteps.config import Config, Gate, Model, roles
+from evalsteps.config.estimates import reading_label
 from evalsteps.config.fields import cell_text
 from evalsteps.config.needs import needs_met
 from evalsteps.config.sections import Baseline
@@ -29,7 +30,7 @@ from evalsteps.metrics.trial import ARM, OUTCOME, TREATMENT, effect
 from evalsteps.validate import Population, Table
 from evalsteps.validate.classes import ClassSettings
 from evalsteps.validate.population import OwnSchema
-from evalsteps.validate.slices import Cut, cut_of, cuts_of, fewest_cuts, period_columns_of
+from evalsteps.validate.slices import Cut, cut_of, cuts_of, cuts_of_gates, fewest_cuts, period_columns_of
 
 # Drift and the age of the data are of other rows than the mature ones, so analyses measure them.
 _OF_ANALYSES: frozenset[Need] = frozenset({"columns", "reference", "time"})
@@ -186,6 +187,51 @@ def of_judged_rows(config: Config) -> Evaluation:
 
 def _groups_of(trial: Trial | None) -> tuple[Cut, ...]:
     return tuple(Cut(columns) for columns in ((ARM,), trial.strata) if columns) if trial else ()
+
+
+def of_recent_rows(config: Config) -> Evaluation | None:
+    """The newest rows, where the judged ones wait for their labels and some gate need not."""
+    if not (config.labels and config.labels.mature_after):
+        return None
+    gates = [gate for gate in config.gates if _can_do_without_labels(config, gate)]
+    if not gates:
+        return None
+    judged, cuts = of_judged_rows(config), fewest_cuts(cuts_of_gates(gates))
+    wanted = roles.sampling_roles(config.data)
+    for name, model in config.models.items():
+        wanted |= roles.model_roles(name, model, config.task)
+    goes_by_price = any(model.policy or model.score_kind == "uplift" for model in config.models.values())
+    is_priced = config.campaign is not None or goes_by_price
+    wanted |= roles.amount_roles(roles.amounts(config)) if is_priced else {}
+    for cut in cuts:
+        wanted |= roles.slice_roles(cut.columns, "a gate")
+    pricing = judged.pricing if is_priced else None
+    population = Population(
+        source="recent",
+        roles=wanted,
+        derived=config.derived,
+        cuts=cuts,
+        classes=_class_settings(config, None, config.models, pricing),
+        label_rule=config.data.label_rule,
+        is_second_look=True,
+    )
+    return replace(
+        judged,
+        population=population,
+        catalog=Catalog(config.task),
+        gates=gates,
+        pricing=pricing,
+        baselines=(),
+        trial=None,
+    )
+
+
+def _can_do_without_labels(config: Config, gate: Gate) -> bool:
+    """Drift, estimates and the age of the data are of the newest rows in any case."""
+    metric = config.catalog.find(gate.metric)
+    if metric.reads_labels or metric.estimate_of or metric.needs in _OF_ANALYSES:
+        return False
+    return not reading_label(config, roles.slice_roles([*gate.by, *gate.where], "a gate"))
 
 
 def of_reference(config: Config) -> Evaluation | None:

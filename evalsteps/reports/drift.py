@@ -41,7 +41,7 @@ def section(result: Result) -> DriftSection | None:
         worst=TextTable(table.header, table.rows[:in_view]),
         rest=TextTable(table.header, table.rows[in_view:]),
         left_out=max(0, len(columns) - MOST_ROWS),
-        charts=[_chart(histogram, result) for histogram in drawn],
+        charts=[_chart(histogram, result) for histogram in drawn if histogram.bins],
     )
 
 

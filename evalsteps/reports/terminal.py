@@ -22,6 +22,7 @@ _STYLES = {
     "warn": "yellow",
     "skipped": "dim",
     "note": "cyan",
+    "doubt": "yellow",
     "why": "cyan",
     "campaign": "cyan",
     "measured": "green",
@@ -61,7 +62,7 @@ def show(result: Result, file: TextIO) -> None:
     ):
         if table.rows:
             print_table(console, table)
-    _marked(console, [("note", note.message) for note in result.notes])
+    _marked(console, [("doubt" if note.is_doubt else "note", note.message) for note in result.notes])
 
 
 def _findings(result: Result) -> list[tuple[str, str]]:

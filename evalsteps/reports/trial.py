@@ -34,7 +34,13 @@ def sentences(result: Result) -> list[str]:
         whom = "whom the model targets" if policy.name == "model" else "in the trial"
         if policy.affordable_share is not None:
             whom = "whom the budget reaches"
-        found.append(f"Rolled out to all {policy.treated:,.0f} {whom}, it would {verb} {amount}.")
+        if policy.outside and policy.name == "model":
+            found.append(
+                f"Of the {policy.treated + policy.outside:,.0f} {whom}, {policy.treated:,.0f} were in the trial. "
+                f"Treating all of those would {verb} {amount}."
+            )
+        else:
+            found.append(f"Rolled out to all {policy.treated:,.0f} {whom}, it would {verb} {amount}.")
     if acceptance := trial.acceptance:
         verdict = "which refutes the assumed" if acceptance.is_refuted else "in line with the assumed"
         kept = with_interval(acceptance.measured, "share").text
@@ -140,13 +146,14 @@ def _arm_table(trial: TrialSummary) -> TextTable:
 def _policy_table(trial: TrialSummary, currency: str) -> TextTable:
     rows = []
     for policy in trial.policies:
-        share = policy.affordable_share
+        share, everyone = policy.affordable_share, (policy.treated or 0) + (policy.outside or 0)
+        adds = with_interval(policy.model_adds, "money") if policy.model_adds else Cell()
         rows.append(
             [
                 Cell(policy.name, () if share is None else (f"{figure(share, 'share')} of its customers",)),
-                Cell(f"{policy.treated or 0:,.0f}"),
+                Cell(f"{policy.treated or 0:,.0f}" + (f" of {everyone:,.0f}" if policy.outside else "")),
                 with_interval(policy.saving, "money"),
-                with_interval(policy.model_adds, "money") if policy.model_adds else Cell(),
+                adds if policy.is_comparable else Cell("not comparable"),
             ]
         )
     measured = amounts_header("measured", currency)

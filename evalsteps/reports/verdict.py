@@ -62,9 +62,11 @@ def windows(result: Result) -> list[str]:
         return []
     if recent is None:
         return [f"Rows {_days(window)}; {window.rows_outside:,} others are left out"]
+    is_watched = bool(result.drift) or any(each.estimate_of for each in result.definitions.values())
+    subject = "Drift and estimates are of" if is_watched else "Gates that need none also judge"
     return [
         f"Figures that need labels are of the {counted(window.rows, 'row')} {_days(window)}, whose labels are due",
-        f"Drift and estimates are of the {counted(recent.rows, 'row')} {_days(recent)}",
+        f"{subject} the {counted(recent.rows, 'row')} {_days(recent)}",
     ]
 
 

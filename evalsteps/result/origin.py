@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from evalsteps.result.encoding import decode
+from evalsteps.result.encoding import decode, optional
 
 # The sections of a config whose change is marked in a history, by the word that marks it.
 _WATCHED = {"costs": ("costs", "campaign", "baselines", "columns"), "gates": ("gates",), "policy": ("model",)}
@@ -15,10 +15,11 @@ _WATCHED_IF_THERE = {"costs": ("offers", "trial"), "gates": ("metrics",)}  # the
 
 @dataclass(frozen=True)
 class Note:
-    """Something to know. Unlike a problem, it never changes a verdict."""
+    """Something to know. It changes no verdict, unless it is a doubt: see doubts.py."""
 
     code: str
     message: str
+    is_doubt: bool | None = optional()
 
 
 @dataclass(frozen=True, kw_only=True)

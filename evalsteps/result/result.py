@@ -53,6 +53,8 @@ class ResultFields:
     notes: tuple[Note, ...] = ()
     baselines: tuple[BaselineRow, ...] = ()
     metric_rows: tuple[MetricRow, ...] = stored_as("metrics", default=())
+    # Of the newest rows, for the gates that need no labels, where the judged rows wait for theirs.
+    recent_metrics: tuple[MetricRow, ...] | None = optional()
     inputs: tuple[InputRow, ...] = ()
     confusion: tuple[Confusion, ...] = ()
     curves: tuple[Curve, ...] = ()

@@ -42,6 +42,8 @@ class MetricRow:
     basis: Basis | None = optional()
     approximate_within: float | None = optional()
     support: int | None = optional()  # the rows in its denominator or rarer class, if they are fewer than five
+    weight: float | None = optional()  # for a total or a number of rows: the summed weight of its rows
+    doubts: tuple[str, ...] | None = optional()  # the codes of those that touch it
 
     @property
     def figure(self) -> Figure:
@@ -101,6 +103,7 @@ class GateOutcome:
     versus: str | None = None
     baseline: str | None = optional()
     column: str | None = optional()  # in a gate on every column, such as psi[*]
+    doubts: tuple[str, ...] | None = optional()  # the codes of those that touch it, accepted or not
 
     @property
     def gated_metric(self) -> str:
@@ -110,6 +113,11 @@ class GateOutcome:
     @property
     def is_breach(self) -> bool:
         return self.status in ("fail", "undefined")
+
+    @property
+    def is_withheld(self) -> bool:
+        """Whether its value is within its limits, and only a doubt keeps it from passing."""
+        return self.status == "undefined" and bool(self.doubts) and 0 <= self.margin < math.inf
 
     @property
     def mark(self) -> Mark:
@@ -148,6 +156,7 @@ class Verdict(GateOutcome):
     labels_due: str | None = optional()  # for a gate that is skipped until that day, or until labels come
     periods: int | None = optional()  # that a sequential gate added up; its figures are those of the latest
     since: str | None = optional(null_beside="periods")  # the period in which its breach began
+    window: Literal["recent"] | None = optional()  # where it is of the newest rows, in place of the mature ones
 
 
 def status_of(verdicts: Iterable[Verdict]) -> Status:

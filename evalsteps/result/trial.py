@@ -21,6 +21,8 @@ class MeasuredPolicy:
     saving: Figure  # against doing nothing
     model_adds: Figure | None  # the model's saving minus this one, paired
     affordable_share: float | None = optional()
+    outside: float | None = optional()  # how many more it targets, who were in no arm
+    is_comparable: bool = True  # False where the trial covers its targets otherwise than the model's
 
 
 @dataclass(frozen=True, kw_only=True)

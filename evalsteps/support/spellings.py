@@ -72,6 +72,12 @@ def has_other_spellings(text: str) -> bool:
     return bool(re.fullmatch(f"{_NUMBER}|{_DAY}|{_ISO_TIME}", text.strip())) or text.strip().lower() in _TRUTHS
 
 
+def differ_in_decimals(texts: Iterable[str]) -> bool:
+    """Whether spellings of one value differ as 1.1 and 1.10 do, which may be two versions. 1 and 1.0 do not."""
+    decimals = {found[1] for text in texts if (found := re.fullmatch(r"[0-9]+\.([0-9]*[1-9]0*)", text))}
+    return len(decimals) > 1
+
+
 def one_spelling_each(texts: Iterable[str]) -> dict[str, str]:
     """For each text, the shortest of those among `texts` that spell the same value."""
     chosen: dict[str, str] = {}

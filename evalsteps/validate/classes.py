@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from evalsteps.result import Note
+from evalsteps.result import Note, doubts
 from evalsteps.schemas import Problem
 from evalsteps.support.spellings import SPREADSHEET_ERRORS, LabelRule, canonical
 from evalsteps.support.words import listing, suggestion
@@ -227,7 +227,8 @@ def _many_classes(settings: ClassSettings, keyed: Classes, labels: Spellings, pr
         hint = suggestion(never_seen[0], unpriced)
         messages.append(f"costs.matrix names {never_seen[0]!r}, which never occurs. {hint}")
     elif unpriced:
-        notes.append(Note("unpriced_class", f"costs.matrix never names {listing(unpriced)}, so those rows cost 0."))
+        message = f"costs.matrix never names {listing(unpriced)}, so those rows cost 0. Give them a price, if only 0."
+        notes.append(doubts.doubt("unpriced_class", message, [doubts.PRICES]))
     predicted, labelled = _grouped(predictions, keyed, names), _grouped(labels, keyed, names)
     if labels and predicted and not settings.declared and not predicted.keys() & labelled.keys():
         spelled = listing(texts[0] for texts in predicted.values())

@@ -19,6 +19,4 @@ def narrowed(table: Table, validated: Population, wanted: Population) -> Table |
         return None
     columns = replace(columns, roles=wanted.roles, recipes={key: columns.recipes[key] for key in wanted.roles})
     frame = {key: column for key, column in table.sample.frame.items() if key in wanted.roles}
-    return replace(
-        table, reader=replace(table.reader, columns=columns), sample=replace(table.sample, frame=frame), notes=()
-    )
+    return replace(table, reader=replace(table.reader, columns=columns), sample=replace(table.sample, frame=frame))

@@ -4,17 +4,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
-from typing import Literal
 
 from evalsteps.config.roles import Role, slice_key
 from evalsteps.formulas.compiler import Read
+from evalsteps.result.doubts import RowSource
 from evalsteps.support.spellings import LabelRule
 from evalsteps.validate.classes import ClassSettings
 from evalsteps.validate.slices import Cut
-
-# mature: the data's rows whose labels have had time to arrive. recent: those of the window that ends with the as-of
-# day, labelled or not. all: the data's rows of any date. reference: the reference data.
-RowSource = Literal["mature", "recent", "all", "reference"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +36,7 @@ class Population:
     own_schema: OwnSchema | None = None
     with_intervals: bool = True  # False spares hashing the rows into buckets
     only_explains: bool = False  # it is there for [explain] alone, and none of its figures is reported
+    is_second_look: bool = False  # it is there to check other figures. It may have no rows, and is then done without.
 
     def reads(self, keys: Iterable[str] | None = None) -> list[Read]:
         """The source's columns behind these roles, or behind all."""

@@ -1,7 +1,8 @@
 """The slices that a config asks for and the data holds, and which one each row is in."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -12,10 +13,11 @@ from evalsteps.config.roles import PERIOD, slice_key
 from evalsteps.config.sections import Data
 from evalsteps.load.numbers import parse_text
 from evalsteps.result import Note
+from evalsteps.result.doubts import doubt, slicing
 from evalsteps.result.rows import Slice
 from evalsteps.support.arrays import Ints
 from evalsteps.support.errors import ConfigError
-from evalsteps.support.spellings import canonical, one_spelling_each
+from evalsteps.support.spellings import canonical, differ_in_decimals, one_spelling_each
 from evalsteps.validate.classes import natural
 from evalsteps.validate.columns import Frame
 
@@ -88,6 +90,25 @@ def fewest_cuts(wanted: Iterable[Cut]) -> tuple[Cut, ...]:
 def slice_identity(values: Slice, ignoring: Collection[str] = ()) -> SliceIdentity:
     """What is the same for a slice in any run and any source, however its values are spelt there."""
     return frozenset((column, value and canonical(value)) for column, value in values.items() if column not in ignoring)
+
+
+def sharing_rows_with(slices: Iterable[Slice]) -> Callable[[Slice], bool]:
+    """A test for whether a slice may share rows with any of these: no column tells it apart from that one."""
+    by_columns: dict[frozenset[str], list[Slice]] = {}
+    for values in slices:
+        by_columns.setdefault(frozenset(values), []).append(values)
+
+    @cache
+    def identities(columns: frozenset[str], ignored: frozenset[str]) -> set[SliceIdentity]:
+        return {slice_identity(values, ignored) for values in by_columns[columns]}
+
+    def shares_rows(other: Slice) -> bool:
+        return any(
+            slice_identity(other, other.keys() - columns) in identities(columns, columns.difference(other))
+            for columns in by_columns
+        )
+
+    return shares_rows
 
 
 def period_columns_of(data: Data) -> tuple[str, ...]:
@@ -187,16 +208,21 @@ def grouping_of(cut: Cut, found: Iterable[Cells]) -> Grouping:
 
 
 def notes_on_spellings(groupings: Iterable[Grouping]) -> Iterator[Note]:
-    """Versions 1.1 and 1.10 are one number, which their owner should hear of."""
+    """Versions 1.1 and 1.10 are one number, so a good one could hide a bad one."""
     by_column = {
         column: spellings.categories.str.strip_chars().unique().sort()
         for grouping in groupings
         for column, spellings in zip(grouping.cut.columns, grouping.spellings, strict=True)
     }
     for column, texts in by_column.items():
-        merged = [f"{text!r} as {chosen!r}" for text, chosen in one_spelling_each(texts).items() if text != chosen]
-        if merged:
-            yield Note("slice_spelling", f"In {column}, equal values are one slice: {', '.join(merged[:5])}.")
+        merged = {text: chosen for text, chosen in one_spelling_each(texts).items() if text != chosen}
+        pairs = [f"{text!r} as {chosen!r}" for text, chosen in merged.items()]
+        message = f"In {column}, equal values are one slice: {', '.join(pairs[:5])}."
+        if unclear := [{column: chosen} for text, chosen in merged.items() if differ_in_decimals([text, chosen])]:
+            advice = "If they are versions, give them a letter, as in v1.10."
+            yield doubt("slice_spelling", f"{message} {advice}", [slicing(column)], sharing_rows_with(unclear))
+        elif merged:
+            yield Note("slice_spelling", message)
 
 
 def _slice_values(cells: pl.Series) -> list[str | None]:

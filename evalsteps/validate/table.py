@@ -9,7 +9,7 @@ from itertools import chain
 import pandera.polars as pa
 import polars as pl
 
-from evalsteps.config.roles import LABEL
+from evalsteps.config.roles import LABEL, WEIGHT
 from evalsteps.load import Dataset, comparisons
 from evalsteps.load.dataset import Input, RowGroup, keep
 from evalsteps.result import Note
@@ -30,6 +30,7 @@ from evalsteps.validate.classes import (
 )
 from evalsteps.validate.columns import Columns, Frame, LazyBatch, ParsedBatch, lazy_batches_of
 from evalsteps.validate.faults import Fault, as_problems, breaks_schema, extreme_rows, fault_at, faults_in, schema_for
+from evalsteps.validate.formula_texts import doubts_on_texts
 from evalsteps.validate.identity import BatchHashes, Identities, hash_batch, notes_on_units
 from evalsteps.validate.keys import KeySpelling, spelling_of
 from evalsteps.validate.own_schema import import_schema, own_problems
@@ -47,6 +48,8 @@ from evalsteps.validate.slices import (
     refuse_too_many,
 )
 
+_MOST_WEIGHT = 1e50
+
 
 @dataclass(frozen=True)
 class Table:
@@ -59,6 +62,7 @@ class Table:
     inputs: tuple[Input, ...]
     notes: tuple[Note, ...]  # on the classes, the slices, the formulas and the ids
     groups: tuple[Grouping, ...] = ()  # those of the population's groups
+    unlabelled: int = 0  # rows
 
     @property
     def rows(self) -> int:
@@ -135,6 +139,10 @@ def validate(
     problems = [*dataset.problems, *found.problems, *as_problems(faults, dataset.inputs)]
     if LABEL in schema.columns:
         problems += _too_few_labels(population.min_label_coverage, unlabelled, dataset)
+    tests = list(comparisons.text_tests(columns.compared_in(reader.checked), compared_values))
+    problems += [problem for test in tests for problem in test.problems()]
+    if WEIGHT in schema.columns and not faults:
+        problems += _extreme_weights(columns.roles[WEIGHT].shown, extremes)
     if own := population.own_schema:
         problems += own_problems(import_schema(own.setting, own.folder), dataset, lazy_batches)
     if problems:
@@ -148,15 +156,15 @@ def validate(
         if not samples:  # rows without an id have only just got their tags
             samples = list(workers.map(partial(_draw_from, reader, rates), lazy_batches, "Sampling"))
         sample = merge_samples(samples)
-    compared = columns.compared_in(reader.checked)
     notes = (
         *found.notes,
         *notes_on_spellings(groupings),
-        *comparisons.notes_on_comparisons(compared, compared_values),
+        *doubts_on_texts(tests, population, columns),
         *(notes_on_units(reader, sample.frame) if sample else ()),
     )
     slices, groups = groupings[: len(population.cuts)], tuple(groupings[len(population.cuts) :])
-    return Table(reader, tuple(lazy_batches), (NO_GROUPING, *slices), sample, dataset.inputs, notes, groups)
+    lacking = sum(fault.count for fault in unlabelled)
+    return Table(reader, tuple(lazy_batches), (NO_GROUPING, *slices), sample, dataset.inputs, notes, groups, lacking)
 
 
 def _find_classes(
@@ -235,6 +243,18 @@ def _unlabelled_in(frame: Frame, parsed: ParsedBatch, columns: Columns, lazy_bat
 
 def _draw_from(reader: RoleReader, rates: Array, lazy_batch: LazyBatch) -> Sample:
     return draw(reader.read(lazy_batch, reader.checked), lazy_batch.read_tags(), rates)
+
+
+def _extreme_weights(column: str, extremes: Sequence[Frame]) -> list[Problem]:
+    """Intervals take the weights' fourth powers, which must fit a 64-bit number."""
+    largest = max(float(frame[WEIGHT].to_numpy().max()) for frame in extremes)
+    if largest == 0 or 1 / _MOST_WEIGHT <= largest <= _MOST_WEIGHT:
+        return []
+    message = (
+        f"{column}: the largest weight is {largest:.3g}, which is too {'large' if largest > 1 else 'small'} to compute "
+        f"with. Scale the weights under [columns], so that it is between {1 / _MOST_WEIGHT:g} and {_MOST_WEIGHT:g}"
+    )
+    return [Problem(column, 1, (), message, "extreme_weights")]
 
 
 def _too_few_labels(least: float, unlabelled: Sequence[Fault], dataset: Dataset) -> list[Problem]:

@@ -17,12 +17,10 @@ from evalsteps.load import Dataset
 from evalsteps.load.dataset import RowGroup
 from evalsteps.load.derived import derive
 from evalsteps.metrics.freshness import AGE
-from evalsteps.result import Note
 from evalsteps.result.origin import WindowRow
 from evalsteps.schemas import Problem
 from evalsteps.support.bad_data import BadData
 from evalsteps.support.spill import Spill
-from evalsteps.support.words import listing
 from evalsteps.support.workers import Workers
 from evalsteps.validate.columns import Columns, LazyBatch
 from evalsteps.validate.dates import Calendar, day_texts, days_of, make_calendar
@@ -30,7 +28,6 @@ from evalsteps.validate.faults import Fault, as_problems, fault_at
 
 _NO_DATE = 'with no date, or one that cannot be read; for another form, set date_format under [data], as in "%d/%m/%y"'
 _MOST_SPELLINGS = 1_000_000
-_PERIODS_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -114,23 +111,6 @@ def _calendar_of(data: Data, columns: Columns, dataset: Dataset, workers: Worker
         if len(spellings) < _MOST_SPELLINGS:
             spellings |= found
     return make_calendar(spellings, str(data.time))
-
-
-def notes_on_empty_periods(period: str | None, window: Window, all_days: pl.Series) -> list[Note]:
-    """They have no slice, so a gate by period cannot speak of them."""
-    if not period:
-        return []
-    inside = all_days.filter(window.holds(all_days))
-    first, last = (window.first, window.last) if window.first and window.last else (inside[0], inside[-1])
-    # All in polars: one far date makes millions of periods, and the first may start before Python's year 1.
-    expected = pl.date_range(pl.lit(first).dt.truncate(period), last, period, eager=True)
-    empty = expected.filter(~expected.is_in(inside.dt.truncate(period).implode()))
-    if empty.is_empty():
-        return []
-    more = f" and {len(empty) - _PERIODS_NAMED:,} more" if len(empty) > _PERIODS_NAMED else ""
-    named = listing(empty.head(_PERIODS_NAMED).cast(pl.String), _PERIODS_NAMED)
-    message = f"No row is in the periods that start on {named}{more}, so they are not judged."
-    return [Note("empty_periods", message)]
 
 
 def _day_texts(columns: Columns, data: Data, row_group: RowGroup) -> set[str]:

@@ -148,11 +148,63 @@ def with_unbinnable(rows):
 
 
 def test_what_cannot_be_binned_is_left_out_with_a_note():
-    result = watched(with_unbinnable(NOW), MISSING, before=with_unbinnable(BEFORE))
+    result = watched(with_unbinnable(NOW), PSI, before=with_unbinnable(BEFORE))
     assert columns_of(result) == [*COLUMNS, "cents"]
     said = " ".join(note["message"] for note in result["notes"] if note["code"] == "drift_left_out")
     for name in ("text", "tags", "user_id", "blank"):
-        assert repr(name) in said and f"[{name}]" not in json.dumps([result["metrics"], result["definitions"]])
+        assert repr(name) in said and f"psi[{name}]" not in json.dumps([result["metrics"], result["definitions"]])
+
+
+@pytest.mark.parametrize("gate", [PSI, MISSING, UNSEEN], ids=str)
+@pytest.mark.parametrize("column", ["text", "user_id"])
+def test_free_text_that_vanishes_passes_no_gate_on_every_column(gate, column):
+    result = watched(with_unbinnable(NOW).drop(column), gate, before=with_unbinnable(BEFORE))
+    assert {each["column"] for each in result["gates"] if each["status"] != "pass"} >= {column}
+    assert result["status"] == "fail"
+
+
+def test_free_text_that_empties_or_collapses_is_seen():
+    def status(gate, text):
+        now = with_unbinnable(NOW).with_columns(text=text)
+        return by_metric(watched(now, gate, before=with_unbinnable(BEFORE)))[gate["metric"].replace("*", "text")]
+
+    assert status(MISSING, pl.col("text")) == "pass"
+    assert status(MISSING, pl.when(AT % 3 > 0).then("text")) == "fail"
+    assert status(PSI, pl.lit("unknown")) == "fail"
+
+
+def test_numbers_among_many_equal_words_are_numbers():
+    def with_income(rows, factor):
+        return rows.with_columns(income=pl.when(AT % 5 < 2).then(pl.lit("unknown")).otherwise(AT % 1000 * factor + 0.5))
+
+    for factor, status in ((1, "pass"), (10, "fail")):
+        assert by_metric(watched(with_income(NOW, factor), PSI, before=with_income(NOW, 1)))["psi[income]"] == status
+
+
+def test_an_infinity_in_the_reference_is_one_value_and_no_range():
+    before, now = pl.DataFrame({"x": [np.inf, *range(99)]}), pl.DataFrame({"x": [np.inf, -np.inf, 5.0, 1e9] * 25})
+    config = {"model": {"score": "x", "score_kind": "rank"}, "gates": [{"metric": "unseen[y]", "max": 0}]}
+    now, before = (each.rename({"x": "y"}).with_columns(x=0.5) for each in (now, before))
+    assert value(evaluate(config, now, reference=before).to_dict(), "unseen[y]") == 0.5
+
+
+@pytest.mark.parametrize("thin", ["data", "reference"])
+def test_a_drift_gate_obeys_the_min_rows_that_it_states(thin):
+    few = pl.when(AT < 3).then(pl.lit("isle")).otherwise("tier")
+    many = pl.when(AT < 300).then(pl.lit("isle")).otherwise("tier")
+    now, before = (
+        NOW.with_columns(tier=few if thin == "data" else many),
+        BEFORE.with_columns(tier=many if thin == "data" else few),
+    )
+    for stated, status in (({}, "fail"), ({"min_rows": 100}, "skipped")):
+        result = watched(now, {"metric": "psi[fee]", "by": "tier", "max": 0.5} | stated, before=before)
+        assert [each["status"] for each in result["gates"] if each["slice"] == {"tier": "isle"}] == [status]
+
+
+def test_a_report_is_written_where_no_row_has_weight():
+    result = result_of(NOW.with_columns(w=0), PSI, data={"weight": "w"})
+    result.write("out")
+    assert not result.passed and Path("out/report.html").exists()
 
 
 def test_a_named_column_is_never_left_out():

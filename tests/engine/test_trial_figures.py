@@ -98,7 +98,18 @@ def test_propensities_are_of_the_rows_own_arm_and_rows_outside_stand_for_themsel
     assert value(result, "effect[offer]") == approx(control - treated)
     assert value(result, "prevalence") == approx(0.75 * control + 0.25 * frame.filter(~inside)["y"].mean())
     of_treatment = trial(share=lambda frame: 0.8).with_columns(chance=0.8)
-    assert "own arm" in notes(run(of_treatment, keys={"propensity": "chance"}))["not_random"]
+    assert "own arm" in complaint(run(of_treatment, keys={"propensity": "chance"}))
+
+
+@pytest.mark.parametrize("chances", [(0.42, 0.58), (0.2, 0.5)])
+def test_the_chance_of_treatment_is_refused_with_a_formula_that_converts_it(chances):
+    right = trial(share=lambda frame: np.where(frame["id"] % 2, *chances))
+    wrong = right.with_columns(chance=pl.when("got").then("chance").otherwise(1 - pl.col("chance")))
+    formula = complaint(run(wrong, keys={"propensity": "chance"})).split('"')[1]
+    converted = run(wrong, keys={"propensity": "own"}, columns={"own": formula})
+    assert value(converted, "effect[offer]") == approx(
+        value(run(right, keys={"propensity": "chance"}), "effect[offer]")
+    )
 
 
 def test_a_list_with_a_holdout_is_a_trial_as_it_stands():

@@ -133,7 +133,9 @@ def test_a_total_is_not_held_against_a_reference_of_another_size_in_silence():
     rows = binary().with_columns(at=pl.lit("2026-01-05"))
     gate = {"metric": "cost", "versus": "reference", "worse_by_at_most": 0}
     sections = {"costs": {"fn": 1}, "reference": {"path": "large.csv"}}
-    assert "400 rows here and 2,000 in the reference" in notes(judged(rows, gates=[gate], **sections))["sizes_differ"]
+    assert (
+        "400 rows here and of 2,000 for the reference" in notes(judged(rows, gates=[gate], **sections))["sizes_differ"]
+    )
     for more in ({"by": "period"}, {"judge": "sequential"}):
         result = judged(rows, {"time": "at", "period": "1w"}, gates=[gate | more], **sections)
         assert set(statuses(result).values()) == {"undefined"}
@@ -143,6 +145,7 @@ def test_estimates_mind_a_reference_with_few_labels_and_a_price_that_reads_the_l
     binary(2000).with_columns(y=pl.when(pl.col("id") < 1000).then("y")).write_csv("half.csv")
     sections = {"reference": {"path": "half.csv"}, "gates": [{"metric": "estimated_cost", "max": 1e9}]}
     result = judged(binary(), {"min_label_coverage": 0}, costs={"fn": "fee"}, **sections)
-    assert notes(result)["reference_partly_labelled"].startswith("Only 50.0%")
+    assert notes(result)["reference_partly_labelled"].startswith("reference: Only 50.0%")
+    assert result["gates"][0]["status"] == "undefined"
     with pytest.raises(ConfigError, match="cannot read"):
         judged(binary(), costs={"fn": "fee * y"}, **sections)

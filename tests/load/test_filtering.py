@@ -121,7 +121,7 @@ def test_rows_that_only_spell_the_model_otherwise_get_a_note():
     text("d.csv", "model,y,p", "churn,1,0.9", "churn,0,0.2", "Churn,0,0.2", "churn2,0,0.2")
     result = judged("d.csv", CHURN)
     assert value(result, "rows") == 2
-    assert notes(result)["filter_near_miss"].endswith("for 'churn', which is not the same as 'Churn'.")
+    assert "for 'churn', which is not the same as 'Churn'." in notes(result)["filter_near_miss"]
 
 
 @pytest.mark.parametrize("cell", ["", "#REF!"])

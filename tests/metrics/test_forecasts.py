@@ -93,7 +93,7 @@ def recall_within(rows, rate):
 
 
 @pytest.mark.parametrize("digits", [1, 2, 9])
-@pytest.mark.parametrize("rate", [0, 0.01, 0.1, 1])
+@pytest.mark.parametrize("rate", [0, 0.01, 0.1, 0.99])
 def test_recall_at_a_false_positive_rate(digits, rate):
     rows, name = binary(1000, digits=digits), f"recall_at_fpr@{rate}"
     result = judged(rows, {"weight": "w", "slices": ["tier"]}, gates=asking(name))

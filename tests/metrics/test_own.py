@@ -166,7 +166,7 @@ def test_a_share_of_0_has_wilsons_interval():
 
 
 def test_a_value_that_is_in_no_row_is_pointed_out():
-    assert "Did you mean 'pro'" in notes(judged(binary(), metrics=own("mean(tier == 'Pro')")))["value_matches_nothing"]
+    assert "Did you mean 'pro'" in notes(judged(binary(), metrics=own("mean(tier == 'por')")))["value_matches_nothing"]
     rows, sections = pl.DataFrame({"y": [1, 2, 3] * 20, "p": 1}), {"task": "multiclass", "model": {"prediction": "p"}}
     assert value(judged(rows, metrics=own("mean(row.label in [1, 2])"), **sections), "mine") == approx(2 / 3)
     assert value(judged(rows, metrics=own("mean(row.label in [1, 4])"), **sections), "mine") is None

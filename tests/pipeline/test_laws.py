@@ -1,123 +1,21 @@
-"""Laws that hold where features meet. Each seed draws a task, a metric, slices, periods, labels, weights and formats.
+"""Laws that hold where features meet, swept over the cases of tests/cases.py."""
 
-A new feature joins them by becoming one more draw in `draw`.
-"""
-
-import datetime
 import math
 import random
 import shutil
 import sqlite3
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
 import polars as pl
 import pytest
-from deltalake import write_deltalake
 
-from evalsteps import Config, evaluate, metrics
+from evalsteps import evaluate
 
-from helpers import ANIMALS, COSTS, OWN, binary, figures, judged, multiclass, record, regression, same, settings, toml
-
-DAY = datetime.date(2026, 3, 29)
-SEEDS = pytest.mark.parametrize("seed", range(24))
-MAKERS = {"binary": binary, "multiclass": multiclass, "regression": regression}
-MATRIX = {"owl": {"cat": "fee", "dog": 9}, "cat": {"owl": 20}, "dog": {"cat": 5}}
-
-
-@dataclass(frozen=True)
-class Case:
-    rows: pl.DataFrame
-    data: dict
-    sections: dict
-    gate: dict  # without versus and limits
-    labels_apart: bool
-    formats: tuple  # of the data, the labels and the reference
-
-    @property
-    def metric(self):
-        return Config(**settings(self.data, **self.sections)).catalog.find(self.gate["metric"])
-
-    def against(self, versus, **more):
-        limit = {"worse_by_at_most": 0} if self.metric.direction else {"min": 0, "max": 0}
-        return self.gate | {"versus": versus, "name": "the gate"} | limit | more
-
-    def run(self, gate, rows=None, reference=None):
-        rows, sections = self.rows if rows is None else rows, dict(self.sections)
-        if self.labels_apart:
-            labels = write(rows.select("id", "y", "^model$").drop_nulls().reverse(), "labels", self.formats[1])
-            sections["labels"] = sections.get("labels", {}) | {"path": labels}
-            rows = rows.drop("y")
-        sections["reference"] = {
-            "path": write(self.rows if reference is None else reference, "before", self.formats[2])
-        }
-        Path("history").mkdir(exist_ok=True)
-        path = write(rows, "now", self.formats[0])
-        return judged(path, self.data, DAY, name="m", history={"path": "history"}, gates=[gate], **sections)
-
-
-def write(rows, stem, form):
-    """Besides the usual formats, each as another tool would spell the same values."""
-    floats = [name for name, dtype in rows.schema.items() if dtype == pl.Float64]
-    match form:
-        case "parquet":
-            rows.write_parquet(path := f"{stem}.parquet")
-        case "narrow":
-            narrow = [pl.col(name).cast(pl.Float32) for name in floats]
-            rows.with_columns(*narrow, pl.col("id").cast(pl.Decimal(20, 4))).write_parquet(path := f"{stem}.parquet")
-        case "delta":  # an earlier version's rows are still in its folder
-            shutil.rmtree(path := f"{stem}.delta", ignore_errors=True)
-            write_deltalake(path, rows.head(50).to_arrow())
-            write_deltalake(path, rows.to_arrow(), mode="overwrite")
-        case "csv":
-            rows.write_csv(path := f"{stem}.csv")
-        case "padded":
-            as_floats = rows.with_columns(pl.col(pl.Int64).cast(pl.Float64))
-            as_floats.write_csv(path := f"{stem}.csv", float_precision=5)
-        case "german":
-            rows.write_csv(path := f"{stem}.csv", separator=";", decimal_comma=True, float_precision=4)
-        case "json":
-            rows.write_ndjson(path := f"{stem}.jsonl")
-    return path
-
-
-FORMATS = ("parquet", "narrow", "csv", "padded", "german", "json", "delta")
-
-
-def draw(seed):
-    choose = random.Random(seed).choice
-    task = list(MAKERS)[seed % 3]
-    rows = MAKERS[task](1200, seed).with_columns(pl.col(pl.Float64).round(4))
-    rows = rows.with_columns(price=pl.col("id") % 3 * 9.5 + 0.4, got=pl.col("id") % 4 == 0)
-    data, sections = {"id": "id", "min_label_coverage": 0}, {"task": task, "metrics": OWN[task]}
-    data |= choose([{}, {"weight": "w"}, {"cluster": "fee"}, {"slices": ["tier"]}])
-    if task == "binary":
-        campaign = {"value": "fee", "offer": "0.2 * fee", "acceptance": 0.6}
-        sections |= choose([{}, {"costs": COSTS}, {"campaign": campaign | {"treated": "got"}}])
-        sections["model"] = {"score": "p"} | choose([{"threshold": 0.3}, {"top": 0.4}])
-    elif task == "multiclass":
-        sections |= choose([{}, {"costs": {"matrix": MATRIX}}])
-    else:
-        sections |= choose(
-            [{}, {"costs": {"over": 1, "under": "fee"}, "baselines": [{"name": "b", "prediction": "old"}]}]
-        )
-    if choose([False, True]):
-        rows = rows.with_columns(y=pl.when(pl.col("id") % 10 > 0).then("y"))
-    if choose([False, True]):
-        rows = rows.with_columns(at=DAY - pl.duration(days=7 + pl.col("id") % 14))
-        data |= {"time": "at", "window": "28d", "period": "1w"}
-        sections["labels"] = {"mature_after": "7d"}
-
-    can_draw_on = {"rows", "errors", "decisions", "scores", "probabilities"}
-    if sections.keys() & {"costs", "campaign"}:
-        can_draw_on.add("costs")
-    names = [metric.name for metric in metrics.defaults(task, ANIMALS) if metric.needs in can_draw_on]
-    names += [name for name in metrics.EXAMPLES[task] if "[" not in name]
-    name = choose(names if seed % 4 else ["mine"]).replace("[cat]", "[Cat]")
-    gate = {"metric": name} | choose([{}, {"by": "tier"}, {"by": "price"}, {"where": {"price": "9.90"}}])
-    return Case(rows, data, sections, gate, choose([False, True]), tuple(choose(FORMATS) for _ in range(3)))
+from cases import DAY, SEEDS, draw
+from helpers import figures, record, same, settings, toml
 
 
 def assert_no_difference(result):
@@ -242,11 +140,11 @@ def test_periods_that_are_well_within_a_limit_add_up_to_no_breach_and_the_revers
             data=case.data | {"time": "at", "period": "1w"},
             gate=case.gate | {"metric": "mine"},
         )
-    for most, status in ((1e6, "pass"), (-1e6, "fail")):
-        limits = {"worse_by_at_most": 1e6} if most > 0 else {"worse_by_at_most": None, "better_by_at_least": 1e6}
+    for most, status in ((case.far, "pass"), (-case.far, "fail")):
+        limits = {"worse_by_at_most": most} if most > 0 else {"worse_by_at_most": None, "better_by_at_least": -most}
         limits = limits if case.metric.direction else {"min": None, "max": most}
         result = case.run(case.against("reference", judge="sequential", **limits))
-        assert result["status"] == status, result["reason"]
+        assert result["status"] == status, result["gates"]
 
 
 @SEEDS
@@ -260,10 +158,15 @@ def test_a_figure_that_needs_no_labels_is_the_same_without_them(seed):
     unnamed = replace(case, data=case.data | {"label": None}, sections=case.sections | {"labels": None})
     unnamed = replace(unnamed, rows=case.rows.drop("y"), labels_apart=False)
     results = [case.run(gate, unlabelled), replace(case, sections=waiting).run(gate, unlabelled), unnamed.run(gate)]
-    expected = {key: figure for key, figure in figures(case.run(gate)).items() if key[0] == name}
+
+    def of_its_rows(result):
+        """The windows differ, and so do the periods in which they have no rows."""
+        return figures({"metrics": [each for each in result["metrics"] if each["metric"] == name and each["rows"]]})
+
+    expected = of_its_rows(case.run(gate))
     for result in results:
         assert result["status"] == "pass"
-        same({key: figure for key, figure in figures(result).items() if key[0] == name}, expected)
+        same(of_its_rows(result), expected)
     if name != "flip_rate":  # the reference has no champion
         assert_no_difference(unnamed.run(unnamed.against("reference")))
 
@@ -306,7 +209,7 @@ def test_taking_evidence_away_never_turns_a_breach_into_a_pass(seed):
     versus = ("reference", "previous")[seed % 2]
     stored = record(case.run(case.against("previous")))
     # The same rows cannot be better than themselves.
-    gate = case.against(versus, worse_by_at_most=None, better_by_at_least=1e9)
+    gate = case.against(versus, worse_by_at_most=None, better_by_at_least=case.far)
     assert case.run(gate)["status"] == "fail"
     for what in ("every label", "most rows", "every row", "the labels of a slice", "a slice"):
         assert case.run(gate, without(case.rows, what))["status"] in ("fail", "invalid"), what

@@ -180,6 +180,13 @@ def test_the_benchmark_of_many_audits_writes_histories_that_pass(command):
     assert "3 audits passed" in command("status", "audit-0.toml", "audit-1.toml", "previous.toml").out
 
 
+def test_the_benchmark_of_doubts_finds_each_fault_and_no_other(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["doubts.py", "--runs", "2", "--rows", "2000"])
+    runpy.run_path(str(ROOT / "benchmarks/doubts.py"), run_name="__main__")
+    _, *cases = capsys.readouterr().out.splitlines()
+    assert cases and all(case.endswith("0 false,   1 found") for case in cases)
+
+
 def test_the_benchmark_of_estimates_runs():
     table = output_of(sys.executable, ROOT / "benchmarks" / "estimates.py", "coverage", "1")
     assert "| roc_auc |" in table and "Refuted" in table

@@ -32,7 +32,7 @@ def test_a_formula_finds_a_value_in_any_spelling(column, formula):
 
 
 def test_a_text_that_is_in_no_row_gets_a_note():
-    result = judged(cells(fn=2).with_columns(plan=pl.lit("Monthly")), costs={"fn": "100 if plan == 'monthly' else 1"})
+    result = judged(cells(fn=2).with_columns(plan=pl.lit("Monthly")), costs={"fn": "100 if plan == 'Montly' else 1"})
     assert "Did you mean 'Monthly'?" in notes(result)["value_matches_nothing"]
 
 

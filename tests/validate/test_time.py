@@ -171,7 +171,7 @@ def test_as_of_may_be_text():
 def test_the_periods_up_to_a_far_date_are_counted(period, first, empty):
     frame = pl.concat([DAILY, DAILY[:1].with_columns(at=datetime.date.max)])
     note = notes(judged(frame, {"time": "at", "period": period}, AS_OF))["empty_periods"]
-    assert f"start on {first}" in note and f" and {empty - 8:,} more," in note
+    assert f"start on {first}" in note and f" and {empty - 8:,} more." in note
 
 
 @pytest.mark.parametrize("period", ["1d", "5d", "1w", "3w", "5mo", "1q", "7y"])

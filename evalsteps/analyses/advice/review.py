@@ -2,19 +2,19 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 
 from evalsteps.analyses.advice.alternatives import Alternatives
 from evalsteps.analyses.advice.tallies import Key
 from evalsteps.engine.baselines import SPEND_ON_ALL, TREAT_ALL, TREAT_NONE, BinaryBaselines
-from evalsteps.engine.estimate import Estimator
+from evalsteps.engine.estimate import Estimator, ViewAmong
 from evalsteps.engine.layers import BUCKETS
 from evalsteps.engine.study import MODEL
 from evalsteps.engine.tables import once_each
 from evalsteps.metrics import decisions, money
 from evalsteps.metrics.axes import ALL_ROWS, overall, total
-from evalsteps.metrics.base import View
 from evalsteps.metrics.money import COST, SPEND, TARGETED
 from evalsteps.result.encoding import number, numbers
 from evalsteps.result.money import (
@@ -104,18 +104,18 @@ class Review:
     def _configured(self, name: str, words: str) -> PolicyRow:
         view = self._estimator.models[name]
         spend = overall(view[SPEND]) if self._pricing.is_campaign else 0.0
-        return self._policy_row(name, words, view, overall(view[TARGETED]), spend)
+        return self._policy_row(name, words, itemgetter(name), overall(view[TARGETED]), spend)
 
     def _alternative(self, name: str, words: str, gain_by_bucket: Array, treated: float, spend: float) -> PolicyRow:
         cost = (self._model.baseline_costs[TREAT_NONE] - with_replicates(gain_by_bucket))[None]
         view = replace(self._model, sums=lambda wanted: cost if wanted is COST else self._model[wanted])
-        row = self._policy_row(name, words, view, treated, spend)
+        row = self._policy_row(name, words, lambda _: view, treated, spend)
         # Only the configured policies know how their cut-off moves with the sample.
         return row if self._pricing.budget is None else replace(row, low=None, high=None)
 
-    def _policy_row(self, name: str, words: str, view: View, treated: float, spend: float) -> PolicyRow:
-        savings = money.savings()
-        share, amount = self._estimator.of_view(savings.share, view), self._estimator.of_view(savings.amount, view)
+    def _policy_row(self, name: str, words: str, seen_in: ViewAmong, treated: float, spend: float) -> PolicyRow:
+        view = seen_in(self._estimator.models)
+        share, amount = (self._estimator.of_view(saving, seen_in) for saving in money.savings())
         low, high = amount.bounds()
         cost = overall(view[COST].sum(axis=0))
         return PolicyRow(

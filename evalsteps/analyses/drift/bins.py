@@ -14,8 +14,10 @@ from evalsteps.metrics.drift import EMPTY, SEEN, UNSEEN
 from evalsteps.metrics.quantiles import quantiles_of_sorted
 from evalsteps.support.arrays import Array, Ints
 from evalsteps.support.spellings import MISSING_WORDS, canonical
+from evalsteps.validate.hashing import hash_key
 
 TIED_DECILES = 3
+_HASHED_BINS = 2  # with more, chance alone would raise psi on few rows
 
 
 class Placed(NamedTuple):
@@ -42,18 +44,19 @@ class DriftBins(ABC):
 
 @dataclass(frozen=True)
 class Unbinned(DriftBins):
-    """A column of which nothing is told but whether a cell is empty."""
+    """Values that are too many for a bin each share a few by their hash, which shows if they collapse into one."""
 
     reason: str  # completes "columns with ..."
     are_numbers: bool = False
 
     @property
     def names(self) -> list[str]:
-        return ["(filled)", "(empty)"]
+        return [*["(filled)"] * _HASHED_BINS, "(empty)"]
 
     def place(self, cells: pl.Series, in_reference: bool) -> Placed:
-        is_empty = _texts(cells, self.are_numbers).is_null().to_numpy()
-        return Placed(is_empty.astype(np.int8), np.where(is_empty, EMPTY, SEEN))
+        texts = _texts(cells, self.are_numbers)
+        is_empty, hashed = texts.is_null().to_numpy(), (hash_key(texts) % _HASHED_BINS).astype(np.int8)
+        return Placed(np.where(is_empty, _HASHED_BINS, hashed), np.where(is_empty, EMPTY, SEEN))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,8 +98,9 @@ class Ranges(DriftBins):
     """A bin up to and with each edge, one above them, and one for stray cells such as a ? among numbers."""
 
     edges: Array
-    least: float  # of the reference
+    least: float  # of the reference's finite values
     most: float
+    infinities: frozenset[float]  # those that the reference has
     recent_scale: Scale  # each source may have its own decimal mark, or form of date
     reference_scale: Scale
     known_strays: tuple[str, ...] | None  # the reference's, or None if they are too many to tell new ones from
@@ -124,6 +128,8 @@ class Ranges(DriftBins):
             places += (values > edge).view(np.int8)
         states = np.full(len(values), SEEN, np.int8)
         states[(values < self.least) | (values > self.most)] = UNSEEN
+        for infinity in self.infinities:
+            states[values == infinity] = SEEN
         if (is_empty := np.isnan(values)).any():
             places[is_empty], states[is_empty] = self.strays + 1, EMPTY
         if unreadable is not None:

@@ -127,7 +127,10 @@ def _days(column: str, settings: Data, found: DayTexts) -> Days | None:
 
 
 def _is_mostly_readable(found: Ordered) -> bool:
+    """Many numbers beside a few words, such as "unknown", are numbers however often those words occur."""
     strays = found.strays.filled
+    if found.distinct > FEW_TEXTS >= len(found.strays.texts):
+        return True
     return found.distinct > 0 and strays <= MOST_STRAYS * (found.readable + strays)
 
 
@@ -153,6 +156,7 @@ def _ranges(found: Ordered, recent_scale: Scale, reference_scale: Scale) -> Rang
         edges=edges_of(*found.in_order),
         least=found.least,
         most=found.most,
+        infinities=found.infinities,
         recent_scale=recent_scale,
         reference_scale=reference_scale,
         known_strays=tuple(sorted(found.strays.texts)) if len(found.strays.texts) <= MAX_CATEGORIES else None,

@@ -106,8 +106,9 @@ class Ordered:
     """What a scale makes of a column. Values without weight are left out."""
 
     parts: tuple[tuple[Array, Array | None], ...]  # each batch's finite values and their weights
-    least: float
+    least: float  # of the finite values
     most: float
+    infinities: frozenset[float]
     readable: int
     strays: Spellings  # the cells that hold something else
 
@@ -116,15 +117,17 @@ class Ordered:
         """Thinned to every `stride`th value in order."""
         values, unreadable = scale.read(cells)
         is_readable = ~np.isnan(values)
-        counts = is_readable if weights is None else is_readable & (weights > 0)
+        # One infinity would stretch the range over every number, and nothing could be unseen.
+        counts = np.isfinite(values) if weights is None else np.isfinite(values) & (weights > 0)
         least, most = values.min(initial=np.inf, where=counts), values.max(initial=-np.inf, where=counts)
-        kept = np.flatnonzero(counts & np.isfinite(values))
+        kept = np.flatnonzero(counts)
         if stride > 1:
             kept = kept[values[kept].argsort()[stride // 2 :: stride]]
         return cls(
             parts=((values[kept], None if weights is None else weights[kept]),),
             least=float(least),
             most=float(most),
+            infinities=frozenset(np.unique(values[np.isinf(values)]).tolist()),
             readable=int(np.count_nonzero(is_readable)),
             strays=Spellings(frozenset(), 0) if unreadable is None else Spellings.of(cells.filter(unreadable)),
         )
@@ -134,6 +137,7 @@ class Ordered:
             parts=self.parts + other.parts,
             least=min(self.least, other.least),
             most=max(self.most, other.most),
+            infinities=self.infinities | other.infinities,
             readable=self.readable + other.readable,
             strays=self.strays.merge(other.strays),
         )

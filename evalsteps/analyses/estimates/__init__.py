@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from evalsteps.analyses.estimates.calibrator import CalibratorFit
+from evalsteps.analyses.estimates.contradiction import Gated, contradictions
 from evalsteps.analyses.estimates.expected import ExpectedLabels
 from evalsteps.analyses.estimates.refutation import SUMS, CalibratedSide, refutation
 from evalsteps.config import Config, Gate, Model, roles
@@ -19,6 +20,7 @@ from evalsteps.engine.study import MODEL, Analysis, Findings, Study
 from evalsteps.metrics import Metric
 from evalsteps.metrics.estimated import estimated
 from evalsteps.metrics.money import TREATED, savings
+from evalsteps.metrics.trial import ARM
 from evalsteps.validate import Population
 from evalsteps.validate.classes import ClassSettings
 from evalsteps.validate.slices import Cut, cut_of, cuts_of
@@ -33,23 +35,28 @@ def estimates_for(config: Config) -> Analysis | None:
     if config.priced:  # for the paragraph on money
         metrics |= {metric.name: metric for metric in map(estimated, savings())}
     of_reference = _study_of_reference(config)
-    calibrator = CalibratorFit(of_reference.population)
+    calibrator = CalibratorFit(of_reference.population, config.trial)
     of_recent = _study_of_recent(config, gates, list(metrics.values()), calibrator)
-    return Estimates(of_recent, of_reference, CalibratedSide(calibrator), tuple(dict.fromkeys(map(cut_of, gates))))
+    of_mature = of_recent
+    if config.labels and config.labels.mature_after:
+        of_mature = replace(of_recent, population=replace(of_recent.population, source="mature", is_second_look=True))
+    gated = tuple(dict.fromkeys(Gated(gate.metric, cut) for gate in gates for cut in (Cut(()), cut_of(gate))))
+    return Estimates(of_recent, of_mature, of_reference, CalibratedSide(calibrator), gated)
 
 
 @dataclass(frozen=True, eq=False)
 class Estimates(Analysis):
     of_recent: Study
+    of_mature: Study  # the same estimates of the rows whose labels can contradict them; of_recent if those are the same
     of_reference: Study  # measures nothing: its rows are for the calibrator
     calibrated: CalibratedSide  # of the judged rows, whose labels test it
-    gated_cuts: tuple[Cut, ...]
+    gated: tuple[Gated, ...]
 
     def populations(self) -> Sequence[Population]:
         return [study.population for study in self.studies()]
 
     def studies(self) -> Sequence[Study]:
-        return [self.of_recent, self.of_reference]
+        return list(dict.fromkeys([self.of_recent, self.of_mature, self.of_reference]))
 
     def sums(self, study: Study) -> SumsBySide:
         return {self.calibrated: SUMS} if study.has_labels else {}
@@ -58,8 +65,10 @@ class Estimates(Analysis):
         judged = measurements.judged
         if not judged.study.has_labels:
             return Findings()
-        sliced = dict.fromkeys(judged.estimator_for(cut) for cut in self.gated_cuts if cut.columns)
-        return Findings(notes=refutation(self.calibrated, judged.overall, [each for each in sliced if each]))
+        sliced = dict.fromkeys(judged.estimator_for(cut) for _, cut in self.gated if cut.columns)
+        found = refutation(self.calibrated, judged.overall, [each for each in sliced if each])
+        estimated = measurements.by_population[self.of_mature.population]
+        return Findings(notes=[*found, *contradictions(self.gated, estimated, judged, found)])
 
 
 def _study_of_recent(
@@ -99,11 +108,13 @@ def _study_of_reference(config: Config) -> Study:
     model = Model(score=config.model.score, score_kind=config.model.score_kind)
     optional = roles.sampling_roles(config.data)
     optional |= roles.flag_roles({TREATED: config.campaign.treated if config.campaign else None})
+    optional |= {key: role for key, role in roles.trial_roles(config).items() if key == roles.slice_key(ARM)}
     wanted = roles.label_role(config.reference_label, config.task) | roles.model_roles(MODEL, model, config.task)
     population = Population(
         source="reference",
         roles=wanted | optional,
         derived=config.derived,
+        groups=(Cut((ARM,)),) if config.trial else (),
         optional=frozenset(optional),
         classes=replace(_class_settings(config, None), label=str(config.reference_label)),
         label_rule=config.data.label_rule,

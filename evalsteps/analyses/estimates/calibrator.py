@@ -8,6 +8,8 @@ import numpy as np
 from scipy import special
 
 from evalsteps.config.roles import CLUSTER
+from evalsteps.config.trial import Trial
+from evalsteps.engine.arms import Arms
 from evalsteps.engine.batch import Batch
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.grid import Grid, grid_with_table
@@ -16,8 +18,9 @@ from evalsteps.engine.passes import Passes
 from evalsteps.engine.study import MODEL
 from evalsteps.metrics.estimated import FEWEST_OF_A_CLASS, FEWEST_ROWS, Footing
 from evalsteps.metrics.money import TREATED
+from evalsteps.metrics.trial import TREATMENT
 from evalsteps.support.arrays import Array, Ints, ratio, run_starts
-from evalsteps.validate import Population
+from evalsteps.validate import Population, Table
 from evalsteps.validate.hashing import hash_key
 
 # The calibrator's error is kept for this many bands of scores. The first and the last are beyond its range.
@@ -67,25 +70,27 @@ class CalibratorFit(Fit[Calibrator]):
     """The sample places the levels, and one pass weighs each class in them."""
 
     reference: Population
+    trial: Trial | None
 
     @property
     def population(self) -> Population:
         return self.reference
 
     def run(self, passes: Passes) -> Calibrator:
-        weight = _weight_of(passes.sample)
+        arms = self._arms_in(passes.table)
+        weight = _weight_of(arms, passes.sample)
         scores, stands_for = _scores_of(passes.sample)[weight > 0], passes.sample_stands_for[weight > 0]
         if not len(scores):
             return Calibrator.unusable(Footing.TOO_FEW)
         edges = _edges(scores, stands_for)
         grid = grid_with_table(edges, np.empty(0), _TABLE_ENTRIES)
         counts = _Counts(np.zeros((len(edges) + 1, BUCKETS, 2)), np.zeros(2), np.zeros(len(edges) + 1))
-        for found in passes.map(partial(_count, grid), "Calibrating"):
+        for found in passes.map(partial(_count, grid, arms), "Calibrating"):
             counts = _Counts(*map(np.add, counts, found))
         if counts.rows.min() == 0:
             return Calibrator.unusable(Footing.ONE_CLASS)
         effective_rows = counts.weight.sum() ** 2 / counts.squared_weight.sum()
-        if round(effective_rows) < FEWEST_ROWS or counts.rows.min() < FEWEST_OF_A_CLASS:
+        if not effective_rows.round() >= FEWEST_ROWS or counts.rows.min() < FEWEST_OF_A_CLASS:
             return Calibrator.unusable(Footing.TOO_FEW)
 
         # The outer levels hold no sampled row. They take their neighbours' chances.
@@ -102,19 +107,25 @@ class CalibratorFit(Fit[Calibrator]):
             band=np.pad(band, 1, constant_values=(0, BANDS - 1)).astype(np.uint8),
             footing=np.pad(np.full(len(fitted), Footing.SOUND, np.int8), 1, constant_values=Footing.OUTSIDE),
             errors=_errors(inner, band),
-            correlation=_correlation(passes.sample, chance[grid.levels(_scores_of(passes.sample))]),
+            correlation=_correlation(passes.sample, weight, chance[grid.levels(_scores_of(passes.sample))]),
         )
+
+    def _arms_in(self, table: Table) -> Arms | None:
+        """None where the reference does not say who was treated."""
+        if self.trial and table.groups:
+            return Arms.of(self.trial, table, model=None, needs_treatment=False)
+        return Arms() if TREATED in table.reader.columns.roles else None
 
 
 def _scores_of(batch: Batch) -> Array:
     return batch.outputs[MODEL].scores[0]
 
 
-def _weight_of(batch: Batch) -> Array:
+def _weight_of(arms: Arms | None, batch: Batch) -> Array:
     """A treated customer's label shows the offer's effect, so only the others count."""
     rows = batch.rows
     weight = np.ones(len(batch)) if rows.weight is None else rows.weight
-    return np.asarray(weight * (1 - rows.amounts.get(TREATED, 0)))
+    return weight if arms is None else weight * (arms.arm_of(batch) < TREATMENT)
 
 
 def _edges(scores: Array, stands_for: Array) -> Array:
@@ -134,8 +145,8 @@ def _edges(scores: Array, stands_for: Array) -> Array:
     return np.concatenate([[values[0] - margin], starts[1:], [np.nextafter(values[-1] + margin, np.inf)]])
 
 
-def _count(grid: Grid, batch: Batch) -> _Counts:
-    levels, weight, label = grid.levels(_scores_of(batch)), _weight_of(batch), batch.rows.label
+def _count(grid: Grid, arms: Arms | None, batch: Batch) -> _Counts:
+    levels, weight, label = grid.levels(_scores_of(batch)), _weight_of(arms, batch), batch.rows.label
     size = len(grid.edges) + 1
     cells = (levels * BUCKETS + batch.buckets()) * 2 + label
     return _Counts(
@@ -170,7 +181,7 @@ def _errors(counts: _Counts, band: Ints) -> Array:
     return np.asarray(errors + unseen[:, None] * independent_signs / np.sqrt(BUCKETS))
 
 
-def _correlation(sample: Batch, chance: Array) -> float:
+def _correlation(sample: Batch, weight: Array, chance: Array) -> float:
     """Σ r r' / Σ σ σ' over the pairs of rows in one cluster, where r = label - chance and σ² = chance (1 - chance).
 
     That is the moment estimate of an exchangeable correlation (Liang and Zeger, 1986). Where the reference does not
@@ -178,7 +189,7 @@ def _correlation(sample: Batch, chance: Array) -> float:
     """
     if CLUSTER not in sample.frame:
         return 1.0
-    counts = _weight_of(sample) > 0
+    counts = weight > 0
     _, cluster = np.unique(hash_key(sample.frame[CLUSTER])[counts], return_inverse=True)
     label, chance = sample.rows.label[counts], chance[counts]
 

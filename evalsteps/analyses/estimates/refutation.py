@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evalsteps.analyses.estimates.calibrator import BANDS, Calibrator, CalibratorFit
+from evalsteps.analyses.estimates.contradiction import WAY_OUT, without_period
 from evalsteps.engine.estimate import Estimator
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.intervals import jackknife, student, z_for
@@ -14,11 +15,13 @@ from evalsteps.engine.sides import BatchSides, Side
 from evalsteps.engine.study import MODEL
 from evalsteps.metrics.axes import replicates, total, total_column
 from evalsteps.metrics.rows import EVIDENCE, Rows, Sum
-from evalsteps.result import Note
+from evalsteps.result.doubts import CALIBRATION, Doubt, doubt
+from evalsteps.result.rows import Slice
 from evalsteps.support.arrays import Array, Ints, ratio
 from evalsteps.support.words import figures_apart, slice_name
+from evalsteps.validate.slices import sharing_rows_with
 
-FALSE_ALARMS = 0.01  # at most, in a run whose calibration holds
+FALSE_ALARMS = 0.003  # at most, in a run whose calibration holds
 _FEWEST_ROWS = 30
 # A miss is trivial below both this share of a label's standard deviation, and that share of the rarer class.
 _OF_DEVIATION, _OF_RARER_CLASS = 0.04, 0.25
@@ -63,11 +66,12 @@ class CalibratedSide(Side):
 class _Miss(NamedTuple):
     excess: float  # in standard errors, beyond what is trivial
     where: str
+    slice: Slice
     expected: float  # the share of positives
     observed: float
 
 
-def refutation(side: CalibratedSide, overall: Estimator, sliced: Sequence[Estimator]) -> list[Note]:
+def refutation(side: CalibratedSide, overall: Estimator, sliced: Sequence[Estimator]) -> list[Doubt]:
     """Half of the false alarms are allowed to all rows, and half to the slices, each with Bonferroni's correction."""
     calibrator = overall.views.value_of(side.calibrator)
     if not calibrator.is_usable:
@@ -77,14 +81,14 @@ def refutation(side: CalibratedSide, overall: Estimator, sliced: Sequence[Estima
     misses = misses or [miss for estimator in sliced for miss in _misses(side, calibrator, estimator, slices)]
     if not misses:
         return []
-    worst = max(misses)
+    worst = max(misses, key=lambda miss: miss.excess)
     observed, expected = figures_apart(worst.observed, worst.expected, "share")
     message = (
         f"The labels refute the calibration that the estimates rest on: of {worst.where}, {observed} are positive, "
-        f"where the reference leads one to expect {expected}. Do not rely on the estimated figures until the "
-        "reference is replaced with recent labelled rows."
+        f"where the reference leads one to expect {expected}. {WAY_OUT}"
     )
-    return [Note("estimate_refuted", message)]
+    touches = sharing_rows_with(without_period(miss.slice) for miss in misses)
+    return [doubt("estimate_refuted", message, [CALIBRATION], touches)]
 
 
 def _misses(side: CalibratedSide, calibrator: Calibrator, estimator: Estimator, slices: int) -> Iterator[_Miss]:
@@ -115,7 +119,7 @@ def _misses(side: CalibratedSide, calibrator: Calibrator, estimator: Estimator, 
             continue  # the rows that no `where` matches
         if group < len(_GROUPS):
             where += f" with {_GROUPS[group]}"
-        yield _Miss(excess[group, place], where, expected[group, place], observed[group, place])
+        yield _Miss(excess[group, place], where, values or {}, expected[group, place], observed[group, place])
 
 
 def _and_all(by_group: Array) -> Array:

@@ -1,33 +1,48 @@
 """The trial section of a result, and notes on what the trial says of the config's assumptions."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from evalsteps.analyses.trial.projection import ACCEPTANCE_SUMS, GAIN_SUMS, Targeted, doubt_on_acceptance
+from evalsteps.analyses.trial.rivals import TARGETS, doubt_on, policies_of, unfair_rivals
 from evalsteps.config import Config
 from evalsteps.engine import intervals
 from evalsteps.engine.baselines import TREAT_NONE, SumsBySide
 from evalsteps.engine.controls import ControlWeights, SameForAll
-from evalsteps.engine.estimate import Estimate, Estimator
-from evalsteps.engine.measure import Measurements
+from evalsteps.engine.estimate import Estimate as Estimate
+from evalsteps.engine.estimate import Estimator
+from evalsteps.engine.measure import Measurement, Measurements
 from evalsteps.engine.sides import SHARED, Side
 from evalsteps.engine.study import CHAMPION, MODEL, Analysis, Findings, Study
-from evalsteps.metrics import Metric, trial
+from evalsteps.metrics import Metric as Metric
+from evalsteps.metrics import trial
 from evalsteps.metrics.axes import ALL_ROWS, overall, total
-from evalsteps.metrics.base import View
+from evalsteps.metrics.base import View as View
 from evalsteps.metrics.rows import Sum
-from evalsteps.metrics.trial import CONTROL, MEASURED_SAVINGS, TARGETED_ROWS, TARGETED_WEIGHT, TREATMENT, Overlap
+from evalsteps.metrics.trial import (
+    CONTROL,
+    MEASURED_SAVINGS,
+    Overlap,
+)
+from evalsteps.metrics.trial import TARGETED_ROWS as TARGETED_ROWS
+from evalsteps.metrics.trial import TARGETED_WEIGHT as TARGETED_WEIGHT
+from evalsteps.metrics.trial import TREATMENT as TREATMENT
 from evalsteps.metrics.uplift import QINI, Bins, qini_curve
-from evalsteps.result import Note
+from evalsteps.result import Note, doubts
 from evalsteps.result.encoding import number, numbers
 from evalsteps.result.rows import Figure
-from evalsteps.result.trial import ArmRow, MeasuredAcceptance, MeasuredPolicy, TrialSummary, Uplift
-from evalsteps.support.arrays import Array, ratio
+from evalsteps.result.trial import (
+    ArmRow,
+    MeasuredPolicy,
+    TrialSummary,
+    Uplift,
+)
+from evalsteps.result.trial import MeasuredAcceptance as MeasuredAcceptance
+from evalsteps.support.arrays import Array as Array
+from evalsteps.support.arrays import ratio
 from evalsteps.support.words import figure
-
-_CONFIDENCE_TO_REFUTE = 0.99
-_FEWEST_LEAVERS = 20  # in the control group, for a ratio to their number to mean anything
 
 _PLAIN_OUTCOME = Sum(
     "outcome",
@@ -36,11 +51,6 @@ _PLAIN_OUTCOME = Sum(
     weighted_by="sample_weight",
     shared=True,
 )
-_LEAVERS = trial.of_targeted("leavers", term=lambda rows: rows.label, weighted_by="nothing")
-_LEFT = trial.of_targeted("left", term=lambda rows: rows.trial.weight * rows.label)
-_ASSUMED_KEPT = trial.of_targeted(
-    "assumed to be kept", term=lambda rows: rows.trial.weight * rows.label * rows.amounts["campaign.acceptance"]
-)
 
 
 def trial_for(config: Config) -> Analysis | None:
@@ -48,11 +58,14 @@ def trial_for(config: Config) -> Analysis | None:
         return None
     campaign = config.campaign
     uncertain = campaign.uncertain_acceptance if campaign else None
+    ignores_redemption = campaign is not None and campaign.redemption != 1 and not campaign.redeemed
+    projects = bool(campaign and config.models and config.data.label) and not config.lacks_value
     return TrialReview(
         outcome=config.outcome,
         assumes_acceptance=campaign is not None and config.outcome is None,
         acceptance_sd=uncertain.sd if uncertain else 0.0,
-        ignores_redemption=campaign is not None and campaign.redemption != 1 and not campaign.redeemed,
+        ignores_redemption=ignores_redemption,
+        checks_gain=projects and not ignores_redemption,
     )
 
 
@@ -62,62 +75,40 @@ class TrialReview(Analysis):
     assumes_acceptance: bool
     acceptance_sd: float
     ignores_redemption: bool
+    checks_gain: bool  # whether a projected gain and a measured one mean the same
 
     def sums(self, study: Study) -> SumsBySide:
         if study.controls is None:
             return {}
-        sums: dict[Side, list[Sum]] = {SHARED: [_PLAIN_OUTCOME]}
+        sums: dict[Side, list[Sum]] = {side: [TARGETS] for side in policies_of(study.controls).values()}
+        sums[SHARED] = [_PLAIN_OUTCOME]
         if self.assumes_acceptance:
-            sums[_policy(study.controls)] = [_LEAVERS, _LEFT, _ASSUMED_KEPT]
+            sums[_policy(study.controls)] += ACCEPTANCE_SUMS
+        if self.checks_gain:
+            sums[_policy(study.controls)] += GAIN_SUMS
         return sums
 
     def findings(self, measurements: Measurements) -> Findings:
+        notes = [note for measured in measurements.in_use for note in _doubts_on_design(measured)]
         estimator, controls = measurements.judged.overall, measurements.judged.study.controls
         if controls is None:  # no outcome is due yet
-            return Findings()
-        refusal = estimator.models[MODEL].trial.refusal
+            return Findings(notes=notes)
         ranked = [name for name, metrics in estimator.study.metrics.items() if QINI in metrics]
+        targeted, unfair = Targeted(estimator, _policy(controls)), list(unfair_rivals(estimator, controls))
         summary = TrialSummary(
             outcome=self.outcome,
             arms=tuple(_arms(estimator, controls)),
-            refusal=refusal,
-            policies=tuple(_policies(estimator, controls)),
-            acceptance=self._acceptance(estimator, controls) if self.assumes_acceptance else None,
+            refusal=estimator.models[MODEL].trial.refusal,
+            policies=tuple(_policies(estimator, {each.rival for each in unfair})),
+            acceptance=targeted.acceptance(self.acceptance_sd) if self.assumes_acceptance else None,
             uplift=tuple(filter(None, (_uplift(estimator, name) for name in ranked))),
         )
-        return Findings({"trial": summary}, list(self._notes(summary, estimator, controls)))
+        if not summary.refusal:
+            notes += [*self._notes(summary, targeted, controls), *map(doubt_on, unfair)]
+        return Findings({"trial": summary}, notes)
 
-    def _acceptance(self, estimator: Estimator, controls: ControlWeights) -> MeasuredAcceptance | None:
-        """1 - the treated arm's share of leavers / the control's."""
-        view = estimator.views.of(_policy(controls))
-
-        def kept(_: View) -> Array:
-            left = ratio(view[_LEFT], view[TARGETED_WEIGHT])
-            return 1 - ratio(left[TREATMENT], left[CONTROL])
-
-        metric: Metric = trial.resting_on(lambda _: view[TARGETED_ROWS])(
-            name="acceptance", meaning="", needs="trial", sums=(), formula=kept, range=(-np.inf, 1.0)
-        )
-        estimate = estimator.of(metric)
-        if np.isnan(estimate.value[ALL_ROWS]) or overall(view[_LEAVERS][CONTROL]) < _FEWEST_LEAVERS:
-            return None
-        assumed = overall(ratio(view[_ASSUMED_KEPT], view[_LEFT])[CONTROL])
-        low, high = (float(end[ALL_ROWS]) for end in estimate.bounds(_CONFIDENCE_TO_REFUTE))
-        doubt = intervals.z_for(_CONFIDENCE_TO_REFUTE) * self.acceptance_sd
-        value = float(estimate.value[ALL_ROWS])
-        reach = np.hypot(high - value if assumed > value else value - low, doubt)
-        is_refuted = bool(abs(assumed - value) > reach + 1e-9)
-        return MeasuredAcceptance(measured=_figure(estimate), assumed=assumed, is_refuted=is_refuted)
-
-    def _notes(self, summary: TrialSummary, estimator: Estimator, controls: ControlWeights) -> Iterator[Note]:
-        if summary.refusal:
-            advice = "If the arms' shares differed on purpose, set strata or propensity under [trial]."
-            if controls.arms.is_short_form:
-                advice = (
-                    "If some of those whom the policy targets were never in it, use [trial] and leave their arm empty."
-                )
-            yield Note("not_random", f"Measured figures have no value, since {summary.refusal}. {advice}")
-            return
+    def _notes(self, summary: TrialSummary, targeted: Targeted, controls: ControlWeights) -> Iterator[Note]:
+        estimator = targeted.estimator
         weights = total(estimator.models[MODEL][trial.IN_TRIAL])[Overlap.SOUND :, ALL_ROWS]
         if weights[1:].any() and not controls.arms.is_short_form:
             share = figure(weights[1:].sum() / weights.sum(), "share")
@@ -128,30 +119,44 @@ class TrialReview(Analysis):
             if self.outcome and estimator.study.outputs[MODEL].score_kind == "uplift":
                 message += f" Is its score in the units of the outcome, {self.outcome}?"
             yield Note("no_one_targeted", message)
-        if (acceptance := summary.acceptance) and acceptance.is_refuted:
-            found = acceptance.measured
-            value, low, high = (figure(each, "share") for each in (found.value, found.low, found.high))
-            yield Note(
-                "acceptance_refuted",
-                f"The offer kept {value} of would-be leavers ({low} to {high}), and campaign.acceptance assumes "
-                f"{figure(acceptance.assumed, 'share')}. Projected figures rest on that, so go by the measured ones.",
-            )
+        if summary.acceptance and summary.acceptance.is_refuted:
+            yield doubt_on_acceptance(summary.acceptance)
+        elif self.checks_gain:
+            yield from targeted.doubts_on_gain()
         if self.ignores_redemption:
             payers = "every treated customer" + ("" if self.outcome else " who stayed")
-            yield Note(
-                "redemption_unused",
-                f"Measured figures do not use campaign.redemption: they charge the offer for {payers}. "
-                "Set campaign.redeemed to the column that says who took it.",
+            message = (
+                f"Measured figures do not use campaign.redemption: they charge the offer for {payers}, which favours "
+                "the policy that treats fewest. Set campaign.redeemed to the column that says who took it."
             )
+            rivals = [doubts.rival(name) for name in policies_of(controls) if name != TREAT_NONE]
+            yield doubts.doubt("redemption_unused", message, [doubts.RIVALS, *rivals])
+
+
+def _doubts_on_design(measured: Measurement) -> list[Note]:
+    """Of the judged rows, or of a reference that was a trial too."""
+    controls = measured.study.controls
+    if controls is None:
+        return []
+    fitted = measured.passes.value_of(controls)
+    if fitted.refusal:
+        cause = f"Measured figures have no value, and the control rows stand for no one else, since {fitted.refusal}."
+    elif fitted.uneven_others:
+        cause = (
+            "Among those whom the model leaves alone, the untreated cannot stand for the treated, since they differ in "
+            f"{fitted.uneven_others} by more than chance."
+        )
+    else:
+        return []
+    advice = "If the arms' shares differed on purpose, set strata or propensity under [trial]."
+    if controls.arms.is_short_form:
+        advice = "If some customers were never in the trial, use [trial] and leave their arm empty."
+    found = doubts.doubt("not_random", f"{cause} {advice}", [doubts.CONTROLS])
+    return doubts.found_in(measured.study.population.source, [found])
 
 
 def _policy(controls: ControlWeights) -> Side:
     return controls.arms.model or SameForAll(1)
-
-
-def _figure(estimate: Estimate) -> Figure:
-    low, high = estimate.bounds()
-    return Figure(value=number(estimate.value[ALL_ROWS]), low=number(low[ALL_ROWS]), high=number(high[ALL_ROWS]))
 
 
 def _arms(estimator: Estimator, controls: ControlWeights) -> Iterator[ArmRow]:
@@ -163,18 +168,21 @@ def _arms(estimator: Estimator, controls: ControlWeights) -> Iterator[ArmRow]:
             name=name,
             rows=int(overall(view[trial.ARM_ROWS][arm])),
             mean=number(overall(means[arm])),
-            effect=_figure(estimator.of(effects[name])) if arm != CONTROL else None,
+            effect=estimator.of(effects[name]).overall() if arm != CONTROL else None,
         )
 
 
-def _policies(estimator: Estimator, controls: ControlWeights) -> Iterator[MeasuredPolicy]:
+def _policies(estimator: Estimator, unfair: Collection[str]) -> Iterator[MeasuredPolicy]:
+    """`unfair` are those that the trial cannot compare with the model."""
     models = [name for name, metrics in estimator.study.metrics.items() if MEASURED_SAVINGS in metrics]
     for name in models:
         yield MeasuredPolicy(
             name=name,
             treated=number(trial.targeted_in_trial(estimator.models[name])[ALL_ROWS]),
-            saving=_figure(estimator.of(MEASURED_SAVINGS, name)),
-            model_adds=_figure(estimator.minus_champion(MEASURED_SAVINGS)) if name == CHAMPION else None,
+            saving=estimator.of(MEASURED_SAVINGS, name).overall(),
+            model_adds=estimator.minus_champion(MEASURED_SAVINGS).overall() if name == CHAMPION else None,
+            outside=trial.targeted_outside(estimator.models[name])[ALL_ROWS].item() or None,
+            is_comparable=name not in unfair,
         )
     assert MEASURED_SAVINGS.against_baseline
     for name, (view, affordable) in estimator.models[MODEL].trial.baselines.items():
@@ -183,9 +191,11 @@ def _policies(estimator: Estimator, controls: ControlWeights) -> Iterator[Measur
             yield MeasuredPolicy(
                 name=trial.shown_as(name),
                 treated=number(share * trial.targeted_in_trial(view)[ALL_ROWS]),
-                saving=_figure(estimator.of(trial.savings_of_baseline(name))),
-                model_adds=_figure(estimator.of(MEASURED_SAVINGS.against_baseline(name))) if models else None,
+                saving=estimator.of(trial.savings_of_baseline(name)).overall(),
+                model_adds=estimator.of(MEASURED_SAVINGS.against_baseline(name)).overall() if models else None,
                 affordable_share=share if share < 1 else None,
+                outside=share * trial.targeted_outside(view)[ALL_ROWS].item() or None,
+                is_comparable=trial.shown_as(name) not in unfair,
             )
 
 

@@ -1,0 +1,49 @@
+"""A figure minus one of other rows: of another slice, of the reference, or of an earlier run."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from evalsteps.engine.gap_intervals import Arms, of_difference, of_relative_difference
+from evalsteps.engine.intervals import Bounds
+from evalsteps.gates.evidence import Evidence, Question
+from evalsteps.result.encoding import number
+from evalsteps.support.arrays import Array
+
+
+def minus(question: Question, own: Evidence, other: Evidence, related: float = 0.0) -> Evidence:
+    """Both have a figure, and `own` names the other. `related` is their correlation."""
+    assert own.own is not None and other.own is not None
+    compared = replace(own, other=other.own, other_size=other.size, value=None, low=None, high=None)
+    size = abs(other.own) if question.gate.relative else 1.0
+    if size == 0:
+        return replace(
+            compared, reason=f"it is 0 for {own.other_name}, and a relative difference cannot be taken from 0"
+        )
+    (low,), (high,) = bounds_of_gaps(question, own, [other], np.array([related]))
+    has_interval = np.isfinite(low) and np.isfinite(high)
+    # In a relative gap the other figure is also the denominator.
+    leverage = abs(own.own) / size if question.gate.relative else 1.0
+    return replace(
+        compared,
+        value=(own.own - other.own) / size,
+        low=number(low) if has_interval else None,
+        high=number(high) if has_interval else None,
+        approximation_error=(own.approximation_error + leverage * other.approximation_error) / size,
+        rounding=max(own.rounding, other.rounding) / size,
+        support=min(own.support, other.support._replace(whose=f"for {own.other_name}, its")),
+        doubts=(*own.doubts, *other.doubts),
+    )
+
+
+def bounds_of_gaps(question: Question, own: Evidence, others: Sequence[Evidence], related: Array) -> Bounds:
+    """Of the gap to each of the others."""
+    arms = Arms(*np.transpose([arms_of(other) for other in others]))
+    with np.errstate(all="ignore"):
+        return (of_relative_difference if question.gate.relative else of_difference)(arms_of(own), arms, related)
+
+
+def arms_of(found: Evidence) -> Arms:
+    value, low, high = np.array([found.own, found.low, found.high], float)
+    return Arms(value, down=value - low, up=high - value)
