@@ -34,7 +34,7 @@ extends = "base.toml"
 name = "sliced"
 data = { path = "sliced.parquet", slices = ["shop"] }
 """
-PREVIOUS = 'gates = [{ metric = "recall", versus = "previous", worse_by_at_most = 1, by = "shop", min_rows = 5 }]'
+PREVIOUS = 'gates = [{ metric = "recall", versus = "previous", worse_by_at_most = 0.9, by = "shop", min_rows = 5 }]'
 LIMIT = 'gates = [{ metric = "recall", min = 0, by = "shop", min_rows = 5 }]'
 
 

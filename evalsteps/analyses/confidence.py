@@ -9,6 +9,7 @@ from evalsteps.metrics.decisions import NEGATIVE, POSITIVE
 from evalsteps.support.bad_data import bad_data
 
 _FEWEST_LEFT_ALONE = 5
+_NEAR_HALF = 0.55  # both decisions' confidences start at a half
 
 
 def confidence_check_for(config: Config) -> Analysis | None:
@@ -39,6 +40,8 @@ def _is_a_confidence(measured: Measurement, name: str) -> bool:
         return False
     if len(flagged) and left.max() <= flagged.min():
         return False
+    if len(flagged) and max(left.min(), flagged.min()) < _NEAR_HALF:  # labels cannot tell where most are positive
+        return True
     weight = stands_for * is_left * (1 if rows.labelled is None else rows.labelled)
     return bool(weight @ rows.label <= weight.sum() / 2)
 

@@ -11,6 +11,9 @@ from evalsteps.gates.evidence import Evidence, Question
 from evalsteps.result.encoding import number
 from evalsteps.support.arrays import Array
 
+_DRIVEN_ALIKE = 0.9  # a correlation
+_MOST_CANCELLED = 1e6
+
 
 def minus(question: Question, own: Evidence, other: Evidence, related: float = 0.0) -> Evidence:
     """Both have a figure, and `own` names the other. `related` is their correlation."""
@@ -22,7 +25,7 @@ def minus(question: Question, own: Evidence, other: Evidence, related: float = 0
             compared, reason=f"it is 0 for {own.other_name}, and a relative difference cannot be taken from 0"
         )
     (low,), (high,) = bounds_of_gaps(question, own, [other], np.array([related]))
-    has_interval = np.isfinite(low) and np.isfinite(high)
+    has_interval = np.isfinite(low) and np.isfinite(high) and not _dwarfs_its_end(own)
     # In a relative gap the other figure is also the denominator.
     leverage = abs(own.own) / size if question.gate.relative else 1.0
     return replace(
@@ -37,9 +40,19 @@ def minus(question: Question, own: Evidence, other: Evidence, related: float = 0
     )
 
 
+def _dwarfs_its_end(found: Evidence) -> bool:
+    """A gap's end is the figure less its arm, and after a huge outlier that is mostly rounding."""
+    value = abs(found.own or 0.0)
+    return any(0 < abs(end or 0.0) * _MOST_CANCELLED < value for end in (found.low, found.high))
+
+
 def bounds_of_gaps(question: Question, own: Evidence, others: Sequence[Evidence], related: Array) -> Bounds:
     """Of the gap to each of the others."""
     arms = Arms(*np.transpose([arms_of(other) for other in others]))
+    if question.metric.shape != "proportion":
+        # Where one huge value drives both figures, they fall together: the long arm of one must not meet the other's.
+        is_shared = related > _DRIVEN_ALIKE
+        arms = Arms(arms.value, np.where(is_shared, arms.up, arms.down), np.where(is_shared, arms.down, arms.up))
     with np.errstate(all="ignore"):
         return (of_relative_difference if question.gate.relative else of_difference)(arms_of(own), arms, related)
 

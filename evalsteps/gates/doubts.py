@@ -8,10 +8,14 @@ from evalsteps.engine.measure import Measurement
 from evalsteps.engine.study import CHAMPION, MODEL, Study
 from evalsteps.gates.evidence import Evidence, Question
 from evalsteps.metrics import Metric
+from evalsteps.metrics.axes import total
+from evalsteps.metrics.rows import LABELLED, ROWS
 from evalsteps.metrics.trial import OUTCOME, shown_as
 from evalsteps.result import doubts
 from evalsteps.result.doubts import Doubt, Ground, RowSource
 from evalsteps.result.rows import MetricRow, Slice, Verdict
+from evalsteps.support.words import slice_name
+from evalsteps.validate.slices import cut_of
 
 Grounds = set[tuple[RowSource, Ground]]
 
@@ -25,17 +29,41 @@ def with_doubts(
     if gate.versus == "reference" and reference:
         measured = next((each for each in reference.study.metrics[MODEL] if each.name == metric.name), metric)
         grounds |= _of_comparison(measured, reference.study, None, gate.baseline)
-    return [
-        replace(found, doubts=(*found.doubts, *_touching(raised, grounds, [found.slice, found.compared_with])))
-        for found in evidence
-    ]
+    source, misspelt = question.measurement.study.population.source, list(_doubts_on_where(question))
+    selective = [each for each in raised if each.code == "selective_labels" and source in each.sources]
+    starved = _starved(question) if selective else set()
+    doubted = []
+    for at, found in enumerate(evidence):
+        touching = [*_touching(raised, grounds, [found.slice, found.compared_with]), *misspelt]
+        touching += selective if at in starved else []
+        doubted.append(replace(found, doubts=(*found.doubts, *touching), is_starved=at in starved))
+    return doubted
 
 
-def withheld(verdict: Verdict, gate: Gate, raised: Sequence[Doubt]) -> Verdict:
-    """A pass becomes `undefined`, unless the gate accepts all of its doubts. Any other status stands."""
-    by_code = {doubt.code: doubt for doubt in reversed(raised)}
+def _starved(question: Question) -> set[int]:
+    """The slices that would have twice the labelled rows that they need, were they labelled like all rows."""
+    if not question.metric.needs_labels or question.metric.is_of_trial or question.gate.judge == "sequential":
+        return set()
+    view, table, needed = question.estimator.models[MODEL], question.measurement.passes.table, question.needed_rows
+    expected = total(view[ROWS]) * (1 - table.unlabelled / table.rows)
+    is_starved = (total(view[LABELLED]) < needed) & (expected >= 2 * needed)
+    return {at for at, place in enumerate(question.places) if is_starved[place]}
+
+
+def _doubts_on_where(question: Question) -> Iterator[Doubt]:
+    cut, slices = cut_of(question.gate), question.estimator.slices
+    places = set(question.places)
+    if missed := [values for place, values in enumerate(slices) if cut.matches(values) and place not in places]:
+        name = slice_name({column: missed[0][column] for column, _ in cut.where})
+        message = f"Its where leaves out the rows with {name}, in another letter case. Correct the cells."
+        yield doubts.doubt("value_near_miss", message)
+
+
+def withheld(verdict: Verdict, gate: Gate, found: Evidence) -> Verdict:
+    """A pass becomes `undefined`, unless the gate accepts all of its doubts. A failure stands."""
+    by_code = {doubt.code: doubt for doubt in reversed(found.doubts)}
     verdict = replace(verdict, doubts=tuple(sorted(by_code)) or None)
-    if not by_code or verdict.status != "pass":
+    if not by_code or not (verdict.status == "pass" or (verdict.status == "skipped" and found.is_starved)):
         return verdict
     if standing := sorted(by_code.keys() - set(gate.accept or ())):
         causes = " ".join(by_code[code].message for code in standing)

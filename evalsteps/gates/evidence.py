@@ -72,6 +72,12 @@ class Evidence:
     size_error: float = 0.0  # the relative standard error of that
     other_size: float | None = None
     doubts: tuple[Doubt, ...] = ()
+    is_starved: bool = False  # it is too small to judge only because its rows were not labelled
+
+    def held_to_limits(self, judge: str) -> tuple[float | None, float | None]:
+        """What is held against the minimum, and against the maximum."""
+        ends = {"pessimistic": (self.low, self.high), "optimistic": (self.high, self.low)}
+        return ends.get(judge, (self.value, self.value))
 
     @property
     def is_compared_with(self) -> bool:

@@ -55,9 +55,7 @@ def judge_gate(gate: Gate, measured: Sequence[Measurement], context: Context) ->
     objection, whole = _objection(question, comparison, verdicts) if gate.by else None, []
     if objection := objection or _lack_of_gaps(gate, comparison, verdicts):
         whole = [undefined_verdict(gate, described, f"cannot be judged: {objection}.")]
-    verdicts = [
-        withheld(verdict, gate, found.doubts) for verdict, found in zip(verdicts, comparison.evidence, strict=True)
-    ]
+    verdicts = [withheld(verdict, gate, found) for verdict, found in zip(verdicts, comparison.evidence, strict=True)]
     return Judgement([*verdicts, *whole], comparison.notes)
 
 
@@ -125,18 +123,11 @@ def _status(question: Question, found: Evidence) -> tuple[GateStatus, bool]:
 
 
 def _against_limits(gate: Gate, metric: Metric, found: Evidence) -> GateStatus:
-    # What is held against the minimum, and against the maximum.
-    match gate.judge:
-        case "estimate":
-            at_minimum, at_maximum = found.value, found.value
-        case "pessimistic":
-            at_minimum, at_maximum = found.low, found.high
-        case "optimistic":
-            at_minimum, at_maximum = found.high, found.low
-        case "sequential":
-            if found.accumulated is None:
-                return "undefined"
-            return "fail" if found.accumulated.since else "pass"
+    if gate.judge == "sequential":
+        if found.accumulated is None:
+            return "undefined"
+        return "fail" if found.accumulated.since else "pass"
+    at_minimum, at_maximum = found.held_to_limits(gate.judge)
     if found.value is None or at_minimum is None or at_maximum is None:
         return "undefined"
     limits = gate.limits(metric.direction)

@@ -19,6 +19,7 @@ from evalsteps.validate.slices import SliceIdentity, slice_identity
 # It is interpolated between the intervals at these.
 _LADDER = (0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 5.5, 7.0)
 _BELOW_MINIMUM, _ABOVE_MAXIMUM = 1, -1
+_MOST_EMPTY_PERIODS = 2  # in a row, as a weekend is among days
 
 
 @dataclass(frozen=True)
@@ -64,15 +65,7 @@ def over_periods(question: Question, context: Context) -> Comparison:
     for at, found in enumerate(comparison.evidence[: len(question.places)]):
         period = _Period(found, [step[at] for step in ladder])
         by_slice.setdefault(slice_identity(found.slice, ignoring=[PERIOD]), []).append(period)
-    # Of all the data, since the gate's own slices may be the ones that have stopped.
-    latest = sorted(
-        {
-            str(each[PERIOD])
-            for grouping in question.measurement.estimators
-            for each in grouping.slices
-            if PERIOD in each
-        }
-    )[-2:]
+    latest = _latest_periods(question, context)
     tested = sum(any(each.found.rows >= question.needed_rows for each in periods) for periods in by_slice.values())
     sides = sum(map(math.isfinite, question.gate.limits(question.metric.direction)))
     false_alarms = (1 - question.gate.confidence) / max(1, tested) / sides  # Bonferroni's correction
@@ -81,6 +74,19 @@ def over_periods(question: Question, context: Context) -> Comparison:
         for periods in by_slice.values()
     ]
     return replace(comparison, evidence=[*evidence, *comparison.evidence[len(question.places) :]])
+
+
+def _latest_periods(question: Question, context: Context) -> list[str]:
+    """Of all the data, since the gate's own slices may be the ones that have stopped.
+
+    The last may have only just begun, so the one before it counts too, unless a stray row has followed a long silence.
+    """
+    measurement = question.measurement
+    slices = (each for estimator in measurement.estimators for each in estimator.slices)
+    latest = sorted({str(each[PERIOD]) for each in slices if PERIOD in each})[-2:]
+    due = context.expected.periods.get(measurement.study.population.source, ())
+    is_stray = sum(latest[0] < period < latest[-1] for period in due) > _MOST_EMPTY_PERIODS if latest else False
+    return latest[-1:] if is_stray else latest
 
 
 def _evidence_at(z: float, question: Question, context: Context) -> Sequence[Evidence]:
@@ -93,7 +99,7 @@ def _evidence_at(z: float, question: Question, context: Context) -> Sequence[Evi
 
 
 def _added_up(question: Question, periods: Sequence[_Period], latest: Sequence[str], false_alarms: float) -> Evidence:
-    """`latest` are the data's last two periods. The very last may have only just begun."""
+    """One of the `latest` periods must be judged."""
     large = [period for period in periods if period.found.rows >= question.needed_rows]
     judged = [period for period in large if period.has_intervals]
     last = (judged or large or periods)[-1].found

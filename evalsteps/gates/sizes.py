@@ -15,6 +15,7 @@ from evalsteps.support.words import figure, slice_name
 
 _LIKE_SIZES = 1.05  # sizes within this ratio do not matter
 _FALSE_ALARMS = 0.001  # in a gate whose slices differ in size by chance alone
+_SLACK = 0.5  # a budget of which the larger side would spend less than this share binds on neither
 _ADVICE = "Gate on a share or a mean instead."
 
 
@@ -44,9 +45,13 @@ def doubts_on_budget(question: Question, other_size: float | None, other_name: s
     size, error = (float(each[ALL_ROWS]) for each in question.measurement.overall.size_of(SAMPLE_WEIGHT))
     if not other_size or not size or not _differ_surely(size, error, other_size, tests=1):
         return ()
+    spend = next((each for each in question.measurement.study.metrics[MODEL] if each.name == "spend"), None)
+    spent = float(question.measurement.overall.of(spend).value[ALL_ROWS]) if spend else math.inf
+    if spent * max(1, other_size / size) < _SLACK * pricing.budget:
+        return ()
     message = (
         f"The same budget is spent on {size:,.0f} rows here and on {other_size:,.0f} in {other_name}, so the two treat "
-        "other shares of their rows. Compare with rows of the same number, or use a top share."
+        f"other shares of their rows. Compare with rows of the same number, or use a top share.{_new_norm(question)}"
     )
     return (doubt("sizes_differ", message),)
 
@@ -64,8 +69,12 @@ def _why_sizes_differ(question: Question, at: int, found: Evidence) -> str | Non
         return None
     return (
         f"{question.metric.name} is a total, of {size:,.0f} rows {_where(found)} and of "
-        f"{other_size:,.0f} for {found.other_name}. {_ADVICE}"
+        f"{other_size:,.0f} for {found.other_name}. {_ADVICE}{_new_norm(question)}"
     )
+
+
+def _new_norm(question: Question) -> str:
+    return " To make this size the norm, give the gate a new name." if question.gate.versus == "previous" else ""
 
 
 def _why_partial(question: Question, at: int, found: Evidence) -> str | None:
@@ -90,8 +99,14 @@ def _where(found: Evidence) -> str:
 
 def _passes_only_as_it_is(question: Question, found: Evidence, corrected: float) -> bool:
     least, most = question.gate.limits(question.metric.direction)
-    assert found.value is not None
-    return least <= found.value <= most and not least <= corrected <= most
+    at_minimum, at_maximum = found.held_to_limits(question.gate.judge)
+    if found.value is None or at_minimum is None or at_maximum is None:
+        return False
+
+    def passes(shift: float) -> bool:
+        return least <= at_minimum + shift and at_maximum + shift <= most
+
+    return passes(0) and not passes(corrected - found.value)
 
 
 def _differ_surely(size: float, error: float, other_size: float, tests: int) -> bool:

@@ -42,10 +42,20 @@ class PreviousRuns:
         for run in self._history.newest_first(self._as_of):
             outcomes = self._outcomes_in(run.entry)
             self._some_failed |= any(outcome.status == "fail" for outcome in outcomes)
-            if self._has_figure(run.entry) and not any(map(_may_be_bad, outcomes)):
+            bad = list(filter(_may_be_bad, outcomes))
+            if self._has_figure(run.entry) and all(map(self._was_in_doubt, bad)):
                 result = self._history.result_in(run.folder, lambda name: name == ROWS or self._is_its_metric(name))
-                if result is not None:
+                # A sound figure that fell short only of a doubted one is the better yardstick of the two.
+                if result is not None and not (bad and self._has_doubts_of_its_own(result)):
                     yield result
+
+    def _was_in_doubt(self, outcome: GateOutcome) -> bool:
+        standing = set(outcome.doubts or ()) - set(self._gate.accept or ())
+        return outcome.status == "fail" and bool(standing) and "sizes_differ" not in standing
+
+    def _has_doubts_of_its_own(self, result: Result) -> bool:
+        rows = [*result.metric_rows, *(result.recent_metrics or ())]
+        return any(row.doubts for row in rows if self._is_its_metric(row.metric))
 
     @property
     def lost(self) -> str | None:

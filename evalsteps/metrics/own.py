@@ -167,10 +167,14 @@ def _no_row_value(rows: Rows) -> Array:
 
 
 def _is_total(formula: MetricFormula) -> bool:
-    """Whether it changes when the same rows are there twice, tried on made-up sums."""
+    """Whether it changes when the same rows are there twice, tried on made-up sums. A floor or a cap may hide some."""
+    return any(_grows_from(formula, 10.0**power) for power in range(10))
+
+
+def _grows_from(formula: MetricFormula, size: float) -> bool:
     columns = {}
     for place, aggregate in enumerate(formula.aggregates):
-        once = 0.7 + 0.1 * place
+        once = (0.7 + 0.1 * place) * (1 if aggregate.is_mean else size)
         columns[Read(aggregate.name, "number").alias] = pl.Series([once, once if aggregate.is_mean else 2 * once])
     of_rows, of_twice_the_rows = _values_of(formula.outer, columns, 2)
     return bool(abs(of_twice_the_rows - of_rows) > 1e-9 * abs(of_rows))

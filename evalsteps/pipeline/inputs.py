@@ -285,9 +285,9 @@ class InputLoader:
         )
 
     def _doubts_on_silence(self, as_of: datetime.date, days: pl.Series) -> list[Note]:
-        """Without a window or a schedule, the rows may be of any past. A gate on their age says how old is too old."""
+        """Unless something watches over time, the rows may be of any past. A gate on their age says how old is old."""
         config, recent = self._config, self._window_of("recent", as_of)
-        if recent.last is None and not config.schedule.cron:
+        if not (recent.last or config.schedule.cron or any(gate.judge == "sequential" for gate in config.gates)):
             return []
         of_age = [gate for gate in config.gates if gate.metric == AGE_DAYS.name and not (gate.by or gate.where)]
         allowed = max((gate.max for gate in of_age if gate.max is not None and not gate.versus), default=None)

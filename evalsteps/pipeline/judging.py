@@ -12,7 +12,7 @@ from evalsteps.gates.absent import Expected
 from evalsteps.gates.doubts import doubted_rows
 from evalsteps.gates.every_column import Watched
 from evalsteps.gates.judge import Judgement
-from evalsteps.gates.recent import worse_of
+from evalsteps.gates.recent import in_whole_periods, worse_of
 from evalsteps.history.previous import PreviousRuns
 from evalsteps.history.runs import History
 from evalsteps.metrics import drift, drifting_column
@@ -20,7 +20,7 @@ from evalsteps.pipeline.inputs import Inputs
 from evalsteps.pipeline.studies import Evaluation
 from evalsteps.result import Result, ResultFields
 from evalsteps.result.curves import DriftHistogram
-from evalsteps.result.doubts import Doubt, as_notes
+from evalsteps.result.doubts import Doubt, as_notes, without_void
 from evalsteps.result.rows import Definition, MetricRow, status_of
 from evalsteps.validate.slices import period_columns_of
 
@@ -36,7 +36,7 @@ def judge(
 ) -> Result:
     """`draft` already says where the figures came from, and what was noticed on the way."""
     history, reported = History.of(config), measurements.reported
-    notes = [*(note for found in findings for note in found.notes), *draft.notes]
+    notes = without_void([*(note for found in findings for note in found.notes), *draft.notes])
     context = Context(
         previous=partial(PreviousRuns, history, draft.as_of),
         reference=measurements.by_population[reference.population] if reference else None,
@@ -59,7 +59,10 @@ def judge(
             return judge_columns(gate, watched, reported, of_columns)
         judgement = judge_gate(gate, reported, context)
         if recent and newest and inputs.recent_window and gate in recent.gates:
-            return worse_of(judgement, judge_gate(gate, [newest], context), inputs.recent_window)
+            of_newest, metric = judge_gate(gate, [newest], context), config.catalog.find(gate.metric)
+            if config.data.period and (metric.is_total or metric.is_row_count):
+                of_newest = in_whole_periods(of_newest, inputs.periods["recent"])
+            return worse_of(judgement, of_newest, inputs.recent_window)
         return judgement
 
     judgements = [judged(gate) for gate in config.gates]

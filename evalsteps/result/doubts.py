@@ -4,7 +4,7 @@ A figure rests on *grounds*, such as the labels or an assumed acceptance, and a 
 Any step may put a doubt among its notes. gates/doubts.py matches the two.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -88,6 +88,7 @@ class Doubt(Note):
     about: frozenset[Ground] = frozenset({ROWS})
     sources: frozenset[RowSource] = OF_DATA
     touches: Callable[[Slice], bool] = field(default=_any_slice, repr=False)
+    rests_on: Ground | None = None  # it is void where another doubt about its rows is about this
 
 
 def doubt(
@@ -95,6 +96,16 @@ def doubt(
 ) -> Doubt:
     """Of the data's rows. See `found_in` for others."""
     return Doubt(code, message, about=frozenset(about), touches=touches)
+
+
+def without_void(notes: Sequence[Note]) -> list[Note]:
+    raised = [note for note in notes if isinstance(note, Doubt)]
+    void = [
+        each
+        for each in raised
+        if any(each.rests_on in other.about and each.sources & other.sources for other in raised)
+    ]
+    return [note for note in notes if note not in void]
 
 
 def as_notes(notes: Iterable[Note]) -> tuple[Note, ...]:

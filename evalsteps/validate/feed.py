@@ -16,24 +16,26 @@ _DAYS_OF_GRACE = 7
 _PAUSES_LOOKED_AT = 30
 # If rows come on random days, a silence is three times the longest of n pauses with the chance 3! n! / (n + 3)!.
 _TIMES_THE_LONGEST, _FEWEST_PAUSES, _FEWEST_EVEN_PAUSES = 3, 12, 3
+_ENOUGH_TO_SPARE_ONE = 20  # then the longest is left out at the same risk, since it may be an earlier outage
 _EVEN = 1.2  # the longest pause of a regular feed against its shortest; months differ by less
 
 
 def doubts_on_silence(recent: Window, days: pl.Series, allowed: float | None) -> list[Doubt]:
     """`days` are those with rows, in order. `allowed` is the silence that a gate on age_days permits."""
     advice = "Has the feed stopped? Mend it, or set the as-of day to one that it reached."
-    if not recent.holds(days).any():
-        return [doubt("no_recent_rows", f"No row is in the window {recent}. {advice}")]
     assert recent.last is not None
     past = days.filter(days <= recent.last)
+    if past.is_empty() or (allowed is None and not recent.holds(days).any()):
+        return [doubt("no_recent_rows", f"No row is in the window {recent}. {advice}")]
     silence = (recent.last - past[-1]).days
     pauses = np.diff(past.cast(pl.Int32).to_numpy())[-_PAUSES_LOOKED_AT:]
     is_even = len(pauses) >= _FEWEST_EVEN_PAUSES and pauses.max() <= _EVEN * pauses.min()
     if allowed is not None or not (is_even or len(pauses) >= _FEWEST_PAUSES):
         has_stopped = allowed is not None and silence > allowed
     else:
-        has_stopped = silence > _TIMES_THE_LONGEST * pauses.max()
-    if not has_stopped or silence <= _DAYS_OF_GRACE:
+        longest = np.sort(pauses)[-2 if len(pauses) >= _ENOUGH_TO_SPARE_ONE else -1]
+        has_stopped = silence > _TIMES_THE_LONGEST * longest
+    if not has_stopped or (silence <= _DAYS_OF_GRACE and recent.holds(days).any()):
         return []
     return [doubt("no_recent_rows", f"No row has come in the {silence:,} days since {past[-1]}. {advice}")]
 

@@ -76,7 +76,8 @@ def test_every_judge_and_comparison_minds_a_doubt(judge, versus):
     gate |= {"versus": versus, "worse_by_at_most": 0.9} if versus else {"min": 0.01}
     sections = {"champion": {"score": "old"}, "reference": saved(ROWS), "gates": [gate]}
     for which, expected in ((AT % 5 > 0, {}), (FLAGGED | (AT % 5 == 0), {"f1 plus": ["selective_labels"]})):
-        assert doubts(judged(labelled(which, rows), PARTLY | {"time": "at", "period": "1w"}, **sections)) == expected
+        data = PARTLY | {"time": "at", "period": "1w"}
+        assert doubts(judged(labelled(which, rows), data, datetime.date(2026, 2, 1), **sections)) == expected
 
 
 @pytest.mark.parametrize(
@@ -287,6 +288,64 @@ def test_an_earlier_figure_in_doubt_is_a_yardstick_only_until_there_is_a_sound_o
     runs = [audit(rows, gate, data=PARTLY)["gates"][0] for rows in (selective, ROWS, ROWS, selective, ROWS)]
     assert [each["status"] for each in runs] == ["skipped", "undefined", "pass", "undefined", "pass"]
     assert runs[-1]["value"] == 0
+
+
+def test_a_sound_run_that_fails_against_a_doubted_one_takes_its_place_and_a_doubted_one_does_not():
+    gate, selective = lax("recall", versus="previous", worse_by_at_most=0.02), labelled(FLAGGED | (AT % 5 == 0))
+    worse = selective.with_columns(p=pl.when(AT % 2 == 0).then(0.0).otherwise("p"))
+    runs = [audit(rows, gate, data=PARTLY)["gates"][0]["status"] for rows in (selective, worse, worse, ROWS, ROWS)]
+    assert runs == ["skipped", "fail", "fail", "fail", "pass"]
+
+
+def test_a_budget_that_binds_on_neither_side_is_no_doubt():
+    gates = [lax("recall", versus="reference", worse_by_at_most=0.9)]
+    assert not doubts(judged(ROWS.head(1000), campaign=CAMPAIGN | {"budget": 1e9}, reference=saved(ROWS), gates=gates))
+
+
+def test_a_total_is_known_by_any_judge_and_behind_a_floor():
+    half = labelled(AT % 2 == 0)
+    limit = value(judged(half, PARTLY), "fn") - 2
+    assert doubts(judged(half, PARTLY, gates=[lax("fn", max=limit, judge="optimistic")])) == {"fn": ["sizes_differ"]}
+    own = {"over": {"formula": "max(0, sum(row.label * (1 - row.prediction)) - 10)", "better": "lower"}}
+    gates = [lax("over", versus="reference", worse_by_at_most=0)]
+    assert doubts(judged(ROWS.head(1000), metrics=own, reference=saved(ROWS), gates=gates)) == {
+        "over": ["sizes_differ"]
+    }
+
+
+def test_a_slice_that_has_lost_its_labels_is_not_skipped_as_small():
+    found = doubts(judged(labelled(pl.col("tier") != "pro"), PARTLY, gates=[lax("recall", by="tier")]))
+    assert found == {"recall pro": ["selective_labels"]}
+
+
+def test_a_few_rows_without_a_label_may_hold_most_of_the_weight():
+    rows, data = ROWS.with_columns(w=pl.when(AT % 12 == 0).then(20).otherwise(1)), PARTLY | {"weight": "w"}
+    assert doubts(judged(labelled(AT % 12 != 0, rows), data, gates=[lax("roc_auc")])) == {
+        "roc_auc": ["selective_labels"]
+    }
+    assert not doubts(judged(labelled(AT % 11 != 0, rows), data, gates=[lax("roc_auc")]))
+
+
+def test_a_where_that_misses_another_letter_case_is_in_doubt():
+    rows = ROWS.with_columns(device=pl.when(AT % 3 == 0).then(pl.lit("ios")).otherwise(pl.lit("iOS")))
+    gates = [lax("roc_auc", where={"device": "ios"})]
+    assert doubts(judged(rows, gates=gates)) == {"roc_auc ios": ["value_near_miss"]}
+
+
+def test_selective_labels_refute_no_estimate():
+    gates = [lax("estimated_recall"), lax("recall")]
+    result = judged(labelled(FLAGGED | (AT % 5 == 0)), PARTLY, reference=saved(binary(4000, seed=1)), gates=gates)
+    assert doubts(result) == {"recall": ["selective_labels"]}
+
+
+def test_a_loss_is_found_despite_a_redemption_and_in_one_slice():
+    terms = CAMPAIGN | {"acceptance": {"mean": 0.5, "sd": 0.25}, "redemption": 0.2}
+    assert not doubts(judged(with_arms(), campaign=terms, trial=TRIAL, gates=[lax("net_gain")]))
+    found = doubts(judged(with_arms(kept=0), campaign=terms, trial=TRIAL, gates=[lax("net_gain")]))
+    assert found == {"net_gain": ["acceptance_refuted"]}
+    rows = pl.concat([with_arms(kept=kept).with_columns(tier=pl.lit(tier)) for tier, kept in (("a", 0), ("b", 1))])
+    gates = [lax("net_gain"), lax("net_gain", by="tier")]
+    assert doubts(judged(rows, campaign=CAMPAIGN, trial=TRIAL, gates=gates)) == {"net_gain a": ["acceptance_refuted"]}
 
 
 def test_a_text_that_matches_nothing_touches_what_reads_its_formula():

@@ -29,6 +29,20 @@ def test_huge_errors_leave_the_good_end_of_an_interval_where_it_was(outliers, si
             assert row(after, name, model)["high"] <= row(before, name, model)["high"], (name, model)
 
 
+@pytest.mark.parametrize("size", [0, 1e3, 1e5, 1e12])
+def test_nor_does_one_help_among_few_clusters_or_in_a_gap_to_all_rows(size):
+    error = pl.when(AT == 0).then(size).otherwise(0) + (pl.col("p") - pl.col("y")) * (1 + 3 * (AT % 2 == 0))
+    rows = regression(1000).with_columns(p=pl.col("y") + error, shop=AT % 7, half=AT % 2)
+    usual = (regression(1000)["p"] - regression(1000)["y"]).abs().mean()
+    lenient, task = {"metric": "mae", "judge": "optimistic"}, {"task": "regression"}
+    for data, gate in [
+        ({"cluster": "shop"}, {"max": usual}),
+        ({}, {"by": "half", "versus": "overall", "worse_by_at_most": usual / 4}),
+        ({}, {"by": "half", "versus": "overall", "worse_by_at_most": 0.1, "relative": True}),
+    ]:
+        assert judged(rows, {"id": "id"} | data, gates=[lenient | gate], **task)["status"] == "fail", gate
+
+
 def test_a_perfect_model_has_an_interval():
     """Wilson's bound for no event in n rows is z² / (n + z²)."""
     rows, none_in = binary(500).with_columns(p="y"), 1.96**2 / (500 + 1.96**2)
@@ -73,6 +87,12 @@ def test_the_confidence_in_the_decided_class_is_refused_with_a_formula_that_conv
     formula = complaint(judged(rows, model={"score": "sure", "prediction": "said"})).split('"')[1]
     result = judged(rows, columns={"chance": formula}, model={"score": "chance", "prediction": "said"})
     assert value(result, "roc_auc") == approx(roc_auc_score(rows["y"], rows["p"]), abs=1e-3)
+
+
+def test_so_is_a_confidence_where_most_rows_are_positive():
+    rows = binary(1000).with_columns(y=(AT % 7 > 0).cast(int), said=pl.col("p") >= 0.5)
+    rows = rows.with_columns(sure=pl.max_horizontal("p", 1 - pl.col("p")))
+    assert "confidence" in complaint(judged(rows, model={"score": "sure", "prediction": "said"}))
 
 
 def test_high_scores_beside_strict_decisions_are_no_confidence():

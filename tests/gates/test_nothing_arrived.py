@@ -79,6 +79,35 @@ def test_mostly_empty_periods_since_the_first_row_are_a_doubt(weeks_with_rows, s
     assert result["status"] == status and "empty_periods" in notes(result)
 
 
+def test_a_gate_on_the_age_may_allow_an_empty_window():
+    rows, sections = feed(140, 14_000).filter(AGE % 35 == 30), {"labels": {"mature_after": "28d"}}
+    for most, status in ((35, "pass"), (20, "undefined")):
+        gates = [AUC, {"metric": "age_days", "max": most}]
+        assert (
+            judged(rows, {"time": "at", "window": "28d"}, DAY, gates=gates, **sections)["gates"][0]["status"] == status
+        )
+
+
+@pytest.mark.parametrize(
+    "has_rows, window",
+    [
+        (AGE >= 30, {}),
+        ((AGE >= 30) | (pl.int_range(pl.len()) == 3), {"window": "52w"}),
+        ((AGE >= 30) & ~AGE.is_between(40, 60), {"window": "52w"}),
+    ],
+    ids=["no window", "a stray row", "an earlier outage"],
+)
+def test_a_sequential_gate_does_not_pass_on_a_feed_that_has_stopped(has_rows, window):
+    rows, data, gates = feed(210, 8400), {"time": "at", "period": "1w"} | window, [AUC | {"judge": "sequential"}]
+    assert judged(rows, data, DAY, gates=gates)["status"] == "pass"
+    assert judged(rows.filter(has_rows), data, DAY, gates=gates)["gates"][0]["status"] == "undefined"
+
+
+def test_the_newest_window_is_counted_in_whole_periods_only():
+    sections = {"labels": {"mature_after": "31d"}, "gates": [{"metric": "rows", "by": "period", "min": 600}]}
+    assert judged(feed(70, 7000), WEEKLY, DAY - datetime.timedelta(4), **sections)["status"] == "pass"
+
+
 def waiting(rows, gate, **sections):
     rows = rows.with_columns(y=pl.when(AGE >= 28).then("y"))
     return judged(rows, {"time": "at", "window": "28d"}, DAY, labels={"mature_after": "28d"}, gates=[gate], **sections)

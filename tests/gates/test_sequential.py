@@ -29,9 +29,8 @@ def weeks(found, of=400, **columns):
 
 def sequential(rows, data=WEEKLY, sections=None, **gate):
     limit = {} if gate.keys() & {"versus", "max"} else {"min": 0.8}
-    return judged(
-        rows, data, week(60), gates=[{"metric": "recall", "judge": "sequential"} | limit | gate], **sections or {}
-    )
+    gates = [{"metric": "recall", "judge": "sequential"} | limit | gate]
+    return judged(rows, data, rows["at"].max() + datetime.timedelta(6), gates=gates, **sections or {})
 
 
 def only(result):

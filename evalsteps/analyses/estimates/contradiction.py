@@ -5,6 +5,7 @@ The calibration can hold on average while an estimate is far off, as when it fai
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -47,11 +48,12 @@ def contradictions(
             values, value, labels_show = misses[0]
             shown = figures_apart(value, labels_show, metric.unit)
             message = (
-                f"The labels refute {name}: for the labelled rows{f' in {slice_name(values)}' if values else ''} it "
+                f"The labels refute {name}: for the mature rows{f' in {slice_name(values)}' if values else ''} it "
                 f"is {shown[0]}, and they show {shown[1]}. {WAY_OUT}"
             )
             slices = [without_period(values) for values, _, _ in misses]
-            yield doubts.doubt("estimate_refuted", message, [doubts.estimate(name)], sharing_rows_with(slices))
+            found = doubts.doubt("estimate_refuted", message, [doubts.estimate(name)], sharing_rows_with(slices))
+            yield replace(found, rests_on=doubts.LABELLED_AT_RANDOM)
 
 
 def without_period(values: Slice) -> Slice:

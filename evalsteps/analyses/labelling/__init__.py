@@ -10,9 +10,12 @@ from evalsteps.analyses.labelling.shares import Contrast, contrast
 from evalsteps.config import Config
 from evalsteps.config.roles import LABEL, PERIOD
 from evalsteps.engine.arms import Arms
+from evalsteps.engine.intervals import z_for
 from evalsteps.engine.measure import Measurement, Measurements
-from evalsteps.engine.study import Analysis, Findings
+from evalsteps.engine.study import MODEL, Analysis, Findings
 from evalsteps.engine.views import Views
+from evalsteps.metrics.axes import ALL_ROWS, overall
+from evalsteps.metrics.rows import SAMPLE_WEIGHT, WEIGHT
 from evalsteps.metrics.trial import CONTROL
 from evalsteps.result import doubts
 from evalsteps.result.doubts import Doubt, Ground, doubt, found_in
@@ -57,9 +60,23 @@ class Labelling(Analysis):
             )
             yield doubt("reference_partly_labelled", message, [doubts.LABELS])
         elif lacks_labels and study.outputs:
-            yield from _Selection(measured, cuts, arms=None).doubts()
+            yield from list(_Selection(measured, cuts, arms=None).doubts()) or _doubts_on_weights(measured, labelled)
         if study.controls and measured.passes.value_of(study.controls).design.lacks_outcomes:
             yield from _Selection(measured, cuts, study.controls.arms).doubts()
+
+
+def _doubts_on_weights(measured: Measurement, labelled: float) -> list[Doubt]:
+    """The rows without a label may be few, and hold most of the weight."""
+    weight, error = (float(each[ALL_ROWS]) for each in measured.overall.size_of(SAMPLE_WEIGHT))
+    share = overall(measured.overall.models[MODEL][WEIGHT]) / weight if weight else 1.0
+    chance = z_for(1 - FALSE_ALARMS / 10) * error * np.sqrt(labelled * (1 - labelled))
+    if not share < min(labelled / _MATTERS, labelled - chance):
+        return []
+    message = (
+        f"Having a label depends on the weight: {figure(labelled, 'share')} of the rows have one, and they hold "
+        f"{figure(share, 'share')} of the weight. {_WAY_OUT}"
+    )
+    return [doubt("selective_labels", message, [doubts.LABELS])]
 
 
 class _Selection:

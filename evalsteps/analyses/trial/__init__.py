@@ -43,6 +43,7 @@ from evalsteps.result.trial import MeasuredAcceptance as MeasuredAcceptance
 from evalsteps.support.arrays import Array as Array
 from evalsteps.support.arrays import ratio
 from evalsteps.support.words import figure
+from evalsteps.validate.slices import Cut, cut_of
 
 _PLAIN_OUTCOME = Sum(
     "outcome",
@@ -65,7 +66,12 @@ def trial_for(config: Config) -> Analysis | None:
         assumes_acceptance=campaign is not None and config.outcome is None,
         acceptance_sd=uncertain.sd if uncertain else 0.0,
         ignores_redemption=ignores_redemption,
-        checks_gain=projects and not ignores_redemption,
+        checks_gain=projects,
+        gated_cuts=tuple(
+            cut_of(gate)
+            for gate in config.gates
+            if config.catalog.find(gate.metric).basis == "projected" and cut_of(gate).columns
+        ),
     )
 
 
@@ -75,7 +81,8 @@ class TrialReview(Analysis):
     assumes_acceptance: bool
     acceptance_sd: float
     ignores_redemption: bool
-    checks_gain: bool  # whether a projected gain and a measured one mean the same
+    checks_gain: bool  # whether there is a projected gain to hold against the measured one
+    gated_cuts: tuple[Cut, ...]  # in whose slices a projection is judged
 
     def sums(self, study: Study) -> SumsBySide:
         if study.controls is None:
@@ -104,11 +111,22 @@ class TrialReview(Analysis):
             uplift=tuple(filter(None, (_uplift(estimator, name) for name in ranked))),
         )
         if not summary.refusal:
-            notes += [*self._notes(summary, targeted, controls), *map(doubt_on, unfair)]
+            notes += [*self._notes(summary, estimator, controls), *map(doubt_on, unfair)]
+            notes += self._doubts_on_terms(summary, measurements.judged, controls)
         return Findings({"trial": summary}, notes)
 
-    def _notes(self, summary: TrialSummary, targeted: Targeted, controls: ControlWeights) -> Iterator[Note]:
-        estimator = targeted.estimator
+    def _doubts_on_terms(self, summary: TrialSummary, judged: Measurement, controls: ControlWeights) -> list[Note]:
+        if summary.acceptance and summary.acceptance.is_refuted:
+            return [doubt_on_acceptance(summary.acceptance)]
+        if not self.checks_gain:
+            return []
+        estimators = [
+            each for each in dict.fromkeys([judged.overall, *map(judged.estimator_for, self.gated_cuts)]) if each
+        ]
+        tested = (Targeted(estimator, _policy(controls)) for estimator in estimators)
+        return [found for each in tested for found in each.doubts_on_gain(self.ignores_redemption, len(estimators))]
+
+    def _notes(self, summary: TrialSummary, estimator: Estimator, controls: ControlWeights) -> Iterator[Note]:
         weights = total(estimator.models[MODEL][trial.IN_TRIAL])[Overlap.SOUND :, ALL_ROWS]
         if weights[1:].any() and not controls.arms.is_short_form:
             share = figure(weights[1:].sum() / weights.sum(), "share")
@@ -119,10 +137,6 @@ class TrialReview(Analysis):
             if self.outcome and estimator.study.outputs[MODEL].score_kind == "uplift":
                 message += f" Is its score in the units of the outcome, {self.outcome}?"
             yield Note("no_one_targeted", message)
-        if summary.acceptance and summary.acceptance.is_refuted:
-            yield doubt_on_acceptance(summary.acceptance)
-        elif self.checks_gain:
-            yield from targeted.doubts_on_gain()
         if self.ignores_redemption:
             payers = "every treated customer" + ("" if self.outcome else " who stayed")
             message = (

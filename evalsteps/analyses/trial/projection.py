@@ -9,7 +9,7 @@ from evalsteps.engine import intervals
 from evalsteps.engine.estimate import Estimate, Estimator
 from evalsteps.engine.sides import Side
 from evalsteps.metrics import trial
-from evalsteps.metrics.axes import ALL_ROWS, overall
+from evalsteps.metrics.axes import ALL_ROWS, overall, total
 from evalsteps.metrics.base import Formula, View
 from evalsteps.metrics.rows import Rows
 from evalsteps.metrics.trial import CONTROL, TARGETED_GAIN, TARGETED_ROWS, TARGETED_WEIGHT, TREATMENT
@@ -17,7 +17,8 @@ from evalsteps.result import doubts
 from evalsteps.result.doubts import Doubt
 from evalsteps.result.trial import MeasuredAcceptance
 from evalsteps.support.arrays import Array, ratio
-from evalsteps.support.words import figure
+from evalsteps.support.words import figure, slice_name
+from evalsteps.validate.slices import sharing_rows_with
 
 _CONFIDENCE_TO_REFUTE = 0.999
 _FEWEST_LEAVERS = 20  # in the control group, for a ratio to their number to mean anything
@@ -30,6 +31,12 @@ def _labelled_weight(rows: Rows) -> Array:
     return np.asarray(rows.trial.weight * (1 if rows.labelled is None else rows.labelled))
 
 
+def _unredeemed(rows: Rows) -> Array:
+    """The offers that the terms expect those who stay anyway not to take."""
+    left_on_the_table = (1 - rows.amounts["campaign.redemption"]) * rows.amounts["campaign.offer"]
+    return np.asarray(_labelled_weight(rows) * (1 - rows.label) * left_on_the_table)
+
+
 _LEAVERS = trial.of_targeted("leavers", term=lambda rows: rows.label, weighted_by="nothing")
 _LEFT = trial.of_targeted("left", term=lambda rows: rows.trial.weight * rows.label)
 _ASSUMED_KEPT = trial.of_targeted(
@@ -39,8 +46,9 @@ _LABELLED = trial.of_targeted("labelled weight", term=_labelled_weight)
 _PROJECTED = trial.of_targeted(
     "projected gain", term=lambda rows: _labelled_weight(rows) * (rows.prices.always(0) - rows.prices.always(1))
 )
+_UNREDEEMED = trial.of_targeted("unredeemed", term=_unredeemed)
 ACCEPTANCE_SUMS = (_LEAVERS, _LEFT, _ASSUMED_KEPT)
-GAIN_SUMS = (_LABELLED, _PROJECTED)
+GAIN_SUMS = (_LABELLED, _PROJECTED, _UNREDEEMED)
 
 
 @dataclass(frozen=True)
@@ -71,23 +79,38 @@ class Targeted:
         is_refuted = bool(abs(assumed - value) > np.maximum(reach, _MISS_THAT_MATTERS * assumed) + 1e-9)
         return MeasuredAcceptance(measured=estimate.overall(), assumed=assumed, is_refuted=is_refuted)
 
-    def doubts_on_gain(self) -> Iterator[Doubt]:
-        """The money may be surely far below the projection, although the acceptance is not refuted."""
+    def doubts_on_gain(self, charges_every_offer: bool, cuts_tested: int) -> Iterator[Doubt]:
+        """The money may be surely far below the projection, in all rows or in a slice, whatever the acceptance.
+
+        Where the measured gain charges every offer, the projection is made to do so too.
+        """
 
         def projected(view: View) -> Array:
-            return np.asarray(ratio(view[_PROJECTED], view[_LABELLED])[CONTROL])
+            gain = view[_PROJECTED] - charges_every_offer * view[_UNREDEEMED]
+            return np.asarray(ratio(gain, view[_LABELLED])[CONTROL])
 
         def surplus(view: View) -> Array:
             return np.asarray(trial.against_control(view[TARGETED_GAIN], view[TARGETED_WEIGHT]) - projected(view))
 
-        estimate, expected = self._estimate(surplus), overall(projected(self._view))
-        shortfall, (_, high) = -float(estimate.value[ALL_ROWS]), estimate.bounds(_CONFIDENCE_TO_REFUTE)
-        if high[ALL_ROWS] < 0 and shortfall > _SHORTFALL_THAT_MATTERS * abs(expected):
-            message = (
-                f"The trial measured a gain of {figure(expected - shortfall, 'money')} for each targeted customer, "
-                f"and the campaign's terms project {figure(expected, 'money')}. {_WAY_OUT}"
-            )
-            yield doubts.doubt("acceptance_refuted", message, [doubts.ACCEPTANCE])
+        slices = self.estimator.slices
+        estimate, expected = self._estimate(surplus), total(projected(self._view))
+        _, high = estimate.bounds(1 - (1 - _CONFIDENCE_TO_REFUTE) / (cuts_tested * max(1, len(slices))))
+        is_short = (high < 0) & (-estimate.value > _SHORTFALL_THAT_MATTERS * abs(expected))
+        if not (places := np.flatnonzero(is_short[: len(slices)]).tolist()):
+            return
+        first, shares_rows = places[0], sharing_rows_with(slices[place] for place in places)
+        where = f" in {slice_name(slices[first])}" if slices[first] else ""
+        message = (
+            f"The trial measured a gain of {figure(expected[first] + estimate.value[first], 'money')} for each "
+            f"targeted customer{where}, and the campaign's terms project {figure(expected[first], 'money')}. {_WAY_OUT}"
+        )
+        # One slice may fall short while the terms hold for all rows together.
+        yield doubts.doubt(
+            "acceptance_refuted",
+            message,
+            [doubts.ACCEPTANCE],
+            lambda values: slices[first].keys() <= values.keys() and shares_rows(values),
+        )
 
     def _estimate(self, formula: Formula, most: float = np.inf) -> Estimate:
         view = self._view
