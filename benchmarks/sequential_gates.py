@@ -59,7 +59,8 @@ def alarms(weeks, drop, reference_weeks, seed):
         "metrics": {"loss": {"formula": "mean(loss)", "better": "lower"}},
         "gates": [gate | {"name": name, "judge": "sequential"} for name, gate in GATES.items()],
     }
-    result = evaluate(config, rows_of(random, weeks, drop), reference=rows_of(random, reference_weeks))
+    rows = rows_of(random, weeks, drop)
+    result = evaluate(config, rows, reference=rows_of(random, reference_weeks), as_of=rows["at"].max())
     return [gate.status != "pass" or "recovered" in gate.message for gate in result.gates]
 
 

@@ -1,5 +1,6 @@
 """The audit: evaluate, write the reports, record the run, alert."""
 
+import asyncio
 import datetime
 import logging
 from collections.abc import Iterator
@@ -9,16 +10,19 @@ from pathlib import Path
 from typing import Any
 
 from prefect import Flow, get_run_logger
+from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
 from prefect.events import emit_event
 from prefect.states import Failed
 
 from evalsteps.config import Config
 from evalsteps.flows.blocks import send_block
+from evalsteps.flows.crashes import abandon, report_crash, report_unfinished
 from evalsteps.flows.due import day_due
 from evalsteps.flows.server import some_server
-from evalsteps.flows.steps import as_task, leave_artifact, slug
+from evalsteps.flows.steps import as_task, leave_artifact, log_bug, slug
 from evalsteps.pipeline.broken_config import alert_on_error, record_stopped_run
+from evalsteps.pipeline.deadline import deadline_of
 from evalsteps.pipeline.follow_up import follow_up, is_back_dated, read_for_audit
 from evalsteps.pipeline.steps import run_steps
 from evalsteps.reports.files import clear
@@ -48,16 +52,16 @@ def _audit(
     outcomes.get([]).append(outcome)
     if isinstance(outcome, Result):
         return outcome
-    if _is_deployed():
+    if _this_run().deployment_id:  # none for a call from a user's program, even from a deployed flow of theirs
         # Prefect would log this outcome as a crash, with a traceback. The process is the audit's own, and ends here.
         logging.getLogger("prefect.flow_runs").addFilter(_is_unexpected)
     return Failed(message=one_line(str(outcome)), data=outcome)
 
 
-def _is_deployed() -> bool:
-    """False for a call from a user's program, even from a flow of theirs that is deployed."""
+def _this_run() -> FlowRun:
     context = FlowRunContext.get()
-    return bool(context and context.flow_run and context.flow_run.deployment_id)
+    assert context and context.flow_run
+    return context.flow_run
 
 
 def _is_unexpected(record: logging.LogRecord) -> bool:
@@ -86,7 +90,7 @@ def _evaluate(
     path: Path, data: str | Path | None, out: Path | None, as_of: datetime.date | None
 ) -> tuple[Config, Result, bool]:
     """Also returns whether the run is back-dated. Any fault but a wrong config becomes an error result."""
-    config = None
+    config, run = None, _this_run()
     try:
         try:
             if out:
@@ -95,12 +99,13 @@ def _evaluate(
             config = read_for_audit(path)
         # Settled before the work, which may go on past midnight.
         back_dated = is_back_dated(config, as_of)
-        day = as_of or day_due(config)
-        with _workers(config.compute.dask) as workers:
+        day = as_of or day_due(config, run)
+        with deadline_of(config, _give_up), _lease_watched(), _workers(config.compute.dask) as workers:
             return config, run_steps(config, data, day, as_task, workers), back_dated
     except ConfigError as error:
         if not is_back_dated(config, as_of):
-            alert_on_error(path, error, send_block)
+            for fault in alert_on_error(path, error, send_block):
+                get_run_logger().error(fault)
             record_stopped_run(path, error)
         _emit(error_result(config.name if config else path.stem, error, as_of))
         raise
@@ -108,8 +113,25 @@ def _evaluate(
         if config is None:
             raise
         if not isinstance(error, RunError):
-            get_run_logger().exception("This is a bug in evalsteps.")
-        return config, error_result(config.name, error, as_of or day_due(config)), is_back_dated(config, as_of)
+            log_bug(error)
+        return config, error_result(config.name, error, as_of or day_due(config, run)), is_back_dated(config, as_of)
+
+
+def _give_up(error: RunError) -> None:
+    run = _this_run()
+    report_unfinished(run, error)
+    if run.deployment_id or outcomes.get(None) is not None:  # a user's own program is not ours to end
+        abandon(run, error)
+
+
+@contextmanager
+def _lease_watched() -> Iterator[None]:
+    """A deployed run holds a lease on its turn. Prefect cancels the run when a restart of the server loses that."""
+    try:
+        yield
+    except asyncio.CancelledError:
+        message = "Prefect cancelled the run, as it does when its server is restarted or out of reach"
+        raise RunError(message, code="prefect_cancelled") from None
 
 
 def _raise_if_unfinished(result: Result, unwritten: list[str], undelivered: list[str]) -> None:
@@ -144,7 +166,7 @@ def _emit(result: Result) -> None:
     payload = {
         "status": result.status,
         "as_of": result.as_of,
-        "reason": result.reason,
+        "reason": result.reason_without_cells,
         "breached": breached,
     }
     emit_event(f"evalsteps.audit.{result.status}", resource, payload=payload)
@@ -158,4 +180,4 @@ class _Audit(Flow[..., Any]):
 
 # A deployment finds the flow by its function's name. Retries are off: they would rerun a failed gate.
 _audit.__name__ = _audit.__qualname__ = "audit"
-audit = _Audit(_audit, name="audit", retries=0, persist_result=False)
+audit = _Audit(_audit, name="audit", retries=0, persist_result=False, on_crashed=[report_crash])

@@ -37,8 +37,10 @@ def _send_through_plugins(block: notifications.AbstractAppriseNotificationBlock,
     plugins = list(block._apprise_client)
     if not plugins:
         raise RunError("Apprise does not accept the block's settings", code="wrong_block")
+    # A saved block cannot tell its default from a choice, and the default, "info", would wake no one.
+    is_chosen = block.notify_type != type(block).model_fields["notify_type"].default
     for plugin in plugins:
-        Service(plugin, alert_kind=block.notify_type).send(message)
+        Service(plugin, alert_kind=block.notify_type if is_chosen else None).send(message)
 
 
 def _notify(block: NotificationBlock, message: Message) -> None:

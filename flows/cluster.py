@@ -1,10 +1,12 @@
 """The same folds on a Dask cluster. Workers read their own row groups of the files, and send summaries back."""
 
+import asyncio
 import logging
 import os
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -25,24 +27,36 @@ class _Cluster:
 
     def _in_order(self, work: Callable[[Item], Output], items: Sequence[Item]) -> Iterator[Output]:
         import cloudpickle
-        from distributed import KilledWorker
 
-        # A task rather than scattered data: the scheduler can run it again when the worker that held it dies.
-        shared = self.client.submit(_Work, cloudpickle.dumps(work), pure=False)
-        threads = max(1, sum(self.client.nthreads().values()))
-        ahead = 2 * threads  # keeps every thread busy, and few summaries waiting
         pending: deque[Any] = deque()
-        try:
+        with self._in_our_words():
+            # A task rather than scattered data: the scheduler can run it again when the worker that held it dies.
+            shared = self.client.submit(_Work, cloudpickle.dumps(work), pure=False)
+            threads = max(1, sum(self.client.nthreads().values()))
+            ahead = 2 * threads  # keeps every thread busy, and few summaries waiting
             for item in items:
                 pending.append(self.client.submit(_Work.on, shared, cloudpickle.dumps(item), pure=False))
                 if len(pending) > ahead:
                     yield self._result(pending.popleft())
             while pending:
                 yield self._result(pending.popleft())
+
+    @contextmanager
+    def _in_our_words(self) -> Iterator[None]:
+        from distributed import KilledWorker
+        from distributed.comm.core import CommClosedError
+
+        try:
+            yield
         except KilledWorker:
             raise RunError(
                 "Dask's workers died again and again on one batch; they may need more memory", code="dask_workers_died"
             ) from None
+        except (Exception, asyncio.CancelledError) as error:
+            # What a client raises without its scheduler depends on the moment, and on Dask's version.
+            if self.client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
+                raise
+            raise RunError("the Dask scheduler has stopped, or is out of reach", code="dask_unreachable") from None
 
     def _result(self, future: Any) -> Any:
         while True:

@@ -3,7 +3,7 @@
 import datetime
 import zoneinfo
 
-from prefect.context import FlowRunContext
+from prefect.client.schemas.objects import FlowRun
 
 from evalsteps.config import Config
 
@@ -11,11 +11,9 @@ from evalsteps.config import Config
 _EARLY = datetime.timedelta(minutes=5)
 
 
-def day_due(config: Config) -> datetime.date:
+def day_due(config: Config, run: FlowRun) -> datetime.date:
     """The day on which its schedule had it start, and today for a run that someone asked for."""
-    context = FlowRunContext.get()
-    run = context.flow_run if context else None
     moment = datetime.datetime.now(datetime.UTC)
-    if run and run.auto_scheduled and run.expected_start_time:
+    if run.auto_scheduled and run.expected_start_time:
         moment = min(run.expected_start_time, moment + _EARLY)
     return moment.astimezone(zoneinfo.ZoneInfo(config.data.timezone)).date()

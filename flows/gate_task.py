@@ -62,7 +62,7 @@ def quality_gate(
         try:
             result.raise_for_status()
         except Rejected as rejected:
-            return Failed(message=result.reason, data=rejected)
+            return Failed(message=str(rejected), data=rejected)
         return None
 
     with some_server():

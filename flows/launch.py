@@ -1,7 +1,6 @@
 """Starts the flow for the command line, and speaks up when it cannot even start."""
 
 import datetime
-import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from evalsteps.config import Config
 from evalsteps.config.fields import check_location
 from evalsteps.flows.audit_flow import audit, outcomes
 from evalsteps.flows.blocks import send_block
+from evalsteps.flows.crashes import say
 from evalsteps.flows.server import some_server, without_password
 from evalsteps.flows.steps import slug
 from evalsteps.history.previous import require_history
@@ -48,7 +48,8 @@ def launch(path: Path, data: str | None, out: Path | None, as_of: datetime.date 
         if not found:
             fault = unreachable(error)
             result = error_result(config.name, fault, as_of or today(config))
-            done = follow_up(config, result, out, is_back_dated(config, as_of), _print_to_stderr, data=data)
+            done = follow_up(config, result, out, is_back_dated(config, as_of), say, data=data)
+            say(*done.unwritten, *done.undelivered)
             raise Unfinished(str(fault), done.result) from None
         if isinstance(found[0], Result):
             raise Unfinished(str(unreachable(error)), found[0]) from None
@@ -65,7 +66,7 @@ def preflight(path: Path, as_of: datetime.date | None = None) -> Config:
             require_history(config)
     except ConfigError as error:
         if not is_back_dated(None, as_of):
-            alert_on_error(path, error, _send_block)
+            alert_on_config(path, error)
         raise
     return config
 
@@ -83,8 +84,8 @@ def unreachable(error: Exception) -> RunError:
     return RunError(f"cannot use Prefect at {url} ({why})", code="prefect_unreachable")
 
 
-def _print_to_stderr(text: str) -> None:
-    print(text, file=sys.stderr)
+def alert_on_config(path: Path, error: ConfigError) -> None:
+    say(*alert_on_error(path, error, _send_block))
 
 
 def _send_block(name: str, message: Message) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import traceback
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -29,7 +30,7 @@ def as_task(name: str, work: Callable[[], Output]) -> Output:
         outcome.clear()
         try:
             outcome["value"] = work()
-        except (BadData, EvalstepsError) as error:
+        except Exception as error:
             outcome["error"] = error
             if isinstance(error, TransientError):
                 raise TransientError(_state_message(error), code=error.code) from None
@@ -53,10 +54,17 @@ def as_task(name: str, work: Callable[[], Output]) -> Output:
     return value
 
 
-def _state_message(error: BadData | EvalstepsError) -> str:
-    if isinstance(error, BadData):
-        return one_line(" ".join(problem.message for problem in error.problems[:3]))
-    return one_line(str(error))
+def _state_message(error: Exception) -> str:
+    """Prefect stores it, and only our own messages are known to quote no cell."""
+    is_ours = isinstance(error, BadData | EvalstepsError)
+    return one_line(str(error)) if is_ours else f"an unexpected {type(error).__name__}"
+
+
+def log_bug(error: Exception) -> None:
+    """Prefect's log gets where it happened. Its message stays on standard error."""
+    traceback.print_exception(error)
+    place = "".join(traceback.format_tb(error.__traceback__))
+    get_run_logger().error("This is a bug in evalsteps: %s at\n%s", _state_message(error), place)
 
 
 def slug(name: str) -> str:
@@ -66,4 +74,4 @@ def slug(name: str) -> str:
 def leave_artifact(result: Result) -> None:
     create_markdown_artifact(markdown(result), key=slug(result.name), description=f"evalsteps: {result.status}")
     level = logging.INFO if result.status == "pass" else logging.WARNING
-    get_run_logger().log(level, "%s: %s", result.status, result.reason)
+    get_run_logger().log(level, "%s: %s", result.status, result.reason_without_cells)

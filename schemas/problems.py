@@ -20,8 +20,8 @@ class Example:
 class Problem:
     """One kind of fault in one column; `column` is None for the table as a whole.
 
-    `code` names the kind, and is the same whenever that fault comes back. `summary` is the message without its
-    examples, where it has any.
+    `code` names the kind, and is the same whenever that fault comes back. `summary` is the message without the
+    cells that it quotes, where it quotes any.
     """
 
     column: str | None
@@ -30,6 +30,10 @@ class Problem:
     message: str
     code: str = field(default="invalid", compare=False)
     summary: str | None = field(default=None, compare=False)
+
+    @property
+    def without_cells(self) -> str:
+        return self.summary or self.message
 
     def within(self, place: str) -> "Problem":
         """The same, with the name of a file or a source in front."""

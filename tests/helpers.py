@@ -6,10 +6,12 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+import psutil
 
 from evalsteps import evaluate
 
@@ -140,6 +142,27 @@ def process(*arguments, env=None, **options):
         timeout=300,
         **options,
     )
+
+
+@contextmanager
+def running(*arguments, **variables):
+    """A command in the background. What it prints is in the file `said`."""
+    with open("said", "w") as said:
+        child = psutil.Popen(
+            [*EVALSTEPS, *arguments], stdout=said, stderr=subprocess.STDOUT, env=os.environ | variables
+        )
+    try:
+        yield child
+    finally:
+        if child.poll() is None:
+            kill_all(child)
+
+
+def kill_all(child):
+    for each in [child, *child.children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            each.kill()
+    child.wait()
 
 
 def eventually(condition, seconds=180):

@@ -34,7 +34,7 @@ class Warehouse:
         self.kind, self.url, self.table = kind, url_of(kind), f"t_{uuid.uuid4().hex}"
 
     def run(self, statement):
-        with closing(self._connection()) as connection:
+        with closing(self.connection()) as connection:
             cursor = connection.cursor()
             cursor.execute(statement.replace("{t}", self.table))
             found = [tuple(each) for each in cursor.fetchall()] if cursor.description else None
@@ -53,7 +53,7 @@ class Warehouse:
     def judged(self, query, data=None, as_of=None, **sections):
         return judged(None, self.source(query) | (data or {}), as_of, **sections)
 
-    def _connection(self):
+    def connection(self):
         if self.kind == "mariadb":
             return sqlalchemy.create_engine(self.url, poolclass=sqlalchemy.NullPool).raw_connection()
         if self.kind in SERVERS:

@@ -1,21 +1,19 @@
-"""Sending a result to each channel that is due to hear of it."""
+"""Sending a result to each receiver that is due to hear of it."""
 
 import datetime
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from evalsteps.alerts.deadline import side_by_side
-from evalsteps.alerts.environment import services_in
+from evalsteps.alerts.receivers import Receiver, SendBlock, receivers_of
 from evalsteps.alerts.retries import try_repeatedly
 from evalsteps.alerts.signature import signature_of, still_open
-from evalsteps.alerts.state import NOTHING, read_state, upgraded, write_state
-from evalsteps.alerts.text import Message, message_for
+from evalsteps.alerts.state import State, mark_as_outdated, read_state, upgraded, write_state
+from evalsteps.alerts.text import message_for
 from evalsteps.config.auditing import Alert
 from evalsteps.config.spans import seconds
-from evalsteps.result import Result
+from evalsteps.result import Result, error_result
 from evalsteps.support.storage import Store
-
-SendBlock = Callable[[str, Message], None]  # through the Prefect block of that name
 
 
 def send_alerts(
@@ -27,52 +25,59 @@ def send_alerts(
     failures: Sequence[Result] = (),
     today: datetime.date | None = None,
 ) -> list[str]:
-    """Returns what could not be delivered. That stays owed, since only a delivery is remembered.
+    """Returns what could not be delivered or saved. What was not delivered stays owed.
 
     `failures` are what went wrong after the verdict. `today` is in the audit's zone, and by default the result's day.
     """
-    signature = tuple(sorted({key for each in (result, *failures) for key in signature_of(each)}))
-    message = message_for(result, report, failures)
+    by_channel = {alert.channel: receivers_of(alert, send_block) for alert in alerts}
+    receivers = {each.name: each for found in by_channel.values() for each in found}
+    faults = [_unusable(alert) for alert in alerts if not by_channel[alert.channel]]
     now = today.isoformat() if today else result.as_of
-    undelivered = []
     with store.locked():
-        stored = read_state(store, [alert.channel for alert in alerts])
-        state = {channel: upgraded(heard, result) for channel, heard in stored.items()}
-        due, told = {}, {}
-        for alert in alerts:
-            heard = state.get(alert.channel, NOTHING)
-            unsettled = still_open(heard.signature, result)
-            told[alert.channel] = tuple(sorted({*signature, *unsettled}))
-            if signature:
-                state[alert.channel] = heard.found_wrong(min(result.as_of, now))
-            elif unsettled or result.as_of < min(heard.wrong_on, now):
-                continue  # a gate that is skipped does not clear its breach, nor a late run's pass a later day's
-            if heard.is_due(told[alert.channel], seconds(alert.repeat_after)):
-                due[alert.channel] = partial(_deliver, alert, message, send_block)
-        for channel, fault in side_by_side(due):
-            if fault is None:
-                state[channel] = state[channel].told(told[channel])
-                write_state(store, state)  # at once: the process may be stopped while it waits for another channel
-                stored = dict(state)
+        state, had_file = read_state(store, list(receivers.values()))
+        state = {name: upgraded(heard, result) for name, heard in state.items()}
+        due = _mark_due(state, list(receivers.values()), result, failures, now)
+        # Also when nothing is due, and at first twice, since replacing a file may take a right that creating it does
+        # not. So a store that would lose alerts is found on a good day.
+        unsaved = write_state(store, state) or (None if had_file else write_state(store, state))
+        if unsaved:
+            mark_as_outdated(store)
+            failures = [*failures, error_result(result.name, unsaved)]
+            due = _mark_due(state, list(receivers.values()), result, failures, now)
+
+        message = message_for(result, report, failures)
+        requests = {name: partial(try_repeatedly, partial(receivers[name].send, message)) for name in due}
+        for name, fault in side_by_side(requests):
+            if fault:
+                faults.append(f"the alert to {name} was not delivered: {fault}")
             else:
-                undelivered.append(f"the alert to {channel} was not delivered: {fault}")
-        if state != stored:
-            write_state(store, state)
-    return sorted(undelivered)
+                state[name] = state[name].told()
+            # At once, since the process may be stopped while it waits for another receiver.
+            unsaved = write_state(store, state) or unsaved
+    return sorted(faults) + ([str(unsaved)] if unsaved else [])
 
 
-def _deliver(alert: Alert, message: Message, send_block: SendBlock | None) -> str | None:
-    if alert.url_env:
-        return _deliver_to_urls(alert.url_env, message)
-    if send_block is None:
-        return "a block needs Prefect"
-    return try_repeatedly(lambda: send_block(alert.channel, message))
+def _mark_due(
+    state: State, receivers: Sequence[Receiver], result: Result, failures: Sequence[Result], today: str
+) -> list[str]:
+    """Marks as unsure each receiver that is due to hear of this run, and returns their names."""
+    signature = {key for each in (result, *failures) for key in signature_of(each)}
+    due = []
+    for receiver in receivers:
+        heard = state[receiver.name]
+        unsettled = still_open(heard.signature, result)
+        if signature:
+            heard = heard.found_wrong(min(result.as_of, today))
+        elif unsettled or result.as_of < min(heard.wrong_on, today):
+            continue  # a gate that is skipped does not clear its breach, nor a late run's pass a later day's
+        news = tuple(sorted({*signature, *unsettled}))
+        if heard.is_due(news, seconds(receiver.alert.repeat_after)):
+            heard = heard.being_told(news)
+            due.append(receiver.name)
+        state[receiver.name] = heard
+    return due
 
 
-def _deliver_to_urls(variable: str, message: Message) -> str | None:
-    services = services_in(variable)
-    if not services:
-        return "the variable holds no Apprise URL"
-    requests = {at: partial(try_repeatedly, partial(each.send, message)) for at, each in enumerate(services)}
-    faults = [fault for _, fault in side_by_side(requests) if fault]
-    return faults[0] if faults else None
+def _unusable(alert: Alert) -> str:
+    why = "a block needs Prefect" if alert.block else "the variable holds no Apprise URL"
+    return f"the alert to {alert.channel} was not delivered: {why}"

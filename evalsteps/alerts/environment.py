@@ -14,15 +14,20 @@ def url_in(variable: str) -> str:
     return os.environ.get(variable, "").strip()
 
 
+def urls_in(variable: str) -> list[str]:
+    from apprise.utils.parse import parse_urls
+
+    return list(parse_urls(url_in(variable)))  # type: ignore[no-untyped-call]
+
+
 def services_in(variable: str) -> list[Service]:
     """One for each URL in it. Empty unless they are all Apprise's."""
     from apprise import Apprise
-    from apprise.utils.parse import parse_urls
 
     with unlogged():
         services = [
             Service(Apprise.instantiate(url), has_own_action=bool(re.search(r"[?&]action=\w", url, re.IGNORECASE)))
-            for url in parse_urls(url_in(variable))  # type: ignore[no-untyped-call]
+            for url in urls_in(variable)
         ]
     return [] if any(service.plugin is None for service in services) else services
 

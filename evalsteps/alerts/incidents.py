@@ -54,6 +54,12 @@ def set_key(plugin: Any, message: Message) -> None:
         setattr(plugin, attribute, f"evalsteps-{digest[:32]}")
 
 
+def page_everyone(plugin: Any) -> None:
+    """Apprise would make a request for each responder, and these services drop all but the first with one alias."""
+    if type(plugin).__name__ in _ALIAS_APIS:
+        plugin.batch_size = plugin.default_batch_size
+
+
 def require_opening(plugin: Any, message: Message, kind: str) -> None:
     """These services accept an update to an incident that does not exist, and tell no one."""
     if (

@@ -24,6 +24,7 @@ class Service:
         if not self.has_own_action:
             incidents.close_on_all_clear(self.plugin, message)
         incidents.set_key(self.plugin, message)
+        incidents.page_everyone(self.plugin)
         kind = message.kind if message.is_all_clear else self.alert_kind or message.kind
         incidents.require_opening(self.plugin, message, kind)
 
@@ -38,7 +39,13 @@ class Service:
         """Not through Apprise.notify, whose pool of threads would hold up the exit."""
         if apprise_1.is_installed():
             return apprise_1.notify(self.plugin, kind, title=title, body=body)
-        return bool(self.plugin.notify(title=title, body=body, notify_type=kind, body_format="text"))
+        body_format = None if self._knows_only_markdown else "text"
+        return bool(self.plugin.notify(title=title, body=body, notify_type=kind, body_format=body_format))
+
+    @property
+    def _knows_only_markdown(self) -> bool:
+        """Then the text goes as it is. It starts no markup, and Apprise's backslashes would break its link."""
+        return bool(self.plugin.notify_format == "markdown")
 
     def _wait_for_answers(self) -> None:
         """A service that is slow to answer has the message already, and another try would be another copy."""
@@ -65,6 +72,8 @@ class Service:
 
         if apprise_1.is_installed():
             return size(apprise_1.escaped(self.plugin, text))
+        if self._knows_only_markdown:
+            return size(text)
         markup = self.plugin.resolve_format("text")
         converted = convert_between("text", markup, text)  # type: ignore[no-untyped-call]
         return size(self.plugin.dialect_convert(converted, markup))

@@ -16,6 +16,7 @@ _HEADLINES = {
     "error": ("could not run", "failure"),
 }
 _LOOKALIKES = str.maketrans("<>*`~|&", "‹›∗ˋ∼¦＆")
+_COMPARISON = re.compile(r"( [<>]=? )")  # between spaces these open no tag or mention, and a rule needs them
 MOST_LINES = 10
 LINE_LENGTH = 400
 NAME_LENGTH = 100
@@ -32,6 +33,7 @@ class Message:
     causes: Sequence[str]
     report: str | None
     why: str = ""  # the leading cause that [explain] found
+    days: str = ""  # whose rows were judged
 
     @property
     def is_all_clear(self) -> bool:
@@ -42,9 +44,17 @@ def message_for(result: Result, report: str | None, failures: Sequence[Result] =
     """`failures` come first, since the report does not have them. A pass that left no record is no all-clear."""
     status = "error" if failures and result.status == "pass" else result.status
     causes = [cause for failure in failures for cause in failure.causes]
-    causes += [result.reason] if result.status == "error" else result.causes
+    causes += [result.reason] if result.status == "error" else result.causes_without_cells
     why = leading_cause(result) if result.breaches and has_cause(result) else ""
-    return Message(result.name, result.as_of, *_HEADLINES[status], causes or [result.reason], report, why)
+    headline, kind = _HEADLINES[status]
+    return Message(result.name, result.as_of, headline, kind, causes or [result.reason], report, why, _days(result))
+
+
+def _days(result: Result) -> str:
+    window, recent = result.window, result.recent_window
+    if window is None or window.last is None:
+        return ""
+    return f"Rows {window.days}" + (f", and for what needs no labels, {recent.days}." if recent else ".")
 
 
 def texts_within(message: Message, fits: Callable[[str, str], bool], title_length: int) -> list[Text]:
@@ -79,17 +89,16 @@ def _bodies(message: Message) -> Iterator[str]:
     causes = message.causes
     link = [f"Report: {one_line(message.report)}"] if message.report else []
 
-    def body(headline: str, shown: int, length: int = LINE_LENGTH, why: str = "") -> str:
+    def body(headline: str, shown: int, length: int = LINE_LENGTH, context: Sequence[str] = ()) -> str:
         lines = [headline, *(f"- {_cut(cause, length)}" for cause in causes[:shown])]
         if shown < len(causes) and not message.is_all_clear:
             lines.append(f"And {len(causes) - shown:,} more." if shown else f"{counted(len(causes), 'cause')}.")
-        if why:
-            lines.append(_cut(why, LINE_LENGTH))
+        lines += [_cut(sentence, LINE_LENGTH) for sentence in context if sentence]
         return "\n".join(lines + link)
 
     headline = f"The audit {_cut(message.audit, LINE_LENGTH)}, as of {message.as_of}: {message.headline}."
     for shown in range(min(len(causes), MOST_LINES), 0, -1):
-        yield body(headline, shown, why=message.why)
+        yield body(headline, shown, context=[message.why, message.days])
     for length in range(LINE_LENGTH, 0, -40):
         yield body(headline, 1, length)
     yield body(headline, 0)
@@ -104,7 +113,8 @@ def _cut(text: str, length: int) -> str:
 
 def inert(text: str) -> str:
     """Reads the same, but mentions no one, links nowhere and starts no markup or header."""
-    text = one_line(text).replace(">=", "≥").replace("<=", "≤").translate(_LOOKALIKES)
+    pieces = _COMPARISON.split(one_line(text))
+    text = "".join(piece if at % 2 else piece.translate(_LOOKALIKES) for at, piece in enumerate(pieces))
     text = re.sub(r"(?<![a-z])@|@(?![0-9.])", "＠", text)  # lift@0.1 keeps its own
     text = re.sub(r"(?<![^\W_])_|_(?![^\W_])", "＿", text)
     return text.replace("](", "] (").replace("://", ": //").replace("=?", "= ?")

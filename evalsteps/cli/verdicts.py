@@ -1,6 +1,7 @@
 """The commands that end in a verdict: where results become output and exit codes."""
 
 import datetime
+import os
 import sys
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from evalsteps.cli import abandon_stdout, quick_imports
 from evalsteps.reports.files import REPORT, clear, write_reports
 from evalsteps.result import Rejected, Result, Unfinished, error_result, to_json
-from evalsteps.support.errors import EXIT_CODES, ConfigError, EvalstepsError
+from evalsteps.support.errors import EXIT_CODES, ConfigError, EvalstepsError, RunError
 from evalsteps.support.words import one_line
 
 
@@ -18,11 +19,20 @@ def check(path: Path, data: str | None, out: Path | None, as_of: datetime.date |
     with quick_imports():
         from evalsteps.config import read_config
 
-    config = read_config(path)
+    config, stdout = read_config(path), sys.stdout
+
+    def give_up(error: RunError) -> None:
+        with redirect_stdout(stdout):
+            _report_error(error_result(config.name, error, as_of), out, as_json)
+        stdout.flush()
+        print(f"Error: {error}", file=sys.stderr, flush=True)
+        os._exit(EXIT_CODES["error"])
+
     try:
         with quick_imports():
+            from evalsteps.pipeline.deadline import deadline_of
             from evalsteps.pipeline.steps import run_steps
-        with redirect_stdout(sys.stderr):  # a user's schema may print
+        with deadline_of(config, give_up), redirect_stdout(sys.stderr):  # a user's schema may print
             result = run_steps(config, data, as_of)
     except Exception as error:
         if not isinstance(error, ConfigError):

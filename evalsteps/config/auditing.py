@@ -14,6 +14,7 @@ class Schedule(Section):
     cron: Annotated[Text, AfterValidator(check_cron)] | None = None
     timezone: Zone = "UTC"
     heartbeat_url_env: Variable | None = None
+    timeout: Annotated[Text, AfterValidator(span_in(CLOCK_UNITS, 1))] = "6h"
 
 
 class Alert(Section):

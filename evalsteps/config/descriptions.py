@@ -145,6 +145,7 @@ DESCRIPTIONS = {
         "cron": 'When the audit is due, such as "0 6 * * 1".',
         "timezone": "The zone of the cron expression.",
         "heartbeat_url_env": "The environment variable with a URL to request after every verdict.",
+        "timeout": 'How long a run may take to reach its verdict, such as "6h". Then it ends as an error.',
     },
     "Alert": {
         "url_env": "The environment variable that holds an Apprise URL.",

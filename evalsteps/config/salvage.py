@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from evalsteps.config.auditing import Alert, HistorySettings
+from evalsteps.config.auditing import Alert, HistorySettings, Schedule
 from evalsteps.config.files import MAX_BYTES, Layer, bases_of, read_toml
 from evalsteps.config.merging import Merged
 from evalsteps.support.errors import ConfigError
@@ -27,6 +27,7 @@ class Salvaged:
     history_path: str | None
     history_folder: Path  # where that path starts
     alerts: list[Alert]
+    schedule: Schedule  # only when it is due
     zone: datetime.tzinfo  # of its days
     compares_with_previous: bool
 
@@ -46,6 +47,7 @@ def salvage(path: Path) -> Salvaged:
         history_path=_history_path(merged.settings),
         history_folder=merged.folders["history"],
         alerts=list(alerts.values()),
+        schedule=_schedule(merged.settings),
         zone=_zone(merged.settings),
         compares_with_previous=any(
             gate.get("versus") == "previous" for layer in layers for gate in _tables(layer.settings.get("gates"))
@@ -66,6 +68,14 @@ def _history_path(settings: dict[str, Any]) -> str | None:
             with suppress(ValidationError):
                 return HistorySettings(path=path).path
     return None
+
+
+def _schedule(settings: dict[str, Any]) -> Schedule:
+    match settings:
+        case {"schedule": {"cron": cron} as table}:
+            with suppress(ValidationError):
+                return Schedule(cron=cron, timezone=table.get("timezone", "UTC"))
+    return Schedule()
 
 
 def _zone(settings: dict[str, Any]) -> datetime.tzinfo:

@@ -67,6 +67,7 @@ class Arms:
         complaint = _complaint(stated, list(spelt.values()), rule)
         if complaint is None and needs_treatment and not has_treatment:
             complaint = f"has the arms {listing(names[1:])}; set trial.treatment to the one that policies are judged on"
+        summary = f"{trial.arm}: the arms do not fit [trial]"
         return cls(
             names=tuple(names) if len(names) > 1 else (*names, "treatment"),
             has_treatment=has_treatment,
@@ -74,7 +75,9 @@ class Arms:
             arm_of_group=[CONTROL + keys.index(key) if key in keys else NO_ARM for key in map(rule.key, texts)],
             strata=strata[0] if strata else None,
             model=model,
-            problems=[Problem(trial.arm, 1, (), f"{trial.arm} {complaint}", "wrong_arms")] if complaint else [],
+            problems=[Problem(trial.arm, 1, (), f"{trial.arm} {complaint}", "wrong_arms", summary)]
+            if complaint
+            else [],
         )
 
     @property

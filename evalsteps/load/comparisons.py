@@ -47,7 +47,8 @@ class TextTest:
 
     @property
     def matches_nothing(self) -> str:
-        hint = suggestion(self.text, self.values)
+        # This reaches alerts, and the values of a column with many may name people.
+        hint = suggestion(self.text, self.values) if len(self.values) < _FOR_A_HINT else ""
         return f"A formula compares {self.column} with {self.text!r}, which is in no row. {hint}".rstrip()
 
     @property

@@ -176,7 +176,8 @@ def _nothing_kept(parts: Parts, row_filter: RowFilter, request: Request) -> BadD
     for name, text in row_filter.recipe.compared:
         if (near := nearest(text, values.get(name, ()))) and text not in values[name]:
             sentences.append(f"Did you mean {near!r}?")
-    return bad_data(" ".join(sentences), names[0] if len(names) == 1 else None, code="filter_keeps_nothing")
+    column = names[0] if len(names) == 1 else None
+    return bad_data(" ".join(sentences), column, code="filter_keeps_nothing", summary=sentences[0])
 
 
 def _some_values(names: Sequence[str], row_group: RowGroup) -> dict[str, set[str]]:

@@ -69,7 +69,8 @@ def readable_again(data: Any) -> Any:
             return with_index(pl.DataFrame(data), metadata.get(b"pandas"))
     except (Exception, pl.exceptions.PanicException) as error:  # the stream's producer may raise anything
         cause = (str(error).splitlines() or [type(error).__name__])[0]
-        raise bad_data(f"the Arrow stream cannot be read ({cause})", code="unreadable_stream") from None
+        summary = "the Arrow stream cannot be read"
+        raise bad_data(f"{summary} ({cause})", code="unreadable_stream", summary=summary) from None
 
 
 def _uuids_as_text(objects: pl.Series) -> pl.Series:

@@ -117,5 +117,5 @@ def _as_object(number: int, record: Any, request: Request) -> dict[str, Any]:
         for name in request.header_names:
             places = places_of(name, keys)
             if len({canonical(_cell_text(record[at][1])) for at in places}) > 1:
-                raise differing_columns(name, places, f"row {number}")
+                raise differing_columns(name, places, number)
     return found

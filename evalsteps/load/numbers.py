@@ -137,7 +137,7 @@ def settle_mark(
     if "list" in cells:
         row, text = clues.cells["list"]
         cause = f"{name}: {text[:80]!r} in row {row + 1} is a list; {element_advice(name)}"
-        raise bad_data(cause, name, code="nested_values")
+        raise bad_data(cause, name, code="nested_values", summary=f"{name}: row {row + 1} holds a list")
     if len(clues.currencies) > 1:
         raise bad_data(
             f"{name}: amounts are in several currencies ({listing(sorted(clues.currencies))})",
@@ -149,6 +149,7 @@ def settle_mark(
             f"{name}: {cells['percent']} has a % sign and {cells['above one']} has none; use one form",
             name,
             code="mixed_percentages",
+            summary=f"{name}: some cells have a % sign and others none; use one form",
         )
     proven = [mark for mark in ".," if mark in cells]
     if stated is None and len(proven) > 1:
@@ -157,6 +158,7 @@ def settle_mark(
             f"correct the file, or {setting} to list the cells that differ",
             name,
             code="mixed_decimal_marks",
+            summary=f"{name}: some cells have a decimal point and others a decimal comma",
         )
     doubt = cells.get("either ,")
     if not doubt and dot_is_doubtful:
@@ -166,6 +168,7 @@ def settle_mark(
             f"{name}: {doubt} may hold a decimal mark or a thousands mark; {setting}",
             name,
             code="ambiguous_decimal_mark",
+            summary=f"{name}: the cells may hold a decimal mark or a thousands mark; {setting}",
         )
     mark = stated or (proven[0] if proven else ".")
     return mark, _format_notes(name, clues, mark, stated)

@@ -73,6 +73,7 @@ def absent_columns(parts: Parts, request: Request) -> dict[str, Problem]:
         for name in request.wanted:
             if name not in found and name not in absent:
                 hint = suggestion(name, [cell.strip() for cell in part.header if cell.strip()])
-                message = f"there is no column {name!r}{where}. {hint}".rstrip()
-                absent[name] = Problem(name, 1, (), message, "missing_column")
+                # In a file without a header, the hint is made of cells.
+                summary = f"there is no column {name!r}{where}."
+                absent[name] = Problem(name, 1, (), f"{summary} {hint}".rstrip(), "missing_column", summary)
     return absent

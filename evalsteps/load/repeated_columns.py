@@ -26,7 +26,7 @@ def without_repeats(part: LoadedPart, request: Request) -> LoadedPart:
                 cells = list(row_group.read([name, repeat]).values())
                 if len(differing := _differ(*cells).arg_true()):
                     row = row_group.row_numbers()[differing[0]] - part.first_row + 1
-                    raise differing_columns(column, places, f"row {row} ({cell_text(cells, differing[0])})")
+                    raise differing_columns(column, places, row, f" ({cell_text(cells, differing[0])})")
     if not compared:
         return part
     row_groups = [
@@ -36,10 +36,10 @@ def without_repeats(part: LoadedPart, request: Request) -> LoadedPart:
     return replace(part, row_groups=row_groups)
 
 
-def differing_columns(name: str, places: list[int], row: str) -> BadData:
+def differing_columns(name: str, places: list[int], row: int, cells: str = "") -> BadData:
     where = listing(place + 1 for place in places)
-    cause = f"the column {name!r} appears {len(places)} times (fields {where}), and they differ in {row}; rename one"
-    return bad_data(cause, name, code="duplicate_column")
+    cause = f"the column {name!r} appears {len(places)} times (fields {where}), and they differ in row {row}"
+    return bad_data(f"{cause}{cells}; rename one", name, code="duplicate_column", summary=f"{cause}; rename one")
 
 
 def _differ(first: pl.Series, second: pl.Series) -> pl.Series:

@@ -135,7 +135,7 @@ class Census:
         if self.totals == 1 and self.rows > 1 and self.last_total:
             total = self.last_total.strip()
             cause = f"row {self.rows}, the last, is a total ({total!r}) and not a prediction; remove it"
-            raise bad_data(cause, code="total_row")
+            raise bad_data(cause, code="total_row", summary=f"row {self.rows}, the last, is a total; remove it")
         if self.empty:
             return [Note("empty_rows", f"Skipped {counted(self.empty, 'row')} in which every cell is empty.")]
         return []

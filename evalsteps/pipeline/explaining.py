@@ -56,4 +56,4 @@ def validate_for_explaining(population: Population, inputs: Inputs, spill: Spill
     try:
         return validate(population, inputs.datasets[population.source], spill, workers)
     except BadData as error:
-        return without_reference(error.problems[0].message)
+        return without_reference(error.problems[0].without_cells)

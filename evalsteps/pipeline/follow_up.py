@@ -2,15 +2,18 @@
 
 import datetime
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalsteps.alerts.delivery import SendBlock, send_alerts
+from evalsteps.alerts.delivery import send_alerts
 from evalsteps.alerts.environment import environment_mistakes
 from evalsteps.alerts.heartbeat import send_heartbeat
+from evalsteps.alerts.receivers import SendBlock
 from evalsteps.config import Config, read_config
 from evalsteps.history.runs import History
 from evalsteps.history.trend import with_trend
+from evalsteps.pipeline.broken_config import remember
 from evalsteps.pipeline.steps import Step, directly
 from evalsteps.reports.files import REPORT, write_reports
 from evalsteps.result import Result, error_result
@@ -22,7 +25,7 @@ from evalsteps.validate.window import today
 class FollowUp:
     result: Result  # as it was reported and recorded, with its trend
     unwritten: list[str]  # why the reports or the history were not written
-    undelivered: list[str]  # why alerts did not arrive
+    undelivered: list[str]  # why alerts did not arrive, or were not saved as sent
 
 
 def read_for_audit(path: Path) -> Config:
@@ -33,6 +36,8 @@ def read_for_audit(path: Path) -> Config:
     mistakes = list(environment_mistakes(variables, config.schedule.heartbeat_url_env, config.alerts))
     if mistakes:
         raise ConfigError(f"{path}: " + "; ".join(mistakes))
+    with suppress(OSError):  # a worker without a writable home runs its audits all the same
+        remember(path, config)
     return config
 
 

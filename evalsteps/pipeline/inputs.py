@@ -139,7 +139,7 @@ class InputLoader:
             needed = [population for population in self._of_reference if not population.only_explains]
             if needed == self._of_reference:
                 raise
-            return self._with_reference(replace(inputs, unfit_to_explain=error.problems[0].message), needed)
+            return self._with_reference(replace(inputs, unfit_to_explain=error.problems[0].without_cells), needed)
 
     def _with_reference(self, inputs: Inputs, populations: Sequence[Population]) -> Inputs:
         if not populations:

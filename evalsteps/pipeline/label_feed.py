@@ -56,7 +56,7 @@ class LabelFeed:
 
     def after(self, error: BadData) -> NoLabels | None:
         """None if the run cannot go on after this fault of the labels' source."""
-        codes, cause = {problem.code for problem in error.problems}, error.problems[0].message
+        codes, cause = {problem.code for problem in error.problems}, error.problems[0].without_cells
         if self.may_be_empty and codes <= _NOTHING_THERE:
             return self.empty(cause)
         return self.down(cause) if self.may_be_down and codes <= _DOWN else None

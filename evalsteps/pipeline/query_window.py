@@ -132,6 +132,7 @@ class WholeDays:
                 f"text such as {cells[0]!r} with a date, and may miss rows; convert the column to a date in the query",
                 time,
                 code="query_compares_text",
+                summary=f"{time}: the query seems to compare text with a date; convert the column to a date in it",
             )
 
     def _missed(self, day: datetime.date, as_of: datetime.date, found: Dataset | BadData) -> int:

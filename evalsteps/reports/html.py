@@ -14,7 +14,7 @@ def html(result: Result) -> str:
         windows=verdict.windows(result),
         headline=verdict.HEADLINES[result.status],
         tally=verdict.tally_sentence(result),
-        causes=verdict.short_causes(result),
+        causes=[] if result.error else result.causes_without_cells,  # the page lists the examples further down
         leading_cause=leading_cause(result),
         explained=causes.section(result),
         paragraph=" ".join(money_text.sentences(result)),

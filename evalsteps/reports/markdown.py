@@ -1,4 +1,4 @@
-"""summary.md: short enough for a pull-request comment, a job summary or a Prefect artifact."""
+"""summary.md, for a pull-request comment, a job summary or a Prefect artifact: short, and without examples of cells."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -40,7 +40,7 @@ def _blocks(result: Result) -> Iterator[str]:
     sentences = money_text.sentences(result)
     if sentences:
         yield " ".join(escaped(sentence) for sentence in sentences)  # one by one, so that a long one cuts off no other
-    yield from _list("Problems", [f"❌ {escaped(problem.message)}" for problem in result.problems])
+    yield from _list("Problems", [f"❌ {escaped(problem.without_cells)}" for problem in result.problems])
     verdicts = gates.by_mark(condensed(result.gates))
     yield from _list("Gates", [f"{_SIGNS[each.mark]} **{each.mark}** {escaped(each.message)}" for each in verdicts])
     yield from _table("Segments", causes.segment_table(result))
@@ -49,7 +49,7 @@ def _blocks(result: Result) -> Iterator[str]:
     yield from _table("Money", money.comparison_table(result))
     yield from _table("Metrics", model.main_table(result))
     yield from _table("Drift", drift.leading_table(result))
-    yield from _list("Notes", [escaped(note.message) for note in result.notes])
+    yield from _list("Notes", [escaped(note.summary or note.message) for note in result.notes])
     yield f"evalsteps {result.version}, as of {result.as_of}"
 
 

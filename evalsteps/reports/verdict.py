@@ -6,8 +6,6 @@ from evalsteps.reports.model import main_metrics
 from evalsteps.reports.numbers import interval, without_interval
 from evalsteps.reports.trial import leading_figures
 from evalsteps.result import Result, leading
-from evalsteps.result.condensed import condensed
-from evalsteps.result.origin import WindowRow
 from evalsteps.support.words import counted
 
 HEADLINES = {
@@ -61,23 +59,13 @@ def windows(result: Result) -> list[str]:
     if window is None or window.last is None:
         return []
     if recent is None:
-        return [f"Rows {_days(window)}; {window.rows_outside:,} others are left out"]
+        return [f"Rows {window.days}; {window.rows_outside:,} others are left out"]
     is_watched = bool(result.drift) or any(each.estimate_of for each in result.definitions.values())
     subject = "Drift and estimates are of" if is_watched else "Gates that need none also judge"
     return [
-        f"Figures that need labels are of the {counted(window.rows, 'row')} {_days(window)}, whose labels are due",
-        f"{subject} the {counted(recent.rows, 'row')} {_days(recent)}",
+        f"Figures that need labels are of the {counted(window.rows, 'row')} {window.days}, whose labels are due",
+        f"{subject} the {counted(recent.rows, 'row')} {recent.days}",
     ]
-
-
-def _days(window: WindowRow) -> str:
-    return f"from {window.first} to {window.last}" if window.first else f"up to {window.last}"
-
-
-def short_causes(result: Result) -> list[str]:
-    """Problems without their examples, which the page lists further down, and then the breaches."""
-    problems = [problem.summary or problem.message for problem in result.problems]
-    return problems + [verdict.message for verdict in condensed(result.breaches)]
 
 
 def _was_measured(result: Result) -> bool:

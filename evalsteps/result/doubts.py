@@ -117,5 +117,7 @@ def as_notes(notes: Iterable[Note]) -> tuple[Note, ...]:
 def found_in(source: RowSource, notes: Iterable[Note]) -> list[Note]:
     """The notes, with each doubt confined to those rows. A message about the reference says so."""
     prefix = "reference: " if source == "reference" else ""
-    found = [replace(note, message=prefix + note.message) for note in notes]
+    found = [
+        replace(note, message=prefix + note.message, summary=note.summary and prefix + note.summary) for note in notes
+    ]
     return [replace(note, sources=frozenset({source})) if isinstance(note, Doubt) else note for note in found]

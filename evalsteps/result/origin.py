@@ -20,6 +20,7 @@ class Note:
     code: str
     message: str
     is_doubt: bool | None = optional()
+    summary: str | None = optional()  # the message without the cells that it quotes, where it quotes any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +43,10 @@ class WindowRow:
     last: str | None
     rows: int
     rows_outside: int
+
+    @property
+    def days(self) -> str:
+        return f"from {self.first} to {self.last}" if self.first else f"up to {self.last}"
 
 
 @dataclass(frozen=True, kw_only=True)

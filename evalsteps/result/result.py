@@ -112,9 +112,20 @@ class Result(ResultFields):
         ]
 
     @property
+    def causes_without_cells(self) -> list[str]:
+        """For whatever leaves the run's own files, since a problem's examples may be customers' data."""
+        return [problem.without_cells for problem in self.problems] + self.causes[len(self.problems) :]
+
+    @property
     def reason(self) -> str:
         """Why the status is what it is, in a sentence or a few."""
-        causes = self.causes
+        return self._in_brief(self.causes)
+
+    @property
+    def reason_without_cells(self) -> str:
+        return self._in_brief(self.causes_without_cells)
+
+    def _in_brief(self, causes: list[str]) -> str:
         if not causes:
             return one_line(self._what_passed())
         sentences = [cause if cause.endswith("?") else cause.rstrip(".") + "." for cause in causes[:_CAUSES_IN_REASON]]
@@ -226,7 +237,7 @@ class Result(ResultFields):
         return Result(replace(ResultFields(**_values_of(self)), trend=trend, notes=all_notes))
 
     def raise_for_status(self) -> None:
-        """Raises GateFailed or InvalidData, which carry this result, unless it passed."""
+        """Raises GateFailed or InvalidData, which carry this result, unless it passed. Their text quotes no cell."""
         if self.status == "error":
             raise RunError(self.reason)
         if self.status == "fail":
@@ -249,7 +260,7 @@ class Rejected(EvalstepsError):
         self.result = result
 
     def __str__(self) -> str:
-        return self.result.reason
+        return self.result.reason_without_cells  # Prefect and error trackers store an exception's text
 
 
 class GateFailed(Rejected):

@@ -13,10 +13,15 @@ class BadData(Exception):
         super().__init__(*problems)
         self.problems = problems
 
+    def __str__(self) -> str:
+        return " ".join(problem.without_cells for problem in self.problems[:3])
 
-def bad_data(message: str, column: str | None = None, *, code: str = "unreadable") -> BadData:
-    """One problem that is not about single rows."""
-    return BadData(Problem(column, 1, (), message, code))
+
+def bad_data(
+    message: str, column: str | None = None, *, code: str = "unreadable", summary: str | None = None
+) -> BadData:
+    """One problem that is not about single rows. A message that quotes a cell needs a `summary` that does not."""
+    return BadData(Problem(column, 1, (), message, code, summary))
 
 
 @contextmanager

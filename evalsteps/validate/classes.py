@@ -130,11 +130,12 @@ def _in_two_cases(column: str, spellings: Spellings, settings: ClassSettings) ->
             cases.setdefault(settings.rule.key(text), set()).add(canonical(text))
     doubtful = sorted(sorted(texts) for texts in cases.values() if len(texts) > 1)
     if doubtful:
-        message = (
-            f"{column} holds {listing(doubtful[0])}, which differ only in letter case; under [data], set "
-            "match_case = true if they are different classes, or match_case = false if they are one"
+        rest = (
+            "differ only in letter case; under [data], set match_case = true if they are different classes, or "
+            "match_case = false if they are one"
         )
-        yield Problem(column, 1, (), message, "ambiguous_case")
+        message = f"{column} holds {listing(doubtful[0])}, which {rest}"
+        yield Problem(column, 1, (), message, "ambiguous_case", f"{column} holds values that {rest}")
 
 
 def _grouped(spellings: Spellings, keyed: Classes, declared: Iterable[str] = ()) -> dict[str, list[str]]:
@@ -170,7 +171,8 @@ def _two_classes(settings: ClassSettings, keyed: Classes, labels: Spellings, pre
     if doubt := _doubt_about_positive(settings, positive, labelled):
         # Every value passes as a class, so that this problem is not buried under its consequences.
         anything = replace(keyed, names=("", ""), codes=dict.fromkeys([*labelled, *predicted], 0))
-        return FoundClasses(anything, [Problem(settings.label, 1, (), doubt, "positive_unknown")])
+        summary = f"{settings.label}: no label is {stated!r}; set positive under [data] to the class of the score"
+        return FoundClasses(anything, [Problem(settings.label, 1, (), doubt, "positive_unknown", summary)])
 
     candidates = [*others, *(key for key in predicted if key not in (positive, "0", "1"))]
     if settings.positive is None:
@@ -234,7 +236,9 @@ def _many_classes(settings: ClassSettings, keyed: Classes, labels: Spellings, pr
         spelled = listing(texts[0] for texts in predicted.values())
         messages.append(f"no prediction ({spelled}) is a class of the labels ({listing(labels)})")
     classes = replace(keyed, names=tuple(names), codes=codes, complaint=f"with a value other than {listing(names, 12)}")
-    return FoundClasses(classes, [Problem(settings.label, 1, (), each, "unclear_classes") for each in messages], notes)
+    summary = f"{settings.label}: the classes do not fit the predictions or the config"
+    problems = [Problem(settings.label, 1, (), each, "unclear_classes", summary) for each in messages]
+    return FoundClasses(classes, problems, notes)
 
 
 def natural(text: str | None) -> tuple[int, float, str]:

@@ -91,7 +91,8 @@ def _month_is_first(dates: Iterable[re.Match[str]], name: str) -> bool:
         doubt = f"{doubtful.string!r} may have the day or the month first"
     mark = doubtful["mark"]
     advice = f'set date_format = "%d{mark}%m{mark}%Y" or "%m{mark}%d{mark}%Y" under [data]'
-    raise bad_data(f"{name}: {doubt}; {advice}", name, code="ambiguous_dates")
+    summary = f"{name}: the dates do not tell day from month; {advice}"
+    raise bad_data(f"{name}: {doubt}; {advice}", name, code="ambiguous_dates", summary=summary)
 
 
 def _unambiguous(text: str) -> datetime.date:

@@ -168,9 +168,8 @@ class LabelJoin:
         first_cells = predictions.row_groups[0].read(self.on).values()
         first = cell_text([as_join_key(cells.head(1), by_value=False) for cells in first_cells], 0)
         message = f"{counted(count, 'label')} matched no prediction by {', '.join(self.on)}"
-        return Note(
-            "unmatched_labels", f"{message}, such as {listing(examples[:3])}. The first prediction has {first!r}."
-        )
+        examples_of_both = f"such as {listing(examples[:3])}. The first prediction has {first!r}."
+        return Note("unmatched_labels", f"{message}, {examples_of_both}", summary=f"{message}.")
 
 
 def _as_value(cells: pl.Series) -> pl.Series:

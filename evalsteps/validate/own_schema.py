@@ -95,7 +95,10 @@ def _findings(schema: pa.DataFrameSchema, dataset: Dataset, lazy_batch: LazyBatc
     for failure in failures(pl.DataFrame(typed), schema):
         column_name = ", ".join(failure.columns) or None
         if failure.rows is None:
-            yield Problem(column_name, 1, (), failure.what, failure.code)
+            # pandera's own words, or those of a check that raised, may quote a cell.
+            is_foreign = failure.code == "schema_mismatch"
+            summary = f"{column_name or 'the table'} does not fit the schema" if is_foreign else None
+            yield Problem(column_name, 1, (), failure.what, failure.code, summary)
         else:
             shown = [cells[name] for name in failure.columns if name in cells]
             yield fault_at(column_name, failure.what, failure.rows, shown, lazy_batch, code=failure.code)

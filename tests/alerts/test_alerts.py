@@ -14,7 +14,7 @@ from evalsteps.pipeline.follow_up import follow_up, is_back_dated, read_for_audi
 from evalsteps.result import error_result
 from evalsteps.validate.window import today
 
-from helpers import cells, write_audit
+from helpers import binary, cells, write_audit
 from services import smtp_server, unused_port
 
 pytestmark = pytest.mark.usefixtures("no_pauses")
@@ -22,6 +22,7 @@ GATES = [{"metric": "recall", "min": 0.7}, {"metric": "precision", "min": 0.7, "
 GOOD, WARNING = cells(tp=90, fn=10, tn=100), cells(tp=90, fn=10, fp=100)
 BAD, WORSE = cells(tp=50, fn=50, tn=100), cells(tp=40, fn=60, tn=100)
 INVALID = GOOD.with_columns(p=7.0)
+REFUSED = "the service refused it, or could not be reached"
 
 
 @pytest.fixture
@@ -189,6 +190,53 @@ def test_of_two_urls_in_a_variable_only_the_refusing_one_is_tried_again(audit, r
     receiver.refusals["/team"] = 2
     assert audit(BAD) == []
     assert titles(receiver) == titles(receiver, "/team") == ["failed"]
+
+
+def test_each_url_is_remembered_on_its_own(audit, receiver, monkeypatch):
+    monkeypatch.setenv("OPS", f"json://{receiver.address}/ops-secret, json://{receiver.address}/team")
+    audit(BAD)
+    receiver.refusals["/team"] = 6
+    assert audit(GOOD) == audit(GOOD) == ["the alert to OPS[2] was not delivered: " + REFUSED]
+    audit(BAD)
+    assert (titles(receiver), titles(receiver, "/team")) == (["failed", "all clear", "failed"], ["failed"] * 2)
+
+
+def test_a_url_that_takes_anothers_place_hears_how_things_stand(audit, receiver, monkeypatch):
+    for path, rows in (("/a", GOOD), ("/b", GOOD), ("/b", BAD), ("/c", BAD), ("/d", GOOD), ("/d", GOOD)):
+        monkeypatch.setenv("OPS", f"json://{receiver.address}{path}")
+        audit(rows)
+    assert [titles(receiver, path) for path in ("/a", "/b", "/c", "/d")] == [[], ["failed"], ["failed"], ["all clear"]]
+
+
+@pytest.mark.parametrize("runs_until_recovery", [0, 1])
+def test_an_entry_for_a_whole_channel_stands_for_each_of_its_urls(runs_until_recovery, audit, receiver, monkeypatch):
+    monkeypatch.setenv("OPS", f"json://{receiver.address}/ops-secret, json://{receiver.address}/team")
+    entry = {"breaches": FIRST_RELEASE[0][1], "at": time.time(), "by_code": True, "wrong_on": "2026-01-05"}
+    Path(".evalsteps/weekly").mkdir(parents=True)
+    Path(".evalsteps/weekly/alerts.json").write_text(json.dumps({"OPS": entry}))
+    for rows in [BAD] * runs_until_recovery + [GOOD, GOOD]:
+        audit(rows)
+    assert titles(receiver) == titles(receiver, "/team") == ["all clear"]
+
+
+@pytest.mark.parametrize("lost", ["audit.toml", "base.toml"])
+def test_a_deleted_config_or_base_is_heard_of_and_so_is_its_return(lost, audit, receiver):
+    Path("base.toml").write_text('[history]\npath = "runs"\n[[alerts]]\nurl_env = "OPS"\n')
+    audit(GOOD, alerts=(), extends="base.toml")
+    Path(lost).rename("aside")
+    assert alert_on_error(Path("audit.toml"), ConfigError("it is gone")) == []
+    Path("aside").rename(lost)
+    audit(GOOD, alerts=(), extends="base.toml")
+    assert titles(receiver) == ["could not run", "all clear"]
+
+
+def test_a_message_has_the_days_of_its_rows_and_a_rule_that_can_be_pasted(audit, receiver):
+    day = today(read_for_audit(write_audit(Path(), None)))
+    rows = binary(4000).with_columns(age=pl.int_range(pl.len()) % 60, at=day)
+    rows = rows.with_columns(p=pl.when(pl.col("age") < 14).then(1 - pl.col("y")).otherwise("p"))
+    audit(rows, data={"time": "at", "window": "7d"}, explain={"columns": ["age"]})
+    said = json.loads(receiver.at("/ops-secret")[0])["message"]
+    assert f"Rows from {day - datetime.timedelta(6)} to {day}." in said and " age < 14:" in said
 
 
 def test_the_heartbeat_follows_every_verdict_and_nothing_else(audit, receiver):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from urllib.parse import parse_qs
 
 import pytest
+import requests
 from apprise import plugins
 from prefect.blocks import notifications as blocks
 
@@ -132,6 +133,43 @@ def test_the_all_clear_closes_by_alias(channel, send, receiver):
     receiver.refusals[close] = 1
     with pytest.raises(RunError, match="HTTP 500"):
         send(channel, CLEAR)
+
+
+@pytest.mark.parametrize(
+    "channel",
+    ["opsgenie://key/#a/#b", "jira://key/#a/#b", lambda: blocks.OpsgenieWebhook(apikey="key", target_team=["a", "b"])],
+)
+def test_every_responder_is_paged_by_one_request(channel, send):
+    (sent,) = send(channel, FAILED)
+    assert sorted(each["name"] for each in sent["responders"]) == ["a", "b"]
+
+
+@pytest.mark.parametrize(("settings", "severity"), [({}, "critical"), ({"notify_type": "warning"}, "warning")])
+def test_a_saved_pagerduty_block_sends_a_failure_as_one(settings, severity, send):
+    saved = blocks.PagerDutyWebHook(integration_key="routing", api_key="key", **settings).model_dump()
+    (sent,) = send(lambda: blocks.PagerDutyWebHook(**saved), FAILED)
+    assert sent["payload"]["severity"] == severity
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "workflows://{here}/workflow/signature",
+        "gchat://space/key/token",
+        f"wxteams://{'t' * 80}",
+        "rocket://hook/token@{here}/#ops",
+    ],
+)
+def test_a_chat_that_reads_markdown_gets_the_link_whole(url, send, receiver, monkeypatch):
+    on_its_way = requests.Session.request
+    here = f"http://{receiver.address}/api"
+    monkeypatch.setattr(
+        requests.Session, "request", lambda self, method, url, **rest: on_its_way(self, method, here, **rest)
+    )
+    link = "https://audits.example.com/a-b/2026-03-02_20260302T060000123456Z_0a1b2c3d/report.html"
+    send(url, replace(WARNING, report=link))
+    ((_, body),) = receiver.taken
+    assert link in body and "\\\\" not in body
 
 
 def test_the_users_own_key_and_action_are_kept(send, receiver):

@@ -10,6 +10,7 @@ import sys
 import threading
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from helpers import EVALSTEPS, cells, eventually, process, write_audit
@@ -36,7 +37,7 @@ def python(program):
     [
         (GOOD, 0, "pass", "Completed", ""),
         (BAD, 1, "fail", "Failed", "recall"),
-        (GOOD.with_columns(p=7.0), 3, "invalid", "Failed", "row 1"),
+        (GOOD.with_columns(p=pl.lit("planted@example.com")), 3, "invalid", "Failed", "200 rows"),
     ],
 )
 def test_a_run_leaves_its_state_artifact_event_and_record(rows, code, status, state, reason, prefect, tmp_path):
@@ -59,6 +60,8 @@ def test_a_run_leaves_its_state_artifact_event_and_record(rows, code, status, st
         return {each["name"].split("-")[0] for each in found}
 
     eventually(lambda: tasks() >= {"load", "validate", "report", "record"})
+    assert ("planted" in done.stdout) == (status == "invalid")
+    assert not [file for file in prefect.home.rglob("*") if file.is_file() and b"planted" in file.read_bytes()]
 
 
 def test_a_run_completes_though_its_labels_cannot_be_reached(prefect, tmp_path):
@@ -174,9 +177,10 @@ def test_sigterm_ends_a_run_that_waits_for_a_channel_and_the_others_hear_once(pr
     config = write_audit(tmp_path, BAD, name="stuck", gates=GATES, alerts=[{"url_env": "STUCK"}, {"url_env": "OPS"}])
     channels = {"STUCK": f"json://{receiver.address}/stuck", "OPS": f"json://{receiver.address}/ops"}
     receiver.trickling.add("/stuck")
+    state = Path(".evalsteps/stuck/alerts.json")
     child = subprocess.Popen([*EVALSTEPS, "run", config], env=os.environ | channels)
     try:
-        eventually(lambda: receiver.at("/stuck") and Path(".evalsteps/stuck/alerts.json").exists())
+        eventually(lambda: receiver.at("/stuck") and not json.loads(state.read_text())["OPS"]["is_unsure"])
         child.terminate()
         assert child.wait(180) == 128 + signal.SIGTERM
     finally:

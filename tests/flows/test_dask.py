@@ -4,6 +4,9 @@ import io
 import json
 import os
 import signal
+import subprocess
+import sys
+import threading
 
 import polars as pl
 import pytest
@@ -15,6 +18,7 @@ from evalsteps.flows.cluster import dask_workers
 from evalsteps.pipeline.steps import run_steps
 
 from helpers import asking, binary, complaint, figures, judged, process, same, settings, value, write_audit
+from services import unused_port
 
 pytestmark = pytest.mark.xdist_group("prefect")
 ROWS = binary(3000, digits=4)
@@ -50,6 +54,21 @@ def test_the_figures_are_those_of_one_machine(data, cluster, shrink):
     expected = figures(judged(ROWS, data, **SECTIONS))
     shrink(500)
     same(figures(on(cluster, data=data)), expected)
+
+
+def test_a_scheduler_that_dies_is_no_bug_of_ours():
+    address = f"tcp://127.0.0.1:{unused_port()}"
+    command = [sys.executable, "-m", "distributed.cli.dask_scheduler", "--host", address, "--no-dashboard"]
+    with subprocess.Popen([*command, "--dashboard-address", "127.0.0.1:0"]) as scheduler:
+        try:
+            with dask_workers(address) as workers:
+                workers.client._timeout = 1  # for which it tries to connect again, in place of 30 seconds
+                threading.Timer(1, scheduler.kill).start()
+                for _ in range(2):  # while it is waited for, and afterwards
+                    with pytest.raises(RunError, match="scheduler has stopped"):
+                        list(workers.map(abs, [1, 2], "Waiting"))
+        finally:
+            scheduler.kill()
 
 
 def test_a_filter_keeps_the_rows_that_it_does_on_one_machine(cluster, shrink):

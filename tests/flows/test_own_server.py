@@ -5,14 +5,14 @@ import os
 import re
 import signal
 import subprocess
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
 import psutil
 import pytest
 
-from helpers import EVALSTEPS, cells, eventually, process, write_audit
+from helpers import EVALSTEPS, cells, eventually, kill_all, process, running, write_audit
 from services import http_receiver, prefect_api, unused_port
 
 pytestmark = pytest.mark.xdist_group("own server")
@@ -33,26 +33,6 @@ def dawdle(_):
     return True
 Slow = pa.DataFrameSchema(checks=pa.Check(dawdle))
 """
-
-
-@contextmanager
-def running(*arguments, **variables):
-    with open("said", "w") as said:
-        child = psutil.Popen(
-            [*EVALSTEPS, *arguments], stdout=said, stderr=subprocess.STDOUT, env=os.environ | variables
-        )
-    try:
-        yield child
-    finally:
-        if child.poll() is None:
-            kill_all(child)
-
-
-def kill_all(child):
-    for each in [child, *child.children(recursive=True)]:
-        with suppress(psutil.NoSuchProcess):
-            each.kill()
-    child.wait()
 
 
 def server_of(child):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from evalsteps.analyses.drift.bins import DriftBins, Ranges, Unbinned
+from evalsteps.analyses.drift.bins import Categories, DriftBins, Ranges, Unbinned
 from evalsteps.analyses.drift.fit import DriftBinsFit, refuse_strays
 from evalsteps.analyses.drift.watched import metrics_of, recent_population, reference_population, watched_columns
 from evalsteps.config import Config
@@ -140,11 +140,17 @@ def _weights(measurement: Measurement, column: str) -> Array:
 
 
 def _histogram(column: str, bins: DriftBins, current: Array, reference: Array) -> DriftHistogram:
-    """The bins that moved most, in their own order."""
-    current, reference = ratio(current, current.sum()), ratio(reference, reference.sum())
+    """The bins that moved most, in their own order. Values that must not be quoted share one."""
+    current, reference, names = ratio(current, current.sum()), ratio(reference, reference.sum()), bins.names
+    if isinstance(bins, Categories) and bins.unquoted:
+        *others, last = sorted(bins.unquoted)
+        names[last] = "(other values)"
+        for shares in (current, reference):
+            shares[last] += shares[others].sum()
+            shares[others] = 0
     filled = np.flatnonzero(current + reference > 0)
     moved_most = filled[np.argsort(-abs(current - reference)[filled], kind="stable")]
-    shown, names = np.sort(moved_most[:BINS_SHOWN]), bins.names
+    shown = np.sort(moved_most[:BINS_SHOWN])
     return DriftHistogram(
         column=column,
         bins=tuple(names[place] for place in shown),

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from evalsteps.analyses import quoting
 from evalsteps.analyses.drift.scales import Scale, factorized
 from evalsteps.load.numbers import parse_text
 from evalsteps.metrics.drift import EMPTY, SEEN, UNSEEN
@@ -64,6 +65,7 @@ class Categories(DriftBins):
     """A bin for each, and one for new values that are too many for that."""
 
     categories: tuple[str, ...]
+    unquoted: frozenset[int]  # the bins whose value a result must not show
     known: frozenset[str]  # those of the reference, in their canonical spelling
     are_numbers: bool  # then NA is an empty cell, and not a category
 
@@ -103,6 +105,7 @@ class Ranges(DriftBins):
     infinities: frozenset[float]  # those that the reference has
     recent_scale: Scale  # each source may have its own decimal mark, or form of date
     reference_scale: Scale
+    is_named: bool  # by the config
     known_strays: tuple[str, ...] | None  # the reference's, or None if they are too many to tell new ones from
 
     @property
@@ -115,10 +118,15 @@ class Ranges(DriftBins):
 
     @property
     def names(self) -> list[str]:
-        shown, names = self.reference_scale.shown, []
+        shown, names = self._shown, []
         for edge, next_float in zip(self.edges, np.nextafter(self.edges, np.inf), strict=True):
             names.append(f"below {shown(next_float)}" if next_float in self.edges else f"up to {shown(edge)}")
         return [*names, f"above {shown(self.edges[-1])}", f"(not {self.reference_scale.noun})", "(empty)"]
+
+    def _shown(self, edge: float) -> str:
+        """An edge is often a cell's value, so a long one is rounded."""
+        is_long = abs(edge) >= quoting.LONG and not self.is_named
+        return self.reference_scale.shown(float(f"{edge:.4g}") if is_long else edge)
 
     def place(self, cells: pl.Series, in_reference: bool) -> Placed:
         values, unreadable = (self.reference_scale if in_reference else self.recent_scale).read(cells)

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from evalsteps.analyses import quoting
 from evalsteps.analyses.drift.bins import Categories, DriftBins, Ranges, Unbinned, edges_of
 from evalsteps.analyses.drift.scales import Days, Numbers, Scale
 from evalsteps.analyses.drift.survey import (
@@ -44,6 +45,7 @@ class Watched:
     is_score: bool
     is_categorical: bool
     must_be_binned: bool  # the config names it for that, so it is never left out
+    is_named: bool  # the config asks for its values, so they may be quoted
     is_strict: bool  # only a psi gate watches it: its absence, or a cell of another kind, makes the data invalid
 
 
@@ -75,10 +77,10 @@ class DriftBinsFit(Fit[Mapping[str, DriftBins]]):
             if _is_an_id(watched[column], found):
                 bins[column] = Unbinned("ids", are_numbers=True)
             elif _has_ranges(watched[column], found):
-                bins[column] = _ranges(found, recent_scales[column], scales[column])
+                bins[column] = _ranges(watched[column], found, recent_scales[column], scales[column])
             elif not _is_mostly_readable(found):
                 not_numbers.append(column)
-        bins |= self._of_days(not_numbers, recent, passes)
+        bins |= self._of_days({column: watched[column] for column in not_numbers}, recent, passes)
 
         looks = {column: Spellings.of for column in watched if column not in bins}
         before, now = survey(passes, looks), survey(recent, looks)
@@ -86,7 +88,7 @@ class DriftBinsFit(Fit[Mapping[str, DriftBins]]):
             bins[column] = _categories(watched[column], before[column], now[column], column not in with_words)
         return {column: bins[column] for column in watched}
 
-    def _of_days(self, columns: Collection[str], recent: Passes, reference: Passes) -> dict[str, Ranges]:
+    def _of_days(self, columns: Mapping[str, Watched], recent: Passes, reference: Passes) -> dict[str, Ranges]:
         """Of those columns that hold dates."""
         settings = Data(label="label", timezone=self.data_settings.timezone)  # date_format is the time column's
         look = partial(DayTexts.of, settings)
@@ -100,7 +102,7 @@ class DriftBinsFit(Fit[Mapping[str, DriftBins]]):
             # If the data alone cannot tell day from month, it is taken to be written as the reference is.
             both = now[column].merge(before[column])
             if recent_scale := _days(column, settings, now[column]) or _days(column, settings, both):
-                bins[column] = _ranges(found, recent_scale, scales[column])
+                bins[column] = _ranges(columns[column], found, recent_scale, scales[column])
         return bins
 
 
@@ -151,7 +153,7 @@ def _are_mostly_distinct(distinct: int, cells: int) -> bool:
     return distinct > max(FEW_TEXTS, cells / 2)
 
 
-def _ranges(found: Ordered, recent_scale: Scale, reference_scale: Scale) -> Ranges:
+def _ranges(watched: Watched, found: Ordered, recent_scale: Scale, reference_scale: Scale) -> Ranges:
     return Ranges(
         edges=edges_of(*found.in_order),
         least=found.least,
@@ -159,6 +161,7 @@ def _ranges(found: Ordered, recent_scale: Scale, reference_scale: Scale) -> Rang
         infinities=found.infinities,
         recent_scale=recent_scale,
         reference_scale=reference_scale,
+        is_named=watched.is_named,
         known_strays=tuple(sorted(found.strays.texts)) if len(found.strays.texts) <= MAX_CATEGORIES else None,
     )
 
@@ -180,8 +183,17 @@ def _categories(watched: Watched, before: Spellings, now: Spellings, are_numbers
         raise bad_data(message, watched.column, code="too_many_categories")
     # A flood of new values is drift, and must not take the column out of sight. They share one bin.
     is_flooded = len(spellings) > MAX_CATEGORIES
+    categories = tuple(sorted(set(one_spelling_each(known if is_flooded else spellings).values())))
+    common = {
+        canonical(text)
+        for text in spellings
+        if quoting.is_harmless(len(spellings), max(before.rows[text], now.rows[text]))
+    }
     return Categories(
-        categories=tuple(sorted(set(one_spelling_each(known if is_flooded else spellings).values()))),
+        categories=categories,
+        unquoted=frozenset(
+            place for place, text in enumerate(categories) if not watched.is_named and canonical(text) not in common
+        ),
         known=frozenset(map(canonical, known)),
         are_numbers=are_numbers,
     )

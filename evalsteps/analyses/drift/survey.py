@@ -1,13 +1,15 @@
 """Looks at many watched columns in one pass. What is found of each merges from batch to batch."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
+from evalsteps.analyses import quoting
 from evalsteps.analyses.drift.scales import Scale
 from evalsteps.config.roles import WEIGHT, feature_key
 from evalsteps.config.sections import Data
@@ -75,17 +77,24 @@ class Spellings:
 
     texts: frozenset[str]
     filled: int  # cells
+    rows: Counter[str] = field(default_factory=Counter)  # of each text; complete while they are few enough to quote
 
     @classmethod
     def of(cls, cells: pl.Series, weights: Array | None = None) -> Self:
         counted = cells.rename("cell").value_counts()
         texts = parse_text(counted["cell"])
         filled = counted["count"].filter(texts.is_not_null()).sum()
-        return cls(frozenset(texts.drop_nulls().unique().head(2 * MAX_CATEGORIES)), int(filled))
+        distinct = frozenset(texts.drop_nulls().unique().head(2 * MAX_CATEGORIES))
+        rows: Counter[str] = Counter()
+        if len(distinct) <= quoting.MOST_CATEGORIES:
+            for text, count in zip(texts, counted["count"], strict=True):
+                rows[text] += count
+        return cls(distinct, int(filled), rows)
 
     def merge(self, other: Self) -> Self:
         texts = self.texts if len(self.texts) >= 2 * MAX_CATEGORIES else self.texts | other.texts
-        return type(self)(texts, self.filled + other.filled)
+        rows = self.rows + other.rows if len(texts) <= quoting.MOST_CATEGORIES else Counter()
+        return type(self)(texts, self.filled + other.filled, rows)
 
 
 @dataclass(frozen=True)

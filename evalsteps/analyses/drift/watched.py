@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from evalsteps.analyses.drift.fit import Watched
+from evalsteps.analyses.quoting import named_columns
 from evalsteps.config import Config
 from evalsteps.config.drift import DriftSettings
 from evalsteps.config.roles import (
@@ -34,6 +35,7 @@ def watched_columns(config: Config) -> tuple[Watched, ...]:
     settings = config.drift or DriftSettings()
     scores = {name for model in config.models.values() for name in (model.score, *(model.scores or {}).values())}
     categorical = set(map(folded, settings.categorical))
+    named = named_columns(config)
     found = []
     for column in dict.fromkeys([*drifting_columns(config), *config.drift_columns]):
         gated = _gated_families(config, column)
@@ -43,6 +45,7 @@ def watched_columns(config: Config) -> tuple[Watched, ...]:
             is_score=column in scores,
             is_categorical=is_categorical,
             must_be_binned=is_categorical or column in settings.listed or bool(gated - {drift.MISSING}),
+            is_named=folded(column) in named or bool(gated - {drift.MISSING}),
             is_strict=gated == {drift.PSI} and column not in config.drift_columns,
         )
         found.append(watched)

@@ -11,6 +11,7 @@ from evalsteps.analyses.explain.confirm import CHOOSING_BUCKETS, Group, interval
 from evalsteps.analyses.explain.passes import Key, Sample, Source
 from evalsteps.analyses.explain.search import FEWEST_ROWS, Candidate, Drawn, candidates
 from evalsteps.analyses.explain.segments import clauses_of, confirmed_segments, unreadable_columns
+from evalsteps.analyses.quoting import named_columns
 from evalsteps.config import Config
 from evalsteps.config.explain import explained_metric, explaining_columns
 from evalsteps.engine.measure import Measurement, Measurements
@@ -41,6 +42,7 @@ def explain_for(config: Config) -> Analysis | None:
         metric=explained_metric(config),
         columns=tuple(explaining_columns(config)),
         categorical=frozenset(map(folded, config.drift.categorical if config.drift else ())),
+        named=named_columns(config),
         outputs=frozenset(name for name in explaining_columns(config) if folded(name) in map(folded, outputs)),
     )
 
@@ -51,6 +53,7 @@ class Explain(Analysis):
     metric: str
     columns: tuple[str, ...]
     categorical: frozenset[str]
+    named: frozenset[str]  # those whose values may be quoted
     outputs: frozenset[str]  # the models' own columns. That errors lie near the threshold is true, and no cause.
 
     def findings(self, measurements: Measurements) -> Findings:
@@ -113,7 +116,7 @@ class Explain(Analysis):
         for column in samples[0].cells:
             try:
                 cells = [sample.cells[column] for sample in samples]
-                bins[column] = bins_of(column, cells, is_categorical=folded(column) in self.categorical)
+                bins[column] = bins_of(column, cells, folded(column) in self.categorical, folded(column) in self.named)
             except Unusable as reason:
                 unusable[column] = str(reason)
         return bins, unusable

@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from evalsteps.analyses import quoting
 from evalsteps.load.numbers import gather_clues, parse_numbers, parse_text, settle_mark
 from evalsteps.support.arrays import Array, Ints
 from evalsteps.support.bad_data import BadData
@@ -172,13 +173,13 @@ class Categories(Bins):
         return f"{self.name} == {value.lower() if value.isalpha() else canonical(value)}"
 
 
-def bins_of(column: str, samples: Sequence[pl.Series], is_categorical: bool) -> Bins:
-    """From a sample of each source. Raises Unusable."""
+def bins_of(column: str, samples: Sequence[pl.Series], is_categorical: bool, is_named: bool) -> Bins:
+    """From a sample of each source. Raises Unusable. Unless the config names the column, no rule quotes a person."""
     if any(cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object) for cells in samples):
         raise Unusable("holds neither numbers nor text")
-    if not is_categorical and (ranges := _ranges_of(column, samples)):
+    if not is_categorical and (ranges := _ranges_of(column, samples, is_named)):
         return ranges
-    return _categories_of(column, samples)
+    return _categories_of(column, samples, is_named)
 
 
 def _as_numbers(cells: pl.Series, mark: str) -> tuple[pl.Series, pl.Series | None]:
@@ -203,7 +204,7 @@ def _decimal_mark(column: str, cells: pl.Series) -> str | None:
         return None
 
 
-def _ranges_of(column: str, samples: Sequence[pl.Series]) -> Ranges | None:
+def _ranges_of(column: str, samples: Sequence[pl.Series], is_named: bool) -> Ranges | None:
     marks, parts, has_words = [], [], False
     for cells in samples:
         # Most columns of text show it in their first cells, which spares parsing the rest.
@@ -223,6 +224,9 @@ def _ranges_of(column: str, samples: Sequence[pl.Series]) -> Ranges | None:
         return None
     starts = _starts(counts)
     is_alone = (np.diff(starts, append=len(values)) == 1) & (counts[starts] > 1)
+    if not is_named:
+        alone = zip(values[starts], counts[starts], strict=True)
+        is_alone &= [abs(value) < quoting.LONG or quoting.is_harmless(len(values), rows) for value, rows in alone]
     has_few = len(values) <= FEW_NUMBERS
     return Ranges(
         column=column,
@@ -262,7 +266,7 @@ def _roundest(below: float, value: float) -> float:
     return value
 
 
-def _categories_of(column: str, samples: Sequence[pl.Series]) -> Categories:
+def _categories_of(column: str, samples: Sequence[pl.Series], is_named: bool) -> Categories:
     spellings: Counter[str] = Counter()
     filled = 0
     for cells in samples:
@@ -279,6 +283,10 @@ def _categories_of(column: str, samples: Sequence[pl.Series]) -> Categories:
     is_mostly_unique = counts[values[0]] <= 2 and len(values) > FEW_NUMBERS
     if is_mostly_unique or sum(counts[value] for value in values) < filled / 2:
         raise Unusable(f"holds neither numbers alone nor at most {MOST_CATEGORIES:,} categories that repeat")
+    if not is_named:
+        values = [value for value in values if quoting.is_harmless(len(counts), counts[value])]
+    if not values:
+        raise Unusable("has many or rare values, which may name people; to use it, list it in explain.columns")
     are_truths = all(value.lower() in ("true", "false") for value in values)
     are_numbers = samples[0].dtype.is_numeric() and all(re.fullmatch(r"[-+.,e0-9]+", value) for value in values)
     return Categories(column=column, values=tuple(values), are_quoted=not (are_truths or are_numbers))

@@ -8,8 +8,9 @@ from evalsteps.load.request import Request
 from evalsteps.support.bad_data import bad_data
 from evalsteps.support.errors import ConfigError, RunError, TransientError
 
-Fault = Literal["missing", "wrong query", "lasting", "transient"]
+Fault = Literal["missing", "wrong query", "in the rows", "lasting", "transient"]
 
+_FROM_FIRST_QUOTE = re.compile(r"""["'(].*|(?<=[\s:])-?\d{4}.*""")
 _PASSWORD = re.compile(r"://[^:/]*:([^@]*)@")
 _SECRET_OPTION = re.compile(
     r"(?:pass|pwd|secret|token|key|credential)\w*=(?:\{(?P<braced>[^}]*)\}|(?P<plain>[^&]*))", re.IGNORECASE
@@ -23,7 +24,9 @@ def error_for(fault: Fault, cause: str, request: Request) -> Exception:
         return bad_data(f"{database}: {cause}", code="missing_table_or_column")
     if fault == "wrong query":
         return ConfigError(f"{request.section}.query: {cause}")
-    if fault == "lasting":
+    if fault == "in the rows":  # databases quote the cell at fault, and this message goes into alerts
+        cause = _FROM_FIRST_QUOTE.sub("...", cause)
+    if fault in ("in the rows", "lasting"):
         return RunError(f"cannot read from {database}: {cause}", code="database_refused")
     return TransientError(f"cannot read from {database}: {cause}", code="database_unreachable")
 

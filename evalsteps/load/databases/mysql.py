@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from evalsteps.load.databases import patience
 from evalsteps.load.databases.cells import Converter, as_column
 from evalsteps.load.databases.faults import Fault
 
@@ -18,6 +19,8 @@ _FAULTS: dict[Fault, tuple[int, ...]] = {
     "missing": (1054, 1109, 1146),
     # An ambiguous name, syntax, grouping, a subquery's shape, an unknown function, or a write.
     "wrong query": (1052, 1055, 1060, 1064, 1065, 1111, 1140, 1149, 1222, 1235, 1241, 1248, 1305, 1582, 1792),
+    # A value that is no number, date, text or JSON, or is out of range; or a function that raises.
+    "in the rows": (1292, 1300, 1366, 1367, 1411, 1525, 1644, 1690, 3140, 3141, 3156, 3854),
     # Too many connections, a shutdown, the network, locks, an interrupted query, or a lost server.
     "transient": (
         1040,
@@ -40,6 +43,8 @@ _FAULTS: dict[Fault, tuple[int, ...]] = {
 
 
 def fault_of(error: BaseException) -> Fault:
+    if isinstance(error, TimeoutError):
+        return "transient"
     number = getattr(error, "errno", None) or next(iter(error.args), None)
     return next((fault for fault, numbers in _FAULTS.items() if number in numbers), "lasting")
 
@@ -48,6 +53,9 @@ def start_session(connection: Any) -> datetime.tzinfo | None:
     """Makes it read-only, and gives its time zone if that has a name that leaves no doubt."""
     connection.exec_driver_sql("SET SESSION TRANSACTION READ ONLY")
     connection.rollback()  # it holds from the next transaction on
+    # The servers' default is a day or a year. A shorter limit is somebody's choice.
+    if connection.exec_driver_sql("SELECT @@lock_wait_timeout").scalar() >= 86_400:
+        connection.exec_driver_sql(f"SET SESSION lock_wait_timeout = {patience.FOR_A_LOCK}")
     name = connection.exec_driver_sql("SELECT IF(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone)").scalar()
     if re.fullmatch(r"[+-]\d\d:\d\d", name):
         return datetime.datetime.strptime(name, "%z").tzinfo

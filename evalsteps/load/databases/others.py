@@ -4,7 +4,7 @@ import re
 from contextlib import closing
 from typing import Any
 
-from evalsteps.load.databases import mysql
+from evalsteps.load.databases import mysql, patience
 from evalsteps.load.databases.cells import read_rows
 from evalsteps.load.databases.faults import Fault, error_for, told
 from evalsteps.load.databases.queries import Query
@@ -49,8 +49,9 @@ def read_with_sqlalchemy(url: str, query: Query, request: Request) -> LoadedPart
         raise ConfigError(f"{request.section}.query must be a single statement")
     engine = _engine(url, request)
     is_connected = False
+    seconds = patience.FOR_A_GREETING if engine.name in _MYSQL else patience.FOR_A_WAREHOUSE
     try:
-        with engine.connect() as connection:
+        with patience.within(seconds, engine.connect) as connection:
             is_connected = True
             return _read(connection, query, request)
     except (BadData, EvalstepsError):
@@ -138,6 +139,8 @@ def _fault_of(error: Exception, original: BaseException, is_connected: bool) -> 
         return "transient" if is_of_the_network and not (_REFUSED.search(said) or _MISSING.search(said)) else "lasting"
     if _MISSING.search(said):
         return "missing"
+    if "DataError" in kinds:
+        return "in the rows"
     if "ProgrammingError" in kinds or "syntax" in said.lower():
         return "lasting" if _REFUSED.search(said) else "wrong query"
     return "transient" if _PASSING.search(said) else "lasting"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from evalsteps.load.databases import patience
 from evalsteps.load.databases.faults import Fault, error_for, told
 from evalsteps.load.databases.queries import Query
 from evalsteps.load.dataset import LoadedPart
@@ -31,6 +32,7 @@ _FAULTS: dict[Fault, tuple[str, ...]] = {
     "missing": ("42P01", "42703"),
     "lasting": ("42501",),  # no privilege
     "wrong query": ("42", "25", "0A"),  # syntax, a write in a read-only transaction, an unsupported feature
+    "in the rows": ("22", "P0"),  # a value that cannot be converted, or a function that raises
     "transient": ("08", "40", "53", "55P03", "57", "58"),  # the connection, conflicts, resources, locks, a shutdown
 }
 # A failure to connect comes without a SQLSTATE. These are the words of libpq, the server and PgBouncer.
@@ -56,7 +58,7 @@ def read_postgres(url: str, query: Query, request: Request) -> LoadedPart:
     if not settings or "@" in address or not re.fullmatch(r"[\d,]*", settings.get("port", "")):
         variable = request.source.url_env
         raise ConfigError(f"{variable} is not a valid PostgreSQL URL; percent-encode any @ : / ? # % in its password")
-    settings = {"connect_timeout": 15, **settings, "client_encoding": "utf8"}
+    settings = {"connect_timeout": patience.FOR_A_GREETING, **settings, "client_encoding": "utf8"}
     # COPY takes no parameters, so the driver binds them on this side.
     text = query.written(lambda name: f"({sql.quote(request.parameters[name])})")
     try:
@@ -78,6 +80,8 @@ def _fault_of(state: str | None, said: str) -> Fault:
 def _copy_out(connection: Any, query: str, request: Request) -> LoadedPart:
     """COPY streams the rows as text, so NUMERIC loses nothing and memory stays flat."""
     connection.execute("SET LOCAL extra_float_digits = 3")
+    if connection.execute("SHOW lock_timeout").fetchone() == ("0",):  # unless the URL or the role sets a limit
+        connection.execute(f"SET LOCAL lock_timeout = '{patience.FOR_A_LOCK}s'")
     # Asking for binary results selects the protocol that refuses a second statement.
     described = connection.execute(f"SELECT * FROM (\n{query}\n) AS q LIMIT 0", binary=True).description
     header = [column.name for column in described]

@@ -7,14 +7,13 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qs, unquote
 
+from evalsteps.load.databases import patience
 from evalsteps.load.databases.cells import read_rows
 from evalsteps.load.databases.queries import Query
 from evalsteps.load.dataset import LoadedPart
 from evalsteps.load.request import Request
 from evalsteps.support.bad_data import bad_data
 from evalsteps.support.errors import ConfigError, TransientError
-
-SECONDS_FOR_A_LOCK = 30
 
 
 def read_sqlite(address: str, folder: Path, query: Query, request: Request) -> LoadedPart:
@@ -31,8 +30,8 @@ def read_sqlite(address: str, folder: Path, query: Query, request: Request) -> L
         # Slower, but it lets half an emoji through.
         return _read(path, query, request, partial(str, encoding="utf-8", errors="surrogatepass"))
     except UnicodeDecodeError as error:
-        cause = f"{path}: the query gives text that is not UTF-8 ({error.object[:40]!r})"
-        raise bad_data(cause, code="wrong_encoding") from None
+        cause = f"{path}: the query gives text that is not UTF-8"
+        raise bad_data(f"{cause} ({error.object[:40]!r})", code="wrong_encoding", summary=cause) from None
     except sqlite3.Error as error:
         kind = getattr(error, "sqlite_errorname", "")
         if kind.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
@@ -47,7 +46,7 @@ def read_sqlite(address: str, folder: Path, query: Query, request: Request) -> L
 
 def _read(path: Path, query: Query, request: Request, decode: Callable[[bytes], str]) -> LoadedPart:
     uri = f"{path.absolute().as_uri()}?mode=ro"
-    with closing(sqlite3.connect(uri, uri=True, timeout=SECONDS_FOR_A_LOCK)) as connection:
+    with closing(sqlite3.connect(uri, uri=True, timeout=patience.FOR_A_LOCK)) as connection:
         connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # or VACUUM INTO could still write a file
         connection.text_factory = decode
         days = {name: request.parameters[name].isoformat() for name in query.parameters}  # SQLite's dates are text

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Literal
 
 from evalsteps.support.cloud.connections import connected
+from evalsteps.support.cloud.objects import paced
 from evalsteps.support.errors import RunError
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 RENEW_SECONDS = 4.0
 DEAD_AFTER_SECONDS = 20.0
 POLL_SECONDS = 0.5
-_FREE = b"free"  # written rather than deleted: a delete has no condition, and needs a further permission
+_FREE = b"free"  # written rather than deleted: a delete has no condition
 
 
 @contextmanager
@@ -83,6 +84,10 @@ def _read(url: str) -> tuple[bytes, "UpdateVersion | Literal['create']"]:
 
 def _write(url: str, content: bytes, over: "UpdateVersion | Literal['create']") -> "UpdateVersion | None":
     """None if another run has written first."""
+    return paced(lambda: _write_once(url, content, over))
+
+
+def _write_once(url: str, content: bytes, over: "UpdateVersion | Literal['create']") -> "UpdateVersion | None":
     with connected(url) as (store, key):
         from obstore.exceptions import AlreadyExistsError, PreconditionError
 

@@ -2,19 +2,23 @@
 
 import errno
 import mimetypes
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from evalsteps.support.cloud.connections import connected
 from evalsteps.support.cloud.faults import Refusal
-from evalsteps.support.errors import file_changed
+from evalsteps.support.cloud.urls import split
+from evalsteps.support.errors import TransientError, file_changed
 
 if TYPE_CHECKING:
     from obstore import ObjectMeta
 
 _AT_ONCE = 16
+PAUSES = (1.1, 2.2)  # between tries at a write
+Written = TypeVar("Written")
 
 
 @dataclass(frozen=True)
@@ -105,9 +109,30 @@ def get(url: str) -> bytes:
 
 
 def put(url: str, content: bytes) -> None:
-    with connected(url) as (store, key):
-        kind = mimetypes.guess_type(key)[0] or "text/plain"
-        store.put(key, content, attributes={"Content-Type": kind}, use_multipart=False)
+    def write() -> None:
+        with connected(url) as (store, key):
+            kind = mimetypes.guess_type(key)[0] or "text/plain"
+            store.put(key, content, attributes={"Content-Type": kind}, use_multipart=False)
+
+    try:
+        paced(write)
+    except Refusal as refusal:
+        if refusal.is_forbidden and split(url)[0].cloud == "gcs":
+            rights = "writing needs the right storage.objects.create, and replacing storage.objects.delete too"
+            raise Refusal(f"{refusal}; {rights}", refusal.status) from None
+        raise
+
+
+def paced(write: Callable[[], Written]) -> Written:
+    """Google takes one write a second to an object, and obstore's own tries all fall within that second."""
+    for pause in PAUSES:
+        try:
+            return write()
+        except TransientError as error:
+            if error.code != "storage_busy":
+                raise
+        time.sleep(pause)
+    return write()
 
 
 def _object(bucket: str, found: "ObjectMeta") -> Object:
