@@ -17,7 +17,7 @@ from prefect.states import Failed
 
 from evalsteps.config import Config
 from evalsteps.flows.blocks import send_block
-from evalsteps.flows.crashes import abandon, report_crash, report_unfinished
+from evalsteps.flows.crashes import abandon, report_cancellation, report_crash, report_unfinished
 from evalsteps.flows.due import day_due
 from evalsteps.flows.server import some_server
 from evalsteps.flows.steps import as_task, leave_artifact, log_bug, slug
@@ -180,4 +180,11 @@ class _Audit(Flow[..., Any]):
 
 # A deployment finds the flow by its function's name. Retries are off: they would rerun a failed gate.
 _audit.__name__ = _audit.__qualname__ = "audit"
-audit = _Audit(_audit, name="audit", retries=0, persist_result=False, on_crashed=[report_crash])
+audit = _Audit(
+    _audit,
+    name="audit",
+    retries=0,
+    persist_result=False,
+    on_crashed=[report_crash],
+    on_cancellation=[report_cancellation],
+)

@@ -26,6 +26,13 @@ def report_crash(flow: Any, flow_run: FlowRun, state: Any) -> None:
         report_unfinished(flow_run, RunError(message, code="run_crashed"))
 
 
+def report_cancellation(flow: Any, flow_run: FlowRun, state: Any) -> None:
+    """A hook. The day's audit is missing whether `serve` was stopped, or someone cancelled the run."""
+    if flow_run.deployment_id:
+        message = "the run was cancelled, as it is when `serve` is stopped, so this day has no verdict"
+        report_unfinished(flow_run, RunError(message, code="run_cancelled"))
+
+
 def report_unfinished(run: FlowRun, error: RunError) -> None:
     """Without tasks, since the flow is over or stuck."""
     path, data, out = Path(run.parameters["config_path"]), run.parameters.get("data"), run.parameters.get("out")

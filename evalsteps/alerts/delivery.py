@@ -9,7 +9,7 @@ from evalsteps.alerts.receivers import Receiver, SendBlock, receivers_of
 from evalsteps.alerts.retries import try_repeatedly
 from evalsteps.alerts.signature import signature_of, still_open
 from evalsteps.alerts.state import State, mark_as_outdated, read_state, upgraded, write_state
-from evalsteps.alerts.text import message_for
+from evalsteps.alerts.text import as_still_open, message_for
 from evalsteps.config.auditing import Alert
 from evalsteps.config.spans import seconds
 from evalsteps.result import Result, error_result
@@ -46,7 +46,11 @@ def send_alerts(
             due = _mark_due(state, list(receivers.values()), result, failures, now)
 
         message = message_for(result, report, failures)
-        requests = {name: partial(try_repeatedly, partial(receivers[name].send, message)) for name in due}
+        requests = {}
+        for name in due:
+            is_open = message.is_all_clear and state[name].signature
+            send = partial(receivers[name].send, as_still_open(message) if is_open else message)
+            requests[name] = partial(try_repeatedly, send)
         for name, fault in side_by_side(requests):
             if fault:
                 faults.append(f"the alert to {name} was not delivered: {fault}")
@@ -68,8 +72,10 @@ def _mark_due(
         unsettled = still_open(heard.signature, result)
         if signature:
             heard = heard.found_wrong(min(result.as_of, today))
-        elif unsettled or result.as_of < min(heard.wrong_on, today):
-            continue  # a gate that is skipped does not clear its breach, nor a late run's pass a later day's
+        elif result.as_of < min(heard.wrong_on, today):
+            continue  # a late run's pass does not clear a later day's breach
+        elif unsettled and not heard.is_unsure and unsettled == heard.signature:
+            continue  # nor does a gate that is skipped clear its own
         news = tuple(sorted({*signature, *unsettled}))
         if heard.is_due(news, seconds(receiver.alert.repeat_after)):
             heard = heard.being_told(news)

@@ -20,7 +20,9 @@ def signature_of(result: Result) -> Signature:
 
 
 def still_open(heard: Signature, result: Result) -> Signature:
-    """Of the breaches that a channel has heard of, those whose gate now waits for labels: it has not recovered."""
+    """Of the breaches that a receiver has heard of, those whose gate this run did not judge: it has not recovered."""
+    if result.status in ("error", "invalid"):
+        return tuple(key for key in heard if key.startswith("[") and isinstance(json.loads(key)[1], dict))
     starts = tuple(json.dumps([each.name]).removesuffix("]") + ", {" for each in result.gates if each.labels_due)
     return tuple(key for key in heard if key.startswith(starts))
 

@@ -72,8 +72,12 @@ def read_state(store: Store, receivers: Sequence[Receiver]) -> tuple[State, bool
         stored = {each.name: _ANYTHING for each in receivers} | stored
         stored = {name: replace(heard, is_unsure=True) for name, heard in stored.items()}
     channels = {each.alert.channel for each in receivers}
-    # A channel that is left out of this run keeps its entries. A URL that has left its channel does not.
     others = {name: heard for name, heard in stored.items() if channel_of(name) not in channels}
+    # A URL that has left its channel during a breach may come back, and is then owed its all-clear.
+    present = {None, *(each.fingerprint for each in receivers)}
+    for name, heard in stored.items():
+        if name not in others and heard.fingerprint not in present and not heard.is_clear:
+            others[f"{channel_of(name)}[was {heard.fingerprint}]"] = heard
     own = {each.name: replace(_heard_by(each, stored), fingerprint=each.fingerprint) for each in receivers}
     return others | own, bool(stored)
 

@@ -50,6 +50,12 @@ def message_for(result: Result, report: str | None, failures: Sequence[Result] =
     return Message(result.name, result.as_of, headline, kind, causes or [result.reason], report, why, _days(result))
 
 
+def as_still_open(all_clear: Message) -> Message:
+    """For a receiver that heard of a breach, whose gate is now skipped."""
+    cause = "A gate that was breached now waits for labels, so it has not recovered."
+    return replace(all_clear, headline="still open", kind="warning", causes=[cause, *all_clear.causes])
+
+
 def _days(result: Result) -> str:
     window, recent = result.window, result.recent_window
     if window is None or window.last is None:

@@ -1,16 +1,25 @@
 """Which cells a result may quote. Results travel, and a column that is watched only under `*` may name people."""
 
+import numpy as np
+
 from evalsteps.config import Config
 from evalsteps.load.request import folded
+from evalsteps.support.arrays import Array
 
 MOST_CATEGORIES = 100
 FEWEST_ROWS = 20
-LONG = 1e6  # a number this large may be a telephone's or an account's
+LONG = 1e4  # a number this large may be a customer's or an account's
 
 
 def is_harmless(categories: int, rows: int) -> bool:
     """Whether a value that fills these rows, in a column with so many, describes a group and not a person."""
     return categories <= MOST_CATEGORIES and rows >= FEWEST_ROWS
+
+
+def shortened(values: Array) -> Array:
+    """Long numbers, cut down to three significant digits. Their order stays."""
+    step = 10.0 ** (np.floor(np.log10(np.maximum(abs(values), LONG))) - 2)
+    return np.where(abs(values) < LONG, values, np.floor(values / step) * step)
 
 
 def named_columns(config: Config) -> frozenset[str]:

@@ -4,6 +4,7 @@ import datetime
 import re
 import tomllib
 import zoneinfo
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,16 +20,16 @@ from evalsteps.support.errors import ConfigError
 _TABLE_HEADER = re.compile(r"\s*\[+\s*(\w+)\s*\]")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Salvaged:
     name: str
     is_named: bool  # or else the name is the file's stem
-    bases: list[Path]
+    bases: Sequence[Path] = ()
     history_path: str | None
     history_folder: Path  # where that path starts
     alerts: list[Alert]
     schedule: Schedule  # only when it is due
-    zone: datetime.tzinfo  # of its days
+    zone: datetime.tzinfo = datetime.UTC  # of its days
     compares_with_previous: bool
 
 

@@ -66,7 +66,7 @@ def withheld(verdict: Verdict, gate: Gate, found: Evidence) -> Verdict:
     if not by_code or not (verdict.status == "pass" or (verdict.status == "skipped" and found.is_starved)):
         return verdict
     if standing := sorted(by_code.keys() - set(gate.accept or ())):
-        causes = " ".join(by_code[code].message for code in standing)
+        causes = " ".join(by_code[code].without_cells for code in standing)
         accept = ", ".join(f'"{code}"' for code in sorted(by_code))
         message = f"{verdict.message} That figure is in doubt. {causes} To judge it anyway, set accept = [{accept}]."
         return replace(verdict, status="undefined", message=message)

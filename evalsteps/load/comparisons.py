@@ -1,16 +1,19 @@
 """Text that a formula compares a column with. A misspelt one matches no row, and would quietly zero a cost."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import polars as pl
 
 from evalsteps.load.numbers import parse_text
+from evalsteps.result import Note
 from evalsteps.schemas.problems import Problem
 from evalsteps.support.spellings import canonical, canonical_values, differ_in_decimals
 from evalsteps.support.words import listing, nearest, suggestion
 
 Seen = set[tuple[str, str]]  # a column, and a value as it is spelt there
+Noted = TypeVar("Noted", bound=Note)
 _FOR_A_HINT = 50
 
 
@@ -45,11 +48,10 @@ class TextTest:
     def resembles_a_value(self) -> bool:
         return nearest(self.text, self.values) is not None
 
-    @property
-    def matches_nothing(self) -> str:
-        # This reaches alerts, and the values of a column with many may name people.
-        hint = suggestion(self.text, self.values) if len(self.values) < _FOR_A_HINT else ""
-        return f"A formula compares {self.column} with {self.text!r}, which is in no row. {hint}".rstrip()
+    def matches_nothing(self, note: Noted) -> Noted:
+        """`note` with the words for that. Its hint is made of cells."""
+        summary = f"A formula compares {self.column} with {self.text!r}, which is in no row."
+        return replace(note, message=f"{summary} {suggestion(self.text, self.values)}".rstrip(), summary=summary)
 
     @property
     def misses_some(self) -> str:

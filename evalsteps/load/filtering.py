@@ -98,9 +98,9 @@ def _notes_on_texts(tests: Sequence[TextTest], row_filter: RowFilter) -> Iterato
         if test.near_misses:
             yield doubt("filter_near_miss", f"{row_filter.setting}: {test.misses_some}")
         elif not test.matches and (test.resembles_a_value or test.text not in row_filter.excluded_texts):
-            yield doubt("value_matches_nothing", test.matches_nothing)
+            yield test.matches_nothing(doubt("value_matches_nothing", ""))
         elif not test.matches:
-            yield Note("value_matches_nothing", test.matches_nothing)
+            yield test.matches_nothing(Note("value_matches_nothing", ""))
 
 
 def _name_of(row_filter: RowFilter) -> str:

@@ -20,7 +20,7 @@ from evalsteps.result import error_result
 from evalsteps.support.errors import EvalstepsError
 from evalsteps.support.files import write_atomically
 from evalsteps.support.local_state import local_file
-from evalsteps.support.storage import Folder
+from evalsteps.support.storage import Folder, Store
 
 
 def remember(path: Path, config: Config) -> None:
@@ -33,6 +33,7 @@ def remember(path: Path, config: Config) -> None:
         "history_folder": str(config.folder_of("history").absolute()),
         "alerts": [each.model_dump(exclude_none=True) for each in config.alerts],
         "schedule": config.schedule.model_dump(exclude_none=True),
+        "compares_with_previous": any(gate.versus == "previous" for gate in config.gates),
     }
     _memory_of(path).parent.mkdir(parents=True, exist_ok=True)
     write_atomically(_memory_of(path), json.dumps(kept).encode())
@@ -40,20 +41,32 @@ def remember(path: Path, config: Config) -> None:
 
 def last_known(path: Path) -> Salvaged:
     """What can be made out in the config now, and otherwise what it said when it last worked on this machine."""
-    found = salvage(path)
-    try:
-        kept = json.loads(_memory_of(path).read_bytes())
-        alerts, schedule = [Alert(**each) for each in kept["alerts"]], Schedule(**kept["schedule"])
-    except (OSError, ValueError):
+    found, kept = salvage(path), _remembered(path)
+    if kept is None or (found.is_named and found.name != kept.name):  # then another audit has taken the path
         return found
-    if not found.history_path:
-        found = replace(found, history_path=kept["history_path"], history_folder=Path(kept["history_folder"]))
+    history = found if found.history_path else kept
     return replace(
         found,
-        name=found.name if found.is_named else kept["name"],
-        alerts=list({each.channel: each for each in [*alerts, *found.alerts]}.values()),
-        schedule=found.schedule if found.schedule.cron else schedule,
+        name=kept.name,
+        history_path=history.history_path,
+        history_folder=history.history_folder,
+        alerts=list({each.channel: each for each in [*kept.alerts, *found.alerts]}.values()),
+        schedule=found.schedule if found.schedule.cron else kept.schedule,
+        compares_with_previous=found.compares_with_previous or kept.compares_with_previous,
     )
+
+
+def _remembered(path: Path) -> Salvaged | None:
+    try:
+        kept = json.loads(_memory_of(path).read_bytes())
+        kept |= {"alerts": [Alert(**each) for each in kept["alerts"]], "schedule": Schedule(**kept["schedule"])}
+        return Salvaged(**kept | {"history_folder": Path(kept["history_folder"])}, is_named=True)
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def _store_of(found: Salvaged) -> Store:
+    return location.store_of(found.name, found.history_path, found.history_folder)
 
 
 def _memory_of(path: Path) -> Path:
@@ -65,11 +78,13 @@ def alert_on_error(path: Path, error: Exception, send_block: SendBlock | None = 
     found = last_known(path)
     if not found.alerts:
         return []
-    store = location.store_of(found.name, found.history_path, found.history_folder)
+    store, kept = _store_of(found), _remembered(path)
+    if kept and _store_of(kept).location() != store.location():  # the config may return to that one
+        mark_as_outdated(_store_of(kept))
     must_exist = found.history_path if found.compares_with_previous and not store.is_remote else None
     with tempfile.TemporaryDirectory() as elsewhere:
         # Keeping the alerts' state would create the missing history, and the next run would pass as a first one.
-        if must_exist and not location.exists(must_exist, found.history_folder):
+        if not path.parent.exists() or (must_exist and not location.exists(must_exist, found.history_folder)):
             mark_as_outdated(store)
             store = Folder(Path(elsewhere))
         return send_alerts(found.alerts, error_result(found.name, error, _today(found)), None, store, send_block)
@@ -79,7 +94,7 @@ def record_stopped_run(path: Path, error: Exception) -> None:
     """So that `status` does not go on showing the run before. It starts no history: the name may be the mistake."""
     found = last_known(path)
     with suppress(EvalstepsError):  # the user must hear of `error`, and not of this
-        history = History(location.store_of(found.name, found.history_path, found.history_folder))
+        history = History(_store_of(found))
         if history.folders():
             result = error_result(found.name, error, _today(found))
             history.record(result, write_reports(result, None))

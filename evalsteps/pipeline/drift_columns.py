@@ -12,7 +12,7 @@ from evalsteps.load import Dataset, Request, load, wanted_by
 from evalsteps.load.request import element_in, folded
 from evalsteps.pipeline.query_window import parameters_for
 from evalsteps.result import Note
-from evalsteps.support.bad_data import blaming
+from evalsteps.support.bad_data import bad_data, blaming
 from evalsteps.support.spill import Spill
 from evalsteps.support.words import listing, suggestion
 from evalsteps.support.workers import Workers
@@ -40,6 +40,15 @@ def with_drift_columns(
     gated = {folded(name): name for name in drifting_columns(config) if name not in found.header}
     names = [gated.get(folded(name), name) for name in names if name not in found.nested]
     return config.watching(list(dict.fromkeys(names))), notes
+
+
+def refuse_strange_reference(config: Config, header: Sequence[str]) -> None:
+    """`header` is the data's. In a reference without a header, the names of the columns would be cells."""
+    is_listed = bool(config.drift and config.drift.listed)
+    known = set(map(folded, [*header, *config.columns, *drifting_columns(config)]))
+    if config.drift_columns and not is_listed and known.isdisjoint(map(folded, config.drift_columns)):
+        cause = "reference: none of the columns to watch is in the data. Has it a header, and is it the right table?"
+        raise bad_data(cause, code="no_shared_columns")
 
 
 def _start_of_reference(config: Config, given: Any, as_of: datetime.date, spill: Spill, workers: Workers) -> Dataset:

@@ -16,7 +16,7 @@ from evalsteps.engine.study import Analysis, Findings
 from evalsteps.history.previous import require_history
 from evalsteps.load import readable_again, refuse_changed_files
 from evalsteps.pipeline import studies
-from evalsteps.pipeline.drift_columns import with_drift_columns
+from evalsteps.pipeline.drift_columns import refuse_strange_reference, with_drift_columns
 from evalsteps.pipeline.explaining import validate_for_explaining, with_explaining
 from evalsteps.pipeline.inputs import InputLoader, Inputs
 from evalsteps.pipeline.judging import judge
@@ -106,6 +106,7 @@ def run_steps(
             loader = InputLoader(config, populations, spill, pool, given_reference, given_labels)
             inputs = _load(loader, data, day, step)
             files = inputs.files
+            refuse_strange_reference(config, inputs.datasets[judged.population.source].header)
             draft = replace(
                 draft,
                 inputs=inputs.rows,

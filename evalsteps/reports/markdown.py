@@ -49,7 +49,7 @@ def _blocks(result: Result) -> Iterator[str]:
     yield from _table("Money", money.comparison_table(result))
     yield from _table("Metrics", model.main_table(result))
     yield from _table("Drift", drift.leading_table(result))
-    yield from _list("Notes", [escaped(note.summary or note.message) for note in result.notes])
+    yield from _list("Notes", [escaped(note.without_cells) for note in result.notes])
     yield f"evalsteps {result.version}, as of {result.as_of}"
 
 

@@ -110,7 +110,7 @@ def without_void(notes: Sequence[Note]) -> list[Note]:
 
 def as_notes(notes: Iterable[Note]) -> tuple[Note, ...]:
     """As a result keeps them, each once."""
-    plain = (Note(note.code, note.message, is_doubt=True) if isinstance(note, Doubt) else note for note in notes)
+    plain = (Note(note.code, note.message, True, note.summary) if isinstance(note, Doubt) else note for note in notes)
     return tuple(dict.fromkeys(plain))
 
 

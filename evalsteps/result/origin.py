@@ -22,6 +22,10 @@ class Note:
     is_doubt: bool | None = optional()
     summary: str | None = optional()  # the message without the cells that it quotes, where it quotes any
 
+    @property
+    def without_cells(self) -> str:
+        return self.summary or self.message
+
 
 @dataclass(frozen=True, kw_only=True)
 class InputRow:

@@ -12,6 +12,7 @@ from evalsteps.schemas import Problem
 from evalsteps.support.spellings import SPREADSHEET_ERRORS, LabelRule, canonical
 from evalsteps.support.words import listing, suggestion
 
+_FEWEST_OF_A_CLASS = 20  # rows, for its name to be quoted in an alert
 MAX_CLASSES = 1_000
 MAX_SPELLINGS = 5 * MAX_CLASSES
 UNKNOWN = -1
@@ -183,6 +184,8 @@ def _two_classes(settings: ClassSettings, keyed: Classes, labels: Spellings, pre
         negative = {"0": "1", "1": "0"}.get(positive, f"not {stated}")
     names = (labelled.get(negative, [negative])[0], labelled.get(positive, [stated])[0])
     complaint = f"with a value other than {names[0]!r} and {names[1]!r}"
+    if len(labelled) > 2 and settings.positive is not None and labels[names[0]] < _FEWEST_OF_A_CLASS:
+        complaint = f"with a value other than {names[1]!r} and one other class"  # that one may be a shifted cell too
     if len(labelled) > 2:
         complaint += ' (for more classes, set task = "multiclass"; for numbers, "regression")'
     classes = replace(keyed, names=names, codes={negative: 0, positive: 1}, complaint=complaint)

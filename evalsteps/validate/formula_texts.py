@@ -25,7 +25,7 @@ def doubts_on_texts(tests: Iterable[TextTest], population: Population, columns: 
         keys = [key for key, recipe in columns.recipes.items() if (test.column, test.text) in recipe.compared]
         about = [ground for key in keys for ground in _grounds_of(key, population, test)]
         if not test.matches:
-            yield doubt("value_matches_nothing", test.matches_nothing, about)
+            yield test.matches_nothing(doubt("value_matches_nothing", "", about))
         elif test.near_misses:
             yield doubt("value_near_miss", test.misses_some, about)
 

@@ -58,8 +58,44 @@ def test_a_gate_that_waits_for_labels_does_not_clear_its_breach(audit, receiver)
     none = GOOD.with_columns(y=None)
     for rows in (none, BAD, none, BAD, none[:100], none, GOOD, none[:100], none):
         assert audit(rows, **young) == []
-    assert titles(receiver) == ["failed", "failed", "all clear", "failed", "all clear"]
+    assert titles(receiver) == ["failed", "failed", "still open", "all clear", "failed", "all clear"]
     assert "No labels are due before 2999-01-01" in json.loads(receiver.at("/ops-secret")[-1])["message"]
+
+
+def test_a_breach_stays_open_past_a_lost_message_or_an_error_while_labels_are_awaited(audit, receiver):
+    young, none = {"labels": {"first_due": "2999-01-01"}}, GOOD.with_columns(y=None)
+    receiver.refusals["/ops-secret"] = 3
+    for rows in (BAD, none, none, RunError("down"), none, none, GOOD):
+        audit(rows, **young)
+    assert titles(receiver) == ["still open", "could not run", "still open", "all clear"]
+
+
+def test_a_url_that_comes_back_gets_its_all_clear(audit, receiver, monkeypatch):
+    for paths, rows in (("ab", BAD), ("a", GOOD), ("a", GOOD), ("ab", GOOD), ("ab", GOOD)):
+        monkeypatch.setenv("OPS", " ".join(f"json://{receiver.address}/{path}" for path in paths))
+        audit(rows)
+    assert titles(receiver, "/a") == titles(receiver, "/b") == ["failed", "all clear"]
+
+
+def test_a_lost_volume_is_heard_of_and_stays_lost(audit, receiver):
+    Path("volume/runs").mkdir(parents=True)
+    gates = [{"metric": "recall", "versus": "previous", "worse_by_at_most": 0.1}]
+    sections = {"name": "weekly", "gates": gates, "history": {"path": "runs"}, "alerts": [{"url_env": "OPS"}]}
+    read_for_audit(path := write_audit(Path("volume"), None, **sections))
+    path.unlink()
+    for folder in ("volume/runs", "volume"):
+        Path(folder).rmdir()
+        alert_on_error(path, ConfigError("it is gone"))
+        assert not Path(folder).exists()
+    assert titles(receiver) == ["could not run"] * 2
+
+
+def test_a_mistake_that_was_told_under_another_history_gets_its_all_clear(audit, receiver):
+    audit(GOOD)
+    write_audit(Path(), None, name="weekly", history={"path": "other"}, alerts=[{"url_env": "OPS"}], typo=1)
+    alert_on_error(Path("audit.toml"), ConfigError("it is broken"))
+    audit(GOOD)
+    assert titles(receiver) == ["could not run", "all clear"]
 
 
 def test_a_message_has_the_audit_the_figures_and_the_report(audit, receiver):

@@ -28,6 +28,11 @@ FAULTS = {
     "two decimal marks": (ROWS.with_columns(p=pl.when(ONE).then(pl.lit("77077,5")).otherwise(pl.lit("0.5"))), {}, {}),
     "the wrong label": (ROWS.with_columns(y="email"), {}, {}),
     "the wrong positive": (ROWS.with_columns(y="email"), {"positive": "yes"}, {}),
+    "shifted labels": (
+        ROWS.with_columns(y=pl.when(AT < 5).then("email").otherwise(pl.lit("yes"))),
+        {"positive": "yes"},
+        {},
+    ),
     "the wrong prediction": (ROWS.head(200), {}, {"task": "multiclass", "model": {"prediction": "email"}}),
     "the wrong arm": (ROWS, {}, {"trial": {"arm": "email", "control": "none"}}),
     "the wrong time": (ROWS, {"time": "email"}, {}),
@@ -56,7 +61,13 @@ def test_examples_stay_in_the_runs_own_files(fault, receiver, monkeypatch):
         result.raise_for_status()
     (alert,) = receiver.at("/ops")
     assert not [text for text in (alert, markdown(result), str(caught.value)) if has_planted(text)]
-    assert has_planted(json.dumps(result.to_dict())) or result.status == "fail"
+    assert has_planted(json.dumps(result.to_dict()))
+
+
+def test_a_reference_without_a_header_names_no_column():
+    ROWS.select("email", "tier").write_csv("before.csv", include_header=False)
+    result = judged(ROWS, reference={"path": "before.csv"}, gates=[{"metric": "psi[*]", "max": 0.1}])
+    assert result["status"] == "invalid" and not has_planted(json.dumps(result))
 
 
 @on("postgres", "duckdb")
@@ -74,6 +85,7 @@ def orders(seed, customers=300):
     return rows.with_columns(
         email=pl.format("planted{}@example.com", "who"),
         phone=4_155_577_077 + 100_000 * pl.col("who"),
+        account=77_077 + pl.col("who"),
         owner=pl.when(AT < 5).then(pl.lit("planted")).otherwise(pl.lit("shop")),
         y=pl.when((pl.col("who") == 0) & (seed > 0)).then(pl.col("p") < 0.5).otherwise("y").cast(int),
     ).drop("who")

@@ -127,6 +127,7 @@ def test_serve_carries_on_after_a_power_cut_in_mid_run(tmp_path):
     with running(*serve, **QUICK) as child:
         eventually(Path("working").exists)
         assert stop_and_leave_nothing(child, signal.SIGTERM) == 0
+    assert any("run_cancelled" in file.read_text() for file in Path(".evalsteps/revived").glob("*/result.json"))
 
 
 def test_serve_alerts_and_exits_when_its_server_dies(receiver, tmp_path):

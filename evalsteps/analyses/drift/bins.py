@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from evalsteps.analyses import quoting
-from evalsteps.analyses.drift.scales import Scale, factorized
+from evalsteps.analyses.drift.scales import Numbers, Scale, factorized
 from evalsteps.load.numbers import parse_text
 from evalsteps.metrics.drift import EMPTY, SEEN, UNSEEN
 from evalsteps.metrics.quantiles import quantiles_of_sorted
@@ -121,12 +121,15 @@ class Ranges(DriftBins):
         shown, names = self._shown, []
         for edge, next_float in zip(self.edges, np.nextafter(self.edges, np.inf), strict=True):
             names.append(f"below {shown(next_float)}" if next_float in self.edges else f"up to {shown(edge)}")
-        return [*names, f"above {shown(self.edges[-1])}", f"(not {self.reference_scale.noun})", "(empty)"]
+        names.append(f"above {shown(self.edges[-1])}")
+        if len(set(names)) < len(names) and not self.is_named:
+            names = [f"range {number} of {len(names)}" for number in range(1, len(names) + 1)]
+        return [*names, f"(not {self.reference_scale.noun})", "(empty)"]
 
     def _shown(self, edge: float) -> str:
         """An edge is often a cell's value, so a long one is rounded."""
-        is_long = abs(edge) >= quoting.LONG and not self.is_named
-        return self.reference_scale.shown(float(f"{edge:.4g}") if is_long else edge)
+        is_long = abs(edge) >= quoting.LONG and not self.is_named and isinstance(self.reference_scale, Numbers)
+        return self.reference_scale.shown(float(f"{edge:.3g}") if is_long else edge)
 
     def place(self, cells: pl.Series, in_reference: bool) -> Placed:
         values, unreadable = (self.reference_scale if in_reference else self.recent_scale).read(cells)

@@ -222,11 +222,12 @@ def _ranges_of(column: str, samples: Sequence[pl.Series], is_named: bool) -> Ran
     values, counts = np.unique(np.concatenate(parts), return_counts=True)
     if not len(values) or (len(values) <= MOST_CATEGORIES and abs(values).max() >= LARGE):
         return None
+    is_quoted = is_named or quoting.is_harmless(len(values), counts.min())
+    if not is_quoted:
+        values, counts = np.unique(quoting.shortened(np.concatenate(parts)), return_counts=True)
     starts = _starts(counts)
     is_alone = (np.diff(starts, append=len(values)) == 1) & (counts[starts] > 1)
-    if not is_named:
-        alone = zip(values[starts], counts[starts], strict=True)
-        is_alone &= [abs(value) < quoting.LONG or quoting.is_harmless(len(values), rows) for value, rows in alone]
+    is_alone &= is_quoted | (abs(values[starts]) < quoting.LONG)
     has_few = len(values) <= FEW_NUMBERS
     return Ranges(
         column=column,

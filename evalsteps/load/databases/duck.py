@@ -32,6 +32,7 @@ _FAULTS: dict[str, Fault] = {
     "HTTP Error": "transient",
     "Conversion Error": "in the rows",
     "Invalid Input Error": "in the rows",
+    "Not implemented Error": "in the rows",
     "Out of Range Error": "in the rows",
     "Catalog Error": "wrong query",
     "Binder Error": "wrong query",

@@ -1,5 +1,6 @@
 """SQLite, through Python's own driver, with the file opened read-only."""
 
+import re
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
@@ -14,6 +15,8 @@ from evalsteps.load.dataset import LoadedPart
 from evalsteps.load.request import Request
 from evalsteps.support.bad_data import bad_data
 from evalsteps.support.errors import ConfigError, TransientError
+
+_CELL = r"(?<= )'.*"
 
 
 def read_sqlite(address: str, folder: Path, query: Query, request: Request) -> LoadedPart:
@@ -41,7 +44,8 @@ def read_sqlite(address: str, folder: Path, query: Query, request: Request) -> L
         # SQLite has one error code for a missing table and for a syntax error.
         if str(error).startswith("no such"):
             raise bad_data(f"{path}: {error}", code="missing_table_or_column") from None
-        raise ConfigError(f"{request.section}.query: {error}") from None
+        # Its words of the query are in double quotes, and a cell in single ones.
+        raise ConfigError(f"{request.section}.query: {re.sub(_CELL, '...', str(error))}") from None
 
 
 def _read(path: Path, query: Query, request: Request, decode: Callable[[bytes], str]) -> LoadedPart:
