@@ -7,6 +7,7 @@ comparison and skip a null in `min`.
 
 import ast
 import operator
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -21,6 +22,8 @@ from evalsteps.support.spellings import LARGE, canonical, has_other_spellings, s
 Kind = Literal["number", "text", "flag", "raw", "canonical", "digits"]
 MAX_CHAIN = 50
 
+_ISO_MONTH = r"^[0-9]{4}-[01][0-9](?:-|$)"
+_YEAR_LAST = r"[0-9]{1,2}[./-][0-9]{1,2}[./-][0-9]{4}\b"
 _KIND_OF_LITERAL: dict[type, Kind] = {str: "text", float: "number", bool: "flag"}
 _KIND_NAMES = {"number": "a number", "text": "text", "flag": "true or false"}
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
@@ -244,6 +247,12 @@ class _Compiler:
             return compare(self._step(left, "canonical"), self._step(right, "canonical"))
         first, second = self._step(left, kind or "number"), self._step(right, kind or "number")
         compared = compare(first, second)
+        for value in (literal_of(left), literal_of(right)):
+            if isinstance(value, str) and re.match(_YEAR_LAST, value):
+                raise FormulaError(f"{value!r} would be ordered as text; write a date as '2026-03-01'")
+            if isinstance(value, str) and re.match(_ISO_MONTH, value):
+                # Only this spelling of dates has their order, so any other cell has no answer.
+                return pl.when(first.str.contains(_ISO_MONTH) & second.str.contains(_ISO_MONTH)).then(compared)
         if kind not in (None, "number") or not (self._may_be_large(left) and self._may_be_large(right)):
             return compared
         # Large whole numbers that are the same float are told apart by their digits.

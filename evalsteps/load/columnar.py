@@ -1,14 +1,15 @@
 """Sources that know their types: Parquet, Arrow IPC and polars frames."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, BinaryIO, Literal
 
 import polars as pl
 
 from evalsteps.load.dataset import BATCH_ROWS, Held, LoadedPart, RowGroup, keep, text_columns
+from evalsteps.load.foreign_types import ForeignParquet, is_foreign
 from evalsteps.load.pandas_types import RangeIndex, metadata_in_arrow
 from evalsteps.load.panics import unprinted_panics
 from evalsteps.load.request import Request
@@ -70,6 +71,10 @@ def read_columnar(
     """
     source: Any = path or file
     with _reading(path or "", format, etag):
+        if format == "Parquet" and file and is_foreign(pl.scan_parquet(source, glob=False, hive_partitioning=False)):
+            foreign = ForeignParquet(source)
+            names = [foreign.header[at] for at in places_to_read(foreign.header, request)]
+            return read_frames(foreign.frames(names), foreign.header, request)
         if format == "Parquet":
             scan = _scan_parquet(source, request)
         elif file is not None and _is_stream(file):
@@ -161,6 +166,22 @@ def read_frame(frame: pl.DataFrame, request: Request) -> LoadedPart:
     return read_columns(frame, frame.columns, dict(enumerate(frame.columns)), request)
 
 
+def read_frames(frames: Iterable[pl.DataFrame], header: Sequence[str], request: Request) -> LoadedPart:
+    """A stream that is read once. Each frame has the columns at `places_to_read`, in that order and under any names."""
+    places = places_to_read(header, request)
+    whole = LoadedPart([], header, typed=True)
+    for frame in frames:
+        stored = dict(zip(places, frame.columns, strict=True))
+        part = read_columns(frame.slice(0, request.most_rows), header, stored, request)
+        kept = [
+            keep(each.reader.read(frame.columns), each.columns, request.spill, each.rows) for each in part.row_groups
+        ]
+        whole = replace(part, row_groups=[*whole.row_groups, *kept])
+        if request.most_rows and kept:
+            break
+    return whole
+
+
 def read_columns(frame: pl.DataFrame, header: Sequence[str], stored: Mapping[int, str], request: Request) -> LoadedPart:
     """`frame` may have only some columns of `header`, and under other names. `stored` has those names by place."""
     columns = {name: stored[at] for name, at in request.positions(header).items()}
@@ -208,7 +229,11 @@ def _unusable(schema: pl.Schema, header: Sequence[str], columns: Mapping[str, st
         # A duration can be watched for drift, but has no unit to compute in.
         has_no_unit = dtype == pl.Duration and request.wanted[name] != frozenset(["raw"])
         if columns[name] in nested or has_no_unit:
-            advice = element_advice(name) if holds_vectors(dtype) else "it needs one number or text in each row"
+            advice = (
+                element_advice(name, getattr(dtype, "size", 0) == 1)
+                if holds_vectors(dtype)
+                else "it needs one number or text in each row"
+            )
             problems.append(Problem(name, 1, (), f"{name}: the column holds {dtype} values; {advice}", "nested_values"))
     if problems and not request.filter:
         raise BadData(problems[0])

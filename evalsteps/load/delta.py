@@ -11,8 +11,8 @@ from weakref import WeakKeyDictionary
 
 import polars as pl
 
-from evalsteps.load.columnar import places_to_read, read_frame
-from evalsteps.load.dataset import BATCH_ROWS, LoadedPart, keep
+from evalsteps.load.columnar import places_to_read, read_frames
+from evalsteps.load.dataset import BATCH_ROWS, LoadedPart
 from evalsteps.load.folders import is_folder_in_bucket
 from evalsteps.load.panics import unprinted_panics
 from evalsteps.load.request import Request
@@ -53,17 +53,14 @@ def read_delta(root: str, request: Request) -> LoadedPart:
     with _reading(root):
         table = _opened(root, request.spill)
         header = [field.name for field in table.schema().fields]
-        scan = table.scan(columns=[header[at] for at in places_to_read(header, request)])
+        names = [header[at] for at in places_to_read(header, request)]
         # deltalake's own reader stops all of Python's threads while it waits for the store.
-        stream = pyarrow.RecordBatchReader.from_stream(scan)
-        part = read_frame(pl.DataFrame(stream.schema.empty_table()), request)
-        row_groups = []
-        for frame in _frames(stream, request.most_rows):
-            for each in read_frame(frame, request).row_groups:
-                cells = each.reader.read(list(each.columns.values()))
-                row_groups.append(keep(cells, each.columns, request.spill, each.rows))
+        stream = pyarrow.RecordBatchReader.from_stream(table.scan(columns=names))
+        part = read_frames(
+            (frame.select(map(frame.get_column, names)) for frame in _frames(stream, request)), header, request
+        )
     note = Note("delta_version", f"Read version {table.version()} of the Delta table {root}.")
-    return replace(part, row_groups=row_groups, header=header, notes=[*part.notes, note])
+    return replace(part, notes=[*part.notes, note])
 
 
 def _opened(root: str, spill: Spill) -> "DeltaTable":
@@ -80,21 +77,19 @@ def _opened(root: str, spill: Spill) -> "DeltaTable":
     return tables[location]
 
 
-def _frames(batches: Iterable[Any], most_rows: int | None) -> Iterator[pl.DataFrame]:
+def _frames(batches: Iterable[Any], request: Request) -> Iterator[pl.DataFrame]:
     """The stream's small batches, joined into those of the usual size."""
     waiting: list[pl.DataFrame] = []
     rows = 0
     for batch in batches:
         frame = pl.DataFrame(batch)
-        if waiting and rows + frame.height > BATCH_ROWS and not most_rows:
+        if rows and rows + frame.height > (request.most_rows or BATCH_ROWS):
             yield pl.concat(waiting, rechunk=True)
             waiting, rows = [], 0
         waiting.append(frame)
         rows += frame.height
-        if most_rows and rows >= most_rows:
-            break
     if waiting:
-        yield pl.concat(waiting, rechunk=True).slice(0, most_rows)
+        yield pl.concat(waiting, rechunk=True)
 
 
 @contextmanager
@@ -121,5 +116,8 @@ def _fault(root: str, error: BaseException) -> Exception:
         return fault
     if "Permission denied" in text:
         return RunError(f"cannot read the Delta table {root}: Permission denied", code="cannot_read")
-    cause = f"the Delta table {root} is damaged, or uses a feature that deltalake cannot read ({faults.quotable(text)})"
+    cause = (
+        f"the Delta table {root} is damaged, or has something that deltalake cannot read, such as a column of Spark ML "
+        f"vectors, even an unused one, which vector_to_array converts ({faults.quotable(text)})"
+    )
     return read_it_from_python(cause, 'spark.read.format("delta").load(path).toPandas()', "unreadable_table")

@@ -157,7 +157,10 @@ def _undecided(findings: _Findings, row_filter: RowFilter, parts: Parts) -> BadD
     inputs = [origin for origin, _ in parts]
     examples = [example_at(inputs, row, value) for row, value in findings.examples]
     what = f"for which {row_filter.formula[:200]!r} is neither true nor false, since a cell is empty or unreadable"
-    advice = ". To leave out rows with an empty cell, start the filter with not empty(COLUMN) and"
+    advice = (
+        ". To be ordered, dates must be written as 2026-03-01. To leave out rows with an empty cell, start the filter "
+        "with not empty(COLUMN) and"
+    )
     problem = row_problem(None, what, findings.undecided, examples, "filter_undecided", advice + " ...")
     return BadData(problem.within(_name_of(row_filter)))
 

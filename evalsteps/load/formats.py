@@ -78,6 +78,7 @@ FORMATS = [
     # A header may start with ORCID, but has no control characters.
     FileFormat(name="ORC", pattern=rb"ORC.{0,40}[\0-\x08\x0e-\x1f]", advice=_advice_with("pandas.read_orc")),
     FileFormat(name="Avro", starts_with=(b"Obj\x01",), advice=_advice_with("polars.read_avro")),
+    FileFormat(name="Weka's ARFF", pattern=rb"(?i)(\s*%[^\n]*\n)*\s*@relation\s", advice="save it as CSV"),
     FileFormat(name="PDF", starts_with=(b"%PDF",)),
     FileFormat(name="bzip2", starts_with=(b"BZh91",)),
     FileFormat(name="xz", starts_with=(b"\xfd7zXZ",)),

@@ -16,6 +16,7 @@ import polars as pl
 from evalsteps.load.binary import UUID_BYTES, bytes_as_text, is_text
 from evalsteps.load.columnar import places_to_read, read_columns, read_frame, with_index
 from evalsteps.load.dataset import LoadedPart
+from evalsteps.load.foreign_types import with_wide_decimals_as_text
 from evalsteps.load.pandas_types import PERIOD
 from evalsteps.load.panics import unprinted_panics
 from evalsteps.load.request import Request, places_of
@@ -65,6 +66,8 @@ def readable_again(data: Any) -> Any:
         if _repeats_a_name(data):
             return data
         metadata = getattr(getattr(data, "schema", None), "metadata", None) or {}
+        if type(data).__module__.startswith("pyarrow"):
+            data = with_wide_decimals_as_text(data)
         with unprinted_panics:
             return with_index(pl.DataFrame(data), metadata.get(b"pandas"))
     except (Exception, pl.exceptions.PanicException) as error:  # the stream's producer may raise anything
@@ -167,12 +170,14 @@ def _from_numpy(values: np.ndarray[Any, Any]) -> pl.Series:
 
 
 def _from_pandas(column: Any) -> pl.Series:
+    """`column` is a series, an index, or the array of either."""
+    array = getattr(column, "array", column)
     if column.dtype.name == "category" and column.dtype.categories.dtype.kind == "O":
         # Each category is spelt once. Cell by cell, an empty one would also turn every (0, 5] into (0.0, 5.0].
         categories = _from_cells([*column.dtype.categories, None])
-        return categories.gather(column.array.codes.astype(np.int64))
+        return categories.gather(array.codes.astype(np.int64))
     if column.dtype.type is str and str(getattr(column.dtype, "storage", "")).startswith("pyarrow"):
-        return pl.Series(column.array.__arrow_array__())
+        return pl.Series(array.__arrow_array__())
     if column.dtype.kind in "iu" and not isinstance(column.dtype, np.dtype) and hasattr(column.dtype, "numpy_dtype"):
         numbers = column.to_numpy(column.dtype.numpy_dtype, na_value=0)
         return _from_numpy(np.ma.MaskedArray(numbers, np.asarray(column.isna())))

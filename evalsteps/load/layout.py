@@ -67,6 +67,10 @@ def find_layout(head: str, names: Collection[str], stated: str | None) -> Layout
         header_at = header_row(rows, names)
         if header_at is not None:
             header = rows[header_at]
+            # In one column of "Tier", "Tier 1" and "Tier 2", the first row of data would pass for a header.
+            if separator == " " and any(matches(row, names) >= matches(header, names) > 0 for row in rows[:header_at]):
+                header_at = next(at for at, row in enumerate(rows) if matches(row, names) == matches(header, names))
+                header = rows[header_at]
             fits.append((_fit(header, rows[header_at + 1 :], names), Layout(separator, header_at)))
     if not fits:
         return None

@@ -136,7 +136,8 @@ def settle_mark(
     setting = f'set decimal = "." or decimal = "," under [{section}]'
     if "list" in cells:
         row, text = clues.cells["list"]
-        cause = f"{name}: {text[:80]!r} in row {row + 1} is a list; {element_advice(name)}"
+        is_single = len(text.strip("[]{} ").replace(",", " ").split()) == 1
+        cause = f"{name}: {text[:80]!r} in row {row + 1} is a list; {element_advice(name, is_single)}"
         raise bad_data(cause, name, code="nested_values", summary=f"{name}: row {row + 1} holds a list")
     if len(clues.currencies) > 1:
         raise bad_data(
@@ -210,6 +211,9 @@ def parse_as(kind: Kind, cells: pl.Series, mark: str) -> tuple[pl.Series, pl.Ser
 
 def parse_numbers(column: pl.Series, mark: str = ".") -> tuple[pl.Series, pl.Series | None]:
     """The column as floats, NaN made null, and a mask of the cells that hold something else, if any do."""
+    if column.dtype == pl.Float16:  # polars would print the digits of a float32
+        distinct, places = np.unique(column.cast(pl.Float32).to_numpy(), return_inverse=True)
+        column = pl.Series(column.name, distinct.astype(np.float16).astype(str).astype(float)[places])
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         # The 0.7 of a float32 is 0.699999988 once widened, and would miss a threshold that its own CSV meets.
         goes_by_digits = column.dtype.is_decimal() or (column.dtype.is_float() and column.dtype != pl.Float64)

@@ -6,7 +6,7 @@ from itertools import islice
 
 from evalsteps.load.columnar import DamagedFile
 from evalsteps.load.dataset import Input, LoadedPart, RowGroup
-from evalsteps.load.request import Request
+from evalsteps.load.request import Request, places_of
 from evalsteps.schemas import Problem
 from evalsteps.support.bad_data import BadData
 from evalsteps.support.words import suggestion
@@ -73,6 +73,10 @@ def absent_columns(parts: Parts, request: Request) -> dict[str, Problem]:
         for name in request.wanted:
             if name not in found and name not in absent:
                 hint = suggestion(name, [cell.strip() for cell in part.header if cell.strip()])
+                if "." in name and places_of(name.partition(".")[0], part.header):
+                    hint = (
+                        "A field of a nested record is no column: flatten the records, as pandas.json_normalize does."
+                    )
                 # In a file without a header, the hint is made of cells.
                 summary = f"there is no column {name!r}{where}."
                 absent[name] = Problem(name, 1, (), f"{summary} {hint}".rstrip(), "missing_column", summary)

@@ -5,12 +5,15 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 from evalsteps.load.folders import Folders, folders_above
 from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.words import listing
 
 DELTA_LOG = "_delta_log"
+_STREAM_LOG, _WITH_SPARK = "_spark_metadata", "spark.read.parquet(path).toPandas()"
+_HIVE_VERSION = re.compile(r"/((?:base|delta_\d{7})_\d{7}\w*)/")
 _STARTED, _COMMITTED = "_started_", "_committed_"  # Databricks' markers, each followed by a job's id
 
 
@@ -53,7 +56,8 @@ def refuse_tables(files: Collection[str], searched: Collection[str], folders: Fo
     for file in files:
         folder, _, name = file.rpartition("/")
         names_by_folder[f"{folder}/"].add(name)
-    for root in sorted({root for folder in names_by_folder for root in (folder, *folders_above(folder))}):
+    roots = sorted({root for folder in names_by_folder for root in (folder, *folders_above(folder))})
+    for root in roots:
         for format in TABLE_FORMATS:
             if format.is_at(root, folders):
                 cause = f"{root} is {format.name}, whose files include deleted rows"
@@ -64,6 +68,8 @@ def refuse_tables(files: Collection[str], searched: Collection[str], folders: Fo
         _refuse_unfinished_job(folder, folders)
     for folder, names in sorted(names_by_folder.items()):
         _refuse_uncommitted_files(folder, names, folders)
+    _refuse_orphans_of_streams(files, roots, folders)
+    _refuse_superseded_folders(names_by_folder)
 
 
 def read_it_from_python(cause: str, read_with: str, code: str) -> BadData:
@@ -93,6 +99,30 @@ def _refuse_unfinished_job(folder: str, folders: Folders) -> None:
             continue
         cause = f"{folder} holds {marker}: the job that writes it has failed or is still running"
         raise bad_data(cause, code="unfinished_job")
+
+
+def _refuse_orphans_of_streams(files: Collection[str], roots: Iterable[str], folders: Folders) -> None:
+    """A Spark stream logs the files of each batch that it commits. A failed try leaves its files behind."""
+    for root in (root for root in roots if folders.has(root, _STREAM_LOG)):
+        log = f"{root}{_STREAM_LOG}/"
+        text = "".join(
+            folders.read(log + name).decode(errors="replace") for name in folders.names(log) if name[0] != "."
+        )
+        committed = {unquote(name) for name in re.findall(r'"path"\s*:\s*"[^"]*/([^"/]+)"', text)}
+        if orphans := {file.rpartition("/")[2] for file in files if file.startswith(root)} - committed:
+            cause = f"{root} holds files that its Spark stream never committed ({listing(sorted(orphans), 3)})"
+            raise read_it_from_python(cause, _WITH_SPARK, "uncommitted_files")
+
+
+def _refuse_superseded_folders(folders: Iterable[str]) -> None:
+    """In a transactional Hive table, a base_N folder stands instead of the folders before it."""
+    versions: dict[str, set[str]] = defaultdict(set)
+    for found in filter(None, map(_HIVE_VERSION.search, folders)):
+        versions[found.string[: found.start()]].add(found[1])
+    for table, names in versions.items():
+        if len(names) > 1 and any(name.startswith("base") for name in names):
+            cause = f"{table} is a Hive table, whose folders supersede each other ({listing(sorted(names), 3)})"
+            raise read_it_from_python(cause, "spark.table(name).toPandas()", "hive_table")
 
 
 def _refuse_uncommitted_files(folder: str, names: Collection[str], folders: Folders) -> None:

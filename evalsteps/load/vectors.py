@@ -27,7 +27,9 @@ def holds_vectors(dtype: pl.DataType) -> bool:
     return isinstance(dtype, pl.List | pl.Array)
 
 
-def element_advice(name: str) -> str:
+def element_advice(name: str, is_single: bool = False) -> str:
+    if is_single:
+        return f"write {name}[0] for its one element"
     return f"name one element, such as {name}[1] for the second"
 
 

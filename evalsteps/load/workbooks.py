@@ -117,6 +117,8 @@ def _rewritten(file: BinaryIO) -> BinaryIO:
 
 
 def _changed_members(archive: zipfile.ZipFile) -> Iterator[tuple[str, bytes]]:
+    book = "xl/workbook.xml"
+    is_uncalculated = book in archive.namelist() and b'fullCalcOnLoad="1"' in archive.read(book)
     for name in archive.namelist():
         lower = name.lower()
         if lower == "content.xml":
@@ -128,7 +130,8 @@ def _changed_members(archive: zipfile.ZipFile) -> Iterator[tuple[str, bytes]]:
         else:
             continue
         content = archive.read(name)
-        if (changed := cut(with_errors(content))) != content:
+        changed = cut(with_errors(error_cells.uncalculated_as_errors(content) if is_uncalculated else content))
+        if changed != content:
             yield name, changed
 
 

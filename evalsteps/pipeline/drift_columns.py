@@ -1,6 +1,7 @@
 """Which columns [drift] and `psi[*]` stand for. For "all", that takes a look at the reference's header."""
 
 import datetime
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ from evalsteps.support.words import listing, suggestion
 from evalsteps.support.workers import Workers
 
 _ROWS_LOOKED_AT = 10
+_ROW_NUMBER = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0")  # an index without a name
 
 
 def with_drift_columns(
@@ -32,7 +34,7 @@ def with_drift_columns(
         return config.watching([name for name in settings.listed if folded(name) not in ignored]), notes
 
     left_out = ignored | set(map(folded, _not_features(config)))
-    names = [name for name in found.header if name and folded(name) not in left_out]
+    names = [name for name in found.header if name and folded(name) not in left_out and not _ROW_NUMBER.fullmatch(name)]
     if nested := [name for name in names if name in found.nested]:
         message = f"Drift leaves out columns of lists, objects or bytes: {listing(nested, 20)}."
         notes.append(Note("drift_left_out", message))

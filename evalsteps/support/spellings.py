@@ -15,7 +15,9 @@ import polars as pl
 # Missing in a number or label column only: NA is a fine region.
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "\\n")
 # What a spreadsheet shows where a formula failed. #N/A means "no value", so it is among the words above.
+UNCALCULATED = "#NOT CALCULATED: open the workbook and save it"  # ours, for a formula that has no value yet
 SPREADSHEET_ERRORS = (
+    UNCALCULATED,
     *("#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NULL!", "#NAME?", "#SPILL!", "#CALC!", "#FIELD!", "#ERROR!"),
     *("#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#NOMBRE!", "#NOM?", "#¡VALOR!", "#¡REF!", "#¡DIV/0!", "#¡NUM!"),
 )

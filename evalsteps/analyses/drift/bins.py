@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from evalsteps.analyses import quoting
-from evalsteps.analyses.drift.scales import Numbers, Scale, factorized
+from evalsteps.analyses.drift.scales import Numbers, Scale, category_texts, factorized
 from evalsteps.load.numbers import parse_text
 from evalsteps.metrics.drift import EMPTY, SEEN, UNSEEN
 from evalsteps.metrics.quantiles import quantiles_of_sorted
@@ -76,7 +76,7 @@ class Categories(DriftBins):
     def place(self, cells: pl.Series, in_reference: bool) -> Placed:
         distinct, among_distinct = factorized(cells)
         new, empty = self.count - 2, self.count - 1
-        texts = _texts(distinct, self.are_numbers)
+        texts = _texts(category_texts(distinct), self.are_numbers)
         codes = np.array([empty if text is None else self._places.get(canonical(text), new) for text in texts])
         return Placed(codes.take(among_distinct), self._states.take(codes).take(among_distinct))
 
@@ -100,6 +100,7 @@ class Ranges(DriftBins):
     """A bin up to and with each edge, one above them, and one for stray cells such as a ? among numbers."""
 
     edges: Array
+    least_gap: float  # between two of the reference's values
     least: float  # of the reference's finite values
     most: float
     infinities: frozenset[float]  # those that the reference has
@@ -135,10 +136,11 @@ class Ranges(DriftBins):
         values, unreadable = (self.reference_scale if in_reference else self.recent_scale).read(cells)
         # With so few edges, comparing with each is several times quicker than a binary search.
         places = np.zeros(len(values), np.int8)
-        for edge in self.edges:
+        is_below_a_value = np.isin(np.nextafter(self.edges, np.inf), self.edges)
+        for edge in self.edges + np.where(is_below_a_value, -1, 1) * self._slack(self.edges):
             places += (values > edge).view(np.int8)
         states = np.full(len(values), SEEN, np.int8)
-        states[(values < self.least) | (values > self.most)] = UNSEEN
+        states[(values < self.least - self._slack(self.least)) | (values > self.most + self._slack(self.most))] = UNSEEN
         for infinity in self.infinities:
             states[values == infinity] = SEEN
         if (is_empty := np.isnan(values)).any():
@@ -147,6 +149,10 @@ class Ranges(DriftBins):
             is_stray = unreadable.to_numpy()
             places[is_stray], states[is_stray] = self.strays, self._states_of_strays(cells.filter(unreadable))
         return Placed(places, states)
+
+    def _slack(self, values: Array | float) -> Array:
+        """How far a trip through 32 bits may move a value, where that cannot make it another of the reference's."""
+        return np.asarray(np.minimum(np.abs(values) * np.finfo(np.float32).eps, self.least_gap / 4))
 
     def _states_of_strays(self, cells: pl.Series) -> Ints | int:
         if self.known_strays is None:

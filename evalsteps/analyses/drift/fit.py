@@ -156,6 +156,7 @@ def _are_mostly_distinct(distinct: int, cells: int) -> bool:
 def _ranges(watched: Watched, found: Ordered, recent_scale: Scale, reference_scale: Scale) -> Ranges:
     return Ranges(
         edges=edges_of(*found.in_order),
+        least_gap=found.least_gap,
         least=found.least,
         most=found.most,
         infinities=found.infinities,

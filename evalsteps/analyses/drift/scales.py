@@ -74,6 +74,15 @@ class Days:
         return str(pl.Series([int(value // 1)]).cast(pl.Date).cast(pl.String).item())
 
 
+def category_texts(cells: pl.Series) -> pl.Series:
+    """A long fraction keeps the digits that 32 bits hold, so that 0.1 is one category with 0.10000000149."""
+    texts = parse_text(cells)
+    is_long = texts.str.contains(r"^-?[0-9]+\.[0-9]{7,}$").fill_null(False)
+    if not is_long.any():
+        return texts
+    return texts.cast(pl.Float32, strict=False).cast(pl.String).zip_with(is_long, texts)
+
+
 def factorized(cells: pl.Series) -> tuple[pl.Series, Ints]:
     """The distinct cells, null among them, and each cell's place among those."""
     keys = cells.to_physical() if cells.dtype in (pl.Enum, pl.Categorical) else cells

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from evalsteps.analyses import quoting
-from evalsteps.analyses.drift.scales import Scale
+from evalsteps.analyses.drift.scales import Scale, category_texts
 from evalsteps.config.roles import WEIGHT, feature_key
 from evalsteps.config.sections import Data
 from evalsteps.engine.passes import Passes
@@ -82,7 +82,7 @@ class Spellings:
     @classmethod
     def of(cls, cells: pl.Series, weights: Array | None = None) -> Self:
         counted = cells.rename("cell").value_counts()
-        texts = parse_text(counted["cell"])
+        texts = category_texts(counted["cell"])
         filled = counted["count"].filter(texts.is_not_null()).sum()
         distinct = frozenset(texts.drop_nulls().unique().head(2 * MAX_CATEGORIES))
         rows: Counter[str] = Counter()
@@ -160,6 +160,12 @@ class Ordered:
             return np.sort(values), np.ones(len(values))
         order = values.argsort()
         return values[order], np.concatenate(weights)[order]
+
+    @property
+    def least_gap(self) -> float:
+        """Between two different values."""
+        gaps = np.diff(self.in_order[0])
+        return float(gaps.min(initial=np.inf, where=gaps > 0))
 
     @cached_property
     def distinct(self) -> int:

@@ -20,7 +20,7 @@ from evalsteps.support.spellings import LARGE
 
 Converter = Callable[[Sequence[Any]], pl.Series]
 
-_FETCHED_AT_ONCE = 2_000  # a driver's rows are Python objects, and have every column of the query
+_FETCHED_AT_ONCE = 1_000  # the most that a single node of Redshift allows
 
 
 def read_rows(

@@ -1,7 +1,7 @@
 """DuckDB, whose rows come as Arrow batches."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote
@@ -11,7 +11,7 @@ import polars as pl
 from evalsteps.load import columnar, dataset
 from evalsteps.load.databases.faults import Fault, error_for, told
 from evalsteps.load.databases.queries import Query
-from evalsteps.load.dataset import LoadedPart, keep
+from evalsteps.load.dataset import LoadedPart
 from evalsteps.load.request import Request
 from evalsteps.support.bad_data import bad_data
 from evalsteps.support.errors import ConfigError, RunError, missing_extra
@@ -55,19 +55,36 @@ def read_duckdb(address: str, folder: Path, query: Query, request: Request) -> L
     settings |= parse_qsl(options)
     settings.pop("access_mode", None)
     try:
-        with duckdb.connect(str(path) if is_file else name, read_only=is_file) as connection:
-            for key, value in settings.items():  # after connecting, when extensions have added theirs
-                connection.execute(f'SET "{key}" = ?', [value])
+        with _connected(str(path) if is_file else None, settings) as connection:
             text = query.written(lambda name: f"${name}")
             # Even on a read-only database, COPY and EXPORT write files.
             if [each.type for each in connection.extract_statements(text)] != [duckdb.StatementType.SELECT]:
-                raise ConfigError(f"{request.section}.query must be a single SELECT")
+                advice = ", and a PIVOT in it must list its values: ON model IN ('new', 'old')"
+                has_pivot = "PIVOT" in map(str.upper, query.tokens)
+                raise ConfigError(f"{request.section}.query must be a single SELECT{advice if has_pivot else ''}")
             days = {name: request.parameters[name] for name in query.parameters}
             return _read(connection.sql(text, params=days or None), request)
     except (duckdb.Error, pyarrow.ArrowException, OSError) as error:
         cause = told(error, f"duckdb:///{address}")
     fault: Fault = next((fault for start, fault in _FAULTS.items() if cause.startswith(start)), "lasting")
     raise error_for(fault, cause, request)
+
+
+@contextmanager
+def _connected(path: str | None, settings: Mapping[str, str]) -> Iterator[Any]:
+    import duckdb
+
+    try:
+        connection = duckdb.connect(path or ":memory:", read_only=path is not None)
+    except duckdb.ConnectionException:
+        # The calling program has the file open for writing. Its database is shared, and so are most settings.
+        connection = duckdb.connect(str(path))
+        settings = {"file_search_path": settings["file_search_path"]}
+    with connection:
+        for key, value in settings.items():  # after connecting, when extensions have added theirs
+            connection.execute(f'SET "{key}" = ?', [value])
+        connection.execute("BEGIN TRANSACTION READ ONLY")
+        yield connection
 
 
 def _check_file(path: Path) -> None:
@@ -90,12 +107,7 @@ def _read(relation: Any, request: Request) -> LoadedPart:
     relation = relation.project(", ".join(fields))
     if request.most_rows:
         relation = relation.limit(request.most_rows)
-    whole = LoadedPart([], header, typed=True)
-    for frame in _frames(relation):
-        part = columnar.read_columns(frame, header, {at: str(at) for at in places}, request)
-        kept = [keep(each.reader.read(frame.columns), each.columns, request.spill) for each in part.row_groups]
-        whole = replace(part, row_groups=[*whole.row_groups, *kept])
-    return whole
+    return columnar.read_frames(_frames(relation), header, request)
 
 
 def _is_kept(column_type: Any) -> bool:

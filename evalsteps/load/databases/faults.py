@@ -31,12 +31,12 @@ def error_for(fault: Fault, cause: str, request: Request) -> Exception:
     return TransientError(f"cannot read from {database}: {cause}", code="database_unreachable")
 
 
-def told(error: BaseException, url: str) -> str:
-    """The first line of what a driver says."""
+def told(error: BaseException, url: str, lines: int = 1) -> str:
+    """The first lines of what a driver says."""
     text = str(error).replace(url, "***")
     for secret in sorted(_secrets_in(url), key=len, reverse=True):
         text = text.replace(secret, "***")
-    return (text.strip().splitlines() or [type(error).__name__])[0]
+    return " ".join(text.strip().splitlines()[:lines]) or type(error).__name__
 
 
 def _secrets_in(url: str) -> set[str]:

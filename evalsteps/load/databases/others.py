@@ -1,14 +1,18 @@
 """Any database that SQLAlchemy has a dialect for. Nothing is ever committed."""
 
 import re
+from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
+import polars as pl
+
 from evalsteps.load.databases import mysql, patience
-from evalsteps.load.databases.cells import read_rows
+from evalsteps.load.databases.cells import Converter, as_column, read_rows
 from evalsteps.load.databases.faults import Fault, error_for, told
 from evalsteps.load.databases.queries import Query
 from evalsteps.load.dataset import LoadedPart
+from evalsteps.load.numbers import parse_numbers
 from evalsteps.load.request import Request
 from evalsteps.support.bad_data import BadData
 from evalsteps.support.errors import ConfigError, EvalstepsError, RunError, missing_extra
@@ -34,6 +38,7 @@ _PACKAGES = {
     "pymssql": "pymssql",
     "pyodbc": "pyodbc",
 }
+_NARROW_FLOAT = re.compile(r"(?:\w+\()*(?:float32|float4?|real)\)*", re.IGNORECASE)  # also Nullable(Float32)
 # Drivers agree on no codes, so their words have to tell.
 _REFUSED = re.compile(r"password|login failed|authenticat|unauthori[sz]ed|denied|credential|certificate", re.IGNORECASE)
 _MISSING = re.compile(
@@ -59,7 +64,7 @@ def read_with_sqlalchemy(url: str, query: Query, request: Request) -> LoadedPart
     except Exception as error:  # a dialect from elsewhere may raise anything
         original = getattr(error, "orig", None) or error
         fault = mysql.fault_of(original) if engine.name in _MYSQL else _fault_of(error, original, is_connected)
-        cause = told(original, url)
+        cause = told(original, url, lines=2)  # Snowflake gives the cause on its second
     raise error_for(fault, cause, request)
 
 
@@ -126,8 +131,33 @@ def _read(connection: Any, query: Query, request: Request) -> LoadedPart:
     with closing(connection.execute(statement)) as result:
         if not result.returns_rows:
             raise ConfigError(f"{request.section}.query must be a statement that returns rows")
-        converters = mysql.converters(result.cursor.description, zone) if is_mysql else {}
+        described = result.cursor.description
+        converters = mysql.converters(described, zone) if is_mysql else _converters(described, connection.dialect.name)
         return read_rows(result.fetchmany, list(result.keys()), request, converters)
+
+
+def _converters(description: Sequence[Sequence[Any]], dialect: str) -> dict[int, Converter]:
+    """For the columns whose Python values have lost something that the name of their type still tells."""
+    found: dict[int, Converter] = {}
+    for at, (_, kind, *_) in enumerate(description):
+        if _NARROW_FLOAT.fullmatch(str(kind)):
+            found[at] = _narrow_floats
+        elif dialect == "clickhousedb" and "DateTime" in str(kind):
+            found[at] = _in_utc
+    return found
+
+
+def _narrow_floats(cells: Sequence[Any]) -> pl.Series:
+    """Drivers widen a float32 of 0.7 to 0.699999988. Some call a double a float too, so the values must show it."""
+    wide = as_column(cells)
+    is_widened = wide.dtype == pl.Float64 and (wide.cast(pl.Float32).cast(pl.Float64) == wide).all()
+    return parse_numbers(wide.cast(pl.Float32))[0] if is_widened and not (wide.abs() >= 2**24).any() else wide
+
+
+def _in_utc(cells: Sequence[Any]) -> pl.Series:
+    """ClickHouse's driver leaves the zone off a time in UTC."""
+    times = as_column(cells)
+    return times.dt.replace_time_zone("UTC") if times.dtype == pl.Datetime("us", None) else times
 
 
 def _fault_of(error: Exception, original: BaseException, is_connected: bool) -> Fault:

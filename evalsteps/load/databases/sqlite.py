@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+import sys
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -10,7 +11,7 @@ from urllib.parse import parse_qs, unquote
 
 from evalsteps.load.databases import patience
 from evalsteps.load.databases.cells import read_rows
-from evalsteps.load.databases.queries import Query
+from evalsteps.load.databases.queries import WINDOW_END, WINDOW_START, Query
 from evalsteps.load.dataset import LoadedPart
 from evalsteps.load.request import Request
 from evalsteps.support.bad_data import bad_data
@@ -52,7 +53,29 @@ def _read(path: Path, query: Query, request: Request, decode: Callable[[bytes], 
     uri = f"{path.absolute().as_uri()}?mode=ro"
     with closing(sqlite3.connect(uri, uri=True, timeout=patience.FOR_A_LOCK)) as connection:
         connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # or VACUUM INTO could still write a file
+        if sys.version_info >= (3, 12):  # or a misspelt name in double quotes is a text
+            connection.setconfig(sqlite3.SQLITE_DBCONFIG_DQS_DML, False)
         connection.text_factory = decode
         days = {name: request.parameters[name].isoformat() for name in query.parameters}  # SQLite's dates are text
-        cursor = connection.execute(query.written(lambda name: f":{name}"), days)
-        return read_rows(cursor.fetchmany, [column[0] for column in cursor.description or ()], request, {})
+        text = query.written(lambda name: f":{name}")
+        cursor = connection.execute(text, days)
+        part = read_rows(cursor.fetchmany, [column[0] for column in cursor.description or ()], request, {})
+        if request.section == "reference" and part.row_groups:
+            _refuse_idle_dates(connection, text, days)
+        return part
+
+
+def _refuse_idle_dates(connection: sqlite3.Connection, text: str, days: dict[str, str]) -> None:
+    """To SQLite every number is below every text, and 31.01.2026 is above 2026-03-01. The reference would be all rows.
+
+    Then a date selects the same rows wherever in its century it lies. The data's own rows are checked by their times.
+    """
+    counting = f"SELECT count(*) FROM (\n{text}\n)"
+    for name in sorted(days.keys() & {WINDOW_START, WINDOW_END}):
+        ends = [days | {name: days[name][:2] + rest} for rest in ("00-01-01", "99-12-31")]
+        if len({connection.execute(counting, each).fetchone() for each in ends}) == 1:
+            raise bad_data(
+                f"the query gives the same rows whatever :{name} is, so it seems to compare that date with a Unix time "
+                "or with other text; convert the column, as with date(COLUMN, 'unixepoch')",
+                code="query_compares_text",
+            )

@@ -33,7 +33,8 @@ def access(place: Place) -> Access:
     if key:
         return Access(options=options, sign_in=lambda: {"account_key": key})
     if token:
-        return Access(options=options | {"azure_storage_sas_key": token})
+        # Left to choose, object_store would prefer a service principal that the environment also names.
+        return Access(options=options | {"azure_storage_sas_key": token, "azure_credential_type": "sas_token"})
     return Access(options=options, sign_in=_Identity().sign_in)
 
 

@@ -39,6 +39,9 @@ def fault_of(url: str, error: BaseException) -> RunError | None:
         return Refusal(message, status, answer)
     if "redirect without LOCATION" in text:
         return Refusal(f"{url}: the bucket is in another region, or at another endpoint")
+    if "Content-Length Header missing" in text:
+        cause = "the store sends no length, as Google's does for an object with Content-Encoding: gzip; remove that"
+        return RunError(f"{url}: {cause}", code="storage_failed")
     if _UNREACHABLE.search(text):
         return TransientError(f"{url}: cannot reach the object store", code="storage_unreachable")
     if _ODD_KEY.search(text):

@@ -68,6 +68,7 @@ def fault_in(location: str) -> str | None:
         form = f"{scheme}://BUCKET/PATH"
         if place.cloud == "azure":
             form = "az://CONTAINER/PATH or abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/PATH"
+            form += " (for another host, set AZURE_STORAGE_ENDPOINT and use the first)"
         return f"must be {form}, without credentials: those come from the environment"
     if key.strip("/") and {"", ".", ".."} & set(key.rstrip("/").split("/")):
         return "must not hold //, /./ or /../ after the bucket; is a variable not set?"
