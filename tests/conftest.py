@@ -42,8 +42,8 @@ def shrink(monkeypatch):
             "pipeline.targets.ROWS_AT_ONCE",
         ):
             monkeypatch.setattr(f"evalsteps.{name}", 2 * batch)
-        monkeypatch.setattr("evalsteps.load.csv_blocks.BLOCK_BYTES", 30 * batch)
-        monkeypatch.setattr("evalsteps.load.json_blocks.BLOCK_BYTES", 30 * batch)
+        monkeypatch.setattr("evalsteps.load.regular_csv.BLOCK_BYTES", 30 * batch)
+        monkeypatch.setattr("evalsteps.load.transcoding.BLOCK_BYTES", 30 * batch)
         monkeypatch.setattr("evalsteps.engine.batch.PART_ROWS", batch // 2 + 1)
         monkeypatch.setattr("evalsteps.engine.summary.CELLS_PER_ROW", 200)
         monkeypatch.setattr("evalsteps.support.spill.MEMORY_BYTES", 0)

@@ -4,10 +4,10 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evalsteps.load.request import folded
 from evalsteps.load.text_limits import MAX_ROW
@@ -40,9 +40,10 @@ class _Fit(NamedTuple):
     header_has_no_numbers: bool
 
 
-def split_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+def split_rows(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
+    """A `csv.reader`."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW))
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def table_start(head: bytes) -> int:

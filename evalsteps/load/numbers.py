@@ -47,12 +47,6 @@ class Clues:
     def merge(self, later: "Clues") -> "Clues":
         return Clues(later.cells | self.cells, self.currencies | later.currencies)
 
-    @property
-    def are_of_plain_numbers(self) -> bool:
-        """Whether the cells agree with any others that have at most a decimal point."""
-        harmless = {".", "either .", "above one"} if "." in self.cells else {"above one"}
-        return not self.currencies and self.cells.keys() <= harmless
-
     def at_rows(self, rows: Ints) -> "Clues":
         """With each cell's row looked up in `rows`."""
         return Clues({kind: (int(rows[at]), text) for kind, (at, text) in self.cells.items()}, self.currencies)
@@ -61,7 +55,7 @@ class Clues:
 def gather_clues(column: pl.Series, first_row: int) -> Clues:
     text = column.cast(pl.String)
     mark = _likely_mark(text)
-    return _clues(text, mark, _plain_numbers(text, mark)[1], first_row)
+    return _clues(text, mark, *_plain_numbers(text, mark), first_row)
 
 
 def settled_numbers(text: pl.Series, stated: str | None) -> tuple[pl.Series, Clues] | None:
@@ -70,14 +64,14 @@ def settled_numbers(text: pl.Series, stated: str | None) -> tuple[pl.Series, Clu
     numbers, are_odd = _plain_numbers(text, mark)
     if are_odd.any():
         return None
-    clues = _clues(text, mark, are_odd)
+    clues = _clues(text, mark, numbers, are_odd)
     is_settled = stated or mark in clues.cells or f"either {mark}" not in clues.cells
     return (numbers, clues) if is_settled else None
 
 
 def _likely_mark(text: pl.Series) -> str:
-    has_commas = any(cells.str.contains(",", literal=True).any() for cells in (text.head(_CELLS_TRIED), text))
-    return "," if has_commas else "."
+    """A wrong guess only makes more cells odd, and those are all looked at."""
+    return "," if text.head(_CELLS_TRIED).str.contains(",", literal=True).any() else "."
 
 
 def _plain_numbers(text: pl.Series, mark: str) -> tuple[pl.Series, pl.Series]:
@@ -90,9 +84,9 @@ def _plain_numbers(text: pl.Series, mark: str) -> tuple[pl.Series, pl.Series]:
     return numbers, are_odd
 
 
-def _clues(text: pl.Series, mark: str, are_odd: pl.Series, first_row: int = 0) -> Clues:
+def _clues(text: pl.Series, mark: str, numbers: pl.Series, are_odd: pl.Series, first_row: int = 0) -> Clues:
     """Of plain numbers only a few are looked at, since the others have nothing to add once the mark is proven."""
-    above_one = (text.str.contains(_ABOVE_ONE) & ~are_odd).arg_true().head(1)
+    above_one = ((numbers >= 2) & ~are_odd).arg_true().head(1)
 
     def with_marks_in(start: pl.Series) -> Clues:
         marked = start.str.contains(mark, literal=True).arg_true()

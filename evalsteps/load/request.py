@@ -61,6 +61,16 @@ class Request:
             found = others | found
         return found | self._places({name: element.column for name, element in elements.items()}, header)
 
+    def kinds_by_place(self, header: Sequence[str]) -> dict[str, frozenset[Kind]]:
+        """How each column is read, by its place as text. A list or a repeated column has no kinds: it is text first."""
+        positions, lists = self.positions(header), self.elements(header)
+        has_repeats = any(map(is_repeat, positions))
+        kinds: dict[str, frozenset[Kind]] = {}
+        for name, at in positions.items():
+            kinds[str(at)] = kinds.get(str(at), frozenset()) | self.wanted.get(name, frozenset())
+        as_written = {str(at) for name, at in positions.items() if has_repeats or name in lists}
+        return kinds | dict.fromkeys(as_written, frozenset())
+
     @staticmethod
     def _places(columns: Mapping[str, str], header: Sequence[str]) -> dict[str, int]:
         return {

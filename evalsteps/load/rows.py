@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -10,8 +10,9 @@ from typing import Any
 import polars as pl
 
 from evalsteps.load.binary import cell_as_text
-from evalsteps.load.dataset import LoadedPart, RowGroup, keep
+from evalsteps.load.dataset import LoadedPart
 from evalsteps.load.layout import refuse_data_above
+from evalsteps.load.narrowing import compacted, named
 from evalsteps.load.request import Request
 from evalsteps.result import Note
 from evalsteps.schemas import Example
@@ -27,9 +28,15 @@ TOTAL = r"(?i)^\s*(?:grand )?(?:totals?|sum|summe|gesamt):?\s*$"  # the first ce
 def read_table(rows: Iterator[Sequence[str]], rows_above: int, request: Request) -> LoadedPart:
     """`rows` start at the top of the file, and the header follows `rows_above` others."""
     above = list(islice(rows, rows_above))
-    header = next(rows)
+    header = next(rows, [])
     notes = notes_on_titles(above, header, request)
-    row_groups = keep_rows(_checked(rows, header, notes), request.positions(header), request)
+    columns = {name: str(at) for name, at in request.positions(header).items()}
+    kinds, row_groups = request.kinds_by_place(header), []
+    places = [int(place) for place in kinds] or [0]
+    remaining = islice(_checked(rows, header, notes), request.most_rows)
+    while block := [[row[at] or None for at in places] for row in islice(remaining, ROWS_AT_ONCE)]:
+        frame = pl.DataFrame(block, dict.fromkeys(map(str, places), pl.String), orient="row")
+        row_groups.append(named(compacted(frame, kinds, request), columns))
     return LoadedPart(row_groups, header, notes)
 
 
@@ -39,18 +46,6 @@ def notes_on_titles(above: Sequence[Sequence[str]], header: Sequence[str], reque
     refuse_data_above(above, header, [at for name, at in positions.items() if "number" in request.wanted.get(name, ())])
     titles = sum(any(cell.strip() for cell in row) for row in above)
     return [Note("title_rows", f"Skipped {counted(titles, 'line')} above the header.")] if titles else []
-
-
-def keep_rows(rows: Iterable[Sequence[str | None]], positions: Mapping[str, int], request: Request) -> list[RowGroup]:
-    row_groups = []
-    remaining = islice(rows, request.most_rows)
-    columns = {name: str(at) for name, at in positions.items()}
-    places = sorted(set(positions.values()))
-    while block := [[row[at] or None for at in places] for row in islice(remaining, ROWS_AT_ONCE)]:
-        cells = zip(places, zip(*block, strict=True), strict=True)
-        frame = pl.DataFrame([pl.Series(str(at), values, dtype=pl.String) for at, values in cells])
-        row_groups.append(keep(frame, columns, request.spill, len(block)))
-    return row_groups
 
 
 def as_text(value: Any) -> str:
@@ -94,9 +89,6 @@ class Census:
     def under(cls, header: Sequence[str]) -> "Census":
         return cls(len(header), max((at + 1 for at, cell in enumerate(header) if cell.strip()), default=0))
 
-    def anew(self) -> "Census":
-        return Census(self.header_width, self.named, self.width)
-
     def admits(self, row: Sequence[str]) -> bool:
         """Counts the row. False if it is empty, or has another width than the rest."""
         if not "".join(row).strip():
@@ -114,15 +106,6 @@ class Census:
         if len(self.examples) < EXAMPLES:
             self.examples.append(Example(self.rows, f"{len(row)} fields: {' | '.join(row)[:80]}"))
         return False
-
-    def add(self, later: "Census") -> None:
-        self.examples += [Example(self.rows + each.row, each.value) for each in later.examples]
-        self.rows += later.rows
-        self.empty += later.empty
-        self.ragged += later.ragged
-        self.totals += later.totals
-        if later.rows:
-            self.last_total = later.last_total
 
     def verdict(self) -> list[Note]:
         """Raises BadData if any row had another width than the rest, or the last is the one total."""

@@ -9,15 +9,15 @@ from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
 
-from evalsteps.load.csv_table import BadText, read_csv_table
 from evalsteps.load.dataset import LoadedPart
+from evalsteps.load.irregular_csv import read_irregular
 from evalsteps.load.layout import HEAD_BYTES, Layout, find_layout, matches
+from evalsteps.load.regular_csv import Irregular, read_regular
 from evalsteps.load.request import Request
-from evalsteps.load.stretches import STAND_IN, Text
 from evalsteps.load.text_limits import with_rows_in_reach
 from evalsteps.load.transcoding import as_utf8, refuse_garbled_text
 from evalsteps.result import Note
-from evalsteps.support.bad_data import BadData, bad_data
+from evalsteps.support.bad_data import bad_data
 from evalsteps.support.decoding import detect_encoding
 from evalsteps.support.spill import scratch_file
 
@@ -35,13 +35,10 @@ def read_text(file: BinaryIO, path: str | None, request: Request) -> LoadedPart:
         return LoadedPart([], [])
     if encoding == "cp1252" and not stated:
         refuse_garbled_text(file, request.section)
-    if encoding == "utf-8" and layout.separator.isascii():
+    if encoding == "utf-8":
         part = _read_utf8(file, path, layout, request)
     else:
-        blocks = as_utf8(file, encoding, request.section)
-        if not layout.separator.isascii():
-            blocks = (block.replace(layout.separator.encode(), STAND_IN.encode()) for block in blocks)
-        with scratch_file(with_rows_in_reach(blocks, b"\r\n")) as copy:
+        with scratch_file(with_rows_in_reach(as_utf8(file, encoding, request.section), b"\r\n")) as copy:
             part = _read_utf8(copy, None, layout, request)
     if (
         not stated
@@ -68,21 +65,11 @@ def _notes_on_guesses(encoding: str, separator: str, request: Request) -> Iterat
 def _read_utf8(file: BinaryIO, path: str | None, layout: Layout, request: Request) -> LoadedPart:
     fetch = partial(_from_path, path) if path else partial(_from_file, file, threading.Lock())
     size = file.seek(0, io.SEEK_END)
-    if size and fetch(size - 1, size) == b"\x1a":  # DOS tools end a file with Ctrl-Z
-        size -= 1
-    text = Text(fetch, size, layout.separator)
-    read = partial(read_csv_table, layout=layout, request=request, in_place=request.workers.remote and bool(path))
-    try:
-        return read(text)
-    except BadText as error:
-        if error.code == "not_text":
-            deque(as_utf8(file, "utf-8", request.section), maxlen=0)  # which names the line
-        if error.code == "bad_quote":
-            # Spark writes a quote within quotes as \", unless it is told otherwise.
-            with suppress(BadData):
-                part = read(replace(text, backslashes=True))
-                return replace(part, notes=[*part.notes, Note("escapes", "Quotes are escaped with a backslash.")])
-        raise
+    if not request.most_rows:
+        with suppress(Irregular):
+            return read_regular(fetch, size, layout, request, in_place=request.workers.remote and bool(path))
+    deque(as_utf8(file, "utf-8", request.section), maxlen=0)  # which names the line that is no such text
+    return read_irregular(file, layout, request)
 
 
 def _from_path(path: str, start: int, stop: int) -> bytes:

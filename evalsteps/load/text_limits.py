@@ -4,18 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from evalsteps.support.bad_data import bad_data
 
-MAX_CELL = 16 << 20
 MAX_ROW = 32 << 20
 MAX_COLUMNS = 100_000
+TOO_LONG = f"is longer than {MAX_ROW >> 20} MiB, which is the limit"
+TOO_WIDE = f"has more than {MAX_COLUMNS:,} fields, which is the limit"
 _WIDEST_CHARACTER = 4  # bytes of another encoding for one of UTF-8
-
-
-def too_long() -> str:
-    return f"is too long: the limit is {MAX_CELL >> 20} MiB for a cell and {MAX_ROW >> 20} MiB for a row"
-
-
-def too_wide() -> str:
-    return f"has more than {MAX_COLUMNS:,} fields, which is the limit"
 
 
 def with_rows_in_reach(blocks: Iterable[bytes], row_ends: bytes) -> Iterator[bytes]:
@@ -30,7 +23,7 @@ def with_rows_in_reach(blocks: Iterable[bytes], row_ends: bytes) -> Iterator[byt
         unended = unended + len(block) if last_end < 0 else len(block) - last_end - 1
         blank = 0 if block.strip(b"\r\n\0") else blank + len(block)
         if unended > most:
-            raise bad_data(f"a row {too_long()}", code="too_long")
+            raise bad_data(f"a row {TOO_LONG}", code="too_long")
         if blank > most:
             raise bad_data(f"blank lines go on for more than {most >> 20} MiB, which is the limit", code="too_long")
         yield block

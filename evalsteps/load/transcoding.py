@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from evalsteps.support.bad_data import bad_data
 
-_BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 4 << 20
 
 
 def as_utf8(file: BinaryIO, encoding: str, section: str) -> Iterator[bytes]:
@@ -47,7 +47,7 @@ def _decoded(file: BinaryIO, encoding: str, errors: str = "strict") -> Iterator[
     """All the text that comes before a UnicodeError."""
     decoder = codecs.getincrementaldecoder(encoding)(errors)
     file.seek(0)
-    for block in iter(partial(file.read, _BLOCK_BYTES), b""):
+    for block in iter(partial(file.read, BLOCK_BYTES), b""):
         state = decoder.getstate()
         try:
             yield decoder.decode(block)
@@ -58,9 +58,8 @@ def _decoded(file: BinaryIO, encoding: str, errors: str = "strict") -> Iterator[
 
 
 def _until_the_error(decoder: codecs.IncrementalDecoder, block: bytes) -> Iterator[str]:
-    for at in range(len(block)):
-        if text := decoder.decode(block[at : at + 1]):
-            yield text
+    for line in block.splitlines(keepends=True):
+        yield decoder.decode(line)
 
 
 def _line_at(file: BinaryIO, encoding: str, characters: int) -> int:

@@ -65,7 +65,7 @@ def test_the_rows_of_other_models_do_not_matter(kind, formula, shrink, monkeypat
 @pytest.mark.parametrize(
     "ours, score, said",
     [
-        ("1,7", "p", "row 3: '7.0'"),
+        ("1,7", "p", "row 3: '7'"),
         ("1,[0.5]", "p[1]", "row 3: '[0.5]'"),
         ('1,"1,234"', "p", "'1,234' in row"),
     ],
@@ -80,7 +80,7 @@ def test_in_a_folder_it_is_the_number_in_that_file_and_other_models_may_have_oth
     text("d/model=a/x.csv", "anything,else", "1,2", "3,4")
     text("d/model=churn/x.csv", "y,p,v", "1,0.9,2", "0,0.2,1", "0,7,2")
     assert value(judged("d", {"filter": "model == 'churn' and p < 1"}), "rows") == 2
-    assert "model=churn/x.csv row 3: '7.0'" in complaint(judged("d", CHURN))
+    assert "model=churn/x.csv row 3: '7'" in complaint(judged("d", CHURN))
     drift = {"reference": {"path": "d"}, "gates": [{"metric": "psi[*]", "max": 0, "min_rows": 1}]}
     result = judged("d", {"filter": "model == 'churn' and p < 1"}, **drift)
     assert {gate["column"] for gate in result["gates"]} == {"p", "v", "model"}

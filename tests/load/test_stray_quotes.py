@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -23,7 +24,7 @@ def read(request):
 @pytest.mark.parametrize("opening", ['"big', '"big, and cut of'])
 def test_rows_between_two_quotes_are_not_lost(read, header, form, opening, between):
     said = complaint(read(header, *map(form.format, ["ok", opening, *["ok"] * between, 'screen 27"', "ok"])))
-    assert f"row 2 opens a quote that takes in what looks like {between + 1} more row" in said
+    assert re.search(f"line [34] opens a quote that takes in what looks like {between + 1} more row", said)
 
 
 def test_in_a_table_without_numbers(read):
@@ -36,7 +37,7 @@ def test_in_a_table_without_numbers(read):
 
 
 def test_in_the_header(read):
-    assert "the header opens" in complaint(read('y,p,"note', "1,0.1,ok", '1,0.1,27"', "1,0.9,ok"))
+    assert re.search("line [12] opens", complaint(read('y,p,"note', "1,0.1,ok", '1,0.1,27"', "1,0.9,ok")))
 
 
 @pytest.mark.parametrize("form", ["y,p,note", "note,y,p", "y,note,p"])

@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalsteps.load.numbers import gather_clues, parse_numbers, settle_mark
-from evalsteps.load.rows import Census
 from evalsteps.support.bad_data import BadData
 
 from helpers import complaint, figures, judged, notes, same, value
@@ -135,14 +134,12 @@ def test_what_comes_late_in_a_file_counts(shrink):
     assert "row 901: '7'" in complaint(read(start + "7,a,0,1,1\n"))
 
 
-def test_python_looks_at_no_ordinary_row_but_the_first(monkeypatch):
-    looked_at, admits = set(), Census.admits
-    monkeypatch.setattr(Census, "admits", lambda census, row: looked_at.add(tuple(row)) or admits(census, row))
-    for content, _ in ORDINARY.values():
-        assert read(content)["status"] == "pass"
-    assert read(written() + "consumer,NA,1,0.5,1\n")["status"] == "pass"
-    assert looked_at
-    assert [row for row in looked_at if "007" not in "".join(row)] == []
+@pytest.mark.parametrize(
+    "form", ["semicolons", "utf-16", "crlf", "trailing separators", "title", "empty rows", "padding", "all quoted"]
+)
+def test_polars_reads_the_usual_forms(form, monkeypatch):
+    monkeypatch.delattr("evalsteps.load.text.read_irregular")
+    assert value(read(ORDINARY[form][0]), "rows") == 4
 
 
 def numbers_in(texts):

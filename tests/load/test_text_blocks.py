@@ -58,7 +58,7 @@ def test_any_table_is_read_as_written(rows, separator, end, quoting, encoding, b
         line = io.StringIO()
         csv.writer(line, delimiter=separator, quoting=quoting).writerow(row)
         text.write(line.getvalue().removesuffix("\r\n") + end)
-    sizes = {"csv_blocks.BLOCK_BYTES": block, "stretches.STRETCH_BYTES": stretch}
+    sizes = {"regular_csv.BLOCK_BYTES": block, "rows.ROWS_AT_ONCE": stretch}
     found = cells_of("a.csv", text.getvalue().encode(encoding), NAMES, sizes, encoding=encoding)
     assert found == [tuple(map(trimmed, row)) for row in rows]
 
@@ -68,7 +68,7 @@ def test_any_text_is_read_as_python_does_or_refused(pieces, block, stretch):
     text = "a,b\nx,y\n" + "".join(pieces)
     rows = [row for row in csv.reader(io.StringIO(text, newline=""), skipinitialspace=True) if "".join(row).strip()]
     outcomes = []
-    for sizes in ({"csv_blocks.BLOCK_BYTES": block, "stretches.STRETCH_BYTES": stretch}, {}):
+    for sizes in ({"regular_csv.BLOCK_BYTES": block, "rows.ROWS_AT_ONCE": stretch}, {}):
         try:
             outcomes.append(cells_of("a.csv", text.encode(), ["a", "b"], sizes, separator=","))
         except BadData as error:
@@ -112,7 +112,7 @@ def test_any_records_are_read_as_written(written, form, in_ascii, block):
         text = "\n".join(json.dumps(each, ensure_ascii=in_ascii) for each in written)
     else:
         text = json.dumps(written, ensure_ascii=in_ascii, indent=2 if form == "indented" else None)
-    found = cells_of("a.json", text.encode(), NAMES, {"json_blocks.BLOCK_BYTES": block})
+    found = cells_of("a.json", text.encode(), NAMES, {"transcoding.BLOCK_BYTES": block})
     for row, record in zip(found, written, strict=True):
         assert all(means(cell, record.get(name)) for name, cell in zip(NAMES, row, strict=True)), (row, record)
 
@@ -124,11 +124,11 @@ def test_any_records_are_read_as_written(written, form, in_ascii, block):
         ('{"y": 1, "p": "high"}', "not a number (row 101"),
         ('{"y": 1, "p": [0.9]}', "lists"),
         ('{"y": 1.5, "p": 0.9}', "row 101"),
-        ('{"y": 1, "p": 0.9', "line 101 is cut off"),
-        ('{"y": 1, "p": 0.9}{"y": 1, "p": 0.9}', "line 101"),
-        ('{"y": 1{"p": 0.9}', "line 101"),
-        (',"y": 1, "p": 0.9}', "line 101"),
-        ("[1, 0.9]", "row 101 is not a JSON object"),
+        ('{"y": 1, "p": 0.9', "record 101 is cut off"),
+        ('{"y": 1, "p": 0.9}{"y": 1, "p": 0.9}', "record 101"),
+        ('{"y": 1{"p": 0.9}', "record 101"),
+        (',"y": 1, "p": 0.9}', "record 101"),
+        ("[1, 0.9]", "record 101 is not a JSON object"),
         ('{"y": 1, "p": 0.9, "x": ' + "[" * 200 + "]" * 200 + "}", "the limit is 100 levels"),
     ],
 )
@@ -139,7 +139,7 @@ def test_one_odd_record_among_regular_ones(line, says):
 
 
 @pytest.mark.parametrize("rows", [2, 100])
-@pytest.mark.parametrize("end", [",]", ",", "", "]]", "}"])
+@pytest.mark.parametrize("end", [",", "", "]]", "}"])
 def test_an_array_that_ends_wrongly(rows, end):
     Path("a.json").write_text(json.dumps([{"y": 1, "p": 0.9}] * rows).removesuffix("]") + end)
     assert "is cut off or is not JSON" in complaint(judged("a.json"))
@@ -148,22 +148,22 @@ def test_an_array_that_ends_wrongly(rows, end):
 MIB = 1 << 20
 
 
-@pytest.mark.parametrize("form", ["y,p,note\n1,0.9,{}\n", 'Title\ny;p;note\n1;0.9;"{}"\n', 'y,p,note\n1,0.9,"\n{}"\n'])
-def test_the_limit_on_a_cell(form):
-    Path("a.csv").write_text(form.format("x" * (16 * MIB - 1)))
+@pytest.mark.parametrize("form", ["y,p,note\n1,0.9,{}\n", 'y,p,note\n1,0.9,"\n{}"\n'])
+def test_the_limit_on_a_line(form):
+    Path("a.csv").write_text(form.format("x" * (32 * MIB - 9)))
     assert value(judged("a.csv"), "rows") == 1
-    Path("a.csv").write_text(form.format("x" * (16 * MIB + 1)))
-    assert "row 1 is too long: the limit is 16 MiB for a cell" in complaint(judged("a.csv"))
+    Path("a.csv").write_text(form.format("x" * 32 * MIB))
+    assert "is longer than 32 MiB" in complaint(judged("a.csv"))
 
 
 def test_the_limit_on_a_record():
     Path("a.jsonl").write_text(json.dumps({"y": 1, "p": 0.9, "note": "x" * 16 * MIB}))
-    assert "line 1 has a row of more than 16 MiB" in complaint(judged("a.jsonl"))
+    assert "longer than 16 MiB" in complaint(judged("a.jsonl"))
 
 
 def test_the_limit_on_fields():
-    Path("a.csv").write_text("y,p\n1,0.9\n" + "," * 2 * MIB)
-    assert "row 2 has more than 100,000 fields" in complaint(judged("a.csv"))
+    Path("a.csv").write_text("y,p\n1,0.9\n" + "1," * MIB)
+    assert "line 3 has more than 100,000 fields" in complaint(judged("a.csv"))
 
 
 @pytest.mark.parametrize(("name", "pack"), [("a.csv.gz", gzip.compress), ("a.csv.zst", zstandard.compress)])

@@ -274,6 +274,8 @@ def test_azures_keys_and_tokens(azurite, variables):
         assert not isinstance(fault(path), TransientError)
     variables(AZURE_STORAGE_KEY=None, AZURE_STORAGE_SAS_TOKEN=services.azure_sas("w"))
     assert "sig=" not in str(fault(path))
+    principal = {"AZURE_CLIENT_ID": "me", "AZURE_TENANT_ID": "us", "AZURE_CLIENT_SECRET": "hunter2"}
+    variables(**principal, AZURE_AUTHORITY_HOST=azurite["AZURE_STORAGE_ENDPOINT"])  # the token comes first
     variables(AZURE_STORAGE_SAS_TOKEN=f"?{services.azure_sas('rl')}")
     assert value(judged(path), "rows") == 40
     variables(**dict.fromkeys([*azurite, "AZURE_STORAGE_SAS_TOKEN"]))
