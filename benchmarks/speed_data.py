@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from make_churn import make
 
-from evalsteps.cli.demo import write_demo
+from evalsteps.cli.demo.retention import write_demo
 
 LABEL_COLUMNS = ["customer_id", "churned"]
 

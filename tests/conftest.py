@@ -33,17 +33,17 @@ def shrink(monkeypatch):
     """Call it, and a few hundred rows take the ways that a hundred million do: batches, spills and partitions."""
 
     def apply(batch=64, sample=None):
-        for module in ("validate.columns", "load.columnar", "load.small_files"):
+        for module in ("validate.columns", "sources.typed.columnar", "sources.typed.small_files"):
             monkeypatch.setattr(f"evalsteps.{module}.BATCH_ROWS", batch)
-        monkeypatch.setattr("evalsteps.load.rows.ROWS_AT_ONCE", batch)
+        monkeypatch.setattr("evalsteps.sources.text.rows.ROWS_AT_ONCE", batch)
         for name in (
             "validate.repeats.HASHES_AT_ONCE",
             "validate.labels.ROWS_AT_ONCE",
             "pipeline.targets.ROWS_AT_ONCE",
         ):
             monkeypatch.setattr(f"evalsteps.{name}", 2 * batch)
-        monkeypatch.setattr("evalsteps.load.regular_csv.BLOCK_BYTES", 30 * batch)
-        monkeypatch.setattr("evalsteps.load.transcoding.BLOCK_BYTES", 30 * batch)
+        monkeypatch.setattr("evalsteps.sources.text.regular_csv.BLOCK_BYTES", 30 * batch)
+        monkeypatch.setattr("evalsteps.sources.text.transcoding.BLOCK_BYTES", 30 * batch)
         monkeypatch.setattr("evalsteps.engine.batch.PART_ROWS", batch // 2 + 1)
         monkeypatch.setattr("evalsteps.engine.summary.CELLS_PER_ROW", 200)
         monkeypatch.setattr("evalsteps.support.spill.MEMORY_BYTES", 0)

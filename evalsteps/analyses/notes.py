@@ -6,15 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evalsteps.baselines.by_task import BinaryBaselines
 from evalsteps.config import Config, Model
-from evalsteps.engine.baselines import BinaryBaselines
 from evalsteps.engine.measure import Measurement, Measurements
-from evalsteps.engine.prices import TwoWayPrices
 from evalsteps.engine.study import MODEL, Analysis, Findings
 from evalsteps.metrics.axes import ALL_ROWS, overall, total
 from evalsteps.metrics.base import View
 from evalsteps.metrics.decisions import POSITIVE, counts
 from evalsteps.metrics.rows import ROWS, WEIGHT
+from evalsteps.policies.prices import TwoWayPrices
+from evalsteps.policies.pricing import pricing_of
 from evalsteps.result import Note, doubts, leading
 from evalsteps.result.doubts import Doubt
 from evalsteps.result.rows import MetricRow
@@ -99,7 +100,8 @@ class CommonMistakes(Analysis):
 
 def _is_profitable(judged: Measurement) -> bool:
     """A campaign that pays treats many who would have stayed, so its accuracy says nothing."""
-    is_campaign = judged.study.pricing is not None and judged.study.pricing.is_campaign
+    pricing = pricing_of(judged.study)
+    is_campaign = pricing is not None and pricing.is_campaign
     of_model = (row for row in judged.metric_rows if row.model == MODEL and not row.slice)
     return is_campaign and any(row.metric == leading.NET_GAIN and (row.value or 0) > 0 for row in of_model)
 
@@ -154,7 +156,7 @@ def _on_approximation(rows: Sequence[MetricRow]) -> Iterator[Note]:
 
 
 def _on_prices(judged: Measurement) -> Iterator[Note]:
-    pricing, prices = judged.study.pricing, judged.passes.sample.rows.prices
+    pricing, prices = pricing_of(judged.study), judged.passes.sample.rows.prices
     if pricing is None or pricing.is_campaign or not isinstance(prices, TwoWayPrices):
         return
     if np.mean(np.less(prices.cells.tp, 0) & np.greater(prices.cells.fn, 0)) > 0.5:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from evalsteps.config import Config
-from evalsteps.load.request import folded
+from evalsteps.sources.request import folded
 from evalsteps.support.arrays import Array
 
 MOST_CATEGORIES = 100

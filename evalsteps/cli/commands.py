@@ -151,7 +151,7 @@ def status(configs: tuple[Path, ...], as_json: bool, out: Path | None) -> int:
 @click.argument("data")
 def init(data: str) -> int:
     """Print a commented config that runs on a file."""
-    from evalsteps.cli.starter import starter_config
+    from evalsteps.cli.init.starter import starter_config
     from evalsteps.support.bad_data import BadData
     from evalsteps.support.words import one_line
 
@@ -172,8 +172,8 @@ def init(data: str) -> int:
 def demo(folder: Path) -> int:
     """Write a retention example and an audit with a planted fault, and run both."""
     from evalsteps.cli import verdicts
-    from evalsteps.cli.demo import write_demo
-    from evalsteps.cli.demo_audit import AS_OF
+    from evalsteps.cli.demo.audit import AS_OF
+    from evalsteps.cli.demo.retention import write_demo
 
     write_demo(folder)
     review, audit, out = folder / "retention.toml", folder / "audit.toml", folder / "audit-out"

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import numpy as np
 import polars as pl
@@ -9,10 +10,10 @@ from numpy.typing import DTypeLike
 
 from evalsteps.config import Model
 from evalsteps.config.roles import CLUSTER, LABEL, OF_A_TRIAL, WEIGHT, prediction_key, score_key
-from evalsteps.engine.offers import terms_of
-from evalsteps.engine.pricing import Pricing
-from evalsteps.metrics.rows import Rows
+from evalsteps.metrics.acceptance import Acceptance
+from evalsteps.metrics.rows import Prices, Rows
 from evalsteps.support.arrays import Amount, Array, Ints
+from evalsteps.validate.classes import Classes
 from evalsteps.validate.columns import Frame, LazyBatch
 from evalsteps.validate.hashing import combine, hash_key, mix
 from evalsteps.validate.reader import RoleReader
@@ -54,11 +55,23 @@ class Batch:
         return pl.Series(contents << np.uint64(32) | self.tags[places])
 
 
+class Priced(Protocol):
+    """What decisions cost."""
+
+    @property
+    def acceptance(self) -> Acceptance | None: ...
+
+    def amounts(self, of_rows: Mapping[str, Amount]) -> dict[str, Amount]:
+        """Those of the rows' formulas, and those that follow from the config."""
+
+    def prices(self, classes: Classes, label: Ints, row_amounts: Mapping[str, Amount]) -> Prices: ...
+
+
 @dataclass(frozen=True)
 class BatchReader:
     roles: RoleReader
     models: Mapping[str, Model]
-    pricing: Pricing | None
+    pricing: Priced | None
     has_stand_in: bool = False  # for the labels, so that rows without one count
 
     def read(self, lazy_batch: LazyBatch) -> Batch:
@@ -113,7 +126,7 @@ class BatchReader:
         return rows
 
     def _amounts(self, frame: Frame) -> dict[str, Amount]:
-        amounts: dict[str, Amount] = dict(self.pricing.fixed) if self.pricing else {}
+        amounts: dict[str, Amount] = {}
         by_output: dict[str, Amount] = {}  # one formula in two cells is one array, which saves work later
         flags = self.roles.keys_for("flag")
         for key in self.roles.keys_for("amount", "outlay", "share", "flag"):
@@ -121,9 +134,7 @@ class BatchReader:
             if output not in by_output:
                 by_output[output] = _as_array(frame[key], np.int8 if key in flags else np.float64)
             amounts[key] = by_output[output]
-        if self.pricing and self.pricing.offers:  # until a side chooses, every row has the first
-            amounts |= terms_of(self.pricing.offers[0], amounts)
-        return amounts
+        return self.pricing.amounts(amounts) if self.pricing else amounts
 
     def _with_outputs(self, rows: Rows, frame: Frame, name: str, model: Model) -> Rows:
         """With a decision, unless a policy makes that."""

@@ -6,14 +6,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from evalsteps.engine.baselines import SumsBySide
 from evalsteps.engine.batch import Batch, BatchReader
 from evalsteps.engine.fits import Fit, Fitted, Value
 from evalsteps.engine.histograms import ClassWeights, HistogramPlan, HistogramPlanner
 from evalsteps.engine.layers import Layer, layers_of
 from evalsteps.engine.plan import Plan
 from evalsteps.engine.sides import SHARED, BatchSides, MovingCutoff, Reweighting, Side
-from evalsteps.engine.study import Analysis, StandIn, Study
+from evalsteps.engine.study import Analysis, StandIn, Study, SumsBySide
 from evalsteps.engine.summarize import summarize
 from evalsteps.engine.summary import merge
 from evalsteps.engine.views import Folded, Views

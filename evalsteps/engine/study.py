@@ -2,29 +2,66 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol, TypedDict
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypedDict
 
 from evalsteps.config import Model
-from evalsteps.engine.baselines import Baselines, SumsBySide
-from evalsteps.engine.controls import ControlWeights
+from evalsteps.engine.batch import Priced
 from evalsteps.engine.fits import Fit
-from evalsteps.engine.pricing import Pricing
-from evalsteps.engine.sides import BatchSides, Side
+from evalsteps.engine.sides import BatchSides, Reweighting, Side
 from evalsteps.engine.summary import Merged, Tally
 from evalsteps.metrics import Metric
+from evalsteps.metrics.base import HistogramOf, View
+from evalsteps.metrics.rows import Sum
+from evalsteps.metrics.trial import TrialView
 from evalsteps.result import Note
 from evalsteps.result.causes import Change, Explanation, Segment
 from evalsteps.result.curves import Confusion, Curve, DecisionCurve, DriftHistogram
 from evalsteps.result.money import Money
 from evalsteps.result.trial import TrialSummary
-from evalsteps.support.arrays import Ints
+from evalsteps.support.arrays import Array, Ints
 from evalsteps.validate import Population
 
 if TYPE_CHECKING:
     from evalsteps.engine.measure import Measurements
     from evalsteps.engine.plan import Plan
+    from evalsteps.engine.views import Views
 
 MODEL, CHAMPION = "model", "champion"
+SumsBySide = Mapping[Side, Sequence[Sum]]
+
+
+class Baselines:
+    """The ways to do without a model. This class has none, and each task has a subclass."""
+
+    differ_by_slice: ClassVar[bool] = False  # then groupings cannot share their sums
+
+    def sums(self, of_model: Sequence[Sum]) -> SumsBySide:
+        """`of_model` are the sums that are taken for the model."""
+        return {}
+
+    def histograms(self, of_model: Sequence[HistogramOf]) -> Mapping[Side, Sequence[HistogramOf]]:
+        return {}
+
+    def views(self, views: "Views", of_class: int | None) -> Sequence[View]:
+        """Given a class's index, always choosing that class is among them."""
+        return ()
+
+    def costs(self, views: "Views") -> dict[str, Array]:
+        """By name: [slice, replicate]."""
+        return {}
+
+    def affordable_shares(self, views: "Views") -> dict[str, Array]:
+        """Under a budget, the share of its customers that each can treat: [1, replicate]."""
+        return {}
+
+
+class Controls(Reweighting, Protocol):
+    """Rows that stand for others, as a trial's control rows do for the treated."""
+
+    def view(self, views: "Views") -> TrialView: ...
+
+    def effective_rows(self, views: "Views") -> Array:
+        """How many equally weighted rows would be as much evidence: [slice]."""
 
 
 class StandIn(Protocol):
@@ -48,9 +85,9 @@ class Study:
     sides: Mapping[str, Side]  # by the name that their figures are reported under: MODEL, and perhaps CHAMPION
     metrics: Mapping[str, Sequence[Metric]]  # by the same names
     outputs: Mapping[str, Model] = field(default_factory=dict)  # the models whose columns are read
-    pricing: Pricing | None = None
+    pricing: Priced | None = None
     baselines: Baselines = field(default_factory=Baselines)
-    controls: ControlWeights | None = None
+    controls: Controls | None = None
     stand_in: StandIn | None = None  # with one, every row is evidence
     more_sums: SumsBySide = field(default_factory=dict)  # that no metric of this study asks for
     reference: Population | None = None  # where `view.reference` looks; its study must take those sums

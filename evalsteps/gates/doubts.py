@@ -11,6 +11,7 @@ from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import total
 from evalsteps.metrics.rows import LABELLED, ROWS
 from evalsteps.metrics.trial import OUTCOME, shown_as
+from evalsteps.policies.pricing import pricing_of
 from evalsteps.result import doubts
 from evalsteps.result.doubts import Doubt, Ground, RowSource
 from evalsteps.result.rows import MetricRow, Slice, Verdict
@@ -149,7 +150,7 @@ def _of_labels(metric: Metric, study: Study, model: str) -> set[Ground]:
 
 
 def _decides_by_price(study: Study, model: str) -> bool:
-    outputs = study.outputs.get(model)
-    if outputs is None or study.pricing is None:
+    outputs, pricing = study.outputs.get(model), pricing_of(study)
+    if outputs is None or pricing is None:
         return False
-    return bool(outputs.policy) or outputs.score_kind == "uplift" or study.pricing.budget is not None
+    return bool(outputs.policy) or outputs.score_kind == "uplift" or pricing.budget is not None

@@ -18,6 +18,7 @@ from evalsteps.result.encoding import number
 from evalsteps.result.rows import GateStatus, Verdict
 from evalsteps.support.spellings import MISSING_WORDS
 from evalsteps.support.words import counted, suggestion
+from evalsteps.trials.controls import trial_of
 from evalsteps.validate.no_labels import NoLabels
 from evalsteps.validate.slices import cut_of
 
@@ -83,7 +84,7 @@ def _question(gate: Gate, described: Metric, measured: Sequence[Measurement], co
         if metric.name == described.name or (metric.of_class and names.is_metric(metric.name, described))
     ]
     if not found and described.is_of_trial:
-        controls = measured[0].study.controls
+        controls = trial_of(measured[0].study)
         arms = controls.arms.names[1:] if controls else ()
         absent = str(described.of_class)
         raise _CannotJudge(f"has no value: there is no arm {absent!r} besides the control. {suggestion(absent, arms)}")

@@ -9,6 +9,7 @@ from evalsteps.engine.study import MODEL
 from evalsteps.gates.evidence import Evidence, Question
 from evalsteps.metrics.axes import ALL_ROWS, total
 from evalsteps.metrics.rows import SAMPLE_WEIGHT, WEIGHT
+from evalsteps.policies.pricing import pricing_of
 from evalsteps.result.doubts import Doubt, doubt
 from evalsteps.support.arrays import ratio
 from evalsteps.support.words import figure, slice_name
@@ -39,7 +40,7 @@ def with_doubts_on_sizes(question: Question, evidence: Sequence[Evidence]) -> Se
 
 def doubts_on_budget(question: Question, other_size: float | None, other_name: str) -> tuple[Doubt, ...]:
     """`other_size` is the weight of all the rows that the other side spent the budget on."""
-    pricing, metric = question.measurement.study.pricing, question.metric
+    pricing, metric = pricing_of(question.measurement.study), question.metric
     if pricing is None or pricing.budget is None or not (metric.is_of_model and metric.depends_on_decisions):
         return ()
     size, error = (float(each[ALL_ROWS]) for each in question.measurement.overall.size_of(SAMPLE_WEIGHT))

@@ -14,15 +14,15 @@ from evalsteps.config.roles import LABEL, OF_A_TRIAL, PERIOD, TIME
 from evalsteps.config.sections import Labels
 from evalsteps.config.spans import before
 from evalsteps.formulas.compiler import Kind
-from evalsteps.load import Dataset, Request, load, readable_again, wanted_by
-from evalsteps.load.dataset import Input
-from evalsteps.load.request import folded
 from evalsteps.metrics.freshness import AGE, AGE_DAYS
 from evalsteps.pipeline.label_feed import LabelFeed, LabelsUnreachable, note_on, with_empty_columns
 from evalsteps.pipeline.query_window import Parameters, WholeDays, parameters_by_section, uses_the_window
 from evalsteps.result import Note, doubts
 from evalsteps.result.doubts import Doubt, RowSource, doubt, found_in
 from evalsteps.result.origin import InputRow, WindowRow
+from evalsteps.sources import Dataset, Request, load, readable_again, wanted_by
+from evalsteps.sources.dataset import Input
+from evalsteps.sources.request import folded
 from evalsteps.support.bad_data import BadData, blaming
 from evalsteps.support.errors import ConfigError, TransientError
 from evalsteps.support.spill import Spill

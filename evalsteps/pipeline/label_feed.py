@@ -7,9 +7,9 @@ from typing import Self
 
 from evalsteps.config import Config
 from evalsteps.config.roles import LABEL
-from evalsteps.load import Dataset
 from evalsteps.metrics.money import REDEEMED
 from evalsteps.result import Note
+from evalsteps.sources import Dataset
 from evalsteps.support.bad_data import BadData
 from evalsteps.support.errors import TransientError
 from evalsteps.validate import Population

@@ -14,10 +14,10 @@ from evalsteps.config import Config
 from evalsteps.config.roles import TIME
 from evalsteps.config.sections import Source
 from evalsteps.config.spans import before
-from evalsteps.load import Dataset, Request, wanted_by
-from evalsteps.load.databases import query_of
-from evalsteps.load.databases.queries import AS_OF, WINDOW_END, WINDOW_START, Query
 from evalsteps.result import Note
+from evalsteps.sources import Dataset, Request, wanted_by
+from evalsteps.sources.sql import query_of
+from evalsteps.sources.sql.queries import AS_OF, WINDOW_END, WINDOW_START, Query
 from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.words import counted
 from evalsteps.validate import Population

@@ -14,7 +14,6 @@ from evalsteps.config import Config, ConfigLike, read_config
 from evalsteps.engine.measure import Measurements, measure
 from evalsteps.engine.study import Analysis, Findings
 from evalsteps.history.previous import require_history
-from evalsteps.load import readable_again, refuse_changed_files
 from evalsteps.pipeline import studies
 from evalsteps.pipeline.drift_columns import refuse_strange_reference, with_drift_columns
 from evalsteps.pipeline.explaining import validate_for_explaining, with_explaining
@@ -24,6 +23,7 @@ from evalsteps.pipeline.label_feed import LabelsUnreachable, without_outcomes
 from evalsteps.pipeline.studies import Evaluation
 from evalsteps.result import Note, Result, ResultFields
 from evalsteps.result.doubts import Doubt, as_notes, found_in
+from evalsteps.sources import readable_again, refuse_changed_files
 from evalsteps.support.bad_data import BadData, blaming
 from evalsteps.support.errors import ConfigError
 from evalsteps.support.forks import refuse_broken_fork

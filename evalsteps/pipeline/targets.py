@@ -14,9 +14,15 @@ from polars.io.plugins import register_io_source
 
 from evalsteps.config import Config
 from evalsteps.engine.batch import Batch, BatchReader
-from evalsteps.engine.cutoff import CutoffFit
 from evalsteps.engine.passes import Passes
-from evalsteps.engine.policy import (
+from evalsteps.engine.study import MODEL
+from evalsteps.engine.summary import weighted
+from evalsteps.metrics.money import outlay
+from evalsteps.pipeline import studies
+from evalsteps.pipeline.holdout import Holdout, Precision, outcome_moments, precision_of
+from evalsteps.pipeline.inputs import InputLoader
+from evalsteps.policies.cutoff import CutoffFit
+from evalsteps.policies.policy import (
     Cutoff,
     Policy,
     Queue,
@@ -28,15 +34,10 @@ from evalsteps.engine.policy import (
     queue_of,
     rows_under,
 )
-from evalsteps.engine.prices import expected_gain
-from evalsteps.engine.study import MODEL
-from evalsteps.engine.summary import weighted
-from evalsteps.load import refuse_changed_files
-from evalsteps.load.dataset import RowGroup, keep
-from evalsteps.metrics.money import outlay
-from evalsteps.pipeline import studies
-from evalsteps.pipeline.holdout import Holdout, Precision, outcome_moments, precision_of
-from evalsteps.pipeline.inputs import InputLoader
+from evalsteps.policies.prices import expected_gain
+from evalsteps.policies.pricing import pricing_of
+from evalsteps.sources import refuse_changed_files
+from evalsteps.sources.dataset import RowGroup, keep
 from evalsteps.support.arrays import Array, Ints, Mask
 from evalsteps.support.errors import ConfigError
 from evalsteps.support.files import atomically, writing_to
@@ -138,7 +139,7 @@ def _check_arguments(config: Config, data: str | None, out: Path) -> None:
 
 def _has_gains(reader: BatchReader) -> bool:
     model = reader.models[MODEL]
-    pricing = reader.pricing
+    pricing = pricing_of(reader)
     if pricing is None or model.score is None:
         return False
     if model.score_kind == "uplift":
@@ -149,8 +150,13 @@ def _has_gains(reader: BatchReader) -> bool:
 
 def _knows_money(reader: BatchReader) -> bool:
     """Whether the spread of a trial's amounts can be foreseen, which takes each customer's chance of leaving."""
-    is_campaign = reader.pricing is not None and reader.pricing.is_campaign
+    is_campaign = _is_campaign(reader)
     return is_campaign and _has_gains(reader) and reader.models[MODEL].score_kind == "probability"
+
+
+def _is_campaign(reader: BatchReader) -> bool:
+    pricing = pricing_of(reader)
+    return pricing is not None and pricing.is_campaign
 
 
 def _stretches(policy: Policy, passes: Passes) -> list[Cutoff]:
@@ -184,7 +190,7 @@ def _list_batch(
     gain_of = gain_from_uplift if model.score_kind == "uplift" else expected_gain
     figures = {
         "score": rows.scores[0] if rows.scores else None,
-        "spend": outlay(rows) if reader.pricing and reader.pricing.is_campaign else None,
+        "spend": outlay(rows) if _is_campaign(reader) else None,
         "expected_gain": gain_of(rows, rows.scores[0]) if _has_gains(reader) else None,
     }
     is_control = holdout.is_control(batch) if holdout else np.zeros(len(batch), bool)

@@ -207,11 +207,6 @@ class Result(ResultFields):
         document: dict[str, Any] = encode(self if self._stored is None else self._stored)
         return document
 
-    @cached_property
-    def document(self) -> dict[str, Any]:
-        """As `to_dict()`, for programs that were written against the first release."""
-        return self.to_dict()
-
     def flat(self) -> dict[str, float]:
         """The figures over all rows that have a value, by names that MLflow accepts.
 

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from evalsteps.config.roles import LABEL, Role
 from evalsteps.formulas.compiler import Read, Recipe, work_out
-from evalsteps.load import Dataset
-from evalsteps.load.comparisons import texts_by_column
-from evalsteps.load.dataset import BATCH_ROWS, RowGroup
-from evalsteps.load.numbers import parse_as, parse_text
+from evalsteps.sources import Dataset
+from evalsteps.sources.assembly.comparisons import texts_by_column
+from evalsteps.sources.cells.numbers import parse_as, parse_text
+from evalsteps.sources.dataset import BATCH_ROWS, RowGroup
 from evalsteps.support.arrays import Ints
 from evalsteps.support.spellings import LabelRule
 from evalsteps.support.spill import StoredArray

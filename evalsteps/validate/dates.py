@@ -10,7 +10,7 @@ from functools import cache
 import polars as pl
 
 from evalsteps.config.sections import Data
-from evalsteps.load.numbers import parse_text
+from evalsteps.sources.cells.numbers import parse_text
 from evalsteps.support.bad_data import bad_data
 from evalsteps.support.errors import ConfigError
 

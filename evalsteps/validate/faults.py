@@ -8,12 +8,12 @@ import polars as pl
 
 from evalsteps.config.roles import Role
 from evalsteps.formulas.compiler import Read
-from evalsteps.load.dataset import Input, example_at
-from evalsteps.load.numbers import parse_text
 from evalsteps.metrics.money import REDEEMED, TREATED
 from evalsteps.schemas.failures import Failure, cell_text, failures
 from evalsteps.schemas.predictions import class_column, number_column, probability_column, sums_to_one, weight_column
 from evalsteps.schemas.problems import EXAMPLES, MISSING, Problem, row_problem
+from evalsteps.sources.cells.numbers import parse_text
+from evalsteps.sources.dataset import Input, example_at
 from evalsteps.support.spellings import SPREADSHEET_ERRORS
 from evalsteps.validate.classes import Classes
 from evalsteps.validate.columns import Columns, Frame, LazyBatch, ParsedBatch, stacked, unshared

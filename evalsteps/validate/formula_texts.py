@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from evalsteps.config.roles import Purpose, rule_key, slice_key
-from evalsteps.load.comparisons import TextTest
 from evalsteps.metrics.money import REDEEMED, TREATED
 from evalsteps.result import doubts
 from evalsteps.result.doubts import Doubt, Ground, doubt
+from evalsteps.sources.assembly.comparisons import TextTest
 from evalsteps.validate.columns import Columns
 from evalsteps.validate.population import Population
 

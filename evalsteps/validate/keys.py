@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from evalsteps.load.binary import dashed
-from evalsteps.load.numbers import parse_text
+from evalsteps.sources.cells.binary import dashed
+from evalsteps.sources.cells.numbers import parse_text
 from evalsteps.support.spellings import canonical_times, canonical_values
 
 _PLAIN_WHOLE_NUMBER = r"^(?:0|-?[1-9][0-9]*)$"

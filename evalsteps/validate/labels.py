@@ -9,13 +9,13 @@ from operator import and_, or_
 import numpy as np
 import polars as pl
 
-from evalsteps.load import Dataset
-from evalsteps.load.dataset import RowGroup
-from evalsteps.load.derived import derive
-from evalsteps.load.numbers import parse_text
 from evalsteps.result import Note
 from evalsteps.schemas.failures import cell_text
 from evalsteps.schemas.problems import EXAMPLES
+from evalsteps.sources import Dataset
+from evalsteps.sources.assembly.derived import derive
+from evalsteps.sources.cells.numbers import parse_text
+from evalsteps.sources.dataset import RowGroup
 from evalsteps.support.bad_data import BadData
 from evalsteps.support.spellings import LabelRule
 from evalsteps.support.spill import Spill

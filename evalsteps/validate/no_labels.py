@@ -4,7 +4,7 @@ import datetime
 from dataclasses import dataclass
 
 from evalsteps.config.roles import LABEL
-from evalsteps.load import Dataset
+from evalsteps.sources import Dataset
 from evalsteps.validate.classes import Classes, count_spellings
 from evalsteps.validate.columns import Columns, lazy_batches_of
 from evalsteps.validate.population import Population

@@ -10,12 +10,12 @@ from typing import Any
 import pandera.polars as pa
 import polars as pl
 
-from evalsteps.load import Dataset
-from evalsteps.load.numbers import parse_flags, parse_numbers, parse_text
-from evalsteps.load.request import element_in, folded
 from evalsteps.metrics.freshness import AGE
 from evalsteps.schemas import Problem
 from evalsteps.schemas.failures import failures
+from evalsteps.sources import Dataset
+from evalsteps.sources.cells.numbers import parse_flags, parse_numbers, parse_text
+from evalsteps.sources.request import element_in, folded
 from evalsteps.support.errors import ConfigError
 from evalsteps.validate.columns import LazyBatch
 from evalsteps.validate.faults import Fault, as_problems, fault_at

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from evalsteps.load.dataset import size_in_memory
+from evalsteps.sources.dataset import size_in_memory
 from evalsteps.support.spill import Extent, Spill
 from evalsteps.validate.hashing import Hashes
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from evalsteps.config.roles import Purpose
-from evalsteps.load.numbers import parse_numbers, parse_text
+from evalsteps.sources.cells.numbers import parse_numbers, parse_text
 from evalsteps.validate.classes import Classes
 from evalsteps.validate.columns import Columns, Frame, LazyBatch
 from evalsteps.validate.hashing import Hashes, combine, hash_key, hash_numbers

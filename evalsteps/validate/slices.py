@@ -11,10 +11,10 @@ from evalsteps.config import Config, Gate
 from evalsteps.config.fields import cell_text
 from evalsteps.config.roles import PERIOD, slice_key
 from evalsteps.config.sections import Data
-from evalsteps.load.numbers import parse_text
 from evalsteps.result import Note
 from evalsteps.result.doubts import doubt, slicing
 from evalsteps.result.rows import Slice
+from evalsteps.sources.cells.numbers import parse_text
 from evalsteps.support.arrays import Ints
 from evalsteps.support.errors import ConfigError
 from evalsteps.support.spellings import canonical, differ_in_decimals, one_spelling_each

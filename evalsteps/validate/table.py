@@ -10,10 +10,11 @@ import pandera.polars as pa
 import polars as pl
 
 from evalsteps.config.roles import LABEL, WEIGHT
-from evalsteps.load import Dataset, comparisons
-from evalsteps.load.dataset import Input, RowGroup, keep
 from evalsteps.result import Note
 from evalsteps.schemas.problems import MISSING, Problem
+from evalsteps.sources import Dataset
+from evalsteps.sources.assembly import comparisons
+from evalsteps.sources.dataset import Input, RowGroup, keep
 from evalsteps.support.arrays import Array
 from evalsteps.support.bad_data import BadData
 from evalsteps.support.spill import Spill

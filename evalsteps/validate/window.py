@@ -13,12 +13,12 @@ from evalsteps.config import Config
 from evalsteps.config.roles import PERIOD, TIME
 from evalsteps.config.sections import Data
 from evalsteps.config.spans import before
-from evalsteps.load import Dataset
-from evalsteps.load.dataset import RowGroup
-from evalsteps.load.derived import derive
 from evalsteps.metrics.freshness import AGE
 from evalsteps.result.origin import WindowRow
 from evalsteps.schemas import Problem
+from evalsteps.sources import Dataset
+from evalsteps.sources.assembly.derived import derive
+from evalsteps.sources.dataset import RowGroup
 from evalsteps.support.bad_data import BadData
 from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Workers

@@ -19,9 +19,9 @@ from pytest import approx
 from sklearn.metrics import mean_squared_log_error
 
 from evalsteps import metrics
-from evalsteps.cli.demo import customers, write_demo
+from evalsteps.cli.demo.retention import customers, write_demo
 from evalsteps.config import auditing, sections
-from evalsteps.load import formats
+from evalsteps.sources import formats
 
 from helpers import ROOT, binary, cells, eventually, judged, notes, regression, row
 
@@ -117,7 +117,7 @@ def test_an_analysis_added_as_the_page_says(monkeypatch, shrink):
 
 
 def test_a_source_added_as_the_page_says(monkeypatch):
-    monkeypatch.setattr("evalsteps.load.formats.FORMATS", [*formats.FORMATS, example("AVRO")])
+    monkeypatch.setattr("evalsteps.sources.formats.FORMATS", [*formats.FORMATS, example("AVRO")])
     cells(tp=30, fn=10).write_avro("rows.avro")
     assert row(judged("rows.avro"), "recall")["value"] == 0.75
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from evalsteps.load.files import _matching_urls
+from evalsteps.sources.files.finding import _matching_urls
 from evalsteps.support.decoding import detect_encoding
 
 from helpers import complaint, judged, value

@@ -11,16 +11,15 @@ from evalsteps.analyses.advice.review import Review, costs_by_outcome
 from evalsteps.analyses.advice.tallies import advice_tallies
 from evalsteps.config import Config, Model
 from evalsteps.config.roles import amounts
-from evalsteps.engine.baselines import SumsBySide
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.measure import Measurements
-from evalsteps.engine.policy import policy_of
 from evalsteps.engine.sides import BatchSides
-from evalsteps.engine.study import MODEL, Analysis, Findings, Study
+from evalsteps.engine.study import MODEL, Analysis, Findings, Study, SumsBySide
 from evalsteps.engine.summary import Tally
 from evalsteps.metrics.axes import overall
 from evalsteps.metrics.money import TARGETED
 from evalsteps.metrics.rows import WEIGHT
+from evalsteps.policies.policy import policy_of
 from evalsteps.result.money import Money
 
 

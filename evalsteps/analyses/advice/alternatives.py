@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalsteps.engine.cutoff import CutoffFit, weighted_outlay
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.grid import Grid, grid_with_table
 from evalsteps.engine.passes import Passes
-from evalsteps.engine.policy import Policy, per_unit_spent, queue_of
 from evalsteps.engine.study import MODEL
 from evalsteps.metrics.campaign import acceptance_line
 from evalsteps.metrics.money import outlay
+from evalsteps.policies.cutoff import CutoffFit, weighted_outlay
+from evalsteps.policies.policy import Policy, per_unit_spent, queue_of
 from evalsteps.support.arrays import Array
 
 THRESHOLDS = 150  # over all rows, and as many over the positive ones

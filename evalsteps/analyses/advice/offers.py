@@ -8,19 +8,18 @@ import numpy as np
 
 from evalsteps.analyses.advice.assumptions import amount_tallies, mean_amounts
 from evalsteps.analyses.advice.review import costs_by_outcome
-from evalsteps.engine.baselines import SumsBySide
-from evalsteps.engine.cutoff import CutoffFit
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.measure import Measurements
-from evalsteps.engine.models import ModelSide
-from evalsteps.engine.offers import OfferChoice
-from evalsteps.engine.policy import Policy, offer_names
 from evalsteps.engine.sides import BatchSides
-from evalsteps.engine.study import MODEL, Analysis, Findings, Study
+from evalsteps.engine.study import MODEL, Analysis, Findings, Study, SumsBySide
 from evalsteps.engine.summary import Dense, Tally, weighted
 from evalsteps.metrics.axes import overall
 from evalsteps.metrics.money import COST, SPEND, TARGETED, always_cost, outlay
 from evalsteps.metrics.rows import WEIGHT
+from evalsteps.policies.cutoff import CutoffFit
+from evalsteps.policies.models import ModelSide
+from evalsteps.policies.offers import OfferChoice
+from evalsteps.policies.policy import Policy, offer_names
 from evalsteps.result.encoding import number
 from evalsteps.result.money import Money, OfferRow
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from evalsteps.analyses.advice.alternatives import Alternatives
 from evalsteps.analyses.advice.tallies import Key
-from evalsteps.engine.baselines import SPEND_ON_ALL, TREAT_ALL, TREAT_NONE, BinaryBaselines
+from evalsteps.baselines.by_task import SPEND_ON_ALL, TREAT_ALL, TREAT_NONE, BinaryBaselines
 from evalsteps.engine.estimate import Estimator, ViewAmong
 from evalsteps.engine.layers import BUCKETS
 from evalsteps.engine.study import MODEL
@@ -16,6 +16,7 @@ from evalsteps.engine.tables import once_each
 from evalsteps.metrics import decisions, money
 from evalsteps.metrics.axes import ALL_ROWS, overall, total
 from evalsteps.metrics.money import COST, SPEND, TARGETED
+from evalsteps.policies.pricing import pricing_of
 from evalsteps.result.encoding import number, numbers
 from evalsteps.result.money import (
     AcceptanceRange,
@@ -60,11 +61,12 @@ class Review:
     def __init__(self, estimator: Estimator, alternatives: Alternatives, tallies: Mapping[Hashable, Array]) -> None:
         """`estimator` is that of all rows."""
         study = estimator.study
-        assert study.pricing and isinstance(study.baselines, BinaryBaselines)
+        pricing = pricing_of(study)
+        assert pricing and isinstance(study.baselines, BinaryBaselines)
         self._estimator = estimator
         self._alternatives = alternatives
         self._tallies = tallies
-        self._pricing = study.pricing
+        self._pricing = pricing
         self._baselines = study.baselines
         self._model = estimator.models[MODEL]
         self._cost_of_nothing = overall(self._model.baseline_costs[TREAT_NONE])

@@ -6,16 +6,17 @@ from enum import Enum, auto
 import numpy as np
 
 from evalsteps.analyses.advice.alternatives import TIED, Alternatives, BudgetEnd
-from evalsteps.engine.baselines import TREAT_ALL, BinaryBaselines
+from evalsteps.baselines.by_task import TREAT_ALL, BinaryBaselines
 from evalsteps.engine.layers import BUCKETS
-from evalsteps.engine.policy import decide, queue_of
-from evalsteps.engine.prices import TwoWayPrices
 from evalsteps.engine.sides import BatchSides
 from evalsteps.engine.study import MODEL, Study
 from evalsteps.engine.summary import Dense, Tally, tally, weighted
 from evalsteps.metrics.campaign import AcceptanceLine, acceptance_line
 from evalsteps.metrics.money import outlay
 from evalsteps.metrics.rows import Rows
+from evalsteps.policies.policy import decide, queue_of
+from evalsteps.policies.prices import TwoWayPrices
+from evalsteps.policies.pricing import pricing_of
 from evalsteps.support.arrays import Array
 
 Tallies = Iterator[tuple[Hashable, Tally]]
@@ -35,9 +36,10 @@ class Key(Enum):
 
 def advice_tallies(alternatives: Alternatives, study: Study, sides: BatchSides) -> Tallies:
     rows = sides[study.sides[MODEL]]
-    assert isinstance(rows.prices, TwoWayPrices) and study.pricing
+    pricing = pricing_of(study)
+    assert isinstance(rows.prices, TwoWayPrices) and pricing
     gain = weighted(rows.prices.leave - rows.prices.treat, rows.weight)
-    spend = weighted(outlay(rows), rows.sample_weight) if study.pricing.is_campaign else None
+    spend = weighted(outlay(rows), rows.sample_weight) if pricing.is_campaign else None
     for policy in alternatives.policies:
         treated = decide(policy, sides.batch)
         weight = np.count_nonzero(treated) if rows.sample_weight is None else (rows.sample_weight * treated).sum()

@@ -10,9 +10,9 @@ import polars as pl
 
 from evalsteps.analyses import quoting
 from evalsteps.analyses.drift.scales import Numbers, Scale, category_texts, factorized
-from evalsteps.load.numbers import parse_text
 from evalsteps.metrics.drift import EMPTY, SEEN, UNSEEN
 from evalsteps.metrics.quantiles import quantiles_of_sorted
+from evalsteps.sources.cells.numbers import parse_text
 from evalsteps.support.arrays import Array, Ints
 from evalsteps.support.spellings import MISSING_WORDS, canonical
 from evalsteps.validate.hashing import hash_key

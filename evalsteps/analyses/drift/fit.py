@@ -24,7 +24,7 @@ from evalsteps.analyses.drift.survey import (
 from evalsteps.config.sections import Data, Source
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.passes import Passes
-from evalsteps.load.numbers import Clues, settle_mark
+from evalsteps.sources.cells.numbers import Clues, settle_mark
 from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.spellings import MISSING_WORDS, canonical, one_spelling_each
 from evalsteps.validate import Population

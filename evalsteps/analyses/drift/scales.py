@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import polars as pl
 
 from evalsteps.config.sections import Data
-from evalsteps.load.numbers import parse_numbers, parse_text
+from evalsteps.sources.cells.numbers import parse_numbers, parse_text
 from evalsteps.support.arrays import Array, Ints
 from evalsteps.support.spellings import MISSING_WORDS
 from evalsteps.support.words import figure

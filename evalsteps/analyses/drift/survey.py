@@ -14,7 +14,7 @@ from evalsteps.analyses.drift.scales import Scale, category_texts
 from evalsteps.config.roles import WEIGHT, feature_key
 from evalsteps.config.sections import Data
 from evalsteps.engine.passes import Passes
-from evalsteps.load.numbers import Clues, gather_clues, parse_text
+from evalsteps.sources.cells.numbers import Clues, gather_clues, parse_text
 from evalsteps.support.arrays import Array
 from evalsteps.validate.columns import Columns, LazyBatch
 from evalsteps.validate.dates import day_texts

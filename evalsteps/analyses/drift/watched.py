@@ -17,11 +17,11 @@ from evalsteps.config.roles import (
     slice_key,
 )
 from evalsteps.engine.intervals import Bounds, wilson
-from evalsteps.load.request import folded
 from evalsteps.metrics import Metric, drift, drifting_column
 from evalsteps.metrics.axes import total
 from evalsteps.metrics.base import Formula, View
 from evalsteps.metrics.rows import SAMPLE_WEIGHT, Sum
+from evalsteps.sources.request import folded
 from evalsteps.support.arrays import ratio
 from evalsteps.validate import Population
 from evalsteps.validate.slices import cuts_of, fewest_cuts, period_columns_of

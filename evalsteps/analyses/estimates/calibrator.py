@@ -9,7 +9,6 @@ from scipy import special
 
 from evalsteps.config.roles import CLUSTER
 from evalsteps.config.trial import Trial
-from evalsteps.engine.arms import Arms
 from evalsteps.engine.batch import Batch
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.grid import Grid, grid_with_table
@@ -20,6 +19,7 @@ from evalsteps.metrics.estimated import FEWEST_OF_A_CLASS, FEWEST_ROWS, Footing
 from evalsteps.metrics.money import TREATED
 from evalsteps.metrics.trial import TREATMENT
 from evalsteps.support.arrays import Array, Ints, ratio, run_starts
+from evalsteps.trials.arms import Arms
 from evalsteps.validate import Population, Table
 from evalsteps.validate.hashing import hash_key
 

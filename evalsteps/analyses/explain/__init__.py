@@ -16,13 +16,13 @@ from evalsteps.config import Config
 from evalsteps.config.explain import explained_metric, explaining_columns
 from evalsteps.engine.measure import Measurement, Measurements
 from evalsteps.engine.study import MODEL, Analysis, Findings, Sections
-from evalsteps.load.request import folded
 from evalsteps.metrics import Catalog, Metric
 from evalsteps.metrics.axes import overall
 from evalsteps.metrics.rows import LABELLED
 from evalsteps.result import Note
 from evalsteps.result.causes import Explanation
 from evalsteps.result.encoding import number
+from evalsteps.sources.request import folded
 from evalsteps.support.words import listing
 
 _NOTHING = Sections(segments=(), changes=())

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from evalsteps.analyses import quoting
-from evalsteps.load.numbers import gather_clues, parse_numbers, parse_text, settle_mark
+from evalsteps.sources.cells.numbers import gather_clues, parse_numbers, parse_text, settle_mark
 from evalsteps.support.arrays import Array, Ints
 from evalsteps.support.bad_data import BadData
 from evalsteps.support.spellings import LARGE, canonical, one_spelling_each

@@ -9,7 +9,6 @@ from evalsteps.analyses.labelling.counts import Counts, Grouped
 from evalsteps.analyses.labelling.shares import Contrast, contrast
 from evalsteps.config import Config
 from evalsteps.config.roles import LABEL, PERIOD
-from evalsteps.engine.arms import Arms
 from evalsteps.engine.intervals import z_for
 from evalsteps.engine.measure import Measurement, Measurements
 from evalsteps.engine.study import MODEL, Analysis, Findings
@@ -22,6 +21,8 @@ from evalsteps.result.doubts import Doubt, Ground, doubt, found_in
 from evalsteps.result.rows import Slice
 from evalsteps.support.arrays import Array, ratio
 from evalsteps.support.words import figure, slice_name
+from evalsteps.trials.arms import Arms
+from evalsteps.trials.controls import trial_of
 from evalsteps.validate.slices import Cut, cuts_of_gates, sharing_rows_with, slice_identity
 
 WELL_LABELLED = 0.85  # of a reference's rows
@@ -61,8 +62,8 @@ class Labelling(Analysis):
             yield doubt("reference_partly_labelled", message, [doubts.LABELS])
         elif lacks_labels and study.outputs:
             yield from list(_Selection(measured, cuts, arms=None).doubts()) or _doubts_on_weights(measured, labelled)
-        if study.controls and measured.passes.value_of(study.controls).design.lacks_outcomes:
-            yield from _Selection(measured, cuts, study.controls.arms).doubts()
+        if (controls := trial_of(study)) and measured.passes.value_of(controls).design.lacks_outcomes:
+            yield from _Selection(measured, cuts, controls.arms).doubts()
 
 
 def _doubts_on_weights(measured: Measurement, labelled: float) -> list[Doubt]:

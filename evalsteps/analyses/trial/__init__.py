@@ -7,28 +7,21 @@ import numpy as np
 
 from evalsteps.analyses.trial.projection import ACCEPTANCE_SUMS, GAIN_SUMS, Targeted, doubt_on_acceptance
 from evalsteps.analyses.trial.rivals import TARGETS, doubt_on, policies_of, unfair_rivals
+from evalsteps.baselines.by_task import TREAT_NONE
 from evalsteps.config import Config
 from evalsteps.engine import intervals
-from evalsteps.engine.baselines import TREAT_NONE, SumsBySide
-from evalsteps.engine.controls import ControlWeights, SameForAll
-from evalsteps.engine.estimate import Estimate as Estimate
 from evalsteps.engine.estimate import Estimator
 from evalsteps.engine.measure import Measurement, Measurements
 from evalsteps.engine.sides import SHARED, Side
-from evalsteps.engine.study import CHAMPION, MODEL, Analysis, Findings, Study
-from evalsteps.metrics import Metric as Metric
+from evalsteps.engine.study import CHAMPION, MODEL, Analysis, Findings, Study, SumsBySide
 from evalsteps.metrics import trial
 from evalsteps.metrics.axes import ALL_ROWS, overall, total
-from evalsteps.metrics.base import View as View
 from evalsteps.metrics.rows import Sum
 from evalsteps.metrics.trial import (
     CONTROL,
     MEASURED_SAVINGS,
     Overlap,
 )
-from evalsteps.metrics.trial import TARGETED_ROWS as TARGETED_ROWS
-from evalsteps.metrics.trial import TARGETED_WEIGHT as TARGETED_WEIGHT
-from evalsteps.metrics.trial import TREATMENT as TREATMENT
 from evalsteps.metrics.uplift import QINI, Bins, qini_curve
 from evalsteps.result import Note, doubts
 from evalsteps.result.encoding import number, numbers
@@ -39,10 +32,9 @@ from evalsteps.result.trial import (
     TrialSummary,
     Uplift,
 )
-from evalsteps.result.trial import MeasuredAcceptance as MeasuredAcceptance
-from evalsteps.support.arrays import Array as Array
 from evalsteps.support.arrays import ratio
 from evalsteps.support.words import figure
+from evalsteps.trials.controls import ControlWeights, SameForAll, trial_of
 from evalsteps.validate.slices import Cut, cut_of
 
 _PLAIN_OUTCOME = Sum(
@@ -85,19 +77,20 @@ class TrialReview(Analysis):
     gated_cuts: tuple[Cut, ...]  # in whose slices a projection is judged
 
     def sums(self, study: Study) -> SumsBySide:
-        if study.controls is None:
+        controls = trial_of(study)
+        if controls is None:
             return {}
-        sums: dict[Side, list[Sum]] = {side: [TARGETS] for side in policies_of(study.controls).values()}
+        sums: dict[Side, list[Sum]] = {side: [TARGETS] for side in policies_of(controls).values()}
         sums[SHARED] = [_PLAIN_OUTCOME]
         if self.assumes_acceptance:
-            sums[_policy(study.controls)] += ACCEPTANCE_SUMS
+            sums[_policy(controls)] += ACCEPTANCE_SUMS
         if self.checks_gain:
-            sums[_policy(study.controls)] += GAIN_SUMS
+            sums[_policy(controls)] += GAIN_SUMS
         return sums
 
     def findings(self, measurements: Measurements) -> Findings:
         notes = [note for measured in measurements.in_use for note in _doubts_on_design(measured)]
-        estimator, controls = measurements.judged.overall, measurements.judged.study.controls
+        estimator, controls = measurements.judged.overall, trial_of(measurements.judged.study)
         if controls is None:  # no outcome is due yet
             return Findings(notes=notes)
         ranked = [name for name, metrics in estimator.study.metrics.items() if QINI in metrics]
@@ -149,7 +142,7 @@ class TrialReview(Analysis):
 
 def _doubts_on_design(measured: Measurement) -> list[Note]:
     """Of the judged rows, or of a reference that was a trial too."""
-    controls = measured.study.controls
+    controls = trial_of(measured.study)
     if controls is None:
         return []
     fitted = measured.passes.value_of(controls)

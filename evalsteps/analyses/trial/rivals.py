@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalsteps.engine.controls import ControlWeights
 from evalsteps.engine.estimate import Estimator
 from evalsteps.engine.intervals import jackknife, z_for
 from evalsteps.engine.layers import BUCKETS
@@ -22,6 +21,7 @@ from evalsteps.result import doubts
 from evalsteps.result.doubts import Doubt
 from evalsteps.support.arrays import ratio
 from evalsteps.support.words import figure
+from evalsteps.trials.controls import ControlWeights
 
 FALSE_ALARMS = 0.001  # in a trial of a random share of the customers
 _MATTERS = 1.05  # the ratio between two policies' shares in the trial

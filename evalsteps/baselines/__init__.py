@@ -1,0 +1,1 @@
+"""The ways to do without a model."""

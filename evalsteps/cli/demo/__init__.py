@@ -1,0 +1,1 @@
+"""`evalsteps demo`: the examples that it writes."""

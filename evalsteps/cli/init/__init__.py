@@ -1,0 +1,1 @@
+"""`evalsteps init`: from a file's columns to a config that runs on it."""

@@ -1,0 +1,67 @@
+"""What a config says that decisions cost, and the prices of a batch's rows that follow."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalsteps.config import Config
+from evalsteps.config.roles import amounts, matrix_key
+from evalsteps.engine.batch import BatchReader
+from evalsteps.engine.study import Study
+from evalsteps.metrics.acceptance import Acceptance
+from evalsteps.metrics.rows import Prices
+from evalsteps.policies.offers import terms_of
+from evalsteps.policies.prices import MatrixPrices, two_way_prices
+from evalsteps.support.arrays import Amount, Ints
+from evalsteps.validate.classes import Classes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pricing:
+    fixed: Mapping[str, float]  # the amounts that are the same in every row, by key; formulas are roles
+    matrix_cells: tuple[tuple[str, str], ...]  # among many classes, the actual and predicted ones that have a price
+    is_campaign: bool
+    budget: float | None
+    acceptance: Acceptance | None = None  # if it is uncertain
+    offers: tuple[str, ...] = ()  # if there are several
+
+    @classmethod
+    def of(cls, config: Config) -> "Pricing | None":
+        if not config.priced:
+            return None
+        matrix = (config.costs.matrix if config.costs else None) or {}
+        uncertain = config.campaign.uncertain_acceptance if config.campaign else None
+        return cls(
+            fixed={key: amount for key, amount in amounts(config).items() if isinstance(amount, float)},
+            matrix_cells=tuple((actual, predicted) for actual, row in matrix.items() for predicted in row),
+            is_campaign=config.campaign is not None,
+            budget=config.budget,
+            acceptance=Acceptance(uncertain.mean, uncertain.sd) if uncertain else None,
+            offers=tuple(offer.name for offer in config.offers or ()),
+        )
+
+    def amounts(self, of_rows: Mapping[str, Amount]) -> dict[str, Amount]:
+        """Until a side chooses among the offers, every row has the first."""
+        found: dict[str, Amount] = {**self.fixed, **of_rows}
+        return found | terms_of(self.offers[0], found) if self.offers else found
+
+    def prices(self, classes: Classes, label: Ints, row_amounts: Mapping[str, Amount]) -> Prices:
+        if classes.binary:
+            return two_way_prices(row_amounts, label)
+        fixed = np.zeros((len(classes.names), len(classes.names)))
+        varying = {}
+        for actual, predicted in self.matrix_cells:
+            cell = classes.index(actual), classes.index(predicted)
+            amount = row_amounts[matrix_key(actual, predicted)]
+            if isinstance(amount, np.ndarray):
+                varying[cell] = amount
+            else:
+                fixed[cell] = amount
+        return MatrixPrices(label, fixed, varying)
+
+
+def pricing_of(holder: Study | BatchReader) -> Pricing | None:
+    """The engine holds it as a `Priced`, which has no campaign."""
+    assert holder.pricing is None or isinstance(holder.pricing, Pricing)
+    return holder.pricing

@@ -1,0 +1,1 @@
+"""What a cell's text or bytes mean, whichever reader it came from."""

@@ -1,0 +1,1 @@
+"""Which files a path stands for, and how they are opened."""

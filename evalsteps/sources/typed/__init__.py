@@ -1,0 +1,1 @@
+"""Sources that know their types: Parquet, Arrow, Delta, and frames in memory."""
