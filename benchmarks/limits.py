@@ -58,8 +58,8 @@ CASES = {
     "commas.csv.zst": commas,
     "stray_cell.xlsx": stray_cell,
     "far_date.csv": far_date,
-    "long_cell.csv": lambda path: path.write_bytes(START + b"x" * 17 * MIB),
-    "long_quoted_cell.csv": lambda path: path.write_bytes(b"Title\n" + START + b'"%b"' % (b"x\n" * 9 * MIB)),
+    "long_cell.csv": lambda path: path.write_bytes(START + b"x" * 33 * MIB),
+    "long_quoted_cell.csv": lambda path: path.write_bytes(b"Title\n" + START + b'"%b"' % (b"x\n" * 17 * MIB)),
 }
 
 
