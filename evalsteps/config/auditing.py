@@ -12,15 +12,22 @@ from evalsteps.config.spans import CLOCK_UNITS, span_in
 
 class Schedule(Section):
     cron: Annotated[Text, AfterValidator(check_cron)] | None = None
+    """When the audit is due, such as "0 6 * * 1"."""
     timezone: Zone = "UTC"
+    """The zone of the cron expression."""
     heartbeat_url_env: Variable | None = None
+    """The environment variable with a URL to request after every verdict."""
     timeout: Annotated[Text, AfterValidator(span_in(CLOCK_UNITS, 1))] = "6h"
+    """How long a run may take to reach its verdict, such as "6h". Then it ends as an error."""
 
 
 class Alert(Section):
     url_env: Variable | None = None
+    """The environment variable that holds an Apprise URL."""
     block: Annotated[Text, Field(pattern=r"^[a-z0-9-]+/[a-z0-9-]+$")] | None = None
+    """Instead: a Prefect notification block, such as "slack-webhook/ops"."""
     repeat_after: Annotated[Text, AfterValidator(span_in(CLOCK_UNITS, 0))] = "24h"
+    """When the same breaches alert again. In s, m, h, d or w."""
 
     @model_validator(mode="after")
     def _one_channel(self) -> Self:
@@ -42,4 +49,6 @@ def _web_address(url: str) -> str:
 
 class HistorySettings(Section):
     path: Location | None = None
+    """A folder, or a URL in object storage. By default .evalsteps."""
     url: Annotated[Text, AfterValidator(_web_address)] | None = None
+    """The address at which people open that place. Alerts and the overview link there."""

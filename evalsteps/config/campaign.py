@@ -14,7 +14,9 @@ class UncertainShare(Section):
     """A beta distribution."""
 
     mean: Annotated[Number, Field(gt=0, lt=1)]
+    """The share that you expect."""
     sd: Annotated[Number, Field(ge=1e-6)]
+    """Its standard deviation."""
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
@@ -48,10 +50,15 @@ class Offer(Section):
     """One of several, of which each customer gets the best."""
 
     name: Text
+    """The offer's name. It replaces a base's offer of that name."""
     offer: Amount
+    """Paid when the offer is taken."""
     contact: Amount = 0.0
+    """Paid for everyone targeted."""
     acceptance: Amount = 1.0
+    """The share of would-be leavers who take the offer and stay."""
     redemption: Amount = 1.0
+    """The share of loyal customers who take the offer."""
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
@@ -67,14 +74,23 @@ class Campaign(Section):
     """A retention offer, from which the cost matrix follows."""
 
     currency: Text | None = None
+    """Shown beside amounts."""
     value: Amount | None = None  # only a trial's outcome can stand for it
+    """Lost if the customer leaves."""
     offer: Amount | None = None  # only where there are several offers may it be left out
+    """Paid when the offer is taken."""
     contact: Amount = 0.0
+    """Paid for everyone targeted."""
     acceptance: _Acceptance = 1.0
+    """The share of would-be leavers who take the offer and stay."""
     redemption: Amount = 1.0
+    """The share of loyal customers who take the offer."""
     budget: Annotated[Number, Field(ge=0)] | None = None
+    """A cap on offer plus contact, over everyone targeted."""
     treated: Text | None = None
+    """After a randomised campaign: the column that says who got the offer."""
     redeemed: Text | None = None
+    """The column that says who took the offer."""
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:

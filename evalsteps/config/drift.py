@@ -21,8 +21,11 @@ def _columns(value: Any) -> Any:
 
 class DriftSettings(Section):
     columns: Annotated[Literal["all"] | tuple[str, ...], BeforeValidator(_columns)] = "all"
+    """The columns to watch. All: the reference's, but for id, time, label and weight."""
     ignore: Names = ()
-    categorical: Names = ()  # their numbers or dates are codes, and have no order
+    """Columns to leave out."""
+    categorical: Names = ()
+    """Columns whose numbers or dates are codes."""
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:

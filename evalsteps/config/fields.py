@@ -30,8 +30,13 @@ _VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
 
 
 class Section(BaseModel):
-    # Inputs are kept out of errors: a URL with a password may have been pasted in the wrong place.
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        hide_input_in_errors=True,  # a URL with a password may have been pasted in the wrong place
+        defer_build=True,
+        use_attribute_docstrings=True,  # an editor shows each key's docstring, through the JSON Schema
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -44,21 +44,37 @@ class Limits(NamedTuple):
 
 class Gate(Section):
     metric: Text
+    """What is judged. `evalsteps metrics` lists the built-in ones."""
     name: Text | None = None
+    """The gate's identity in the history and in alerts. It replaces a base's gate of that name."""
     min: Number | None = None
+    """The lowest value that passes."""
     max: Number | None = None
+    """The highest value that passes."""
     severity: Literal["fail", "warn"] = "fail"
+    """Whether a breach fails the run, or only warns."""
     by: Names = ()
+    """Judge each slice of this column, or of these."""
     where: dict[Text, Cell] = Field(default_factory=dict)
+    """Judge one slice: { tier = "pro" }."""
     min_rows: Annotated[int, Field(strict=True, ge=0)] = 30
+    """The labelled rows that are needed to judge."""
     baseline: Text | None = None
+    """For savings against one baseline, and not the cheapest."""
     judge: Literal["estimate", "pessimistic", "optimistic", "sequential"] = "estimate"
+    """What must clear the limit: the estimate, the whole interval, a part of it, or the run of periods."""
     confidence: Annotated[Number, Field(gt=0, lt=1)] = 0.95
+    """That of the two-sided interval. If sequential, the chance of no false alarm in 52 periods."""
     versus: Versus | None = None
+    """What to compare with. For a gap, it may be a slice: { region = "north" }."""
     worse_by_at_most: Annotated[Number, Field(ge=0)] | None = None
+    """With versus: how much worse still passes."""
     better_by_at_least: Annotated[Number, Field(ge=0)] | None = None
+    """With versus: how much better it must be."""
     relative: Flag = False
+    """Take the difference as a share of the other side's absolute value."""
     accept: Annotated[tuple[DoubtCode, ...], BeforeValidator(_codes)] | None = None
+    """The codes of doubts despite which the gate is judged."""
 
     @model_validator(mode="after")
     def _has_a_limit(self) -> Self:

@@ -5,18 +5,18 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from evalsteps.config.descriptions import DESCRIPTIONS
 from evalsteps.config.files import EXTENDS
 from evalsteps.config.sections import Config
 
 # A table in a list is never merged with another, so it must be whole.
 _WHOLE = ("Gate", "Baseline", "Offer")
+_OF_EXTENDS = "A config to start from. Tables merge key by key, and lists of tables add up."
 
 
 def json_schema() -> dict[str, Any]:
     schema = Config.model_json_schema(ref_template="#/definitions/{model}", schema_generator=_OfToml)
     schema["definitions"] = schema.pop("$defs")
-    extends = {"type": "string", "minLength": 1, "description": DESCRIPTIONS["Config"][EXTENDS]}
+    extends = {"type": "string", "minLength": 1, "description": _OF_EXTENDS}
     schema["properties"] = {EXTENDS: extends, **schema["properties"]}
     del schema["properties"]["name"]["default"]  # in a file it is the stem
     return {"$schema": "http://json-schema.org/draft-07/schema#", **schema, "title": "An evalsteps config"}
@@ -35,10 +35,7 @@ class _OfToml(GenerateJsonSchema):
         table.pop("description", None)  # a docstring, which is for programmers
         if section.__name__ not in _WHOLE:
             table.pop("required", None)
-        for key, setting in table["properties"].items():
+        for setting in table["properties"].values():
             if setting.get("default") in (None, []):
                 setting.pop("default", None)
-            for kind in reversed(section.__mro__):
-                if key in DESCRIPTIONS.get(kind.__name__, {}):
-                    setting["description"] = DESCRIPTIONS[kind.__name__][key]
         return table

@@ -43,13 +43,21 @@ class Source(Section):
     """Where a table is, and how to read it where that cannot be detected."""
 
     path: Location | None = None
+    """A file, a folder, a glob or a URL in object storage. A relative one starts at this file."""
     url_env: Variable | None = None
+    """The environment variable that holds a database's URL."""
     query: Text | None = None
+    """The SQL that selects the rows from that database."""
     filter: Formula | None = None
+    """A formula. Only the rows of which it is true are used."""
     separator: Annotated[Text, Field(pattern=r"^[\t -!#-~]$")] | None = None
+    """The character between cells. Detected by default."""
     decimal: Literal[".", ","] | None = None
+    """The decimal mark. Detected by default."""
     encoding: Encoding | None = None
+    """A text file's encoding. Detected by default."""
     sheet: Text | Annotated[int, Field(strict=True, ge=1)] | None = None
+    """A workbook's sheet, by name or by number from 1."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -62,21 +70,36 @@ class Source(Section):
 
 class Data(Source):
     label: Text | None = None
+    """The column that says what really happened."""
     positive: Cell | None = None
+    """The positive class, unless the labels are 0 and 1, or true and false."""
     match_case: Flag | None = None
+    """Whether a and A are two classes."""
     missing: tuple[Cell, ...] | None = None
+    """The words for no label, in place of NA, N/A, NaN and null."""
     id: Names = ()
+    """A column or several, unique together."""
     weight: Text | None = None
+    """The column of sampling weights."""
     cluster: Text | None = None
+    """Rows with one value in this column are not independent."""
     slices: tuple[Annotated[Names, Field(min_length=1)], ...] = ()
+    """Columns to report by, single or crossed: ["tier", ["tier", "region"]]."""
     min_label_coverage: Share = 1.0
+    """With a smaller share of rows labelled, the data is invalid."""
     # `schema` is a method of pydantic's models.
     own_schema: Annotated[Text, Field(pattern=r"^\w+(\.\w+)*:\w+$")] | None = Field(None, alias="schema")
+    """A pandera schema of your own, as "module:Name"."""
     time: Text | None = None
+    """The column that says when each row was scored."""
     window: Span | None = None
+    """The span that ends with the as-of day, such as "30d". In d, w, mo, q or y."""
     period: Span | None = None
+    """The span to report by, such as "1w". In d, w, mo, q or y."""
     date_format: Text | None = None
+    """A strftime pattern. Detected by default."""
     timezone: Zone = "UTC"
+    """The zone whose days count."""
 
     @property
     def label_rule(self) -> LabelRule:
@@ -96,12 +119,16 @@ class Reference(Source):
     """Without a source, the rows are passed from Python."""
 
     label: Text | None = None
+    """The reference's own label column, by default data.label."""
 
 
 class Labels(Source):
     on: Names = ()
+    """The columns to join on, by default data.id."""
     mature_after: Delay | None = None
+    """How long an outcome takes to be known, such as "90d"."""
     first_due: Day | None = None
+    """A date. Before that as-of day, having no labels yet is no fault."""
 
     @property
     def apart(self) -> bool:
@@ -113,12 +140,19 @@ class Model(Section):
     """A model's outputs, and how they become decisions."""
 
     score: Text | None = None
+    """The column with the probability of the positive class."""
     score_kind: Literal["probability", "rank", "uplift"] = "probability"
+    """A rank may be any finite number. An uplift is the expected effect of the offer."""
     threshold: Number | None = None
+    """A score at or above it is positive. By default 0.5."""
     top: Share | None = None
+    """Instead of a threshold: treat this share of all rows."""
     policy: Literal["expected_cost"] | None = None
+    """Instead of a threshold: treat a row where that is cheaper in expectation."""
     prediction: Text | None = None
+    """A column of decisions or classes. In a regression, the predicted number."""
     scores: dict[Text, Text] | None = None
+    """Multiclass: the column with each class's probability."""
 
     @model_validator(mode="after")
     def _one_way_to_decide(self) -> Self:
@@ -152,13 +186,21 @@ class Model(Section):
 
 class Costs(Section):
     currency: Text | None = None
+    """Shown beside amounts."""
     tp: Amount | None = None
+    """The cost of a positive row that is predicted positive."""
     fp: Amount | None = None
+    """The cost of a negative row that is predicted positive."""
     fn: Amount | None = None
+    """The cost of a positive row that is predicted negative."""
     tn: Amount | None = None
+    """The cost of a negative row that is predicted negative."""
     matrix: dict[Text, dict[Text, Amount]] | None = None
+    """Multiclass: { ACTUAL = { PREDICTED = amount } }."""
     over: Amount | None = None
+    """Regression: the cost of each unit that is predicted too much."""
     under: Amount | None = None
+    """Regression: the cost of each unit that is predicted too little."""
 
     @model_validator(mode="after")
     def _has_a_cost(self) -> Self:
@@ -182,9 +224,13 @@ class Costs(Section):
 
 class Baseline(Section):
     name: Text
+    """The baseline's name. It replaces a base's baseline of that name."""
     rule: Formula | None = None
+    """A formula that says whom it treats."""
     cost_per_row: Amount | None = None
+    """Instead of a rule: a known cost, such as last year's."""
     prediction: Text | None = None
+    """In a regression: the column with the forecast to beat."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -197,44 +243,72 @@ class MetricSettings(Section):
     """A metric of one's own."""
 
     formula: Text
+    """Arithmetic on sum(...) and mean(...) of the rows."""
     better: Literal["higher", "lower"]
+    """Which direction is good."""
     meaning: Text | None = None
+    """What reports say of it."""
 
 
 class ExplainSettings(Section):
     metric: Text | None = None
+    """The mean over rows whose causes are sought."""
     columns: Annotated[Names, Field(min_length=1)] | None = None
+    """The columns to look at, by default those of [drift], else of data.slices."""
 
 
 class Compute(Section):
     exact: Flag = False
+    """Never approximate."""
     dask: Annotated[Text, Field(pattern=r"^(local|(tcp|tls)://[^@/\s]+)$")] | None = None
+    """"local", or the address of a Dask scheduler."""
 
 
 class Config(Section):
     """A whole config, with the keys of the TOML file. Paths in one built in Python start at the working directory."""
 
     name: Text = "evaluation"
+    """The audit's identity, by default the file's stem. Required with a history.path. Never inherited."""
     task: Literal["binary", "multiclass", "regression"] = "binary"
+    """What the model predicts."""
     data: Data = Field(default_factory=Data)
+    """Where the predictions are, and what their columns are for."""
     columns: dict[Text, Amount] = Field(default_factory=dict)
+    """Derived columns: a formula for each name."""
     model: Model
+    """The model's outputs, and how they become decisions."""
     champion: Model | None = None
+    """Another model on the same rows, to compare with."""
     costs: Costs | None = None
+    """What each outcome costs per row, as a number or a formula."""
     campaign: Campaign | None = None
+    """A retention offer, from which the costs follow. It stands instead of [costs]."""
     offers: tuple[Offer, ...] | None = None
+    """Several offers, of which each customer gets the best."""
     trial: Trial | None = None
+    """A randomised campaign that has run."""
     baselines: tuple[Baseline, ...] = ()
+    """What you could do without the model, beside treating everyone and no one."""
     metrics: dict[Text, MetricSettings] | None = None
+    """Metrics of your own, by name."""
     gates: tuple[Gate, ...] = ()
+    """The limits that decide the verdict."""
     labels: Labels | None = None
+    """Outcomes that arrive late, or apart from the predictions."""
     reference: Reference | None = None
+    """The rows that drift and versus = "reference" compare with."""
     drift: DriftSettings | None = None
+    """The columns that are watched for drift."""
     explain: ExplainSettings | None = None
+    """Looks for the segments that made a metric worse."""
     schedule: Schedule = Field(default_factory=Schedule)
+    """When the audit is due."""
     alerts: tuple[Alert, ...] = ()
+    """The channels that hear of a breach."""
     history: HistorySettings = Field(default_factory=HistorySettings)
+    """Where runs are kept."""
     compute: Compute = Field(default_factory=Compute)
+    """How the figures are computed."""
 
     _folder: Path = PrivateAttr(default_factory=Path)
     _folders: dict[str, Path] = PrivateAttr(default_factory=dict)

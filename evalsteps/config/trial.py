@@ -10,11 +10,17 @@ from evalsteps.support.spellings import canonical
 
 class Trial(Section):
     arm: Text
+    """The column with each row's arm."""
     control: Cell
+    """The arm that got nothing."""
     treatment: Cell | None = None
+    """The arm that policies are judged on, by default the only other one."""
     strata: Names = ()
+    """The columns within which the arms' shares were the same."""
     propensity: Text | None = None
+    """Instead of strata: the column with each row's chance of its own arm."""
     outcome: Formula | None = None
+    """A formula for what a customer brought in."""
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
