@@ -17,7 +17,7 @@ from evalsteps.pipeline.steps import run_steps
 from evalsteps.reports.files import clear
 from evalsteps.result import Note, Rejected, Result, Unfinished, error_result
 from evalsteps.support.errors import ConfigError
-from evalsteps.validate.window import today
+from evalsteps.validate.days.window import today
 
 _NOT_RECORDED = Note(
     "not_recorded",

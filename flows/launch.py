@@ -21,7 +21,7 @@ from evalsteps.pipeline.follow_up import follow_up, is_back_dated, read_for_audi
 from evalsteps.reports.files import clear
 from evalsteps.result import Result, Unfinished, error_result
 from evalsteps.support.errors import ConfigError, RunError
-from evalsteps.validate.window import today
+from evalsteps.validate.days.window import today
 
 
 def launch(path: Path, data: str | None, out: Path | None, as_of: datetime.date | None) -> Result:

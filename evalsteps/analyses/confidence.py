@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from evalsteps.config import Config
 from evalsteps.engine.measure import Measurement, Measurements
 from evalsteps.engine.study import Analysis, Findings
-from evalsteps.metrics.decisions import NEGATIVE, POSITIVE
+from evalsteps.metrics.built_in.decisions import NEGATIVE, POSITIVE
 from evalsteps.support.bad_data import bad_data
 
 _FEWEST_LEFT_ALONE = 5

@@ -12,10 +12,10 @@ from evalsteps.engine.study import Analysis, Findings, Study
 from evalsteps.engine.summary import Tally, tally
 from evalsteps.metrics.axes import ALL_ROWS, total
 from evalsteps.metrics.base import HistogramOf, View
-from evalsteps.metrics.decisions import OUTCOME_FN, OUTCOME_FP, OUTCOME_TN, OUTCOME_TP, OUTCOMES
-from evalsteps.metrics.discrimination import at_or_above
-from evalsteps.metrics.probabilities import CALIBRATION_BINS
-from evalsteps.metrics.quantiles import ERROR
+from evalsteps.metrics.built_in.decisions import OUTCOME_FN, OUTCOME_FP, OUTCOME_TN, OUTCOME_TP, OUTCOMES
+from evalsteps.metrics.built_in.discrimination import at_or_above
+from evalsteps.metrics.built_in.probabilities import CALIBRATION_BINS
+from evalsteps.metrics.built_in.quantiles import ERROR
 from evalsteps.result.curves import (
     CalibrationCurve,
     Confusion,

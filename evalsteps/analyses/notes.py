@@ -12,7 +12,7 @@ from evalsteps.engine.measure import Measurement, Measurements
 from evalsteps.engine.study import MODEL, Analysis, Findings
 from evalsteps.metrics.axes import ALL_ROWS, overall, total
 from evalsteps.metrics.base import View
-from evalsteps.metrics.decisions import POSITIVE, counts
+from evalsteps.metrics.built_in.decisions import POSITIVE, counts
 from evalsteps.metrics.rows import ROWS, WEIGHT
 from evalsteps.policies.prices import TwoWayPrices
 from evalsteps.policies.pricing import pricing_of

@@ -12,8 +12,8 @@ from evalsteps.engine.sides import SHARED, Side
 from evalsteps.engine.study import Baselines, SumsBySide
 from evalsteps.metrics.axes import total, total_column
 from evalsteps.metrics.base import HistogramOf, View
-from evalsteps.metrics.decisions import FALSE_CALLS, NEGATIVE, OUTCOMES, POSITIVE
-from evalsteps.metrics.money import COST, SPEND, always_cost, outlay, stated_cost
+from evalsteps.metrics.built_in.decisions import FALSE_CALLS, NEGATIVE, OUTCOMES, POSITIVE
+from evalsteps.metrics.built_in.money import COST, SPEND, always_cost, outlay, stated_cost
 from evalsteps.metrics.rows import CLASS_WEIGHT, SAMPLE_WEIGHT, Sum
 from evalsteps.policies.models import ForecastSide, OneOfferSide, RuleSide
 from evalsteps.policies.pricing import Pricing

@@ -10,9 +10,9 @@ from evalsteps.engine.fits import Fit
 from evalsteps.engine.sides import SHARED, BatchSides, Side, SlicewiseSide
 from evalsteps.metrics.axes import total
 from evalsteps.metrics.base import HistogramOf, View
+from evalsteps.metrics.built_in.money import error_prices
+from evalsteps.metrics.built_in.quantiles import LIGHTEST, distribution
 from evalsteps.metrics.histogram import Histogram
-from evalsteps.metrics.money import error_prices
-from evalsteps.metrics.quantiles import LIGHTEST, distribution
 from evalsteps.metrics.rows import EVIDENCE, WEIGHT, Rows, Sum
 from evalsteps.support.arrays import Array, Ints, ratio
 

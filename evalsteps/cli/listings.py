@@ -9,8 +9,8 @@ from pathlib import Path
 from evalsteps.config import read_config
 from evalsteps.history.runs import History, Run
 from evalsteps.history.trend import changed_settings
-from evalsteps.reports.numbers import with_interval
-from evalsteps.reports.tables import Cell, TextTable
+from evalsteps.reports.drawing.numbers import with_interval
+from evalsteps.reports.drawing.tables import Cell, TextTable
 from evalsteps.result.encoding import encode
 from evalsteps.result.entry import Entry
 from evalsteps.support.words import listing, one_line

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from evalsteps.cli import abandon_stdout
 from evalsteps.history.standing import standings
-from evalsteps.reports import overview
+from evalsteps.reports.overview import lines
 from evalsteps.result.standing import Standing
 from evalsteps.support.errors import ConfigError
 from evalsteps.support.files import write_atomically, writing_to
@@ -19,7 +19,7 @@ def show_status(paths: Sequence[Path], as_json: bool, out: Path | None) -> int:
     if out and out.suffix.lower() == ".toml":  # as in `status --out *.toml`
         raise ConfigError(f"--out would overwrite {out}; name a page, such as status.html")
     now = datetime.datetime.now(datetime.UTC)
-    found, bases = standings(paths, now, trend_runs=1 if as_json and not out else overview.TREND_RUNS)
+    found, bases = standings(paths, now, trend_runs=1 if as_json and not out else lines.TREND_RUNS)
     note_bases(bases)
     if out:
         _write_page(found, now, out)
@@ -37,7 +37,7 @@ def note_bases(bases: Sequence[Path]) -> None:
 
 
 def _write_page(found: Sequence[Standing], now: datetime.datetime, out: Path) -> None:
-    from evalsteps.reports.overview_page import page
+    from evalsteps.reports.overview.page import page
 
     with writing_to(out):
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -46,9 +46,9 @@ def _write_page(found: Sequence[Standing], now: datetime.datetime, out: Path) ->
 
 def _print(found: Sequence[Standing], as_json: bool, out: Path | None) -> None:
     if as_json:
-        print("[" + ",\n ".join(json.dumps(overview.for_programs(standing)) for standing in found) + "]")
+        print("[" + ",\n ".join(json.dumps(lines.for_programs(standing)) for standing in found) + "]")
         return
-    from evalsteps.reports.overview_terminal import show
+    from evalsteps.reports.overview.terminal import show
 
     show(found, sys.stdout)
     if out:

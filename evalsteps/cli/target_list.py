@@ -8,7 +8,7 @@ from pathlib import Path
 from evalsteps.config import read_config
 from evalsteps.pipeline.holdout import Holdout
 from evalsteps.pipeline.targets import PlannedTrial, write_targets
-from evalsteps.reports.numbers import rounded
+from evalsteps.reports.drawing.numbers import rounded
 from evalsteps.reports.terminal import show
 from evalsteps.result import Result, ResultFields
 from evalsteps.support.bad_data import BadData

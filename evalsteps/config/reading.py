@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from evalsteps.config.checks import mistakes
+from evalsteps.config.checks.across import mistakes
 from evalsteps.config.files import EXTENDS, Layer, bases_of, read_toml
 from evalsteps.config.merging import Merged
 from evalsteps.config.sections import Config, Labels, Reference

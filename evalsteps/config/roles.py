@@ -11,9 +11,9 @@ from evalsteps.config.sections import Baseline, Config, Data, Model
 from evalsteps.formulas.aggregates import ROW_FIELDS
 from evalsteps.formulas.compiler import Kind, Recipe, recipe_for_column, recipe_for_formula
 from evalsteps.metrics import Catalog, drifting_column
-from evalsteps.metrics.drift import EVERY_COLUMN
-from evalsteps.metrics.money import REDEEMED, TREATED
-from evalsteps.metrics.trial import ARM, OUTCOME, OUTCOME_WORTH, PROPENSITY
+from evalsteps.metrics.built_in.drift import EVERY_COLUMN
+from evalsteps.metrics.built_in.money import REDEEMED, TREATED
+from evalsteps.metrics.built_in.trial import ARM, OUTCOME, OUTCOME_WORTH, PROPENSITY
 
 PERIOD = "period"  # the name of the slice that data.period makes
 LABEL, WEIGHT, CLUSTER, TIME = "label", "weight", "cluster", "time"

@@ -32,7 +32,7 @@ from evalsteps.config.gate import Gate
 from evalsteps.config.trial import Trial
 from evalsteps.formulas.aggregates import metric_formula
 from evalsteps.metrics import Catalog, drifting_column
-from evalsteps.metrics.drift import EVERY_COLUMN
+from evalsteps.metrics.built_in.drift import EVERY_COLUMN
 from evalsteps.metrics.own import OwnMetric
 from evalsteps.support.spellings import LabelRule
 

@@ -15,9 +15,9 @@ from evalsteps.metrics.rows import Prices, Rows
 from evalsteps.support.arrays import Amount, Array, Ints
 from evalsteps.validate.classes import Classes
 from evalsteps.validate.columns import Frame, LazyBatch
-from evalsteps.validate.hashing import combine, hash_key, mix
+from evalsteps.validate.ids.hashing import combine, hash_key, mix
+from evalsteps.validate.ids.repeats import Tags
 from evalsteps.validate.reader import RoleReader
-from evalsteps.validate.repeats import Tags
 
 PART_ROWS = 250_000  # more take more memory, and with fewer the threads wait for each other between numpy's calls
 _TIE_SALT = np.uint64(0x5449455F53414C54)  # keeps the order of ties apart from buckets, the sample and holdouts

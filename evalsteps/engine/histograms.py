@@ -18,7 +18,7 @@ from evalsteps.engine.sides import SHARED, BatchSides, Side
 from evalsteps.engine.summary import Kept, Merged, Peaks, Tally, tally, weighted
 from evalsteps.metrics.axes import total
 from evalsteps.metrics.base import HistogramOf
-from evalsteps.metrics.campaign import acceptance_line
+from evalsteps.metrics.built_in.campaign import acceptance_line
 from evalsteps.metrics.histogram import CELLS_AT_ONCE, Histogram, Levels
 from evalsteps.metrics.rows import CLASS_WEIGHT, Rows
 from evalsteps.support.arrays import Array, Ints

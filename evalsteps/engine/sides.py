@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 from evalsteps.engine.batch import Batch
 from evalsteps.engine.fits import Fit, Fitted
 from evalsteps.metrics.base import HistogramOf
+from evalsteps.metrics.built_in.trial import TrialRows
 from evalsteps.metrics.histogram import Histogram
 from evalsteps.metrics.rows import Rows, Sum
-from evalsteps.metrics.trial import TrialRows
 from evalsteps.support.arrays import Array, Ints
 
 if TYPE_CHECKING:

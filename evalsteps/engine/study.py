@@ -11,8 +11,8 @@ from evalsteps.engine.sides import BatchSides, Reweighting, Side
 from evalsteps.engine.summary import Merged, Tally
 from evalsteps.metrics import Metric
 from evalsteps.metrics.base import HistogramOf, View
+from evalsteps.metrics.built_in.trial import TrialView
 from evalsteps.metrics.rows import Sum
-from evalsteps.metrics.trial import TrialView
 from evalsteps.result import Note
 from evalsteps.result.causes import Change, Explanation, Segment
 from evalsteps.result.curves import Confusion, Curve, DecisionCurve, DriftHistogram

@@ -7,8 +7,9 @@ import numpy as np
 
 from evalsteps.engine.estimate import FEWEST_SUPPORTING_ROWS, Estimate, Estimator
 from evalsteps.engine.study import CHAMPION, MODEL
-from evalsteps.metrics import Metric, money, trial
+from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import overall, total
+from evalsteps.metrics.built_in import money, trial
 from evalsteps.metrics.rows import WEIGHT
 from evalsteps.result.rows import BaselineRow, MetricRow, Slice
 from evalsteps.support.arrays import Array

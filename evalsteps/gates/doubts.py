@@ -9,8 +9,8 @@ from evalsteps.engine.study import CHAMPION, MODEL, Study
 from evalsteps.gates.evidence import Evidence, Question
 from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import total
+from evalsteps.metrics.built_in.trial import OUTCOME, shown_as
 from evalsteps.metrics.rows import LABELLED, ROWS
-from evalsteps.metrics.trial import OUTCOME, shown_as
 from evalsteps.policies.pricing import pricing_of
 from evalsteps.result import doubts
 from evalsteps.result.doubts import Doubt, Ground, RowSource

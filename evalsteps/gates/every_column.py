@@ -8,7 +8,7 @@ from evalsteps.config import Gate
 from evalsteps.engine.measure import Measurement
 from evalsteps.gates.comparators import Context
 from evalsteps.gates.judge import Judgement, judge_gate, undefined_verdict
-from evalsteps.metrics import drift
+from evalsteps.metrics.built_in import drift
 from evalsteps.result import Note
 from evalsteps.result.rows import Verdict
 from evalsteps.support.words import counted, slice_name

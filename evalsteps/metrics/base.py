@@ -15,7 +15,7 @@ from evalsteps.result.rows import Basis, Unit
 from evalsteps.support.arrays import Array
 
 if TYPE_CHECKING:
-    from evalsteps.metrics.trial import TrialView
+    from evalsteps.metrics.built_in.trial import TrialView
 
 Kept = TypeVar("Kept")
 Need = Literal[

@@ -8,12 +8,13 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from evalsteps.metrics import (
+from evalsteps.metrics import estimated
+from evalsteps.metrics.base import NOT_NEGATIVE, UNIT_RANGE, Metric
+from evalsteps.metrics.built_in import (
     campaign,
     decisions,
     discrimination,
     drift,
-    estimated,
     freshness,
     money,
     operating_points,
@@ -22,7 +23,6 @@ from evalsteps.metrics import (
     trial,
     uplift,
 )
-from evalsteps.metrics.base import NOT_NEGATIVE, UNIT_RANGE, Metric
 from evalsteps.metrics.other_names import OTHER_NAMES
 from evalsteps.metrics.own import OwnMetric
 from evalsteps.metrics.rows import LABELLED, ROWS

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from evalsteps.support.arrays import Amount, Array, Ints, Mask
 
 if TYPE_CHECKING:
-    from evalsteps.metrics.trial import TrialRows
+    from evalsteps.metrics.built_in.trial import TrialRows
 
 _ABSENT: Any = None  # what a config does not give, no metric of it asks for
 

@@ -18,7 +18,7 @@ from evalsteps.pipeline.steps import Step, directly
 from evalsteps.reports.files import REPORT, write_reports
 from evalsteps.result import Result, error_result
 from evalsteps.support.errors import ConfigError
-from evalsteps.validate.window import today
+from evalsteps.validate.days.window import today
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from evalsteps.engine.batch import Batch
 from evalsteps.engine.intervals import z_for
 from evalsteps.metrics.rows import Rows
 from evalsteps.support.arrays import Array, Mask
-from evalsteps.validate.hashing import combine, hash_key, mix
-from evalsteps.validate.keys import as_key
+from evalsteps.validate.ids.hashing import combine, hash_key, mix
+from evalsteps.validate.ids.keys import as_key
 
 _Z = z_for(0.95)
 _Z_TO_SHOW = _Z + z_for(0.6)  # an effect of this many standard errors is significant in 80% of trials

@@ -14,7 +14,7 @@ from evalsteps.config.roles import LABEL, OF_A_TRIAL, PERIOD, TIME
 from evalsteps.config.sections import Labels
 from evalsteps.config.spans import before
 from evalsteps.formulas.compiler import Kind
-from evalsteps.metrics.freshness import AGE, AGE_DAYS
+from evalsteps.metrics.built_in.freshness import AGE, AGE_DAYS
 from evalsteps.pipeline.label_feed import LabelFeed, LabelsUnreachable, note_on, with_empty_columns
 from evalsteps.pipeline.query_window import Parameters, WholeDays, parameters_by_section, uses_the_window
 from evalsteps.result import Note, doubts
@@ -30,11 +30,11 @@ from evalsteps.support.words import listing
 from evalsteps.support.workers import Workers
 from evalsteps.validate import Population
 from evalsteps.validate.columns import Columns
-from evalsteps.validate.feed import doubts_on_silence, notes_on_empty_periods, whole_periods
-from evalsteps.validate.labels import LabelJoin
+from evalsteps.validate.days.feed import doubts_on_silence, notes_on_empty_periods, whole_periods
+from evalsteps.validate.days.window import Window, empty_window, select, window_ending
+from evalsteps.validate.ids.label_join import LabelJoin
 from evalsteps.validate.no_labels import NoLabels
 from evalsteps.validate.own_schema import import_schema
-from evalsteps.validate.window import Window, empty_window, select, window_ending
 
 Wanted = dict[str, frozenset[Kind]]
 _AS_STORED: frozenset[Kind] = frozenset({"raw"})

@@ -15,7 +15,8 @@ from evalsteps.gates.judge import Judgement
 from evalsteps.gates.recent import in_whole_periods, worse_of
 from evalsteps.history.previous import PreviousRuns
 from evalsteps.history.runs import History
-from evalsteps.metrics import drift, drifting_column
+from evalsteps.metrics import drifting_column
+from evalsteps.metrics.built_in import drift
 from evalsteps.pipeline.inputs import Inputs
 from evalsteps.pipeline.studies import Evaluation
 from evalsteps.result import Result, ResultFields

@@ -7,7 +7,7 @@ from typing import Self
 
 from evalsteps.config import Config
 from evalsteps.config.roles import LABEL
-from evalsteps.metrics.money import REDEEMED
+from evalsteps.metrics.built_in.money import REDEEMED
 from evalsteps.result import Note
 from evalsteps.sources import Dataset
 from evalsteps.support.bad_data import BadData

@@ -22,7 +22,7 @@ from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.words import counted
 from evalsteps.validate import Population
 from evalsteps.validate.columns import Columns
-from evalsteps.validate.window import Window, select, window_ending
+from evalsteps.validate.days.window import Window, select, window_ending
 
 Parameters = Mapping[str, datetime.date]
 

@@ -30,8 +30,8 @@ from evalsteps.support.forks import refuse_broken_fork
 from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Threads, Workers
 from evalsteps.validate import Population, Table, validate
+from evalsteps.validate.days.window import today
 from evalsteps.validate.narrowing import narrowed
-from evalsteps.validate.window import today
 
 Output = TypeVar("Output")
 

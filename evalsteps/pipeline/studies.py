@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 
 from evalsteps.baselines.by_task import BinaryBaselines, MulticlassBaselines, OfferBaselines, RegressionBaselines
 from evalsteps.config import Config, Gate, Model, roles
-from evalsteps.config.estimates import reading_label
+from evalsteps.config.checks.estimates import reading_label
+from evalsteps.config.checks.needs import needs_met
 from evalsteps.config.fields import cell_text
-from evalsteps.config.needs import needs_met
 from evalsteps.config.sections import Baseline
 from evalsteps.config.trial import Trial
 from evalsteps.engine.sides import SHARED, Side
 from evalsteps.engine.study import CHAMPION, MODEL, Baselines, Study
 from evalsteps.metrics import Catalog, Metric, Need, drifting_column
 from evalsteps.metrics.base import OF_TRIAL
-from evalsteps.metrics.money import REDEEMED, TREATED
-from evalsteps.metrics.trial import ARM, OUTCOME, TREATMENT, effect
+from evalsteps.metrics.built_in.money import REDEEMED, TREATED
+from evalsteps.metrics.built_in.trial import ARM, OUTCOME, TREATMENT, effect
 from evalsteps.policies.models import ForecastSide, ModelSide, RuleSide
 from evalsteps.policies.policy import policy_of
 from evalsteps.policies.pricing import Pricing

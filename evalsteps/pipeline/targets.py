@@ -17,7 +17,7 @@ from evalsteps.engine.batch import Batch, BatchReader
 from evalsteps.engine.passes import Passes
 from evalsteps.engine.study import MODEL
 from evalsteps.engine.summary import weighted
-from evalsteps.metrics.money import outlay
+from evalsteps.metrics.built_in.money import outlay
 from evalsteps.pipeline import studies
 from evalsteps.pipeline.holdout import Holdout, Precision, outcome_moments, precision_of
 from evalsteps.pipeline.inputs import InputLoader
@@ -45,7 +45,7 @@ from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Threads
 from evalsteps.validate import validate
 from evalsteps.validate.columns import Columns, LazyBatch
-from evalsteps.validate.window import today
+from evalsteps.validate.days.window import today
 
 ROWS_AT_ONCE = 2_000_000
 _ORDER = ("\0priority", "\0tie break")  # no id can have these names

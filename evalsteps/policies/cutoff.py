@@ -15,7 +15,7 @@ import polars as pl
 from evalsteps.engine.batch import Batch
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.summary import weighted
-from evalsteps.metrics.money import outlay
+from evalsteps.metrics.built_in.money import outlay
 from evalsteps.metrics.rows import Rows
 from evalsteps.policies.offers import OfferChoice, choices_within
 from evalsteps.policies.policy import Cutoff, Policy, ahead_of, queue_of, rows_under

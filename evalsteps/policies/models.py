@@ -9,7 +9,7 @@ import numpy as np
 from evalsteps.config.roles import forecast_key, rule_key
 from evalsteps.engine.fits import Fit, Fitted
 from evalsteps.engine.sides import BatchSides, MovingCutoff, Side
-from evalsteps.metrics.money import SPEND
+from evalsteps.metrics.built_in.money import SPEND
 from evalsteps.metrics.rows import ROWS, SAMPLE_WEIGHT, Rows, Sum
 from evalsteps.policies.cutoff import CutoffFit
 from evalsteps.policies.offers import with_offer

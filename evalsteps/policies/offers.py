@@ -8,7 +8,7 @@ import numpy as np
 from evalsteps.config.campaign import TERMS
 from evalsteps.config.roles import offer_key
 from evalsteps.engine.summary import weighted
-from evalsteps.metrics.money import outlay
+from evalsteps.metrics.built_in.money import outlay
 from evalsteps.metrics.rows import Rows
 from evalsteps.policies.prices import expected_gain, two_way_prices
 from evalsteps.support.arrays import Amount, Array, Ints

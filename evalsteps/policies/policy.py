@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from evalsteps.config import Model
 from evalsteps.engine.batch import Batch
-from evalsteps.metrics.money import outlay
+from evalsteps.metrics.built_in.money import outlay
+from evalsteps.metrics.built_in.trial import OUTCOME_WORTH
 from evalsteps.metrics.rows import Rows
-from evalsteps.metrics.trial import OUTCOME_WORTH
 from evalsteps.policies.offers import OfferChoice
 from evalsteps.policies.prices import expected_gain
 from evalsteps.support.arrays import Array, Ints, Mask

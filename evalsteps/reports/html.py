@@ -1,6 +1,18 @@
 """report.html: one file that needs no network, of bounded size whatever the data."""
 
-from evalsteps.reports import causes, drift, gates, model, money, money_text, over_time, request, slices, trial, verdict
+from evalsteps.reports.sections import (
+    causes,
+    drift,
+    gates,
+    model,
+    money,
+    money_text,
+    over_time,
+    request,
+    slices,
+    trial,
+    verdict,
+)
 from evalsteps.reports.templates import template
 from evalsteps.result import Result
 from evalsteps.result.causes_text import leading_cause

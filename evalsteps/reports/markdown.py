@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from evalsteps.reports import causes, drift, gates, model, money, money_text, request, trial, verdict
-from evalsteps.reports.labels import short
-from evalsteps.reports.tables import TextTable
+from evalsteps.reports.drawing.labels import short
+from evalsteps.reports.drawing.tables import TextTable
+from evalsteps.reports.sections import causes, drift, gates, model, money, money_text, request, trial, verdict
 from evalsteps.result import Result
 from evalsteps.result.causes_text import leading_cause
 from evalsteps.result.condensed import condensed

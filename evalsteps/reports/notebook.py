@@ -1,6 +1,6 @@
 """A result as a notebook shows it: the verdict, the gates and the main metrics."""
 
-from evalsteps.reports import gates, model, verdict
+from evalsteps.reports.sections import gates, model, verdict
 from evalsteps.reports.templates import template
 from evalsteps.result import Result
 

@@ -5,7 +5,7 @@ from functools import cache
 import jinja2
 from markupsafe import Markup
 
-from evalsteps.reports.labels import short
+from evalsteps.reports.drawing.labels import short
 from evalsteps.support.words import figure
 
 LONGEST_TEXT = 1_500

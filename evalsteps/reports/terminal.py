@@ -10,8 +10,8 @@ from rich.console import Console, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
-from evalsteps.reports import causes, drift, gates, model, money, request, trial, verdict
-from evalsteps.reports.tables import TextTable
+from evalsteps.reports.drawing.tables import TextTable
+from evalsteps.reports.sections import causes, drift, gates, model, money, request, trial, verdict
 from evalsteps.result import Result
 from evalsteps.result.causes_text import leading_cause
 from evalsteps.result.condensed import condensed

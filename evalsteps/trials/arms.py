@@ -13,8 +13,8 @@ from evalsteps.engine.batch import Batch, BatchReader
 from evalsteps.engine.fits import Fitted
 from evalsteps.engine.sides import BatchSides, Side
 from evalsteps.engine.summary import Merged, Summary, Tally, condense, merge
-from evalsteps.metrics.money import REDEEMED, TREATED
-from evalsteps.metrics.trial import ARM, CONTROL, NO_ARM, OUTCOME, PROPENSITY, TREATMENT
+from evalsteps.metrics.built_in.money import REDEEMED, TREATED
+from evalsteps.metrics.built_in.trial import ARM, CONTROL, NO_ARM, OUTCOME, PROPENSITY, TREATMENT
 from evalsteps.schemas.problems import Problem
 from evalsteps.support.arrays import Array, Ints, Mask
 from evalsteps.support.spellings import LabelRule

@@ -14,7 +14,7 @@ from evalsteps.config.roles import CLUSTER, score_key
 from evalsteps.engine.layers import BUCKETS
 from evalsteps.engine.sides import BatchSides, Side
 from evalsteps.engine.summary import Tally, tally
-from evalsteps.metrics.trial import CONTROL, PROPENSITY, TREATMENT, Overlap
+from evalsteps.metrics.built_in.trial import CONTROL, PROPENSITY, TREATMENT, Overlap
 from evalsteps.support.arrays import Array, Ints, ratio
 from evalsteps.trials.arms import Arms, Assigned, tally_all
 from evalsteps.trials.design import Design

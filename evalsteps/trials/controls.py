@@ -15,9 +15,8 @@ from evalsteps.engine.fits import Fit
 from evalsteps.engine.sides import SHARED, BatchSides, Side
 from evalsteps.engine.study import Study, SumsBySide
 from evalsteps.metrics.axes import total, total_column
-from evalsteps.metrics.money import SPEND
-from evalsteps.metrics.rows import SAMPLE_WEIGHT, Rows, Sum
-from evalsteps.metrics.trial import (
+from evalsteps.metrics.built_in.money import SPEND
+from evalsteps.metrics.built_in.trial import (
     CONTROL,
     MOST_THIN,
     NO_ARM,
@@ -27,6 +26,7 @@ from evalsteps.metrics.trial import (
     TrialRows,
     TrialView,
 )
+from evalsteps.metrics.rows import SAMPLE_WEIGHT, Rows, Sum
 from evalsteps.policies.models import ModelSide, RuleSide
 from evalsteps.policies.pricing import Pricing
 from evalsteps.support.arrays import Array, ratio

@@ -11,8 +11,8 @@ from evalsteps.config.roles import CLUSTER
 from evalsteps.engine.layers import BUCKETS
 from evalsteps.engine.sides import BatchSides
 from evalsteps.engine.summary import Dense, Merged, Tally, tally
-from evalsteps.metrics.money import REDEEMED
-from evalsteps.metrics.trial import CONTROL, MOST_THIN, NO_ARM, OUTCOME, PROPENSITY, TREATMENT, Overlap
+from evalsteps.metrics.built_in.money import REDEEMED
+from evalsteps.metrics.built_in.trial import CONTROL, MOST_THIN, NO_ARM, OUTCOME, PROPENSITY, TREATMENT, Overlap
 from evalsteps.schemas.problems import Problem
 from evalsteps.support.arrays import Array, Ints, ratio
 from evalsteps.support.bad_data import BadData

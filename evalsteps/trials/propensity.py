@@ -13,7 +13,7 @@ from evalsteps.config.roles import slice_key
 from evalsteps.engine.layers import BUCKETS
 from evalsteps.engine.sides import BatchSides
 from evalsteps.engine.summary import Merged, Tally, tally
-from evalsteps.metrics.trial import ARM, NO_ARM, PROPENSITY, TREATMENT
+from evalsteps.metrics.built_in.trial import ARM, NO_ARM, PROPENSITY, TREATMENT
 from evalsteps.schemas.problems import Problem
 from evalsteps.support.arrays import ratio
 from evalsteps.trials.arms import Arms, Assigned

@@ -8,7 +8,7 @@ import polars as pl
 
 from evalsteps.config.roles import Role
 from evalsteps.formulas.compiler import Read
-from evalsteps.metrics.money import REDEEMED, TREATED
+from evalsteps.metrics.built_in.money import REDEEMED, TREATED
 from evalsteps.schemas.failures import Failure, cell_text, failures
 from evalsteps.schemas.predictions import class_column, number_column, probability_column, sums_to_one, weight_column
 from evalsteps.schemas.problems import EXAMPLES, MISSING, Problem, row_problem

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from evalsteps.config.roles import Purpose, rule_key, slice_key
-from evalsteps.metrics.money import REDEEMED, TREATED
+from evalsteps.metrics.built_in.money import REDEEMED, TREATED
 from evalsteps.result import doubts
 from evalsteps.result.doubts import Doubt, Ground, doubt
 from evalsteps.sources.assembly.comparisons import TextTest

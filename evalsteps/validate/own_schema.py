@@ -10,7 +10,7 @@ from typing import Any
 import pandera.polars as pa
 import polars as pl
 
-from evalsteps.metrics.freshness import AGE
+from evalsteps.metrics.built_in.freshness import AGE
 from evalsteps.schemas import Problem
 from evalsteps.schemas.failures import failures
 from evalsteps.sources import Dataset

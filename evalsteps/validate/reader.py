@@ -10,8 +10,8 @@ from evalsteps.config.roles import Purpose
 from evalsteps.sources.cells.numbers import parse_numbers, parse_text
 from evalsteps.validate.classes import Classes
 from evalsteps.validate.columns import Columns, Frame, LazyBatch
-from evalsteps.validate.hashing import Hashes, combine, hash_key, hash_numbers
-from evalsteps.validate.keys import as_key
+from evalsteps.validate.ids.hashing import Hashes, combine, hash_key, hash_numbers
+from evalsteps.validate.ids.keys import as_key
 
 _GLANCE = 20_000  # rows
 _MOST_SPELLINGS = 20_000

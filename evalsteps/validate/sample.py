@@ -11,7 +11,7 @@ import polars as pl
 
 from evalsteps.support.arrays import Array
 from evalsteps.validate.columns import Frame, stacked, unshared
-from evalsteps.validate.repeats import Tags
+from evalsteps.validate.ids.repeats import Tags
 
 SAMPLE_ROWS = 200_000
 _DRAWS = 1 << 24  # a tag's other 8 bits are the bucket

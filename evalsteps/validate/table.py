@@ -32,8 +32,8 @@ from evalsteps.validate.classes import (
 from evalsteps.validate.columns import Columns, Frame, LazyBatch, ParsedBatch, lazy_batches_of
 from evalsteps.validate.faults import Fault, as_problems, breaks_schema, extreme_rows, fault_at, faults_in, schema_for
 from evalsteps.validate.formula_texts import doubts_on_texts
-from evalsteps.validate.identity import BatchHashes, Identities, hash_batch, notes_on_units
-from evalsteps.validate.keys import KeySpelling, spelling_of
+from evalsteps.validate.ids.identity import BatchHashes, Identities, hash_batch, notes_on_units
+from evalsteps.validate.ids.keys import KeySpelling, spelling_of
 from evalsteps.validate.own_schema import import_schema, own_problems
 from evalsteps.validate.population import Population
 from evalsteps.validate.reader import RoleReader

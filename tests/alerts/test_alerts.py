@@ -12,7 +12,7 @@ from evalsteps import ConfigError, RunError, evaluate
 from evalsteps.pipeline.broken_config import alert_on_error
 from evalsteps.pipeline.follow_up import follow_up, is_back_dated, read_for_audit
 from evalsteps.result import error_result
-from evalsteps.validate.window import today
+from evalsteps.validate.days.window import today
 
 from helpers import binary, cells, write_audit
 from services import smtp_server, unused_port

@@ -10,8 +10,8 @@ from pytest import approx
 from sklearn import metrics as sk
 
 from evalsteps import ConfigError, evaluate, metrics
-from evalsteps.reports.money_text import sentences
-from evalsteps.reports.over_time import time_charts
+from evalsteps.reports.sections.money_text import sentences
+from evalsteps.reports.sections.over_time import time_charts
 
 from helpers import (
     COSTS,

@@ -10,7 +10,7 @@ import pytest
 from pytest import approx
 
 from evalsteps import Result
-from evalsteps.reports.trial import sentences
+from evalsteps.reports.sections.trial import sentences
 from evalsteps.result.doubts import DoubtCode
 
 from helpers import ROOT, binary, complaint, judged, multiclass, notes, record, regression, row, value

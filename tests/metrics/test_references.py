@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn import metrics as sk
 
 from evalsteps import metrics
-from evalsteps.metrics.campaign import REQUEST
+from evalsteps.metrics.built_in.campaign import REQUEST
 
 from helpers import ANIMALS, COSTS, SCORES, asking, binary, cells, judged, multiclass, notes, regression, row, value
 

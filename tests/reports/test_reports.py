@@ -11,8 +11,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from evalsteps import Result, RunError, evaluate
+from evalsteps.reports.drawing.numbers import rounded
 from evalsteps.reports.files import write_reports
-from evalsteps.reports.numbers import rounded
 from evalsteps.reports.terminal import show
 from evalsteps.result import error_result
 

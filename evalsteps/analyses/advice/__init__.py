@@ -17,7 +17,7 @@ from evalsteps.engine.sides import BatchSides
 from evalsteps.engine.study import MODEL, Analysis, Findings, Study, SumsBySide
 from evalsteps.engine.summary import Tally
 from evalsteps.metrics.axes import overall
-from evalsteps.metrics.money import TARGETED
+from evalsteps.metrics.built_in.money import TARGETED
 from evalsteps.metrics.rows import WEIGHT
 from evalsteps.policies.policy import policy_of
 from evalsteps.result.money import Money

@@ -14,8 +14,8 @@ from evalsteps.engine.fits import Fit
 from evalsteps.engine.grid import Grid, grid_with_table
 from evalsteps.engine.passes import Passes
 from evalsteps.engine.study import MODEL
-from evalsteps.metrics.campaign import acceptance_line
-from evalsteps.metrics.money import outlay
+from evalsteps.metrics.built_in.campaign import acceptance_line
+from evalsteps.metrics.built_in.money import outlay
 from evalsteps.policies.cutoff import CutoffFit, weighted_outlay
 from evalsteps.policies.policy import Policy, per_unit_spent, queue_of
 from evalsteps.support.arrays import Array

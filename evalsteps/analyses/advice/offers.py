@@ -14,7 +14,7 @@ from evalsteps.engine.sides import BatchSides
 from evalsteps.engine.study import MODEL, Analysis, Findings, Study, SumsBySide
 from evalsteps.engine.summary import Dense, Tally, weighted
 from evalsteps.metrics.axes import overall
-from evalsteps.metrics.money import COST, SPEND, TARGETED, always_cost, outlay
+from evalsteps.metrics.built_in.money import COST, SPEND, TARGETED, always_cost, outlay
 from evalsteps.metrics.rows import WEIGHT
 from evalsteps.policies.cutoff import CutoffFit
 from evalsteps.policies.models import ModelSide

@@ -13,9 +13,9 @@ from evalsteps.engine.estimate import Estimator, ViewAmong
 from evalsteps.engine.layers import BUCKETS
 from evalsteps.engine.study import MODEL
 from evalsteps.engine.tables import once_each
-from evalsteps.metrics import decisions, money
 from evalsteps.metrics.axes import ALL_ROWS, overall, total
-from evalsteps.metrics.money import COST, SPEND, TARGETED
+from evalsteps.metrics.built_in import decisions, money
+from evalsteps.metrics.built_in.money import COST, SPEND, TARGETED
 from evalsteps.policies.pricing import pricing_of
 from evalsteps.result.encoding import number, numbers
 from evalsteps.result.money import (

@@ -11,8 +11,8 @@ from evalsteps.engine.layers import BUCKETS
 from evalsteps.engine.sides import BatchSides
 from evalsteps.engine.study import MODEL, Study
 from evalsteps.engine.summary import Dense, Tally, tally, weighted
-from evalsteps.metrics.campaign import AcceptanceLine, acceptance_line
-from evalsteps.metrics.money import outlay
+from evalsteps.metrics.built_in.campaign import AcceptanceLine, acceptance_line
+from evalsteps.metrics.built_in.money import outlay
 from evalsteps.metrics.rows import Rows
 from evalsteps.policies.policy import decide, queue_of
 from evalsteps.policies.prices import TwoWayPrices

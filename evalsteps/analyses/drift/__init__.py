@@ -17,7 +17,7 @@ from evalsteps.engine.sides import BatchSides, Side
 from evalsteps.engine.study import MODEL, Analysis, Findings, Study
 from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import ALL_ROWS, total
-from evalsteps.metrics.drift import MISSING, bin_weights
+from evalsteps.metrics.built_in.drift import MISSING, bin_weights
 from evalsteps.metrics.rows import Rows
 from evalsteps.result import Note
 from evalsteps.result.curves import DriftHistogram

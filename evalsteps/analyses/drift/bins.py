@@ -10,12 +10,12 @@ import polars as pl
 
 from evalsteps.analyses import quoting
 from evalsteps.analyses.drift.scales import Numbers, Scale, category_texts, factorized
-from evalsteps.metrics.drift import EMPTY, SEEN, UNSEEN
-from evalsteps.metrics.quantiles import quantiles_of_sorted
+from evalsteps.metrics.built_in.drift import EMPTY, SEEN, UNSEEN
+from evalsteps.metrics.built_in.quantiles import quantiles_of_sorted
 from evalsteps.sources.cells.numbers import parse_text
 from evalsteps.support.arrays import Array, Ints
 from evalsteps.support.spellings import MISSING_WORDS, canonical
-from evalsteps.validate.hashing import hash_key
+from evalsteps.validate.ids.hashing import hash_key
 
 TIED_DECILES = 3
 _HASHED_BINS = 2  # with more, chance alone would raise psi on few rows

@@ -29,7 +29,7 @@ from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.spellings import MISSING_WORDS, canonical, one_spelling_each
 from evalsteps.validate import Population
 from evalsteps.validate.columns import Columns, LazyBatch
-from evalsteps.validate.dates import make_calendar
+from evalsteps.validate.days.dates import make_calendar
 from evalsteps.validate.faults import Fault, as_problems, fault_at
 
 FEW_NUMBERS = 10  # a column with no more distinct numbers than this is one of categories

@@ -17,9 +17,10 @@ from evalsteps.config.roles import (
     slice_key,
 )
 from evalsteps.engine.intervals import Bounds, wilson
-from evalsteps.metrics import Metric, drift, drifting_column
+from evalsteps.metrics import Metric, drifting_column
 from evalsteps.metrics.axes import total
 from evalsteps.metrics.base import Formula, View
+from evalsteps.metrics.built_in import drift
 from evalsteps.metrics.rows import SAMPLE_WEIGHT, Sum
 from evalsteps.sources.request import folded
 from evalsteps.support.arrays import ratio

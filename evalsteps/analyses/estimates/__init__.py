@@ -9,15 +9,15 @@ from evalsteps.analyses.estimates.expected import ExpectedLabels
 from evalsteps.analyses.estimates.refutation import SUMS, CalibratedSide, refutation
 from evalsteps.baselines.by_task import BinaryBaselines, OfferBaselines
 from evalsteps.config import Config, Gate, Model, roles
-from evalsteps.config.estimates import reading_label
+from evalsteps.config.checks.estimates import reading_label
 from evalsteps.config.fields import cell_text
 from evalsteps.engine.measure import Measurements
 from evalsteps.engine.sides import SHARED
 from evalsteps.engine.study import MODEL, Analysis, Findings, Study, SumsBySide
 from evalsteps.metrics import Metric
+from evalsteps.metrics.built_in.money import TREATED, savings
+from evalsteps.metrics.built_in.trial import ARM
 from evalsteps.metrics.estimated import estimated
-from evalsteps.metrics.money import TREATED, savings
-from evalsteps.metrics.trial import ARM
 from evalsteps.policies.models import ModelSide, RuleSide
 from evalsteps.policies.policy import policy_of
 from evalsteps.policies.pricing import Pricing

@@ -15,13 +15,13 @@ from evalsteps.engine.grid import Grid, grid_with_table
 from evalsteps.engine.layers import BUCKETS, FEWEST_BUCKETS
 from evalsteps.engine.passes import Passes
 from evalsteps.engine.study import MODEL
+from evalsteps.metrics.built_in.money import TREATED
+from evalsteps.metrics.built_in.trial import TREATMENT
 from evalsteps.metrics.estimated import FEWEST_OF_A_CLASS, FEWEST_ROWS, Footing
-from evalsteps.metrics.money import TREATED
-from evalsteps.metrics.trial import TREATMENT
 from evalsteps.support.arrays import Array, Ints, ratio, run_starts
 from evalsteps.trials.arms import Arms
 from evalsteps.validate import Population, Table
-from evalsteps.validate.hashing import hash_key
+from evalsteps.validate.ids.hashing import hash_key
 
 # The calibrator's error is kept for this many bands of scores. The first and the last are beyond its range.
 BANDS = FEWEST_BUCKETS

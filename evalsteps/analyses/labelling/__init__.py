@@ -14,8 +14,8 @@ from evalsteps.engine.measure import Measurement, Measurements
 from evalsteps.engine.study import MODEL, Analysis, Findings
 from evalsteps.engine.views import Views
 from evalsteps.metrics.axes import ALL_ROWS, overall
+from evalsteps.metrics.built_in.trial import CONTROL
 from evalsteps.metrics.rows import SAMPLE_WEIGHT, WEIGHT
-from evalsteps.metrics.trial import CONTROL
 from evalsteps.result import doubts
 from evalsteps.result.doubts import Doubt, Ground, doubt, found_in
 from evalsteps.result.rows import Slice

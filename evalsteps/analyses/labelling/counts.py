@@ -10,8 +10,8 @@ from evalsteps.engine.fits import Fit
 from evalsteps.engine.passes import Passes
 from evalsteps.engine.sides import SHARED, BatchSides, Side
 from evalsteps.engine.views import Views
+from evalsteps.metrics.built_in.trial import NO_ARM
 from evalsteps.metrics.rows import Rows, Sum
-from evalsteps.metrics.trial import NO_ARM
 from evalsteps.support.arrays import Array, Ints
 from evalsteps.trials.arms import Arms, has_outcome
 

@@ -14,15 +14,15 @@ from evalsteps.engine.estimate import Estimator
 from evalsteps.engine.measure import Measurement, Measurements
 from evalsteps.engine.sides import SHARED, Side
 from evalsteps.engine.study import CHAMPION, MODEL, Analysis, Findings, Study, SumsBySide
-from evalsteps.metrics import trial
 from evalsteps.metrics.axes import ALL_ROWS, overall, total
-from evalsteps.metrics.rows import Sum
-from evalsteps.metrics.trial import (
+from evalsteps.metrics.built_in import trial
+from evalsteps.metrics.built_in.trial import (
     CONTROL,
     MEASURED_SAVINGS,
     Overlap,
 )
-from evalsteps.metrics.uplift import QINI, Bins, qini_curve
+from evalsteps.metrics.built_in.uplift import QINI, Bins, qini_curve
+from evalsteps.metrics.rows import Sum
 from evalsteps.result import Note, doubts
 from evalsteps.result.encoding import number, numbers
 from evalsteps.result.rows import Figure

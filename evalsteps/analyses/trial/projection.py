@@ -8,11 +8,11 @@ import numpy as np
 from evalsteps.engine import intervals
 from evalsteps.engine.estimate import Estimate, Estimator
 from evalsteps.engine.sides import Side
-from evalsteps.metrics import trial
 from evalsteps.metrics.axes import ALL_ROWS, overall, total
 from evalsteps.metrics.base import Formula, View
+from evalsteps.metrics.built_in import trial
+from evalsteps.metrics.built_in.trial import CONTROL, TARGETED_GAIN, TARGETED_ROWS, TARGETED_WEIGHT, TREATMENT
 from evalsteps.metrics.rows import Rows
-from evalsteps.metrics.trial import CONTROL, TARGETED_GAIN, TARGETED_ROWS, TARGETED_WEIGHT, TREATMENT
 from evalsteps.result import doubts
 from evalsteps.result.doubts import Doubt
 from evalsteps.result.trial import MeasuredAcceptance

@@ -15,8 +15,8 @@ from evalsteps.engine.layers import BUCKETS
 from evalsteps.engine.sides import Side
 from evalsteps.engine.study import CHAMPION, MODEL
 from evalsteps.metrics.axes import overall
+from evalsteps.metrics.built_in.trial import Overlap, shown_as
 from evalsteps.metrics.rows import Sum
-from evalsteps.metrics.trial import Overlap, shown_as
 from evalsteps.result import doubts
 from evalsteps.result.doubts import Doubt
 from evalsteps.support.arrays import ratio

@@ -1,0 +1,1 @@
+"""The declarations of the built-in metrics, a module for each family."""

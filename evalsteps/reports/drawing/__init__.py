@@ -1,0 +1,1 @@
+"""What sections are made of: charts, tables, rounded figures and shortened labels."""

@@ -1,0 +1,1 @@
+"""The overview of many audits, which `evalsteps status` shows."""

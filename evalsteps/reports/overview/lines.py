@@ -1,0 +1,134 @@
+"""What the overview of many audits says of each, in whatever form it is shown."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from evalsteps.reports.drawing.numbers import interval, without_interval
+from evalsteps.result import leading
+from evalsteps.result.encoding import encode
+from evalsteps.result.entry import Entry
+from evalsteps.result.rows import GateOutcome
+from evalsteps.result.standing import Standing
+from evalsteps.support.words import counted
+
+TREND_RUNS = 12
+_AT_A_GLANCE = 200  # characters
+WORDS = {
+    "error": "could not run",
+    "overdue": "overdue",
+    "never": "never ran",
+    "invalid": "invalid data",
+    "fail": "failed",
+    "warn": "warned",
+    "pass": "passed",
+}
+
+
+@dataclass(frozen=True)
+class Amount:
+    title: str
+    value: str
+    interval: str
+
+
+@dataclass(frozen=True)
+class Trend:
+    """The figure of one gate or metric in each recent run."""
+
+    title: str
+    values: Sequence[float | None]
+    limits: Sequence[float] = ()
+
+    def heights(self, *others: float) -> list[float | None]:
+        """Of the values and then of `others`, from 0 to 1. The limits are in the range, so that noise looks small."""
+        known = [value for value in (*self.values, *self.limits) if value is not None]
+        low, high = min(known, default=0), max(known, default=0)
+        return [
+            None if value is None else (value - low) / (high - low) if high > low else 0.5
+            for value in (*self.values, *others)
+        ]
+
+
+def counts(standings: Sequence[Standing]) -> dict[str, int]:
+    """By mark, worst first."""
+    found = Counter(standing.mark for standing in standings)
+    return {mark: found[mark] for mark in WORDS if found[mark]}
+
+
+def headline(standings: Sequence[Standing]) -> str:
+    wrong, audits = sum(standing.exit_code > 0 for standing in standings), counted(len(standings), "audit")
+    if wrong:
+        return f"{wrong:,} of {audits} {'needs' if wrong == 1 else 'need'} attention"
+    return f"{audits} passed"
+
+
+def caution(standing: Standing) -> str:
+    """What to know before the reason: that the audit is overdue, or that a run was made by hand."""
+    if standing.missed is None:
+        return standing.remark
+    due = f"{standing.missed:%Y-%m-%d at %H:%M %Z}"
+    return f"No run since it was due on {due}. Last verdict: {WORDS[standing.status]}. {standing.remark}".rstrip()
+
+
+def reason_in_parts(standing: Standing) -> tuple[str, str]:
+    """As many whole sentences as one takes in at a glance, and at least one; and the rest."""
+    reason = standing.reason
+    if len(reason) <= _AT_A_GLANCE:
+        return reason, ""
+    end = reason.rfind(". ", 0, _AT_A_GLANCE) + 1 or reason.find(". ") + 1 or len(reason)
+    return reason[:end], reason[end:].strip()
+
+
+def amount(standing: Standing) -> Amount | None:
+    if standing.run is None or (name := _money_metric(standing.run)) is None:
+        return None
+    figure = standing.run.metrics[name]
+    value = without_interval(figure, "money", standing.currency)
+    return Amount(leading.IN_OVERVIEWS[name], value, interval(figure, "money"))
+
+
+def _money_metric(run: Entry) -> str | None:
+    known = (name for name in leading.IN_OVERVIEWS if name in run.metrics)
+    return next((name for name in known if run.metrics[name].value is not None), None)
+
+
+def trend(standing: Standing) -> Trend:
+    """Of a breached gate if there is one, or else of the first. A run that judged none takes the last that did."""
+    for run in reversed(standing.recent):
+        if gates := [gate for gate in run.gates if gate.value is not None]:
+            return _of_gate(min(gates, key=lambda gate: gate.worst_first[0]), standing.recent)
+        for name in (*leading.IN_TRENDS, *leading.WITHOUT_LABELS):
+            if name in run.metrics and run.metrics[name].value is not None:
+                figures = [each.metrics.get(name) for each in standing.recent]
+                return Trend(name, [figure.value if figure else None for figure in figures])
+    return Trend("", [None] * len(standing.recent))
+
+
+def _of_gate(gate: GateOutcome, runs: Sequence[Entry]) -> Trend:
+    def is_it(other: GateOutcome) -> bool:
+        """A gate keeps its name when its metric is changed, and its figures are then of another scale."""
+        return (other.name, other.gated_metric, other.versus) == (gate.name, gate.gated_metric, gate.versus)
+
+    values = [next((each.value for each in run.gates if is_it(each)), None) for run in runs]
+    title = f"{gate.gated_metric} vs {gate.versus}" if gate.versus else gate.gated_metric
+    return Trend(title, values, [limit for limit in (gate.min, gate.max) if limit is not None])
+
+
+def for_programs(standing: Standing) -> dict[str, Any]:
+    run, money = standing.run, None
+    if run and (name := _money_metric(run)):
+        money = {"metric": name, **encode(run.metrics[name]), "currency": standing.currency or None}
+    return {
+        "name": standing.name,
+        "status": standing.status,
+        "as_of": run.as_of if run else None,
+        "overdue": standing.missed is not None,
+        "missed": standing.missed.isoformat() if standing.missed else None,
+        "created": run.created if run else None,
+        "reason": f"{standing.reason} {standing.remark}".rstrip(),
+        "money": money,
+        "report": standing.report,
+        "config": standing.config,
+    }

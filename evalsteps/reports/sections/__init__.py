@@ -1,0 +1,1 @@
+"""What each section of a report says, whichever format then lays it out."""

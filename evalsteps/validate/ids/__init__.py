@@ -1,0 +1,1 @@
+"""Ids and join keys: how they are compared, whether they repeat, and the join of late labels."""
