@@ -37,8 +37,8 @@ def shrink(monkeypatch):
             monkeypatch.setattr(f"evalsteps.{module}.BATCH_ROWS", batch)
         monkeypatch.setattr("evalsteps.sources.text.rows.ROWS_AT_ONCE", batch)
         for name in (
-            "validate.repeats.HASHES_AT_ONCE",
-            "validate.labels.ROWS_AT_ONCE",
+            "validate.ids.repeats.HASHES_AT_ONCE",
+            "validate.ids.label_join.ROWS_AT_ONCE",
             "pipeline.targets.ROWS_AT_ONCE",
         ):
             monkeypatch.setattr(f"evalsteps.{name}", 2 * batch)

@@ -15,10 +15,10 @@ def detect_encoding(file: BinaryIO, candidates: Sequence[str] = UNICODE_OR_WINDO
     file.seek(0)
     detected = chardet.detect(
         file.read(_BYTES_LOOKED_AT),
-        include_encodings=candidates,
+        include_encodings=["ascii", *candidates],  # without it, chardet would guess among those that ASCII fits
         no_match_encoding="utf-8",
         max_bytes=_BYTES_LOOKED_AT,
         compat_names=False,
         prefer_superset=False,
     )
-    return detected["encoding"] or "utf-8"
+    return "utf-8" if detected["encoding"] in (None, "ascii") else str(detected["encoding"])

@@ -86,3 +86,30 @@ KEYS = ["a.csv", "ab.csv", "b.txt", "d/a.csv", "d/e/a.csv", "{x,y}/a.csv"]
 )
 def test_globs_in_a_bucket(pattern, keys):
     assert _matching_urls(f"s3://b/{pattern}", [f"s3://b/{key}" for key in KEYS]) == [f"s3://b/{key}" for key in keys]
+
+
+def test_ascii_is_read_as_utf8_whatever_its_words():
+    rows = [f"{at},Month-to-month,Electronic check,Fiber optic,{at % 97}.85,No\r\n" for at in range(200)]
+    for count in (1, 5, 200):
+        content = "id,Contract,PaymentMethod,InternetService,MonthlyCharges,Churn\r\n" + "".join(rows[:count])
+        assert detect_encoding(io.BytesIO(content.encode())) == "utf-8"
+
+
+@pytest.fixture
+def late_utf8(monkeypatch):
+    monkeypatch.setattr("evalsteps.support.decoding._BYTES_LOOKED_AT", 2_000)
+
+    def judged_after(first_cell):
+        rows = f"1,0.9,{first_cell}\n" + "1,0.9,Fiber optic\n" * 500 + "0,0.9,Zürich\n" * 7
+        Path("a.csv").write_text(f"y,p,g\n{rows}", "utf-8")
+        return judged("a.csv", {"filter": "g == 'Zürich'"})
+
+    return judged_after
+
+
+def test_utf8_after_the_bytes_looked_at_is_read(late_utf8):
+    assert value(late_utf8("Cable"), "rows") == 7
+
+
+def test_utf8_after_a_start_that_passes_for_windows_text_is_refused(late_utf8):
+    assert 'set encoding = "utf-8"' in complaint(late_utf8("a\x7fb"))

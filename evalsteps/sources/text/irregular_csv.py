@@ -35,7 +35,9 @@ def read_irregular(file: BinaryIO, layout: Layout, request: Request) -> LoadedPa
         return read(str)
     except _BadQuote:
         with suppress(BadData):  # people pad quoted cells
-            return read(partial(re.sub, rf'" +(?={re.escape(layout.separator)}|[\r\n]|$)', '"'))
+            mark = re.escape(layout.separator)
+            quoted_cell = rf'(?<![^{mark} ])"(?:[^"]++|"")*+"'  # taken whole, so that nothing within it changes
+            return read(partial(re.sub, rf"({quoted_cell})(?: +(?={mark}|[\r\n]|$))?", r"\1"))
         with suppress(BadData):  # Spark writes a quote within quotes as \", and a backslash as \\
             part = read(partial(re.sub, r'(\\\\)|\\(")', r"\1\2\2"))
             return replace(part, notes=[*part.notes, Note("escapes", "Quotes are escaped with a backslash.")])

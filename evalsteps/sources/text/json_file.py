@@ -17,6 +17,7 @@ from evalsteps.sources.cells.vectors import element_advice, vector_text
 from evalsteps.sources.dataset import LoadedPart, RowGroup
 from evalsteps.sources.request import Request, folded
 from evalsteps.sources.text.json_blocks import MAX_DEPTH, is_too_deep, json_blocks, not_json
+from evalsteps.sources.text.rows import LIKE_THOUSANDS
 from evalsteps.sources.text.transcoding import as_utf8
 from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.decoding import UNICODE, detect_encoding
@@ -80,9 +81,8 @@ def _cells_in(block: bytes, request: Request) -> _Cells:
     frame = _parsed(block, kinds, request)
     # A key that has no value at the top of any record was found within a nested one.
     keys = [key for key in spellings if key in first or frame[key].count()]
-    is_uniform = block.count(b":") == frame.height * line.count(b":")  # then the first record stands for all
-    if _may_repeat(pl.Series([line.decode()]) if is_uniform else text, [spellings[key] for key in keys if kinds[key]]):
-        for each in block.splitlines():
+    if _may_repeat(text, {spellings[key]: frame[key].count() for key in keys if kinds[key]}):
+        for each in block.split(b"\n"):
             _refuse_repeats(each, 0, request)
     nested = {key for key in keys if not is_flat and _holds_lists(text, spellings[key], frame[key])}
     frame = frame.with_columns(_as_vectors(frame[key]) for key in nested if request.elements([key]))
@@ -99,12 +99,30 @@ def _parsed(block: bytes, kinds: Mapping[str, frozenset[Kind]], request: Request
             return pl.read_ndjson(
                 block, schema=as_text | {key: pl.Float64 for key in kinds if kinds[key] == {"number"}}
             )
-    return pl.read_ndjson(block, schema=as_text)
+    frame = pl.read_ndjson(block, schema=as_text)
+    return _with_plain_points(
+        frame, block, [key for key, read_as in kinds.items() if "number" in read_as or not read_as]
+    )
 
 
-def _may_repeat(text: pl.Series, spellings: Collection[str]) -> bool:
-    twice = "|".join(rf"{key}\s*:[^\n{{}}]*{key}\s*:" for key in map(pl.escape_regex, spellings))
-    return bool(spellings and text.str.contains(twice).item())
+def _with_plain_points(frame: pl.DataFrame, block: bytes, keys: list[str]) -> pl.DataFrame:
+    """A JSON number's point is never a thousands mark, as a string's may be. A fourth decimal shows that."""
+    unclear = {key: found for key in keys if (found := frame[key].str.contains(LIKE_THOUSANDS.pattern)).any()}
+    if not unclear:
+        return frame
+    numbers = pl.read_ndjson(block, schema=dict.fromkeys(unclear, pl.Float64), ignore_errors=True)
+    return frame.with_columns(
+        (frame[key] + "0").zip_with(found.fill_null(False) & numbers[key].is_not_null(), frame[key])
+        for key, found in unclear.items()
+    )
+
+
+def _may_repeat(text: pl.Series, values: Mapping[str, int]) -> bool:
+    """Whether a record may have a key twice. `values` says how many were read under each spelling of a key."""
+    keys = list(map(pl.escape_regex, values))
+    if not keys or text.str.count_matches("|".join(keys)).item() == sum(values.values()):
+        return False
+    return bool(text.str.contains("|".join(rf"{key}\s*:.*{key}\s*:" for key in keys)).item())
 
 
 def _holds_lists(text: pl.Series, spelling: str, cells: pl.Series) -> bool:
@@ -125,7 +143,8 @@ def _spellings_to_read(text: pl.Series, request: Request) -> dict[str, str]:
     """How the text writes each key that may be wanted."""
     names = set(map(folded, request.header_names))
     written = text.str.extract_all(rf"[{{,]\s*{_TEXT}\s*:").item().unique(maintain_order=True)
-    spellings = {json.loads(each[1:-1]): each[1:-1].strip() for each in written}
+    # Not strictly, since the pattern also finds the white space between two strings such as "," and ":".
+    spellings = {json.loads(each[1:-1], strict=False): each[1:-1].strip() for each in written}
     spellings = {key: spelling for key, spelling in spellings.items() if request.everything or folded(key) in names}
     if len(spellings) > MAX_KEYS:
         cause = f"the rows have more than {MAX_KEYS:,} different keys, the limit where every column is read"
@@ -149,8 +168,10 @@ def _first_fault(block: bytes, lines_before: int, request: Request) -> BadData:
                 return bad_data(f"record {number} is not a JSON object, such as {example}", code="invalid_json")
         except json.JSONDecodeError as error:
             return not_json(f"record {number}", error.msg)
+        except ValueError:
+            break
         _refuse_repeats(line, number, request)
-    return not_json(f"a record after the first {lines_before:,}", "polars refuses it")
+    return not_json(f"a record after the first {lines_before:,}", "it may hold a number too large to read")
 
 
 def _refuse_repeats(line: bytes, number: int, request: Request) -> None:

@@ -46,7 +46,7 @@ class _Block:
     def parsed(self, columns: Sequence[str]) -> tuple[pl.DataFrame, int]:
         """The cells as text, and how many empty rows were left out."""
         mark, names = pl.escape_regex(self.separator), list(map(str, range(self.width)))
-        field, filled = rf'(?:"(?:[^"\r\n\x00]|"")*"|[^"{mark}\r\n\x00]*)', min(self.width, self.header_width)
+        field, filled = rf'(?:"(?:[^"\r\n\x00]|"")*"|[^"{mark}\r\n\x00\x1a]*)', min(self.width, self.header_width)
         row = rf"{field}(?:{mark}{field}){{{filled - 1}}}{mark}{{{self.width - filled}}}\r?\n"
         blank = rf"(?:{mark}|[^\S\r\n])"
         try:

@@ -21,7 +21,7 @@ from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.words import counted
 
 ROWS_AT_ONCE = 100_000
-_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")  # 1.234
+LIKE_THOUSANDS = re.compile(r"^-?[1-9]\d{0,2}\.\d{3}$")  # 1.234
 TOTAL = r"(?i)^\s*(?:grand )?(?:totals?|sum|summe|gesamt):?\s*$"  # the first cell of such a row
 
 
@@ -61,7 +61,7 @@ def as_text(value: Any) -> str:
     if isinstance(value, float):
         text = repr(float(value)).removesuffix(".0")
         # A fourth decimal shows that the point is no thousands mark.
-        return text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text
+        return text + "0" if LIKE_THOUSANDS.match(text) else text
     return value.isoformat() if isinstance(value, datetime.date) else str(value)
 
 

@@ -41,6 +41,8 @@ def refuse_garbled_text(file: BinaryIO, section: str) -> None:
             f"or set encoding under [{section}]",
             code="mixed_encodings",
         ) from None
+    cause = f'the file starts like Windows-1252, and later has UTF-8; set encoding = "utf-8" under [{section}]'
+    raise bad_data(cause, code="mixed_encodings")
 
 
 def _decoded(file: BinaryIO, encoding: str, errors: str = "strict") -> Iterator[str]:
