@@ -8,6 +8,8 @@ import socket
 import subprocess
 import sys
 import threading
+import time
+import urllib.error
 import urllib.request
 import uuid
 from contextlib import contextmanager, suppress
@@ -233,8 +235,14 @@ def prefect_api(url):
 
     def ask(path, body=None):
         request = urllib.request.Request(url + path, headers={"Content-Type": "application/json"})
-        with urllib.request.urlopen(request, None if body is None else json.dumps(body).encode(), 60) as answer:
-            return json.load(answer)
+        for tries_left in reversed(range(20)):
+            try:
+                with urllib.request.urlopen(request, None if body is None else json.dumps(body).encode(), 60) as answer:
+                    return json.load(answer)
+            except urllib.error.HTTPError as error:
+                if error.code != 503 or not tries_left:  # 503 while the server's SQLite file is locked
+                    raise
+            time.sleep(0.5)
 
     return ask
 

@@ -81,7 +81,7 @@ def _cells_in(block: bytes, request: Request) -> _Cells:
     frame = _parsed(block, kinds, request)
     # A key that has no value at the top of any record was found within a nested one.
     keys = [key for key in spellings if key in first or frame[key].count()]
-    if _may_repeat(text, {spellings[key]: frame[key].count() for key in keys if kinds[key]}):
+    if _may_repeat(text, [spellings[key] for key in keys if kinds[key]]):
         for each in block.split(b"\n"):
             _refuse_repeats(each, 0, request)
     nested = {key for key in keys if not is_flat and _holds_lists(text, spellings[key], frame[key])}
@@ -117,12 +117,10 @@ def _with_plain_points(frame: pl.DataFrame, block: bytes, keys: list[str]) -> pl
     )
 
 
-def _may_repeat(text: pl.Series, values: Mapping[str, int]) -> bool:
-    """Whether a record may have a key twice. `values` says how many were read under each spelling of a key."""
-    keys = list(map(pl.escape_regex, values))
-    if not keys or text.str.count_matches("|".join(keys)).item() == sum(values.values()):
-        return False
-    return bool(text.str.contains("|".join(rf"{key}\s*:.*{key}\s*:" for key in keys)).item())
+def _may_repeat(text: pl.Series, spellings: Collection[str]) -> bool:
+    """Whether a line has one of these keys twice, though perhaps once within a nested object."""
+    twice = "|".join(rf"{key}\s*:.*{key}\s*:" for key in map(pl.escape_regex, spellings))
+    return bool(spellings and text.str.contains(twice).item())
 
 
 def _holds_lists(text: pl.Series, spelling: str, cells: pl.Series) -> bool:

@@ -62,7 +62,7 @@ def _best_table(book: Any, names: list[str], request: Request) -> _Table | None:
     best = None
     fitting: list[str] = []
     for name in names:
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         head = [[as_text(cell) for cell in row] for row in sheet.to_python(False, nrows=4 * HEADER_WITHIN)]
         at = header_row(head, request.header_names)
         found = -1 if at is None else matches(head[at], request.header_names)
