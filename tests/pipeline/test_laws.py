@@ -130,7 +130,7 @@ def test_a_slice_differs_from_its_copy_by_0(seed):
         assert_no_difference(case.run(case.against(versus), both))
 
 
-@SEEDS
+@pytest.mark.parametrize("seed", range(12))
 def test_periods_that_are_well_within_a_limit_add_up_to_no_breach_and_the_reverse(seed):
     case = draw(seed)
     if "period" not in case.data or case.metric.shape == "none" or case.metric.grows_with_rows:
@@ -201,7 +201,7 @@ def without(rows, what):
     }[what]
 
 
-@SEEDS
+@pytest.mark.parametrize("seed", range(12))
 def test_taking_evidence_away_never_turns_a_breach_into_a_pass(seed):
     case = draw(seed)
     if not (case.metric.direction and case.metric.needs_labels):

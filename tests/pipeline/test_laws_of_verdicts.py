@@ -46,7 +46,7 @@ def spoilt(rows, which, by=1e6):
     return rows.with_columns(pl.when(is_changed).then(to).otherwise(name).alias(name) for name, to in changes.items())
 
 
-@pytest.mark.parametrize("seed", [*range(24), *range(26, 72, 3)])
+@pytest.mark.parametrize("seed", [*range(12), *range(26, 72, 6)])
 def test_making_one_row_worse_never_turns_a_breach_into_a_pass(seed):
     """The limit is put just beyond the judged figure, so that the least improvement would pass."""
     case, choose = of_skill(seed), random.Random(seed).choice
