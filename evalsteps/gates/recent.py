@@ -29,5 +29,4 @@ def in_whole_periods(judgement: Judgement, whole: Sequence[str]) -> Judgement:
 
 
 def _of_recent_rows(verdict: Verdict, window: WindowRow) -> Verdict:
-    days = f"from {window.first} to {window.last}" if window.first else f"up to {window.last}"
-    return replace(verdict, message=f"{verdict.message} That is of the newest rows, {days}.", window="recent")
+    return replace(verdict, message=f"{verdict.message} That is of the newest rows, {window.days}.", window="recent")
