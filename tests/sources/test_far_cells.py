@@ -1,11 +1,7 @@
 """A stray cell far from the others costs no memory: its sheet is passed over, or refused if it has the table."""
 
-import struct
-from pathlib import Path
-
 import pytest
 import xlsxwriter
-import xlwt
 from test_error_cells import archive
 
 from helpers import complaint, judged, value
@@ -49,32 +45,7 @@ def ods(sheets):
     return "a.ods"
 
 
-def xlsb(sheets):
-    def record(kind, body=b""):
-        return bytes([kind] if kind < 128 else [kind % 128 + 128, kind // 128]) + bytes([len(body)]) + body
-
-    def wide(text):
-        return struct.pack("<I", len(text)) + text.encode("utf-16-le")
-
-    kinds = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
-    members, book, relations = {}, b"", ""
-    for at, (name, cells) in enumerate(sheets.items()):
-        sheet = record(129) + record(148, bytes(16)) + record(145)
-        for (row, column), text in sorted(cells.items()):
-            place = struct.pack("<2I", column, 0)
-            sheet += record(0, struct.pack("<I", row) + bytes(13))
-            sheet += record(6, place + wide(text)) if text else record(1, place)
-        members[f"xl/worksheets/sheet{at}.bin"] = sheet + record(146) + record(130)
-        book += record(156, bytes(8) + wide(f"r{at}") + wide(name))
-        relations += f'<Relationship Id="r{at}" Type="{kinds}/worksheet" Target="worksheets/sheet{at}.bin"/>'
-    main = f'<Relationship Id="r" Type="{kinds}/officeDocument" Target="xl/workbook.bin"/>'
-    members["_rels/.rels"] = f"<Relationships>{main}</Relationships>"
-    members["xl/_rels/workbook.bin.rels"] = f"<Relationships>{relations}</Relationships>"
-    archive("a.xlsb", members | {"xl/workbook.bin": book + record(144) + record(132)})
-    return "a.xlsb"
-
-
-@pytest.mark.parametrize("write", [xlsx, ods, xlsb])
+@pytest.mark.parametrize("write", [xlsx, ods])
 class TestStrayCells:
     @pytest.mark.parametrize("others", [{}, {(0, 0): "notes"}])
     def test_on_another_sheet_they_do_not_matter(self, write, others):
@@ -91,13 +62,3 @@ class TestStrayCells:
 
     def test_a_style_alone_is_no_cell(self, write):
         assert value(judged(write({"scores": TABLE | {LAST: ""}})), "rows") == 2
-
-
-def test_an_xls_file_is_refused_whichever_sheet_has_them():
-    book = xlwt.Workbook()
-    scores, notes = book.add_sheet("scores"), book.add_sheet("notes")
-    for (row, column), text in TABLE.items():
-        scores.write(row, column, text)
-    notes.write(65_535, 255, "x")
-    book.save(Path("a.xls"))
-    assert "'notes' reaches to IV65536" in complaint(judged("a.xls"))

@@ -1,7 +1,6 @@
 """Excel and ODS workbooks: which sheet has the table, and its rows."""
 
 import io
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from evalsteps.sources.dataset import LoadedPart
 from evalsteps.sources.request import Request
 from evalsteps.sources.text.layout import HEADER_WITHIN, header_row, matches
 from evalsteps.sources.text.rows import as_text, read_table
-from evalsteps.sources.workbooks import error_cells, far_cells
+from evalsteps.sources.workbooks import far_cells, uncalculated
 from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.words import listing, suggestion
 
@@ -33,11 +32,7 @@ def read_excel(file: BinaryIO, request: Request) -> LoadedPart:
 
     file.seek(0)
     is_xls = file.read(len(_XLS_START)) == _XLS_START
-    file.seek(0)
-    if is_xls:
-        content = file.read()
-        far_cells.refuse_far_cells_of_xls(_xls_sheets(content))
-    else:
+    if not is_xls:  # that format is no archive, and its sheets are too small to fill the memory
         file = _rewritten(file)
     file.seek(0)
     try:
@@ -49,8 +44,6 @@ def read_excel(file: BinaryIO, request: Request) -> LoadedPart:
     if table is None:
         return LoadedPart([], [])
     far_cells.refuse_if_cut(table.sheet, table.cells[-1])
-    if is_xls:
-        error_cells.fill_in_xls_errors(next(_xls_sheets(content, table.sheet)), table.cells)
     part = read_table(([as_text(cell) for cell in row] for row in table.cells), table.header_at, request)
     if len(names) == 1:
         return part
@@ -67,7 +60,7 @@ def _best_table(book: Any, names: list[str], request: Request) -> _Table | None:
         at = header_row(head, request.header_names)
         found = -1 if at is None else matches(head[at], request.header_names)
         if at is not None and (best is None or found > best.names_found):
-            best, fitting = _Table(name, sheet.to_python(skip_empty_area=False), at, found), [name]
+            best, fitting = _Table(name, sheet.to_python(False, preserve_errors=True), at, found), [name]
         elif best and found == best.names_found:
             fitting.append(name)
         del sheet  # before the next one is read
@@ -88,20 +81,8 @@ def _sheets_to_try(names: list[str], request: Request) -> list[str]:
     return [str(sheet)]
 
 
-def _xls_sheets(content: bytes, only: str | None = None) -> Iterator[Any]:
-    import xlrd
-
-    try:
-        with xlrd.open_workbook(file_contents=content, on_demand=True, ragged_rows=True, logfile=io.StringIO()) as book:
-            for name in book.sheet_names() if only is None else [only]:
-                yield book.sheet_by_name(name)
-                book.unload_sheet(name)
-    except Exception as error:  # xlrd has no one error for a damaged file
-        raise _damaged(error) from None
-
-
 def _rewritten(file: BinaryIO) -> BinaryIO:
-    """The workbook, or a copy in which error cells are text, and sheets with far cells are cut."""
+    """The workbook, or a copy in which uncalculated formulas are errors, and sheets with far cells are cut."""
     try:
         with zipfile.ZipFile(file) as archive:
             changed = dict(_changed_members(archive))
@@ -117,22 +98,16 @@ def _rewritten(file: BinaryIO) -> BinaryIO:
 
 
 def _changed_members(archive: zipfile.ZipFile) -> Iterator[tuple[str, bytes]]:
-    book = "xl/workbook.xml"
-    is_uncalculated = book in archive.namelist() and b'fullCalcOnLoad="1"' in archive.read(book)
+    if "xl/workbook.bin" in archive.namelist():  # its stray cells could not be found before they fill the memory
+        raise bad_data("this is a binary workbook (.xlsb); save it as .xlsx or CSV", code="unsupported_format")
+    is_uncalculated = uncalculated.asks_for_calculation(archive)
     for name in archive.namelist():
         lower = name.lower()
-        if lower == "content.xml":
-            with_errors, cut = error_cells.ods_errors_as_text, far_cells.cut_ods
-        elif lower.startswith("xl") and lower.endswith(".xml"):
-            with_errors, cut = error_cells.xlsx_errors_as_text, far_cells.cut_xlsx
-        elif re.fullmatch(r"xl/worksheets/sheet[^/]*\.bin", lower):
-            with_errors, cut = error_cells.xlsb_errors_as_text, far_cells.cut_xlsb
-        else:
-            continue
-        content = archive.read(name)
-        changed = cut(with_errors(error_cells.uncalculated_as_errors(content) if is_uncalculated else content))
-        if changed != content:
-            yield name, changed
+        if lower == "content.xml" or (lower.startswith("xl") and lower.endswith(".xml")):
+            content = archive.read(name)
+            cut = far_cells.cut_ods if lower == "content.xml" else far_cells.cut_xlsx
+            if (changed := cut(uncalculated.marked_as_errors(content) if is_uncalculated else content)) != content:
+                yield name, changed
 
 
 def _damaged(error: Exception) -> BadData:
