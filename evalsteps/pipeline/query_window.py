@@ -5,7 +5,7 @@ day, and in another zone both ends are off by some hours. Only the rows can tell
 """
 
 import datetime
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -15,6 +15,7 @@ from evalsteps.config.roles import TIME
 from evalsteps.config.sections import Source
 from evalsteps.config.spans import before
 from evalsteps.result import Note
+from evalsteps.result.doubts import doubt
 from evalsteps.sources import Dataset, Request, wanted_by
 from evalsteps.sources.sql import query_of
 from evalsteps.sources.sql.queries import AS_OF, WINDOW_END, WINDOW_START, Query
@@ -83,11 +84,9 @@ class WholeDays:
             return found
         if uses_the_window(self.request.source):
             found = self._with_whole_ends(query, found)
-        if query.ends_with_as_of(self.config.data.time):
-            self._refuse_a_cut_as_of_day(found)
         if isinstance(found, Dataset):
             self._refuse_dates_compared_as_text(query, found)
-            return found
+            return replace(found, notes=(*found.notes, *self._doubts_on_as_of(query, found)))
         bound = ", ".join(f":{name} = {exact[name]}" for name in dict.fromkeys(query.names))
         raise BadData(*(replace(each, message=f"{each.message} (with {bound})") for each in found.problems))
 
@@ -108,21 +107,25 @@ class WholeDays:
         )
         return replace(wider, notes=(*wider.notes, Note("query_widened", message)))
 
-    def _refuse_a_cut_as_of_day(self, found: Dataset | BadData) -> None:
-        """:as_of is never moved for the rows that are judged, since a query may go by it in any way."""
-        as_of, time = self.request.parameters[AS_OF], self.config.data.time
-        if missed := self._missed(as_of, _moved(as_of, 2), found):
-            raise bad_data(
-                f"{time}: the query leaves out {counted(missed, 'row')} up to the end of {as_of}, since :as_of is the "
-                "start of that day in the database's zone; write :window_end instead, or drop the condition",
-                time,
-                code="query_cuts_a_day",
+    def _doubts_on_as_of(self, query: Query, found: Dataset) -> Iterator[Note]:
+        """:as_of is never moved, since a query may go by it in any way. A plain date cannot be cut short by it."""
+        as_of = self.request.parameters[AS_OF]
+        has_times = AS_OF in query.parameters and self._first_times(found).cast(pl.String).str.contains(":").any()
+        if has_times and (missed := self._missed(as_of, _moved(as_of, 2), found)):
+            yield doubt(
+                "query_cuts_a_day",
+                f"The query leaves out {counted(missed, 'row')} up to the end of {as_of}, since :as_of is the start "
+                "of that day in the database's zone. Write :window_end instead, or drop the condition.",
             )
+
+    def _first_times(self, found: Dataset) -> pl.Series:
+        time = str(self.config.data.time)
+        return found.row_groups[0].read([time])[time].drop_nulls()
 
     def _refuse_dates_compared_as_text(self, query: Query, found: Dataset) -> None:
         """As text, 31.01.2026 comes after 2026-03-01 and 15.03.2026 before it. Rows far outside give that away."""
         time, bounds = str(self.config.data.time), widened(widened(self.request.parameters))
-        cells = found.row_groups[0].read([time])[time].drop_nulls()
+        cells = self._first_times(found)
         if cells.dtype != pl.String or cells.str.contains(r"^\s*\d{4}-\d\d-\d\d").all():
             return
         first, last = (bounds[name] if name in query.parameters else None for name in (WINDOW_START, WINDOW_END))

@@ -21,6 +21,7 @@ DoubtCode = Literal[
     "filter_near_miss",
     "no_recent_rows",
     "not_random",
+    "query_cuts_a_day",
     "redemption_unused",
     "reference_partly_labelled",
     "rival_outside_trial",

@@ -402,12 +402,12 @@ def test_prices_that_count_twice_or_leave_a_class_out_touch_the_money():
     assert doubts(judged(multiclass(), task="multiclass", costs=costs, gates=gates)) == {"cost": ["unpriced_class"]}
 
 
-@pytest.mark.parametrize("suffix, found", [("parquet", {"f1": ["empty_part"]}), ("csv", {})])
-def test_a_parquet_part_of_no_bytes_is_a_failed_write(suffix, found):
+@pytest.mark.parametrize("name, is_doubt", [("part-1.parquet", True), ("monday.csv", True), ("part-1.csv", False)])
+def test_a_file_of_no_bytes_is_a_failed_write_unless_spark_meant_it(name, is_doubt):
     Path("parts").mkdir()
     ROWS.write_parquet("parts/a.parquet")
-    Path(f"parts/b.{suffix}").touch()
-    assert doubts(judged("parts", gates=[lax("f1")])) == found
+    Path("parts", name).touch()
+    assert doubts(judged("parts", gates=[lax("f1")])) == ({"f1": ["empty_part"]} if is_doubt else {})
 
 
 def test_every_doubt_is_in_the_manual():

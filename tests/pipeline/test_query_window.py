@@ -82,12 +82,13 @@ def test_a_query_that_picks_the_latest_rows_keeps_its_dates(warehouse):
 
 
 @on("sqlite", "mariadb")
-@pytest.mark.parametrize("condition", ["seen <= :as_of", "seen BETWEEN :window_start AND :as_of"])
-def test_a_time_that_is_cut_at_the_start_of_the_as_of_day_is_invalid(warehouse, condition):
+@pytest.mark.parametrize("condition", ["seen <= :as_of", "NOT :as_of < seen", "seen BETWEEN :window_start AND :as_of"])
+def test_a_time_that_is_cut_at_the_start_of_the_as_of_day_is_in_doubt(warehouse, condition):
     fill(warehouse)
-    assert ":window_end instead" in complaint(
-        warehouse.judged(f"{ALL} WHERE {condition}", DAYS | {"time": "seen"}, AS_OF)
-    )
+    gates = [{"metric": "rows", "min": 1}]
+    (entry,) = warehouse.judged(f"{ALL} WHERE {condition}", DAYS | {"time": "seen"}, AS_OF, gates=gates)["gates"]
+    assert entry["status"] == "undefined" and ":window_end instead" in entry["message"]
+    assert warehouse.judged(f"{ALL} WHERE day < :as_of", DAYS, AS_OF, gates=gates)["status"] == "pass"
 
 
 @on("sqlite")
@@ -95,7 +96,8 @@ def test_so_is_a_day_that_ends_earlier_in_the_databases_zone(warehouse):
     fill(warehouse, "+00:00")
     query, data = f"{ALL} WHERE date(seen) <= :as_of", DAYS | {"time": "seen"}
     assert value(warehouse.judged(query, data, AS_OF), "rows") == 32
-    assert "leaves out 2 rows" in complaint(warehouse.judged(query, data | {"timezone": "America/Los_Angeles"}, AS_OF))
+    in_the_west = warehouse.judged(query, data | {"timezone": "America/Los_Angeles"}, AS_OF)
+    assert "leaves out 2 rows" in notes(in_the_west)["query_cuts_a_day"]
 
 
 @on("sqlite")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import PurePath
 
 from evalsteps.result import Note
 from evalsteps.result.doubts import doubt
@@ -57,7 +58,7 @@ def assemble(parts: Parts, notes: Sequence[Note], request: Request) -> Dataset:
 def _note_on_empty_files(names: Sequence[str]) -> Note:
     """Spark writes an empty part of a text table as no bytes. A Parquet file without rows still has its footer."""
     message = f"Files of no bytes, whose rows may be missing: {listing(names)}."
-    if any(name.lower().endswith(".parquet") for name in names):
+    if any(name.lower().endswith(".parquet") or not PurePath(name).name.startswith("part-") for name in names):
         return doubt("empty_part", f"{message} Write them again, or remove them.")
     return Note("empty_part", message)
 

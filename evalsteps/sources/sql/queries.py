@@ -61,15 +61,6 @@ class Query:
         ends = [*map(parameter, self.names), ""]
         return "".join(piece(text) + end for text, end in zip(self.pieces, ends, strict=True))
 
-    def ends_with_as_of(self, column: str) -> bool:
-        """Whether it says `column <= :as_of`, or so with BETWEEN, and adds nothing to that date."""
-        code = " ".join(token.strip('"`[]') for token in self.tokens)
-        as_date = r"(?: \)| : : date| as date \))?"  # date(column), column::date, or a CAST
-        up_to = r"< =|between (?:(?!and ).)+ and"
-        return bool(
-            re.search(rf"(?:^| ){re.escape(column)}{as_date} (?:{up_to}) :{AS_OF}(?! [-+|])", code, re.IGNORECASE)
-        )
-
 
 def _tokens(text: str, syntax: _Syntax) -> Iterator[re.Match[str]]:
     comment = rf"(?P<line>(?:{syntax.line_comment})[^\n]*)|(?P<block>/\*)"
