@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from evalsteps.result import GateFailed, InvalidData, Result
+from evalsteps.public_result import GateFailed, InvalidData, Result
 from evalsteps.support.errors import ConfigError, EvalstepsError, RunError
 from evalsteps.version import VERSION as __version__
 

@@ -25,8 +25,8 @@ from evalsteps.pipeline.broken_config import alert_on_error, record_stopped_run
 from evalsteps.pipeline.deadline import deadline_of
 from evalsteps.pipeline.follow_up import follow_up, is_back_dated, read_for_audit
 from evalsteps.pipeline.steps import run_steps
+from evalsteps.public_result import Result, Unfinished
 from evalsteps.reports.files import clear
-from evalsteps.result import Result, Unfinished, error_result
 from evalsteps.support.errors import ConfigError, EvalstepsError, RunError
 from evalsteps.support.words import one_line
 from evalsteps.support.workers import Threads, Workers
@@ -107,14 +107,14 @@ def _evaluate(
             for fault in alert_on_error(path, error, send_block):
                 get_run_logger().error(fault)
             record_stopped_run(path, error)
-        _emit(error_result(config.name if config else path.stem, error, as_of))
+        _emit(Result.of_error(config.name if config else path.stem, error, as_of))
         raise
     except Exception as error:
         if config is None:
             raise
         if not isinstance(error, RunError):
             log_bug(error)
-        return config, error_result(config.name, error, as_of or day_due(config, run)), is_back_dated(config, as_of)
+        return config, Result.of_error(config.name, error, as_of or day_due(config, run)), is_back_dated(config, as_of)
 
 
 def _give_up(error: RunError) -> None:

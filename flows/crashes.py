@@ -15,7 +15,7 @@ from evalsteps.flows.blocks import send_block
 from evalsteps.flows.due import day_due
 from evalsteps.pipeline.broken_config import alert_on_error, record_stopped_run
 from evalsteps.pipeline.follow_up import follow_up, is_back_dated, read_for_audit
-from evalsteps.result import error_result
+from evalsteps.public_result import Result
 from evalsteps.support.errors import EXIT_CODES, ConfigError, RunError
 
 
@@ -44,7 +44,7 @@ def report_unfinished(run: FlowRun, error: RunError) -> None:
             say(*alert_on_error(path, error, send_block))
             record_stopped_run(path, error)
         return
-    result = error_result(config.name, error, as_of or day_due(config, run))
+    result = Result.of_error(config.name, error, as_of or day_due(config, run))
     done = follow_up(
         config, result, Path(out) if out else None, is_back_dated(config, as_of), say, send_block, data=data
     )

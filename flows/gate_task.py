@@ -14,10 +14,11 @@ from evalsteps.flows.steps import as_task, leave_artifact
 from evalsteps.history.runs import History
 from evalsteps.pipeline.follow_up import aside_of, write_and_record
 from evalsteps.pipeline.steps import run_steps
+from evalsteps.public_result import Rejected, Result, Unfinished
 from evalsteps.reports.files import clear
-from evalsteps.result import Note, Rejected, Result, Unfinished, error_result
+from evalsteps.result import Note
 from evalsteps.support.errors import ConfigError
-from evalsteps.validate.days.window import today
+from evalsteps.table.days.window import today
 
 _NOT_RECORDED = Note(
     "not_recorded",
@@ -51,7 +52,7 @@ def quality_gate(
             result = run_steps(checked, data, step=as_task, given_reference=reference, given_labels=labels)
         except Exception as error:
             if not isinstance(error, ConfigError):
-                _keep(checked, error_result(checked.name, error, today(checked)), folder, record, data)
+                _keep(checked, Result.of_error(checked.name, error, today(checked)), folder, record, data)
             raise
         noted = result if record else _noted_as_unrecorded(checked, result)
         result, unwritten = _keep(checked, noted, folder, record, data)

@@ -18,10 +18,10 @@ from evalsteps.flows.steps import slug
 from evalsteps.history.previous import require_history
 from evalsteps.pipeline.broken_config import alert_on_error, record_stopped_run
 from evalsteps.pipeline.follow_up import follow_up, is_back_dated, read_for_audit
+from evalsteps.public_result import Result, Unfinished
 from evalsteps.reports.files import clear
-from evalsteps.result import Result, Unfinished, error_result
 from evalsteps.support.errors import ConfigError, RunError
-from evalsteps.validate.days.window import today
+from evalsteps.table.days.window import today
 
 
 def launch(path: Path, data: str | None, out: Path | None, as_of: datetime.date | None) -> Result:
@@ -47,7 +47,7 @@ def launch(path: Path, data: str | None, out: Path | None, as_of: datetime.date 
     except Exception as error:
         if not found:
             fault = unreachable(error)
-            result = error_result(config.name, fault, as_of or today(config))
+            result = Result.of_error(config.name, fault, as_of or today(config))
             done = follow_up(config, result, out, is_back_dated(config, as_of), say, data=data)
             say(*done.unwritten, *done.undelivered)
             raise Unfinished(str(fault), done.result) from None

@@ -12,8 +12,8 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.states import Failed
 
+from evalsteps.public_result import Result
 from evalsteps.reports.markdown import markdown
-from evalsteps.result import Result
 from evalsteps.support.bad_data import BadData
 from evalsteps.support.errors import EvalstepsError, TransientError
 from evalsteps.support.words import one_line

@@ -33,12 +33,12 @@ def shrink(monkeypatch):
     """Call it, and a few hundred rows take the ways that a hundred million do: batches, spills and partitions."""
 
     def apply(batch=64, sample=None):
-        for module in ("validate.columns", "sources.typed.columnar", "sources.typed.small_files"):
+        for module in ("table.columns", "sources.typed.columnar", "sources.typed.small_files"):
             monkeypatch.setattr(f"evalsteps.{module}.BATCH_ROWS", batch)
         monkeypatch.setattr("evalsteps.sources.text.rows.ROWS_AT_ONCE", batch)
         for name in (
-            "validate.ids.repeats.HASHES_AT_ONCE",
-            "validate.ids.label_join.ROWS_AT_ONCE",
+            "table.ids.repeats.HASHES_AT_ONCE",
+            "table.ids.label_join.ROWS_AT_ONCE",
             "pipeline.targets.ROWS_AT_ONCE",
         ):
             monkeypatch.setattr(f"evalsteps.{name}", 2 * batch)
@@ -48,7 +48,7 @@ def shrink(monkeypatch):
         monkeypatch.setattr("evalsteps.engine.summary.CELLS_PER_ROW", 200)
         monkeypatch.setattr("evalsteps.support.spill.MEMORY_BYTES", 0)
         if sample:
-            monkeypatch.setattr("evalsteps.validate.sample.SAMPLE_ROWS", sample)
+            monkeypatch.setattr("evalsteps.table.sample.SAMPLE_ROWS", sample)
 
     return apply
 

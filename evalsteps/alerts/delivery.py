@@ -12,17 +12,17 @@ from evalsteps.alerts.state import State, mark_as_outdated, read_state, upgraded
 from evalsteps.alerts.text import as_still_open, message_for
 from evalsteps.config.auditing import Alert
 from evalsteps.config.spans import seconds
-from evalsteps.result import Result, error_result
+from evalsteps.result import BaseResult
 from evalsteps.support.storage import Store
 
 
 def send_alerts(
     alerts: Sequence[Alert],
-    result: Result,
+    result: BaseResult,
     report: str | None,
     store: Store,
     send_block: SendBlock | None,
-    failures: Sequence[Result] = (),
+    failures: Sequence[BaseResult] = (),
     today: datetime.date | None = None,
 ) -> list[str]:
     """Returns what could not be delivered or saved. What was not delivered stays owed.
@@ -42,7 +42,7 @@ def send_alerts(
         unsaved = write_state(store, state) or (None if had_file else write_state(store, state))
         if unsaved:
             mark_as_outdated(store)
-            failures = [*failures, error_result(result.name, unsaved)]
+            failures = [*failures, BaseResult.of_error(result.name, unsaved)]
             due = _mark_due(state, list(receivers.values()), result, failures, now)
 
         message = message_for(result, report, failures)
@@ -62,7 +62,7 @@ def send_alerts(
 
 
 def _mark_due(
-    state: State, receivers: Sequence[Receiver], result: Result, failures: Sequence[Result], today: str
+    state: State, receivers: Sequence[Receiver], result: BaseResult, failures: Sequence[BaseResult], today: str
 ) -> list[str]:
     """Marks as unsure each receiver that is due to hear of this run, and returns their names."""
     signature = {key for each in (result, *failures) for key in signature_of(each)}

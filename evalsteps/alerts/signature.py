@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 
-from evalsteps.result import Result
+from evalsteps.result import BaseResult
 
 Signature = tuple[str, ...]  # empty when all is well
 
@@ -12,14 +12,14 @@ Signature = tuple[str, ...]  # empty when all is well
 _CATCH_ALL_CODES = (None, "wrong_config", "bug", "run_failed")
 
 
-def signature_of(result: Result) -> Signature:
+def signature_of(result: BaseResult) -> Signature:
     if result.status == "error":
         return (_error_key(result.error_code, result.reason),)
     problems = {json.dumps([problem.column, problem.code]) for problem in result.problems}
     return tuple(sorted(problems | _breach_keys(result)))
 
 
-def still_open(heard: Signature, result: Result) -> Signature:
+def still_open(heard: Signature, result: BaseResult) -> Signature:
     """Of the breaches that a receiver has heard of, those whose gate this run did not judge: it has not recovered."""
     if result.status in ("error", "invalid"):
         return tuple(key for key in heard if key.startswith("[") and isinstance(json.loads(key)[1], dict))
@@ -34,7 +34,7 @@ def _error_key(code: str | None, message: str) -> str:
     return f"error: {code}"
 
 
-def _breach_keys(result: Result) -> set[str]:
+def _breach_keys(result: BaseResult) -> set[str]:
     keys = set()
     for each in result.breaches:
         column = [] if each.column is None else [each.column]
@@ -42,7 +42,7 @@ def _breach_keys(result: Result) -> set[str]:
     return keys
 
 
-def first_release_signature_of(result: Result) -> Signature:
+def first_release_signature_of(result: BaseResult) -> Signature:
     """As the first release made it, from messages. Only for recognising a fault in the alerts.json that it left."""
 
     def gist(message: str) -> str:

@@ -15,7 +15,7 @@ from typing import Any
 
 from evalsteps.alerts.receivers import Receiver, channel_of
 from evalsteps.alerts.signature import Signature, first_release_signature_of, signature_of
-from evalsteps.result import Result
+from evalsteps.result import BaseResult
 from evalsteps.result.encoding import decode, encode, stored_as
 from evalsteps.support.errors import RunError
 from evalsteps.support.local_state import local_file
@@ -136,7 +136,7 @@ def _mark_of(store: Store) -> Path:
     return local_file("outdated", store.location() if store.is_remote else os.path.abspath(store.location()))
 
 
-def upgraded(heard: Heard, result: Result) -> Heard:
+def upgraded(heard: Heard, result: BaseResult) -> Heard:
     """Where the first release told of the fault that this result has, the same under today's signature."""
     if heard.by_code or heard.signature != first_release_signature_of(result):
         return heard

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from evalsteps.result import Result
+from evalsteps.result import BaseResult
 from evalsteps.result.causes_text import has_cause, leading_cause
 from evalsteps.support.words import counted, one_line
 
@@ -40,7 +40,7 @@ class Message:
         return self.kind == "success"
 
 
-def message_for(result: Result, report: str | None, failures: Sequence[Result] = ()) -> Message:
+def message_for(result: BaseResult, report: str | None, failures: Sequence[BaseResult] = ()) -> Message:
     """`failures` come first, since the report does not have them. A pass that left no record is no all-clear."""
     status = "error" if failures and result.status == "pass" else result.status
     causes = [cause for failure in failures for cause in failure.causes]
@@ -56,7 +56,7 @@ def as_still_open(all_clear: Message) -> Message:
     return replace(all_clear, headline="still open", kind="warning", causes=[cause, *all_clear.causes])
 
 
-def _days(result: Result) -> str:
+def _days(result: BaseResult) -> str:
     window, recent = result.window, result.recent_window
     if window is None or window.last is None:
         return ""

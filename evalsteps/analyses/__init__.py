@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from evalsteps.analyses.advice import advice_for
 from evalsteps.analyses.confidence import confidence_check_for
 from evalsteps.analyses.curves import curves_for
 from evalsteps.analyses.drift import drift_for
@@ -11,7 +10,8 @@ from evalsteps.analyses.explain import explain_for
 from evalsteps.analyses.freshness import freshness_for
 from evalsteps.analyses.labelling import labelling_for
 from evalsteps.analyses.notes import notes_for
-from evalsteps.analyses.trial import trial_for
+from evalsteps.campaigns.advice import advice_for
+from evalsteps.campaigns.measured import trial_for
 from evalsteps.config import Config
 from evalsteps.engine.study import Analysis
 

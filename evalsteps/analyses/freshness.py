@@ -8,8 +8,8 @@ from evalsteps.config.roles import Role, slice_roles
 from evalsteps.engine.sides import SHARED
 from evalsteps.engine.study import MODEL, Analysis, Study
 from evalsteps.metrics.built_in.freshness import AGE, AGE_DAYS
-from evalsteps.validate import Population
-from evalsteps.validate.slices import cuts_of_gates, fewest_cuts
+from evalsteps.table import Population
+from evalsteps.table.slices import cuts_of_gates, fewest_cuts
 
 
 def freshness_for(config: Config) -> Analysis | None:

@@ -109,8 +109,8 @@ def targets(
     config: Path, data: str | None, out: Path, as_of: datetime.date | None, holdout: float | None, seed: int | None
 ) -> int:
     """List the customers to treat, best first. Needs no labels."""
+    from evalsteps.campaigns.holdout import Holdout
     from evalsteps.cli.target_list import list_targets
-    from evalsteps.pipeline.holdout import Holdout
 
     if holdout is None and seed is not None:
         raise click.UsageError("--seed needs --holdout")

@@ -5,12 +5,13 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from evalsteps.campaigns.holdout import Holdout
 from evalsteps.config import read_config
-from evalsteps.pipeline.holdout import Holdout
 from evalsteps.pipeline.targets import PlannedTrial, write_targets
+from evalsteps.public_result import Result
 from evalsteps.reports.drawing.numbers import rounded
 from evalsteps.reports.terminal import show
-from evalsteps.result import Result, ResultFields
+from evalsteps.result import ResultFields
 from evalsteps.support.bad_data import BadData
 from evalsteps.support.errors import EXIT_CODES
 from evalsteps.support.words import counted, figure, one_line

@@ -7,8 +7,9 @@ from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 from evalsteps.cli import abandon_stdout, quick_imports
+from evalsteps.public_result import Rejected, Result, Unfinished
 from evalsteps.reports.files import REPORT, clear, write_reports
-from evalsteps.result import Rejected, Result, Unfinished, error_result, to_json
+from evalsteps.result import to_json
 from evalsteps.support.errors import EXIT_CODES, ConfigError, EvalstepsError, RunError
 from evalsteps.support.words import one_line
 
@@ -23,7 +24,7 @@ def check(path: Path, data: str | None, out: Path | None, as_of: datetime.date |
 
     def give_up(error: RunError) -> None:
         with redirect_stdout(stdout):
-            _report_error(error_result(config.name, error, as_of), out, as_json)
+            _report_error(Result.of_error(config.name, error, as_of), out, as_json)
         stdout.flush()
         print(f"Error: {error}", file=sys.stderr, flush=True)
         os._exit(EXIT_CODES["error"])
@@ -36,7 +37,7 @@ def check(path: Path, data: str | None, out: Path | None, as_of: datetime.date |
             result = run_steps(config, data, as_of)
     except Exception as error:
         if not isinstance(error, ConfigError):
-            _report_error(error_result(config.name, error, as_of), out, as_json)
+            _report_error(Result.of_error(config.name, error, as_of), out, as_json)
         raise
     if out:
         from evalsteps.history.runs import History

@@ -13,11 +13,11 @@ from evalsteps.config.roles import CLUSTER, LABEL, OF_A_TRIAL, WEIGHT, predictio
 from evalsteps.metrics.acceptance import Acceptance
 from evalsteps.metrics.rows import Prices, Rows
 from evalsteps.support.arrays import Amount, Array, Ints
-from evalsteps.validate.classes import Classes
-from evalsteps.validate.columns import Frame, LazyBatch
-from evalsteps.validate.ids.hashing import combine, hash_key, mix
-from evalsteps.validate.ids.repeats import Tags
-from evalsteps.validate.reader import RoleReader
+from evalsteps.table.classes import Classes
+from evalsteps.table.columns import Frame, LazyBatch
+from evalsteps.table.ids.hashing import combine, hash_key, mix
+from evalsteps.table.ids.repeats import Tags
+from evalsteps.table.reader import RoleReader
 
 PART_ROWS = 250_000  # more take more memory, and with fewer the threads wait for each other between numpy's calls
 _TIE_SALT = np.uint64(0x5449455F53414C54)  # keeps the order of ties apart from buckets, the sample and holdouts

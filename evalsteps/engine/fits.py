@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from evalsteps.validate import Population
+from evalsteps.table import Population
 
 if TYPE_CHECKING:
     from evalsteps.engine.passes import Passes

@@ -22,7 +22,7 @@ from evalsteps.metrics.built_in.campaign import acceptance_line
 from evalsteps.metrics.histogram import CELLS_AT_ONCE, Histogram, Levels
 from evalsteps.metrics.rows import CLASS_WEIGHT, Rows
 from evalsteps.support.arrays import Array, Ints
-from evalsteps.validate.slices import Grouping
+from evalsteps.table.slices import Grouping
 
 if TYPE_CHECKING:
     from evalsteps.engine.passes import Passes

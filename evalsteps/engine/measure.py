@@ -20,8 +20,8 @@ from evalsteps.metrics.rows import CLASS_WEIGHT, EVIDENCE, LABELLED, ROWS, SAMPL
 from evalsteps.result.rows import BaselineRow, MetricRow
 from evalsteps.support.arrays import Array
 from evalsteps.support.workers import Workers
-from evalsteps.validate import Population, Table
-from evalsteps.validate.slices import Cut, slice_identity
+from evalsteps.table import Population, Table
+from evalsteps.table.slices import Cut, slice_identity
 
 
 class Measurement:

@@ -19,8 +19,8 @@ from evalsteps.engine.views import Folded, Views
 from evalsteps.metrics.base import HistogramOf
 from evalsteps.support.arrays import Array
 from evalsteps.support.workers import Threads, Workers
-from evalsteps.validate import Population, Table, sample
-from evalsteps.validate.columns import Columns, LazyBatch
+from evalsteps.table import Population, Table, sample
+from evalsteps.table.columns import Columns, LazyBatch
 
 Output = TypeVar("Output")
 HistogramsBySide = Mapping[Side, Sequence[HistogramOf]]

@@ -11,7 +11,7 @@ from evalsteps.engine.layers import Layer
 from evalsteps.engine.sides import SHARED, MovingCutoff, Reweighting, Side
 from evalsteps.engine.study import Analysis, StandIn, Study
 from evalsteps.metrics.rows import Sum
-from evalsteps.validate.slices import Grouping
+from evalsteps.table.slices import Grouping
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from evalsteps.result.curves import Confusion, Curve, DecisionCurve, DriftHistog
 from evalsteps.result.money import Money
 from evalsteps.result.trial import TrialSummary
 from evalsteps.support.arrays import Array, Ints
-from evalsteps.validate import Population
+from evalsteps.table import Population
 
 if TYPE_CHECKING:
     from evalsteps.engine.measure import Measurements

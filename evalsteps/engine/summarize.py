@@ -12,7 +12,7 @@ from evalsteps.engine.sides import BatchSides, SlicewiseSide
 from evalsteps.engine.summary import Peaks, Sparse, Summary, Tally, condense, tally, weighted
 from evalsteps.metrics.rows import Rows, Sum
 from evalsteps.support.arrays import Array, Ints
-from evalsteps.validate.columns import LazyBatch
+from evalsteps.table.columns import LazyBatch
 
 
 def summarize(plan: Plan, lazy_batch: LazyBatch) -> Summary:

@@ -8,7 +8,7 @@ from evalsteps.engine.measure import Measurement
 from evalsteps.engine.study import MODEL
 from evalsteps.result.doubts import RowSource
 from evalsteps.result.rows import MetricRow, Slice
-from evalsteps.validate.slices import Cut, slice_identity
+from evalsteps.table.slices import Cut, slice_identity
 
 
 @dataclass(frozen=True)

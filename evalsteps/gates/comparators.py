@@ -18,18 +18,18 @@ from evalsteps.gates.unpaired import OtherRun, Unpaired, note_on_vanished
 from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import total
 from evalsteps.metrics.rows import ROWS
-from evalsteps.result import Note, Result
+from evalsteps.result import BaseResult, Note
 from evalsteps.result.doubts import Doubt
 from evalsteps.result.encoding import number
 from evalsteps.support.words import listing, slice_name
-from evalsteps.validate.no_labels import NoLabels
-from evalsteps.validate.slices import cut_of
+from evalsteps.table.no_labels import NoLabels
+from evalsteps.table.slices import cut_of
 
 
 class EarlierRuns(Protocol):
     """Those that a gate may be held against, latest first."""
 
-    def __iter__(self) -> Iterator[Result]: ...
+    def __iter__(self) -> Iterator[BaseResult]: ...
 
     @property
     def lost(self) -> str | None:
@@ -158,7 +158,7 @@ def compare(question: Question, context: Context) -> Comparison:
     return replace(found, evidence=evidence, notes=[*found.notes, *own])
 
 
-def _has_same_formula(result: Result, metric: Metric) -> bool:
+def _has_same_formula(result: BaseResult, metric: Metric) -> bool:
     """An own metric whose formula has changed is another metric, whatever its name."""
     definition = result.definitions.get(metric.name)
     return (definition.formula if definition else None) == metric.own_formula

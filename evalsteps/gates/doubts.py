@@ -16,7 +16,7 @@ from evalsteps.result import doubts
 from evalsteps.result.doubts import Doubt, Ground, RowSource
 from evalsteps.result.rows import MetricRow, Slice, Verdict
 from evalsteps.support.words import slice_name
-from evalsteps.validate.slices import cut_of
+from evalsteps.table.slices import cut_of
 
 Grounds = set[tuple[RowSource, Ground]]
 

@@ -20,7 +20,7 @@ from evalsteps.result.doubts import Doubt
 from evalsteps.result.encoding import number
 from evalsteps.result.rows import Slice
 from evalsteps.support.arrays import Array
-from evalsteps.validate.slices import slice_identity
+from evalsteps.table.slices import slice_identity
 
 
 class Support(NamedTuple):

@@ -12,7 +12,7 @@ from evalsteps.gates.evidence import Comparison, Evidence, Question
 from evalsteps.metrics.axes import ALL_ROWS
 from evalsteps.support.arrays import Array
 from evalsteps.support.words import counted, slice_name
-from evalsteps.validate.slices import compared_cut_of, slice_identity
+from evalsteps.table.slices import compared_cut_of, slice_identity
 
 _MOST_RIVALS = 50  # of the slices that may truly be the best, how many an interval allows for
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from evalsteps.campaigns.trials.controls import trial_of
 from evalsteps.config import Gate
 from evalsteps.engine.measure import Measurement
 from evalsteps.engine.study import MODEL
@@ -18,9 +19,8 @@ from evalsteps.result.encoding import number
 from evalsteps.result.rows import GateStatus, Verdict
 from evalsteps.support.spellings import MISSING_WORDS
 from evalsteps.support.words import counted, suggestion
-from evalsteps.trials.controls import trial_of
-from evalsteps.validate.no_labels import NoLabels
-from evalsteps.validate.slices import cut_of
+from evalsteps.table.no_labels import NoLabels
+from evalsteps.table.slices import cut_of
 
 _NO_VALUE = frozenset(MISSING_WORDS) - {"na"}  # in a slice's column, where NA may be a region
 

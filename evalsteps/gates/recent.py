@@ -7,7 +7,7 @@ from evalsteps.config.roles import PERIOD
 from evalsteps.gates.judge import Judgement
 from evalsteps.result.origin import WindowRow
 from evalsteps.result.rows import Verdict
-from evalsteps.validate.slices import slice_identity
+from evalsteps.table.slices import slice_identity
 
 
 def worse_of(mature: Judgement, recent: Judgement, window: WindowRow) -> Judgement:

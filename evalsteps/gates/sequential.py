@@ -13,7 +13,7 @@ from evalsteps.gates import cusum
 from evalsteps.gates.comparators import Context, compare
 from evalsteps.gates.evidence import Accumulated, Comparison, Evidence, Question, Support
 from evalsteps.result.rows import Slice
-from evalsteps.validate.slices import SliceIdentity, slice_identity
+from evalsteps.table.slices import SliceIdentity, slice_identity
 
 # A shortfall is the z at which the period's interval just reaches the limit, so it has the interval's shape and skew.
 # It is interpolated between the intervals at these.

@@ -15,7 +15,7 @@ from evalsteps.result import Note, leading
 from evalsteps.result.doubts import Doubt
 from evalsteps.result.rows import BaselineRow, MetricRow
 from evalsteps.support.words import listing, slice_name
-from evalsteps.validate.slices import SliceIdentity, cut_of, slice_identity
+from evalsteps.table.slices import SliceIdentity, cut_of, slice_identity
 
 RUNS_SEARCHED = 12
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from evalsteps.config import Config, Gate
 from evalsteps.history import location
 from evalsteps.history.runs import History
-from evalsteps.result import Result
+from evalsteps.result import BaseResult
 from evalsteps.result.entry import Entry
 from evalsteps.result.leading import ROWS
 from evalsteps.result.rows import GateOutcome
@@ -38,7 +38,7 @@ class PreviousRuns:
         self._is_its_metric = is_its_metric
         self._some_failed = False
 
-    def __iter__(self) -> Iterator[Result]:
+    def __iter__(self) -> Iterator[BaseResult]:
         for run in self._history.newest_first(self._as_of):
             outcomes = self._outcomes_in(run.entry)
             self._some_failed |= any(outcome.status == "fail" for outcome in outcomes)
@@ -53,7 +53,7 @@ class PreviousRuns:
         standing = set(outcome.doubts or ()) - set(self._gate.accept or ())
         return outcome.status == "fail" and bool(standing) and "sizes_differ" not in standing
 
-    def _has_doubts_of_its_own(self, result: Result) -> bool:
+    def _has_doubts_of_its_own(self, result: BaseResult) -> bool:
         rows = [*result.metric_rows, *(result.recent_metrics or ())]
         return any(row.doubts for row in rows if self._is_its_metric(row.metric))
 

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 from evalsteps.config import Config
 from evalsteps.history import location
-from evalsteps.result import Note, Result
+from evalsteps.result import BaseResult, Note
 from evalsteps.result.entry import Entry
 from evalsteps.result.stored import LaterFormat, StoredResult
 from evalsteps.support.errors import RunError
@@ -78,7 +78,7 @@ class History:
                     if entry is not None:
                         yield Run(folder, entry)
 
-    def record(self, result: Result, files: Mapping[str, bytes], aside: str | None = None) -> str:
+    def record(self, result: BaseResult, files: Mapping[str, bytes], aside: str | None = None) -> str:
         """Returns the run's folder, whose name sorts by as-of date and then by time."""
         time = re.sub(r"[-:.]", "", result.created.removesuffix("+00:00"))
         folder = f"{result.as_of}_{time}Z_{uuid.uuid4().hex[:8]}"
@@ -117,7 +117,7 @@ class History:
     def _opened(self) -> Callable[[str], StoredResult]:
         return lru_cache(_RESULTS_KEPT)(lambda folder: StoredResult(self.store.read(f"{folder}/{RESULT}")))
 
-    def result_in(self, folder: str, has_metric: Callable[[str], bool] = _any_metric) -> Result | None:
+    def result_in(self, folder: str, has_metric: Callable[[str], bool] = _any_metric) -> BaseResult | None:
         """With the rows of those metrics, at least. None if it cannot be read, which `unreadable` then says."""
         return self._unless_unreadable(folder, lambda: self._opened(folder).with_metrics(has_metric))
 

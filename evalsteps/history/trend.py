@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from itertools import islice
+from typing import TypeVar
 
 from evalsteps.history.runs import History
-from evalsteps.result import Note, Result, leading
+from evalsteps.result import BaseResult, Note, leading
 from evalsteps.result.entry import Entry
 from evalsteps.result.trend import TrendRun
 from evalsteps.support.errors import RunError
 
 TREND_RUNS = 60
 TREND_METRICS = 2
+AnyResult = TypeVar("AnyResult", bound=BaseResult)
 
 
 def changed_settings(entries: Sequence[Entry]) -> list[tuple[str, ...]]:
@@ -31,7 +33,7 @@ def _differs(kind: str, before: Entry, now: Entry) -> bool:
     return kind in earlier and earlier[kind] != later.get(kind)
 
 
-def with_trend(result: Result, history: History) -> Result:
+def with_trend(result: AnyResult, history: History) -> AnyResult:
     """Adds the runs so far, for the report to chart. A history that cannot be read does not stop a report."""
     try:
         earlier = [run.entry for run in islice(history.newest_first(result.as_of), TREND_RUNS - 1)]

@@ -15,8 +15,8 @@ from evalsteps.config.auditing import Alert, Schedule
 from evalsteps.config.salvage import Salvaged, salvage
 from evalsteps.history import location
 from evalsteps.history.runs import History
+from evalsteps.public_result import Result
 from evalsteps.reports.files import write_reports
-from evalsteps.result import error_result
 from evalsteps.support.errors import EvalstepsError
 from evalsteps.support.files import write_atomically
 from evalsteps.support.local_state import local_file
@@ -87,7 +87,7 @@ def alert_on_error(path: Path, error: Exception, send_block: SendBlock | None = 
         if not path.parent.exists() or (must_exist and not location.exists(must_exist, found.history_folder)):
             mark_as_outdated(store)
             store = Folder(Path(elsewhere))
-        return send_alerts(found.alerts, error_result(found.name, error, _today(found)), None, store, send_block)
+        return send_alerts(found.alerts, Result.of_error(found.name, error, _today(found)), None, store, send_block)
 
 
 def record_stopped_run(path: Path, error: Exception) -> None:
@@ -96,7 +96,7 @@ def record_stopped_run(path: Path, error: Exception) -> None:
     with suppress(EvalstepsError):  # the user must hear of `error`, and not of this
         history = History(_store_of(found))
         if history.folders():
-            result = error_result(found.name, error, _today(found))
+            result = Result.of_error(found.name, error, _today(found))
             history.record(result, write_reports(result, None))
 
 

@@ -13,7 +13,7 @@ from evalsteps.result import Note
 from evalsteps.support.bad_data import BadData
 from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Workers
-from evalsteps.validate import Population, Table, validate
+from evalsteps.table import Population, Table, validate
 
 
 def with_explaining(config: Config, evaluations: Sequence[Evaluation]) -> list[Evaluation]:

@@ -15,10 +15,10 @@ from evalsteps.history.runs import History
 from evalsteps.history.trend import with_trend
 from evalsteps.pipeline.broken_config import remember
 from evalsteps.pipeline.steps import Step, directly
+from evalsteps.public_result import Result
 from evalsteps.reports.files import REPORT, write_reports
-from evalsteps.result import Result, error_result
 from evalsteps.support.errors import ConfigError
-from evalsteps.validate.days.window import today
+from evalsteps.table.days.window import today
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def write_and_record(
         if out and not history.url:  # those who are told of an address cannot open a worker's folder
             report = str(out.absolute() / REPORT)
     except Exception as error:
-        failures.append(error_result(result.name, error))
+        failures.append(Result.of_error(result.name, error))
     if not record:
         return result, report, failures
     try:
@@ -118,5 +118,5 @@ def write_and_record(
         log(f"Recorded in {history.store.location(folder)}")
         report = history.report_of(folder)
     except Exception as error:
-        failures.append(error_result(result.name, error))
+        failures.append(Result.of_error(result.name, error))
     return result, report, failures

@@ -28,13 +28,13 @@ from evalsteps.support.errors import ConfigError, TransientError
 from evalsteps.support.spill import Spill
 from evalsteps.support.words import listing
 from evalsteps.support.workers import Workers
-from evalsteps.validate import Population
-from evalsteps.validate.columns import Columns
-from evalsteps.validate.days.feed import doubts_on_silence, notes_on_empty_periods, whole_periods
-from evalsteps.validate.days.window import Window, empty_window, select, window_ending
-from evalsteps.validate.ids.label_join import LabelJoin
-from evalsteps.validate.no_labels import NoLabels
-from evalsteps.validate.own_schema import import_schema
+from evalsteps.table import Population
+from evalsteps.table.columns import Columns
+from evalsteps.table.days.feed import doubts_on_silence, notes_on_empty_periods, whole_periods
+from evalsteps.table.days.window import Window, empty_window, select, window_ending
+from evalsteps.table.ids.label_join import LabelJoin
+from evalsteps.table.no_labels import NoLabels
+from evalsteps.table.own_schema import import_schema
 
 Wanted = dict[str, frozenset[Kind]]
 _AS_STORED: frozenset[Kind] = frozenset({"raw"})

@@ -19,11 +19,12 @@ from evalsteps.metrics import drifting_column
 from evalsteps.metrics.built_in import drift
 from evalsteps.pipeline.inputs import Inputs
 from evalsteps.pipeline.studies import Evaluation
-from evalsteps.result import Result, ResultFields
+from evalsteps.public_result import Result
+from evalsteps.result import ResultFields
 from evalsteps.result.curves import DriftHistogram
 from evalsteps.result.doubts import Doubt, as_notes, without_void
 from evalsteps.result.rows import Definition, MetricRow, status_of
-from evalsteps.validate.slices import period_columns_of
+from evalsteps.table.slices import period_columns_of
 
 
 def judge(

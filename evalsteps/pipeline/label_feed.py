@@ -12,8 +12,8 @@ from evalsteps.result import Note
 from evalsteps.sources import Dataset
 from evalsteps.support.bad_data import BadData
 from evalsteps.support.errors import TransientError
-from evalsteps.validate import Population
-from evalsteps.validate.no_labels import NoLabels, has_any_label
+from evalsteps.table import Population
+from evalsteps.table.no_labels import NoLabels, has_any_label
 
 # The problems of a source that has nothing in it. Anything else may hide labels, or be a mistake in the config.
 _NOTHING_THERE = frozenset({"missing_file", "no_files", "no_rows"})

@@ -21,9 +21,9 @@ from evalsteps.sources.sql import query_of
 from evalsteps.sources.sql.queries import AS_OF, WINDOW_END, WINDOW_START, Query
 from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.words import counted
-from evalsteps.validate import Population
-from evalsteps.validate.columns import Columns
-from evalsteps.validate.days.window import Window, select, window_ending
+from evalsteps.table import Population
+from evalsteps.table.columns import Columns
+from evalsteps.table.days.window import Window, select, window_ending
 
 Parameters = Mapping[str, datetime.date]
 

@@ -21,7 +21,8 @@ from evalsteps.pipeline.inputs import InputLoader, Inputs
 from evalsteps.pipeline.judging import judge
 from evalsteps.pipeline.label_feed import LabelsUnreachable, without_outcomes
 from evalsteps.pipeline.studies import Evaluation
-from evalsteps.result import Note, Result, ResultFields
+from evalsteps.public_result import Result
+from evalsteps.result import Note, ResultFields
 from evalsteps.result.doubts import Doubt, as_notes, found_in
 from evalsteps.sources import readable_again, refuse_changed_files
 from evalsteps.support.bad_data import BadData, blaming
@@ -29,9 +30,9 @@ from evalsteps.support.errors import ConfigError
 from evalsteps.support.forks import refuse_broken_fork
 from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Threads, Workers
-from evalsteps.validate import Population, Table, validate
-from evalsteps.validate.days.window import today
-from evalsteps.validate.narrowing import narrowed
+from evalsteps.table import Population, Table, validate
+from evalsteps.table.days.window import today
+from evalsteps.table.narrowing import narrowed
 
 Output = TypeVar("Output")
 

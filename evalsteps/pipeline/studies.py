@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from evalsteps.baselines.by_task import BinaryBaselines, MulticlassBaselines, OfferBaselines, RegressionBaselines
+from evalsteps.campaigns.trials.arms import Arms
+from evalsteps.campaigns.trials.controls import ControlWeights
 from evalsteps.config import Config, Gate, Model, roles
 from evalsteps.config.checks.estimates import reading_label
 from evalsteps.config.checks.needs import needs_met
@@ -19,12 +21,10 @@ from evalsteps.metrics.built_in.trial import ARM, OUTCOME, TREATMENT, effect
 from evalsteps.policies.models import ForecastSide, ModelSide, RuleSide
 from evalsteps.policies.policy import policy_of
 from evalsteps.policies.pricing import Pricing
-from evalsteps.trials.arms import Arms
-from evalsteps.trials.controls import ControlWeights
-from evalsteps.validate import Population, Table
-from evalsteps.validate.classes import ClassSettings
-from evalsteps.validate.population import OwnSchema
-from evalsteps.validate.slices import Cut, cut_of, cuts_of, cuts_of_gates, fewest_cuts, period_columns_of
+from evalsteps.table import Population, Table
+from evalsteps.table.classes import ClassSettings
+from evalsteps.table.population import OwnSchema
+from evalsteps.table.slices import Cut, cut_of, cuts_of, cuts_of_gates, fewest_cuts, period_columns_of
 
 # Drift and the age of the data are of other rows than the mature ones, so analyses measure them.
 _OF_ANALYSES: frozenset[Need] = frozenset({"columns", "reference", "time"})

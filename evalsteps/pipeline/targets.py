@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from evalsteps.campaigns.holdout import Holdout, Precision, outcome_moments, precision_of
 from evalsteps.config import Config
 from evalsteps.engine.batch import Batch, BatchReader
 from evalsteps.engine.passes import Passes
@@ -19,7 +20,6 @@ from evalsteps.engine.study import MODEL
 from evalsteps.engine.summary import weighted
 from evalsteps.metrics.built_in.money import outlay
 from evalsteps.pipeline import studies
-from evalsteps.pipeline.holdout import Holdout, Precision, outcome_moments, precision_of
 from evalsteps.pipeline.inputs import InputLoader
 from evalsteps.policies.cutoff import CutoffFit
 from evalsteps.policies.policy import (
@@ -43,9 +43,9 @@ from evalsteps.support.errors import ConfigError
 from evalsteps.support.files import atomically, writing_to
 from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Threads
-from evalsteps.validate import validate
-from evalsteps.validate.columns import Columns, LazyBatch
-from evalsteps.validate.days.window import today
+from evalsteps.table import validate
+from evalsteps.table.columns import Columns, LazyBatch
+from evalsteps.table.days.window import today
 
 ROWS_AT_ONCE = 2_000_000
 _ORDER = ("\0priority", "\0tie break")  # no id can have these names

@@ -14,7 +14,7 @@ from evalsteps.metrics.rows import Prices
 from evalsteps.policies.offers import terms_of
 from evalsteps.policies.prices import MatrixPrices, two_way_prices
 from evalsteps.support.arrays import Amount, Ints
-from evalsteps.validate.classes import Classes
+from evalsteps.table.classes import Classes
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from evalsteps.result import Result, to_json
+from evalsteps.result import BaseResult, to_json
 from evalsteps.support.files import atomically, write_atomically, writing_to
 
 RESULT = "result.json"
@@ -13,7 +13,7 @@ JUNIT = "junit.xml"
 NAMES = (RESULT, REPORT, SUMMARY, JUNIT)
 
 
-def render(result: Result) -> Iterator[tuple[str, bytes]]:
+def render(result: BaseResult) -> Iterator[tuple[str, bytes]]:
     """One at a time, so that a fault in drawing charts cannot cost the verdict."""
     from evalsteps.reports.html import html
     from evalsteps.reports.junit import junit
@@ -33,7 +33,7 @@ def clear(folder: Path) -> None:
             trial.write_bytes(b"{}")
 
 
-def write_reports(result: Result, folder: Path | None) -> dict[str, bytes]:
+def write_reports(result: BaseResult, folder: Path | None) -> dict[str, bytes]:
     files = {}
     for name, content in render(result):
         files[name] = content

@@ -14,13 +14,13 @@ from evalsteps.reports.sections import (
     verdict,
 )
 from evalsteps.reports.templates import template
-from evalsteps.result import Result
+from evalsteps.result import BaseResult
 from evalsteps.result.causes_text import leading_cause
 
 LONGEST_CONFIG = 30_000
 
 
-def html(result: Result) -> str:
+def html(result: BaseResult) -> str:
     return template("report.html").render(
         result=result,
         windows=verdict.windows(result),

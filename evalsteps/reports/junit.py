@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from evalsteps.result import Result
+from evalsteps.result import BaseResult
 from evalsteps.result.rows import Verdict
 from evalsteps.support.words import one_line, slice_name
 
@@ -17,7 +17,7 @@ class _Case:
     message: str
 
 
-def junit(result: Result) -> str:
+def junit(result: BaseResult) -> str:
     name = one_line(result.name)
     cases = _cases(result)
     outcomes = Counter(case.outcome for case in cases)
@@ -40,7 +40,7 @@ def junit(result: Result) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(suites, encoding="unicode")}\n'
 
 
-def _cases(result: Result) -> list[_Case]:
+def _cases(result: BaseResult) -> list[_Case]:
     cases = []
     for problem in result.problems:
         title = f"the data is valid: {problem.column}" if problem.column else "the data is valid"

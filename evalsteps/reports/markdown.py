@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from evalsteps.reports.drawing.labels import short
 from evalsteps.reports.drawing.tables import TextTable
 from evalsteps.reports.sections import causes, drift, gates, model, money, money_text, request, trial, verdict
-from evalsteps.result import Result
+from evalsteps.result import BaseResult
 from evalsteps.result.causes_text import leading_cause
 from evalsteps.result.condensed import condensed
 
@@ -24,11 +24,11 @@ def escaped(text: str) -> str:
     return re.sub(r"@(?![0-9.])|(?<![a-z])@|#(?=\d)|:(?=//|[a-z+]\w*:)|\bwww(?=\.)", "\\g<0>\u2060", text)
 
 
-def markdown(result: Result) -> str:
+def markdown(result: BaseResult) -> str:
     return "\n\n".join(_blocks(result)) + "\n"
 
 
-def _blocks(result: Result) -> Iterator[str]:
+def _blocks(result: BaseResult) -> Iterator[str]:
     yield f"## {_SIGNS[result.status]} {escaped(result.name)}: {verdict.HEADLINES[result.status].lower()}"
     yield verdict.tally_sentence(result)
     if cause := leading_cause(result):

@@ -2,12 +2,12 @@
 
 from evalsteps.reports.sections import gates, model, verdict
 from evalsteps.reports.templates import template
-from evalsteps.result import Result
+from evalsteps.result import BaseResult
 
 MOST_ITEMS = 10
 
 
-def notebook(result: Result) -> str:
+def notebook(result: BaseResult) -> str:
     lines = [("fail", problem.message) for problem in result.problems]
     lines += [(each.mark, each.message) for each in gates.by_mark(result.gates)]
     return template("notebook.html").render(

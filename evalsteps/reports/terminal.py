@@ -12,7 +12,7 @@ from rich.text import Text
 
 from evalsteps.reports.drawing.tables import TextTable
 from evalsteps.reports.sections import causes, drift, gates, model, money, request, trial, verdict
-from evalsteps.result import Result
+from evalsteps.result import BaseResult
 from evalsteps.result.causes_text import leading_cause
 from evalsteps.result.condensed import condensed
 from evalsteps.support.words import one_line
@@ -44,7 +44,7 @@ def style_of(status: str) -> str:
     return _STYLES.get(status, "red")
 
 
-def show(result: Result, file: TextIO) -> None:
+def show(result: BaseResult, file: TextIO) -> None:
     console = console_on(file)
     headline = Text(verdict.HEADLINES[result.status].upper(), f"bold {style_of(result.status)}")
     console.print(Text.assemble(headline, f"  {one_line(result.name)}: {verdict.tally(result)}"))
@@ -65,7 +65,7 @@ def show(result: Result, file: TextIO) -> None:
     _marked(console, [("doubt" if note.is_doubt else "note", note.message) for note in result.notes])
 
 
-def _findings(result: Result) -> list[tuple[str, str]]:
+def _findings(result: BaseResult) -> list[tuple[str, str]]:
     """A mark and a message for each problem, error and gate."""
     lines = [("problem", problem.message) for problem in result.problems]
     if result.error is not None:

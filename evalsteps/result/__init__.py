@@ -3,25 +3,15 @@
 from evalsteps.result.origin import Note
 from evalsteps.result.result import (
     FORMAT,
-    GateFailed,
-    InvalidData,
-    Rejected,
-    Result,
+    BaseResult,
     ResultFields,
-    Unfinished,
-    error_result,
     to_json,
 )
 
 __all__ = [
     "FORMAT",
-    "GateFailed",
-    "InvalidData",
+    "BaseResult",
     "Note",
-    "Rejected",
-    "Result",
     "ResultFields",
-    "Unfinished",
-    "error_result",
     "to_json",
 ]

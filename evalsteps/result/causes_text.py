@@ -1,7 +1,7 @@
 """The leading cause as a sentence, which reports and alerts share."""
 
 from evalsteps.result.causes import Explanation, Segment
-from evalsteps.result.result import Result
+from evalsteps.result.result import BaseResult
 from evalsteps.support.words import counted, figure
 
 LEAST_MIX = 1 / 3  # of a change, for the mix to be called its cause
@@ -12,13 +12,13 @@ def name_of(explanation: Explanation) -> str:
     return "cost per row" if explanation.metric == "cost_per_row" else explanation.metric
 
 
-def has_cause(result: Result) -> bool:
+def has_cause(result: BaseResult) -> bool:
     """Whether anything is confirmed to be worse."""
     found = result.explanation
     return found is not None and bool(result.segments or _got_worse(found))
 
 
-def leading_cause(result: Result) -> str:
+def leading_cause(result: BaseResult) -> str:
     """Empty if nothing was explained."""
     found = result.explanation
     if found is None:
@@ -72,14 +72,14 @@ def _rows(segment: Segment) -> str:
     return counted(segment.rows, "row")
 
 
-def _figures(result: Result, segment: Segment) -> str:
+def _figures(result: BaseResult, segment: Segment) -> str:
     value, other = _apart(result, segment.value, segment.other)
     if segment.is_new:
         return f"{value} on {_rows(segment)}, of a kind that is new"
     return f"from {other} to {value}, on {_rows(segment)}"
 
 
-def _apart(result: Result, first: float, second: float | None) -> tuple[str, str]:
+def _apart(result: BaseResult, first: float, second: float | None) -> tuple[str, str]:
     """With three digits, or as many more as it takes to tell them apart."""
     assert result.explanation
     unit = result.explanation.unit

@@ -9,7 +9,7 @@ from evalsteps.result import leading
 from evalsteps.result.condensed import worst_of_each_column
 from evalsteps.result.encoding import decode, encode, optional, parse_json
 from evalsteps.result.first_release import upgrade_run
-from evalsteps.result.result import FORMAT, Result
+from evalsteps.result.result import FORMAT, BaseResult
 from evalsteps.result.rows import Figure, GateOutcome, Status, Verdict
 
 
@@ -38,7 +38,7 @@ class Entry:
         return datetime.datetime.fromisoformat(self.created).astimezone(datetime.UTC)
 
     @classmethod
-    def of(cls, result: Result, aside: str | None = None) -> "Entry":
+    def of(cls, result: BaseResult, aside: str | None = None) -> "Entry":
         figures = {name: row.figure for name, row in result.overall().items()}
         of_columns = [verdicts for verdicts in result.verdicts_by_gate().values() if verdicts[0].column is not None]
         breached = [worst for verdicts in of_columns for worst in worst_of_each_column(verdicts) if worst.is_breach]

@@ -2,19 +2,16 @@
 
 import datetime
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn, Self
 
 from evalsteps.result.causes import Change, Explanation, Segment
 from evalsteps.result.condensed import condensed
 from evalsteps.result.curves import Confusion, Curve, DecisionCurve, DriftHistogram
 from evalsteps.result.encoding import decode, encode, optional, stored_as
 from evalsteps.result.first_release import upgrade_result
-from evalsteps.result.flat import flat_figures
 from evalsteps.result.money import Money
 from evalsteps.result.origin import InputRow, Note, Settings, WindowRow
 from evalsteps.result.rows import BaselineRow, Definition, MetricRow, Status, Verdict
@@ -24,9 +21,6 @@ from evalsteps.schemas.problems import Problem
 from evalsteps.support.errors import ConfigError, EvalstepsError, RunError
 from evalsteps.support.words import counted, one_line
 from evalsteps.version import VERSION
-
-if TYPE_CHECKING:
-    import polars as pl
 
 FORMAT = 1
 _CAUSES_IN_REASON = 3
@@ -77,8 +71,8 @@ def _values_of(result: ResultFields) -> dict[str, Any]:
     return {each.name: getattr(result, each.name) for each in fields(ResultFields)}
 
 
-class Result(ResultFields):
-    """The verdict and the figures behind it. `to_dict()` gives what result.json holds, and `Result(that)` opens it."""
+class BaseResult(ResultFields):
+    """A result as reports, the history and alerts see it. Users get `evalsteps.Result`, which adds to this."""
 
     _stored: Mapping[str, Any] | None
 
@@ -90,6 +84,20 @@ class Result(ResultFields):
             typed, stored = decode(ResultFields, upgrade_result(document)), encode(document)
         super().__init__(**_values_of(typed))
         object.__setattr__(self, "_stored", stored)
+
+    @classmethod
+    def of_error(cls, name: str, error: BaseException, as_of: datetime.date | None = None) -> Self:
+        """The result of a run that could not be done."""
+        if isinstance(error, EvalstepsError):
+            cause = str(error)
+        else:  # only our own messages are known to hold no secret
+            cause = f"an unexpected {type(error).__name__}; see the log"
+        if isinstance(error, RunError):
+            code = error.code
+        else:
+            code = "wrong_config" if isinstance(error, ConfigError) else "bug"
+        day = as_of or datetime.datetime.now(datetime.UTC).date()
+        return cls(ResultFields(name=name, status="error", error=cause, error_code=code, as_of=day.isoformat()))
 
     @property
     def passed(self) -> bool:
@@ -189,56 +197,14 @@ class Result(ResultFields):
                 by_model.setdefault(row.model, {})[row.metric] = row
         return by_model
 
-    @property
-    def metrics(self) -> "pl.DataFrame":
-        """A row per metric, model and slice. `slice` is text, empty for all rows: "tier=pro, region=EU"."""
-        import polars as pl
-
-        texts, floats = pl.String(), pl.Float64()
-        schema = {"metric": texts, "model": texts, "slice": texts, "value": floats, "low": floats, "high": floats}
-        schema |= {"rows": pl.Int64(), "reason": texts}
-        columns = {name: [getattr(row, name) for row in self.metric_rows] for name in schema}
-        columns["slice"] = [
-            ", ".join(f"{column}={value or ''}" for column, value in row.slice.items()) for row in self.metric_rows
-        ]
-        return pl.DataFrame(columns, schema)
-
     def to_dict(self) -> dict[str, Any]:
         document: dict[str, Any] = encode(self if self._stored is None else self._stored)
         return document
 
-    def flat(self) -> dict[str, float]:
-        """The figures over all rows that have a value, by names that MLflow accepts.
-
-        For example roc_auc, roc_auc.low, roc_auc.high, champion.roc_auc, difference.roc_auc and lift_at_0.1.
-        """
-        return flat_figures(self.metric_rows)
-
-    def write(self, folder: str | os.PathLike[str]) -> None:
-        """Writes result.json, report.html, summary.md and junit.xml. An earlier run's are removed first."""
-        from evalsteps.reports import files
-
-        files.clear(Path(folder))
-        files.write_reports(self, Path(folder))
-
-    def _repr_html_(self) -> str:
-        from evalsteps.reports.notebook import notebook
-
-        return notebook(self)
-
-    def with_trend(self, trend: tuple[TrendRun, ...] | None, notes: tuple[Note, ...]) -> "Result":
+    def with_trend(self, trend: tuple[TrendRun, ...] | None, notes: tuple[Note, ...]) -> Self:
         """A copy with the runs so far, and with notes on those that could not be read."""
         all_notes = tuple(dict.fromkeys([*self.notes, *notes]))
-        return Result(replace(ResultFields(**_values_of(self)), trend=trend, notes=all_notes))
-
-    def raise_for_status(self) -> None:
-        """Raises GateFailed or InvalidData, which carry this result, unless it passed. Their text quotes no cell."""
-        if self.status == "error":
-            raise RunError(self.reason)
-        if self.status == "fail":
-            raise GateFailed(self)
-        if self.status == "invalid":
-            raise InvalidData(self)
+        return type(self)(replace(ResultFields(**_values_of(self)), trend=trend, notes=all_notes))
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a Result is neither true nor false; use .passed, .status or .raise_for_status()")
@@ -247,37 +213,7 @@ class Result(ResultFields):
         return f"<Result {self.name!r}: {self.status}. {self.reason}>"
 
 
-class Rejected(EvalstepsError):
-    """The evaluation ended, and did not pass."""
-
-    def __init__(self, result: Result) -> None:
-        super().__init__(result)
-        self.result = result
-
-    def __str__(self) -> str:
-        return self.result.reason_without_cells  # Prefect and error trackers store an exception's text
-
-
-class GateFailed(Rejected):
-    """A gate of severity `fail` is breached. The figures are in `.result`."""
-
-
-class InvalidData(Rejected):
-    """The data is missing, empty or breaks the schema. The problems are in `.result`."""
-
-
-class Unfinished(RunError):
-    """The verdict was reached, but a report, the history or an alert did not get it."""
-
-    def __init__(self, message: str, result: Result) -> None:
-        super().__init__(message, result)
-        self.result = result
-
-    def __str__(self) -> str:
-        return str(self.args[0])
-
-
-def to_json(result: Result) -> str:
+def to_json(result: BaseResult) -> str:
     """A line for each key, and for each row of a table."""
     as_json = json.JSONEncoder(allow_nan=False).encode
     lines = []
@@ -288,17 +224,3 @@ def to_json(result: Result) -> str:
             text = as_json(value)
         lines.append(f"  {as_json(key)}: {text}")
     return "{\n" + ",\n".join(lines) + "\n}\n"
-
-
-def error_result(name: str, error: BaseException, as_of: datetime.date | None = None) -> Result:
-    """The result of a run that could not be done."""
-    if isinstance(error, EvalstepsError):
-        cause = str(error)
-    else:  # only our own messages are known to hold no secret
-        cause = f"an unexpected {type(error).__name__}; see the log"
-    if isinstance(error, RunError):
-        code = error.code
-    else:
-        code = "wrong_config" if isinstance(error, ConfigError) else "bug"
-    day = as_of or datetime.datetime.now(datetime.UTC).date()
-    return Result(ResultFields(name=name, status="error", error=cause, error_code=code, as_of=day.isoformat()))

@@ -8,7 +8,7 @@ from typing import Any
 
 from evalsteps.result.encoding import decode, parse_json
 from evalsteps.result.first_release import upgrade_result
-from evalsteps.result.result import FORMAT, Result, ResultFields
+from evalsteps.result.result import FORMAT, BaseResult, ResultFields
 from evalsteps.result.rows import MetricRow
 
 # These have defaults for a fresh result. A stored one that lost its gates must not read as one without a breach.
@@ -24,9 +24,9 @@ class LaterFormat(ValueError):
     """The result was written by a later version, in a format that this one cannot read."""
 
 
-def open_stored(content: bytes) -> Result:
+def open_stored(content: bytes) -> BaseResult:
     """Raises LaterFormat, or another ValueError if the result is damaged."""
-    return Result(_document_in(content))
+    return BaseResult(_document_in(content))
 
 
 class StoredResult:
@@ -39,11 +39,11 @@ class StoredResult:
         rest, self._unparsed = _without_metric_rows(content)
         self._fields = decode(ResultFields, upgrade_result(_document_in(rest)))
 
-    def with_metrics(self, is_wanted: Callable[[str], bool]) -> Result:
+    def with_metrics(self, is_wanted: Callable[[str], bool]) -> BaseResult:
         """It has at least these metrics' rows."""
         lines = [line for name, rows in self._unparsed.items() if is_wanted(name) for line in rows]
         parsed = decode(tuple[MetricRow, ...], parse_json(b"[" + b",".join(lines) + b"]"))
-        return Result(replace(self._fields, metric_rows=self._fields.metric_rows + parsed))
+        return BaseResult(replace(self._fields, metric_rows=self._fields.metric_rows + parsed))
 
 
 def _document_in(content: bytes) -> dict[str, Any]:

@@ -11,8 +11,8 @@ import pytest
 from evalsteps import ConfigError, RunError, evaluate
 from evalsteps.pipeline.broken_config import alert_on_error
 from evalsteps.pipeline.follow_up import follow_up, is_back_dated, read_for_audit
-from evalsteps.result import error_result
-from evalsteps.validate.days.window import today
+from evalsteps.public_result import Result
+from evalsteps.table.days.window import today
 
 from helpers import binary, cells, write_audit
 from services import smtp_server, unused_port
@@ -36,7 +36,7 @@ def audit(receiver, monkeypatch):
         path = write_audit(Path(), None, **{"name": "weekly", "gates": GATES, "alerts": list(alerts)} | sections)
         config = read_for_audit(path)
         day = as_of or today(config) - datetime.timedelta(days_late)
-        result = error_result("weekly", rows) if isinstance(rows, Exception) else evaluate(config, rows, as_of=day)
+        result = Result.of_error("weekly", rows) if isinstance(rows, Exception) else evaluate(config, rows, as_of=day)
         return follow_up(config, result, None, is_back_dated(config, as_of), print).undelivered
 
     return run

@@ -9,8 +9,8 @@ import pytest
 
 from evalsteps import EvalstepsError, evaluate
 from evalsteps.pipeline.follow_up import follow_up, read_for_audit
+from evalsteps.public_result import Result
 from evalsteps.reports.markdown import markdown
-from evalsteps.result import error_result
 
 from helpers import binary, judged, notes, settings, write_audit
 from warehouses import on
@@ -75,7 +75,7 @@ def test_a_databases_complaint_loses_its_cell(warehouse):
     warehouse.store("y INT, p TEXT", [(1, "planted@example.com")])
     with pytest.raises(EvalstepsError, match=r"invalid input|Could not convert") as caught:
         warehouse.judged("SELECT y, CAST(p AS INT) AS p FROM {t}")
-    assert not has_planted(error_result("m", caught.value).reason)
+    assert not has_planted(Result.of_error("m", caught.value).reason)
 
 
 def orders(seed, customers=300):

@@ -15,7 +15,7 @@ from evalsteps.reports import terminal
 from evalsteps.reports.html import html
 from evalsteps.reports.markdown import markdown
 from evalsteps.result.causes_text import leading_cause
-from evalsteps.validate import columns as batching
+from evalsteps.table import columns as batching
 
 import helpers
 from helpers import figures, notes, settings

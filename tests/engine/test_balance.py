@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from evalsteps.trials.balance import FALSE_ALARMS, _Feature, _z_scores
+from evalsteps.campaigns.trials.balance import FALSE_ALARMS, _Feature, _z_scores
 
 GROUP_SHARES = np.diff([0, 0.005, 0.02, 0.05, *np.arange(1, 10) / 10, 0.95, 0.98, 0.995, 1])
 SCORE = _Feature("score", len(GROUP_SHARES), key="score", edges=np.arange(len(GROUP_SHARES) - 1))

@@ -21,7 +21,7 @@ RECORDER = """
 import json, os, sys
 from evalsteps.history.runs import History
 from evalsteps.config import read_config
-from evalsteps.result import Result
+from evalsteps.public_result import Result
 left, sync = [int(sys.argv[1])], os.fsync
 def dying(file):
     left[0] -= 1

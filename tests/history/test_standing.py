@@ -11,7 +11,7 @@ from evalsteps.config import read_config
 from evalsteps.history.runs import History
 from evalsteps.history.standing import standings
 from evalsteps.pipeline.follow_up import follow_up
-from evalsteps.result import error_result, to_json
+from evalsteps.result import to_json
 
 from helpers import cells, settings, toml
 
@@ -40,7 +40,7 @@ def audit(name, *statuses, **keys):
 def ran(path, status, at=None, as_of=None, aside=None):
     config, day = read_config(path), as_of or (at and at[:10])
     found = (
-        error_result(config.name, RunError("down")) if status == "error" else evaluate(path, ROWS[status], as_of=day)
+        Result.of_error(config.name, RunError("down")) if status == "error" else evaluate(path, ROWS[status], as_of=day)
     )
     result = Result(found.to_dict() | ({"created": f"{at}:00.000000+00:00"} if at else {}))
     history = History.of(config)

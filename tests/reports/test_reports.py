@@ -14,7 +14,6 @@ from evalsteps import Result, RunError, evaluate
 from evalsteps.reports.drawing.numbers import rounded
 from evalsteps.reports.files import write_reports
 from evalsteps.reports.terminal import show
-from evalsteps.result import error_result
 
 from helpers import COSTS, binary, cells, multiclass, regression, settings
 
@@ -73,7 +72,7 @@ KINDS = [*RUNS, "error"]
 @cache
 def result_of(kind):
     if kind == "error":
-        return error_result("weekly", RunError(f"cannot read {HOSTILE}"))
+        return Result.of_error("weekly", RunError(f"cannot read {HOSTILE}"))
     frame, config = RUNS[kind]()
     return evaluate(config, frame)
 

@@ -12,7 +12,6 @@ from pytest import approx
 from sklearn.metrics import recall_score, roc_auc_score
 
 from evalsteps import Result, RunError, evaluate
-from evalsteps.result import error_result
 
 from helpers import asking, binary, cells, settings
 
@@ -56,7 +55,11 @@ def test_in_a_notebook_users_text_stays_text():
     rows = binary().with_columns(tier=pl.lit(MARKUP) + (pl.col("id") % 12).cast(pl.String))
     config = settings(name=MARKUP, gates=[{"metric": "recall", "min": 0.99, "by": "tier"}])
     failed, invalid = evaluate(config, rows), evaluate(config, rows.with_columns(p=pl.lit(MARKUP)))
-    for result, said in ((failed, "roc_auc"), (invalid, "Invalid data"), (error_result("x", RunError(MARKUP)), "run")):
+    for result, said in (
+        (failed, "roc_auc"),
+        (invalid, "Invalid data"),
+        (Result.of_error("x", RunError(MARKUP)), "run"),
+    ):
         tags, texts, parser = set(), [], HTMLParser()
         parser.handle_starttag, parser.handle_data = lambda tag, _, tags=tags: tags.add(tag), texts.append
         parser.feed(result._repr_html_())

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from evalsteps import Result, RunError, evaluate
-from evalsteps.result import error_result, to_json
+from evalsteps.result import to_json
 from evalsteps.result.entry import Entry
 from evalsteps.result.stored import LaterFormat, open_stored
 
@@ -21,7 +21,7 @@ FRESH = {
     "multiclass": lambda: evaluate(settings(task="multiclass"), multiclass()),
     "regression": lambda: evaluate(settings(task="regression"), regression()),
     "invalid": lambda: evaluate(settings(), binary().with_columns(p=7.0)),
-    "error": lambda: error_result("weekly", RunError("the warehouse is down")),
+    "error": lambda: Result.of_error("weekly", RunError("the warehouse is down")),
 }
 
 

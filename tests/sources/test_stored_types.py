@@ -19,7 +19,7 @@ from evalsteps.sources.cells.binary import bytes_as_text, cell_as_text
 from evalsteps.sources.cells.numbers import parse_text
 from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Threads
-from evalsteps.validate.days.dates import day_texts, days_of, make_calendar
+from evalsteps.table.days.dates import day_texts, days_of, make_calendar
 
 from helpers import complaint, judged, value, write_audit
 

@@ -24,8 +24,8 @@ from evalsteps.result.curves import DriftHistogram
 from evalsteps.result.encoding import number, numbers
 from evalsteps.support.arrays import Array, ratio
 from evalsteps.support.words import listing
-from evalsteps.validate import Population
-from evalsteps.validate.slices import period_columns_of
+from evalsteps.table import Population
+from evalsteps.table.slices import period_columns_of
 
 BINS_SHOWN = 30
 COLUMNS_NAMED = 20  # in a note

@@ -15,7 +15,7 @@ from evalsteps.metrics.built_in.quantiles import quantiles_of_sorted
 from evalsteps.sources.cells.numbers import parse_text
 from evalsteps.support.arrays import Array, Ints
 from evalsteps.support.spellings import MISSING_WORDS, canonical
-from evalsteps.validate.ids.hashing import hash_key
+from evalsteps.table.ids.hashing import hash_key
 
 TIED_DECILES = 3
 _HASHED_BINS = 2  # with more, chance alone would raise psi on few rows

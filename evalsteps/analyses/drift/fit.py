@@ -27,10 +27,10 @@ from evalsteps.engine.passes import Passes
 from evalsteps.sources.cells.numbers import Clues, settle_mark
 from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.spellings import MISSING_WORDS, canonical, one_spelling_each
-from evalsteps.validate import Population
-from evalsteps.validate.columns import Columns, LazyBatch
-from evalsteps.validate.days.dates import make_calendar
-from evalsteps.validate.faults import Fault, as_problems, fault_at
+from evalsteps.table import Population
+from evalsteps.table.columns import Columns, LazyBatch
+from evalsteps.table.days.dates import make_calendar
+from evalsteps.table.faults import Fault, as_problems, fault_at
 
 FEW_NUMBERS = 10  # a column with no more distinct numbers than this is one of categories
 FEW_TEXTS = 20  # no more distinct texts than this are categories, however few the rows

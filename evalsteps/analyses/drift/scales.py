@@ -11,7 +11,7 @@ from evalsteps.sources.cells.numbers import parse_numbers, parse_text
 from evalsteps.support.arrays import Array, Ints
 from evalsteps.support.spellings import MISSING_WORDS
 from evalsteps.support.words import figure
-from evalsteps.validate.days.dates import Calendar, days_of
+from evalsteps.table.days.dates import Calendar, days_of
 
 _CELLS_GLANCED_AT = 2_000
 

@@ -16,8 +16,8 @@ from evalsteps.config.sections import Data
 from evalsteps.engine.passes import Passes
 from evalsteps.sources.cells.numbers import Clues, gather_clues, parse_text
 from evalsteps.support.arrays import Array
-from evalsteps.validate.columns import Columns, LazyBatch
-from evalsteps.validate.days.dates import day_texts
+from evalsteps.table.columns import Columns, LazyBatch
+from evalsteps.table.days.dates import day_texts
 
 MAX_CATEGORIES = 10_000
 VALUES_FOR_DECILES = 5_000_000  # of one column

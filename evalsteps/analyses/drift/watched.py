@@ -24,8 +24,8 @@ from evalsteps.metrics.built_in import drift
 from evalsteps.metrics.rows import SAMPLE_WEIGHT, Sum
 from evalsteps.sources.request import folded
 from evalsteps.support.arrays import ratio
-from evalsteps.validate import Population
-from evalsteps.validate.slices import cuts_of, fewest_cuts, period_columns_of
+from evalsteps.table import Population
+from evalsteps.table.slices import cuts_of, fewest_cuts, period_columns_of
 
 _SQUARED_WEIGHT = Sum(
     "squared sample weight", term=lambda rows: rows.sample_weight, weighted_by="sample_weight", with_replicates=False

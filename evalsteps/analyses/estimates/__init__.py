@@ -21,9 +21,9 @@ from evalsteps.metrics.estimated import estimated
 from evalsteps.policies.models import ModelSide, RuleSide
 from evalsteps.policies.policy import policy_of
 from evalsteps.policies.pricing import Pricing
-from evalsteps.validate import Population
-from evalsteps.validate.classes import ClassSettings
-from evalsteps.validate.slices import Cut, cut_of, cuts_of
+from evalsteps.table import Population
+from evalsteps.table.classes import ClassSettings
+from evalsteps.table.slices import Cut, cut_of, cuts_of
 
 
 def estimates_for(config: Config) -> Analysis | None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from evalsteps.campaigns.trials.arms import Arms
 from evalsteps.config.roles import CLUSTER
 from evalsteps.config.trial import Trial
 from evalsteps.engine.batch import Batch
@@ -19,9 +20,8 @@ from evalsteps.metrics.built_in.money import TREATED
 from evalsteps.metrics.built_in.trial import TREATMENT
 from evalsteps.metrics.estimated import FEWEST_OF_A_CLASS, FEWEST_ROWS, Footing
 from evalsteps.support.arrays import Array, Ints, ratio, run_starts
-from evalsteps.trials.arms import Arms
-from evalsteps.validate import Population, Table
-from evalsteps.validate.ids.hashing import hash_key
+from evalsteps.table import Population, Table
+from evalsteps.table.ids.hashing import hash_key
 
 # The calibrator's error is kept for this many bands of scores. The first and the last are beyond its range.
 BANDS = FEWEST_BUCKETS

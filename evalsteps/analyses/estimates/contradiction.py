@@ -20,7 +20,7 @@ from evalsteps.result import doubts
 from evalsteps.result.doubts import Doubt
 from evalsteps.result.rows import Slice
 from evalsteps.support.words import figures_apart, slice_name
-from evalsteps.validate.slices import Cut, sharing_rows_with, slice_identity
+from evalsteps.table.slices import Cut, sharing_rows_with, slice_identity
 
 FALSE_ALARMS = 0.001  # at most, in a run whose calibration holds
 WAY_OUT = "Replace the reference with recent labelled rows."

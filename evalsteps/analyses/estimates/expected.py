@@ -30,7 +30,7 @@ from evalsteps.engine.summary import Kept, Merged, Peaks, Tally, tally, weighted
 from evalsteps.metrics.estimated import FOOTING, Footing
 from evalsteps.metrics.rows import Prices, Rows, Sum
 from evalsteps.support.arrays import Amount, Array, Ints, ratio
-from evalsteps.validate.ids.hashing import hash_key
+from evalsteps.table.ids.hashing import hash_key
 
 _SIGN_BIT = 8  # of a hash; the lower ones are the bucket
 

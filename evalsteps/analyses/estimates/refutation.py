@@ -19,7 +19,7 @@ from evalsteps.result.doubts import CALIBRATION, Doubt, doubt
 from evalsteps.result.rows import Slice
 from evalsteps.support.arrays import Array, Ints, ratio
 from evalsteps.support.words import figures_apart, slice_name
-from evalsteps.validate.slices import sharing_rows_with
+from evalsteps.table.slices import sharing_rows_with
 
 FALSE_ALARMS = 0.003  # at most, in a run whose calibration holds
 _FEWEST_ROWS = 30

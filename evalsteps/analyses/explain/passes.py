@@ -21,7 +21,7 @@ from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import overall
 from evalsteps.metrics.rows import EVIDENCE, ROWS
 from evalsteps.support.arrays import Array, Ints, Mask
-from evalsteps.validate.columns import Columns, LazyBatch, ParsedBatch, stacked
+from evalsteps.table.columns import Columns, LazyBatch, ParsedBatch, stacked
 
 BUCKETS = 256
 SAMPLE_ROWS = 160_000  # of which half are chosen on

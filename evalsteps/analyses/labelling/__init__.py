@@ -7,6 +7,8 @@ import numpy as np
 
 from evalsteps.analyses.labelling.counts import Counts, Grouped
 from evalsteps.analyses.labelling.shares import Contrast, contrast
+from evalsteps.campaigns.trials.arms import Arms
+from evalsteps.campaigns.trials.controls import trial_of
 from evalsteps.config import Config
 from evalsteps.config.roles import LABEL, PERIOD
 from evalsteps.engine.intervals import z_for
@@ -21,9 +23,7 @@ from evalsteps.result.doubts import Doubt, Ground, doubt, found_in
 from evalsteps.result.rows import Slice
 from evalsteps.support.arrays import Array, ratio
 from evalsteps.support.words import figure, slice_name
-from evalsteps.trials.arms import Arms
-from evalsteps.trials.controls import trial_of
-from evalsteps.validate.slices import Cut, cuts_of_gates, sharing_rows_with, slice_identity
+from evalsteps.table.slices import Cut, cuts_of_gates, sharing_rows_with, slice_identity
 
 WELL_LABELLED = 0.85  # of a reference's rows
 FALSE_ALARMS = 0.002  # at most, in one source whose labels are missing at random

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from evalsteps.campaigns.trials.arms import Arms, has_outcome
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.passes import Passes
 from evalsteps.engine.sides import SHARED, BatchSides, Side
@@ -13,7 +14,6 @@ from evalsteps.engine.views import Views
 from evalsteps.metrics.built_in.trial import NO_ARM
 from evalsteps.metrics.rows import Rows, Sum
 from evalsteps.support.arrays import Array, Ints
-from evalsteps.trials.arms import Arms, has_outcome
 
 _RANGES, _RANGES_AMONG_CLASSES = 8, 4
 _CELL, _COUNTS = "\0cell", "\0counts"

@@ -14,7 +14,7 @@ from evalsteps.support.bad_data import BadData
 from evalsteps.support.spellings import MISSING_WORDS, LabelRule
 from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Threads
-from evalsteps.validate.columns import LazyBatch, stacked
+from evalsteps.table.columns import LazyBatch, stacked
 
 ROWS_LOOKED_AT = 100_000
 MOST_CLASSES = 30

@@ -8,7 +8,7 @@ from evalsteps.cli.init.columns import look_at
 from evalsteps.cli.init.guess import Guess, guess_roles
 from evalsteps.cli.init.toml import gate_text, gate_text_without_label, settings_text, to_do_text
 from evalsteps.pipeline.steps import evaluate
-from evalsteps.result import Result
+from evalsteps.public_result import Result
 from evalsteps.schemas import Problem
 from evalsteps.support.errors import ConfigError
 from evalsteps.support.words import listing

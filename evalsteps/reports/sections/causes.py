@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from evalsteps.reports.drawing.numbers import rounded
 from evalsteps.reports.drawing.tables import Cell, TextTable
-from evalsteps.result import Result
+from evalsteps.result import BaseResult
 from evalsteps.result.causes import Segment
 from evalsteps.result.causes_text import has_changed, name_of
 from evalsteps.support.words import counted, figure
@@ -39,7 +39,7 @@ class Causes:
     columns: int  # that the change was split by
 
 
-def section(result: Result) -> Causes | None:
+def section(result: BaseResult) -> Causes | None:
     found = result.explanation
     if found is None:
         return None
@@ -72,7 +72,7 @@ def section(result: Result) -> Causes | None:
     )
 
 
-def segment_table(result: Result) -> TextTable:
+def segment_table(result: BaseResult) -> TextTable:
     found = result.explanation
     if found is None:
         return TextTable([], [])
@@ -95,7 +95,7 @@ def segment_table(result: Result) -> TextTable:
     return TextTable(["Segment", "Rows", name_of(found), other, "Impact"], list(map(row, result.segments or ())))
 
 
-def _split_rows(result: Result) -> list[SplitRow]:
+def _split_rows(result: BaseResult) -> list[SplitRow]:
     changes = (result.changes or ())[:MOST_CHANGES]
     ends = [0.0, *(part for each in changes for part in (each.mix, each.within))]
     span = max(ends) - min(ends)

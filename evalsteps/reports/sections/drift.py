@@ -7,7 +7,7 @@ from evalsteps.reports.drawing import charts
 from evalsteps.reports.drawing.charts import Axis, Chart, Range
 from evalsteps.reports.drawing.labels import short
 from evalsteps.reports.drawing.tables import Cell, TextTable
-from evalsteps.result import Result, leading
+from evalsteps.result import BaseResult, leading
 from evalsteps.result.curves import DriftHistogram
 from evalsteps.result.rows import MARKS, MetricRow
 from evalsteps.support.words import counted, figure
@@ -28,7 +28,7 @@ class DriftSection:
     charts: Sequence[Chart]
 
 
-def section(result: Result) -> DriftSection | None:
+def section(result: BaseResult) -> DriftSection | None:
     columns, breached = _ranked(result), _breached(result)
     if not columns:
         return None
@@ -45,7 +45,7 @@ def section(result: Result) -> DriftSection | None:
     )
 
 
-def leading_table(result: Result) -> TextTable:
+def leading_table(result: BaseResult) -> TextTable:
     """For the terminal and the summary. It has no rows where the table of metrics has them all."""
     columns = _ranked(result) if metrics_apart(result) else []
     table = _table(result, columns[:IN_SUMMARIES])
@@ -53,7 +53,7 @@ def leading_table(result: Result) -> TextTable:
     return TextTable([title, *table.header[1:]], table.rows) if columns else table
 
 
-def metrics_apart(result: Result) -> set[str]:
+def metrics_apart(result: BaseResult) -> set[str]:
     """Those that other tables leave to this section: of the columns that have a figure of each kind."""
     names = (_names(histogram) for histogram in result.drift)
     return {name for of_column in names if set(of_column) <= result.definitions.keys() for name in of_column}
@@ -63,11 +63,11 @@ def _names(histogram: DriftHistogram) -> list[str]:
     return [f"{family}[{histogram.column}]" for family in leading.OF_COLUMNS]
 
 
-def _breached(result: Result) -> set[str]:
+def _breached(result: BaseResult) -> set[str]:
     return {verdict.metric for verdict in result.breaches}
 
 
-def _ranked(result: Result) -> list[DriftHistogram]:
+def _ranked(result: BaseResult) -> list[DriftHistogram]:
     """By the worst mark among a column's gates. Then those that vanished, and then by psi."""
     marks = {verdict.metric: MARKS.index(verdict.mark) for verdict in reversed(result.breaches)}
 
@@ -79,7 +79,7 @@ def _ranked(result: Result) -> list[DriftHistogram]:
     return sorted(result.drift, key=worst_first)
 
 
-def _table(result: Result, columns: Sequence[DriftHistogram]) -> TextTable:
+def _table(result: BaseResult, columns: Sequence[DriftHistogram]) -> TextTable:
     figures, breached, rows = result.overall(), _breached(result), []
     for histogram in columns:
         psi, missing, unseen = (figures.get(name) for name in _names(histogram))
@@ -112,7 +112,7 @@ def _figure(value: float | None, unit: str) -> str:
     return f"{value:,.3f}"
 
 
-def _chart(histogram: DriftHistogram, result: Result) -> Chart:
+def _chart(histogram: DriftHistogram, result: BaseResult) -> Chart:
     bins = zip(histogram.bins, histogram.current, histogram.reference, strict=True)
     rows = [Range(name, current, other=reference) for name, current, reference in bins]
     svg = charts.ranges(rows, Axis("share of rows", "share"), bars=True)

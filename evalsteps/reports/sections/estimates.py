@@ -8,7 +8,7 @@ import numpy as np
 
 from evalsteps.reports.drawing.charts import ORANGE, Line
 from evalsteps.reports.drawing.numbers import size_give_or_take
-from evalsteps.result import Result, leading
+from evalsteps.result import BaseResult, leading
 from evalsteps.result.rows import MetricRow
 from evalsteps.support.words import counted, figure
 
@@ -18,7 +18,7 @@ BLIND_SPOT = (
 )
 
 
-def estimates_in(result: Result) -> dict[str, str]:
+def estimates_in(result: BaseResult) -> dict[str, str]:
     """The name of each estimate, by that of the metric which it is of."""
     return {each.estimate_of: name for name, each in result.definitions.items() if each.estimate_of}
 
@@ -29,7 +29,7 @@ def beside(measured: Line, estimated: Line) -> list[Line]:
     return [line for line in lines if any(value is not None for value in line.y)]
 
 
-def moved_back(measured: Line, result: Result) -> Line:
+def moved_back(measured: Line, result: BaseResult) -> Line:
     """A run measures older rows than it estimates. This puts each figure at the run that estimated its rows."""
     mature, recent = result.window, result.recent_window
     if not (mature and mature.last and recent and recent.last):
@@ -46,7 +46,7 @@ def moved_back(measured: Line, result: Result) -> Line:
     )
 
 
-def expected_saving(result: Result) -> list[str]:
+def expected_saving(result: BaseResult) -> list[str]:
     """Sentences for the paragraph on money; none without an estimate."""
     saved = result.overall().get(estimates_in(result).get(leading.SAVINGS_AMOUNT, ""))
     if saved is None or saved.value is None:
@@ -64,7 +64,7 @@ def expected_saving(result: Result) -> list[str]:
     return found
 
 
-def _change(result: Result, saved: MetricRow) -> Sequence[str]:
+def _change(result: BaseResult, saved: MetricRow) -> Sequence[str]:
     """Against the older rows whose labels have come, or else against the reference, where a gate compares with it."""
     measured = result.overall().get(leading.SAVINGS_AMOUNT)
     if result.recent_window and measured and measured.value is not None and not result.settings.has_weights:

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from evalsteps.reports.drawing import charts
 from evalsteps.reports.drawing.charts import BLUE, GREEN, GREY, ORANGE, RED, Range
 from evalsteps.reports.drawing.labels import short, slice_label
-from evalsteps.result import Result
+from evalsteps.result import BaseResult
 from evalsteps.result.condensed import condensed
 from evalsteps.result.rows import MARKS, Mark, Verdict
 from evalsteps.support.words import figure, slice_name
@@ -34,7 +34,7 @@ def by_mark(verdicts: Sequence[Verdict]) -> list[Verdict]:
     return sorted(verdicts, key=lambda verdict: MARKS.index(verdict.mark))
 
 
-def cards(result: Result) -> list[GateCard]:
+def cards(result: BaseResult) -> list[GateCard]:
     verdicts_by_gate = result.verdicts_by_gate()
     names = list(dict.fromkeys(verdict.name for verdict in by_mark(result.gates)))
     found = []

@@ -8,7 +8,7 @@ from evalsteps.reports.drawing.charts import BLUE, GREY, ORANGE, PALETTE, ZERO_T
 from evalsteps.reports.drawing.numbers import with_interval, without_interval
 from evalsteps.reports.drawing.tables import Cell, TextTable
 from evalsteps.reports.sections.drift import metrics_apart
-from evalsteps.result import Result, leading
+from evalsteps.result import BaseResult, leading
 from evalsteps.result.curves import (
     CalibrationCurve,
     Confusion,
@@ -32,7 +32,7 @@ MOST_CLASSES = 16
 _COLUMNS = ("model", "champion", "difference", "naive")
 
 
-def main_metrics(result: Result) -> list[str]:
+def main_metrics(result: BaseResult) -> list[str]:
     """The leading ones, then the gated ones. Amounts of money have a section of their own."""
     usual = [name for name in leading.IN_TABLES if name in result.overall()][:MOST_LEADING_METRICS]
     if all(result.value_of(name) is None for name in usual):
@@ -42,17 +42,17 @@ def main_metrics(result: Result) -> list[str]:
     return list(dict.fromkeys(usual + gated))[:MOST_MAIN_METRICS]
 
 
-def main_table(result: Result) -> TextTable:
+def main_table(result: BaseResult) -> TextTable:
     return _metric_table(result, main_metrics(result))
 
 
-def other_table(result: Result) -> TextTable | None:
+def other_table(result: BaseResult) -> TextTable | None:
     shown = {*main_metrics(result), *metrics_apart(result)}
     others = [name for name in result.definitions if name not in shown][:MOST_OTHER_METRICS]
     return _metric_table(result, others) if others else None
 
 
-def meanings(result: Result) -> dict[str, str]:
+def meanings(result: BaseResult) -> dict[str, str]:
     """Each metric's, and why it has no value where it has none."""
     found = {name: definition.meaning for name, definition in result.definitions.items()}
     for name, row in result.overall().items():
@@ -61,7 +61,7 @@ def meanings(result: Result) -> dict[str, str]:
     return found
 
 
-def model_charts(result: Result) -> Iterator[Chart]:
+def model_charts(result: BaseResult) -> Iterator[Chart]:
     for matrix in result.confusion:
         if any(sum(row) for row in matrix.counts):
             yield _confusion_chart(matrix, is_only_one=len(result.confusion) == 1)
@@ -70,7 +70,7 @@ def model_charts(result: Result) -> Iterator[Chart]:
     yield from _error_charts(result.curves)
 
 
-def _metric_table(result: Result, names: Sequence[str]) -> TextTable:
+def _metric_table(result: BaseResult, names: Sequence[str]) -> TextTable:
     models = [model for model in _COLUMNS if result.overall(model)]
     rows = []
     for name in names:

@@ -8,7 +8,7 @@ from evalsteps.reports.drawing import charts
 from evalsteps.reports.drawing.charts import BLUE, GREEN, GREY, ORANGE, SKY, ZERO_TO_ONE, Axis, Chart, Line, Range
 from evalsteps.reports.drawing.numbers import rounded, with_interval
 from evalsteps.reports.drawing.tables import Cell, TextTable, amounts_header
-from evalsteps.result import Result, leading
+from evalsteps.result import BaseResult, leading
 from evalsteps.result.money import BudgetCurve, PolicyRow, Sensitivity, ThresholdCurve
 from evalsteps.result.rows import BaselineRow, Figure
 from evalsteps.support.words import figure
@@ -51,14 +51,14 @@ class Option:
     treated: float | None = None
 
 
-def comparison_table(result: Result, with_limit: bool = False) -> TextTable:
+def comparison_table(result: BaseResult, with_limit: bool = False) -> TextTable:
     """The limit is what knowing every outcome would save."""
     rows = [_comparison_row(option) for option in _options(result) if with_limit or option.kind != "limit"]
     header = [amounts_header("projected", result.currency), "treated", "cost", "saves (95% interval)", "share"]
     return TextTable(header, rows).without_empty_columns()
 
 
-def outcome_table(result: Result) -> TextTable | None:
+def outcome_table(result: BaseResult) -> TextTable | None:
     if not result.money.cells:
         return None
     all_rows = result.money.cells[0]
@@ -76,7 +76,7 @@ def outcome_table(result: Result) -> TextTable | None:
     return TextTable([amounts_header("projected", result.currency), "customers", "cost each", "cost"], rows)
 
 
-def money_charts(result: Result) -> Iterator[Chart]:
+def money_charts(result: BaseResult) -> Iterator[Chart]:
     money = result.money
     campaign = result.settings.campaign
     options = [option for option in _options(result) if option.kind != "limit"]
@@ -90,7 +90,7 @@ def money_charts(result: Result) -> Iterator[Chart]:
         yield _acceptance_chart(money.sensitivity, money.break_even_acceptance, campaign.acceptance, result.currency)
 
 
-def _options(result: Result) -> list[Option]:
+def _options(result: BaseResult) -> list[Option]:
     if result.money.policies:
         options = [_policy_option(policy) for policy in result.money.policies]
         options.sort(key=lambda option: option.kind == "limit")
@@ -114,7 +114,7 @@ def _policy_option(policy: PolicyRow) -> Option:
     )
 
 
-def _model_options(result: Result) -> Iterator[Option]:
+def _model_options(result: BaseResult) -> Iterator[Option]:
     """For tasks that have costs but no policies."""
     for model in _MODELS:
         rows = result.overall(model)
@@ -169,7 +169,7 @@ def _comparison_chart(options: Sequence[Option], currency: str) -> Chart:
     return Chart("Against the cheapest baseline", svg, "To the right is cheaper. Lines are 95% intervals.")
 
 
-def _threshold_chart(result: Result, curve: ThresholdCurve, tuned: PolicyRow) -> Chart:
+def _threshold_chart(result: BaseResult, curve: ThresholdCurve, tuned: PolicyRow) -> Chart:
     baseline_gain = _difference(result.money.cost_of_nothing, result.money.naive_cost)
     pairs = zip(curve.threshold, curve.against_nothing, strict=True)
     points = [(threshold, gain) for threshold, gain in pairs if gain is not None]

@@ -7,7 +7,7 @@ from evalsteps.reports.drawing.numbers import rounded, size_give_or_take
 from evalsteps.reports.sections import trial
 from evalsteps.reports.sections.estimates import expected_saving
 from evalsteps.reports.sections.request import request_sentences
-from evalsteps.result import Result, leading
+from evalsteps.result import BaseResult, leading
 from evalsteps.result.origin import CampaignTerms
 from evalsteps.result.rows import MetricRow
 from evalsteps.support.words import counted, figure
@@ -17,7 +17,7 @@ _OUTCOMES = {"fn": "a miss", "fp": "a false alarm", "tp": "a hit", "tn": "a corr
 _OUTCOMES |= {"over": "each unit too much", "under": "each unit too little"}
 
 
-def sentences(result: Result) -> list[str]:
+def sentences(result: BaseResult) -> list[str]:
     """Empty where nothing is priced."""
     if result.trial:  # what was measured comes before any projection
         return trial.sentences(result) + expected_saving(result)
@@ -33,7 +33,7 @@ def sentences(result: Result) -> list[str]:
     return found + expected_saving(result)
 
 
-def _projection(result: Result, saved: MetricRow, is_saving: bool) -> list[str]:
+def _projection(result: BaseResult, saved: MetricRow, is_saving: bool) -> list[str]:
     rows = result.value_of(leading.ROWS) or 0
     campaign = result.settings.campaign
     cheapest = next(row for row in result.baselines if row.naive and not row.slice)
@@ -64,7 +64,7 @@ def _projection(result: Result, saved: MetricRow, is_saving: bool) -> list[str]:
     return found
 
 
-def _who_is_treated(result: Result, rows: float) -> str:
+def _who_is_treated(result: BaseResult, rows: float) -> str:
     if result.settings.task == "regression":
         return f"The model predicts {counted(rows, 'row')}."
     choices = result.money.offers or (result.money.policies or ())[:1]

@@ -7,7 +7,7 @@ from evalsteps.reports.drawing.charts import INK, Axis, Chart, Line
 from evalsteps.reports.drawing.numbers import Estimate
 from evalsteps.reports.sections import estimates
 from evalsteps.reports.sections.slices import telling_metrics
-from evalsteps.result import Result
+from evalsteps.result import BaseResult
 from evalsteps.result.rows import Figure, GateOutcome
 from evalsteps.result.trend import TrendRun
 
@@ -17,12 +17,12 @@ _GAP = Figure(value=None)
 _AHEAD = f"Each measured figure stands at the run that estimated the same rows. {estimates.BLIND_SPOT}"
 
 
-def time_charts(result: Result) -> Iterator[Chart]:
+def time_charts(result: BaseResult) -> Iterator[Chart]:
     yield from _period_charts(result)
     yield from _trend_charts(result)
 
 
-def _period_charts(result: Result) -> Iterator[Chart]:
+def _period_charts(result: BaseResult) -> Iterator[Chart]:
     """For the most telling metric, and for those whose estimates are gated."""
     if not result.settings.has_periods:
         return
@@ -46,12 +46,12 @@ def _period_charts(result: Result) -> Iterator[Chart]:
         yield Chart(f"{metric} by period", charts.lines(series, _labelled_axis("period", periods), y), caption)
 
 
-def _by_period(result: Result, metric: str) -> dict[str, Figure]:
+def _by_period(result: BaseResult, metric: str) -> dict[str, Figure]:
     rows = (row for row in result.metric_rows if row.metric == metric and row.model == "model")
     return {row.slice["period"] or "": row.figure for row in rows if list(row.slice) == ["period"]}
 
 
-def _trend_charts(result: Result) -> Iterator[Chart]:
+def _trend_charts(result: BaseResult) -> Iterator[Chart]:
     """A chart for each gate, or without gates for the leading metrics."""
     runs = result.trend or ()
     judged = [run for run in runs if run.gates or run.metrics]
@@ -71,7 +71,7 @@ def _trend_charts(result: Result) -> Iterator[Chart]:
         yield Chart(name, charts.lines([line], x, y, changes))
 
 
-def _estimate_trends(result: Result, latest: TrendRun, x: Axis, changes: Mapping[float, str]) -> Iterator[Chart]:
+def _estimate_trends(result: BaseResult, latest: TrendRun, x: Axis, changes: Mapping[float, str]) -> Iterator[Chart]:
     """For the gated estimates whose gates' own charts are of something else: a difference, or the worst slice."""
     drawn = {gate.metric for gate in latest.gates[:MOST_TRENDS] if _is_of_all_rows(gate)}
     wanted = {gate.metric for gate in latest.gates} - drawn
@@ -84,7 +84,7 @@ def _estimate_trends(result: Result, latest: TrendRun, x: Axis, changes: Mapping
             yield Chart(f"{metric}, estimated and measured", charts.lines(series, x, y, changes), _AHEAD)
 
 
-def _ahead_of_measured(estimated: Line, metric: str, result: Result) -> list[Line]:
+def _ahead_of_measured(estimated: Line, metric: str, result: BaseResult) -> list[Line]:
     measured = _line_with_intervals([run.metrics.get(metric, _GAP) for run in result.trend or ()])
     return estimates.beside(estimates.moved_back(measured, result), estimated)
 
@@ -94,7 +94,7 @@ def _is_of_all_rows(gate: GateOutcome) -> bool:
     return not (gate.slice or gate.versus or gate.baseline)
 
 
-def _gate_trend(gate: GateOutcome, result: Result, x: Axis, changes: Mapping[float, str]) -> Iterator[Chart]:
+def _gate_trend(gate: GateOutcome, result: BaseResult, x: Axis, changes: Mapping[float, str]) -> Iterator[Chart]:
     runs, currency = result.trend or (), result.currency
     outcomes = [_same_gate(gate, run.gates) for run in runs]
     figures = [outcome or _GAP for outcome in outcomes]

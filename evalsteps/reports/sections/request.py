@@ -6,13 +6,13 @@ import numpy as np
 
 from evalsteps.reports.drawing.numbers import rounded, size_give_or_take, without_interval
 from evalsteps.reports.drawing.tables import Cell, TextTable, amounts_header
-from evalsteps.result import Result, leading
+from evalsteps.result import BaseResult, leading
 from evalsteps.support.words import figure
 
 _SHARES_OF_SPEND = (0.25, 0.5, 1.5, 2.0)
 
 
-def request_sentences(result: Result) -> Iterator[str]:
+def request_sentences(result: BaseResult) -> Iterator[str]:
     """What the campaign brings against doing nothing, whichever way its customers are chosen."""
     rows, currency = result.overall(), result.currency
     gain = rows.get(leading.NET_GAIN)
@@ -35,13 +35,13 @@ def request_sentences(result: Result) -> Iterator[str]:
         yield f"The chance of a loss is {'below 0.1%' if chance < 0.001 else figure(chance, 'share')}."
 
 
-def request_tables(result: Result) -> list[tuple[str, TextTable]]:
+def request_tables(result: BaseResult) -> list[tuple[str, TextTable]]:
     """Each with its title."""
     tables = {"Other budgets": _budget_table(result), "Offers, against doing nothing": _offer_table(result)}
     return [(title, table) for title, table in tables.items() if table]
 
 
-def _budget_table(result: Result) -> TextTable | None:
+def _budget_table(result: BaseResult) -> TextTable | None:
     """Read off the budget curve, up to where the policy has no one left to treat."""
     curve, spend = result.money.budget_curve, result.value_of(leading.SPEND)
     if curve is None or not spend or None in (*curve.budget, *curve.against_nothing):
@@ -62,7 +62,7 @@ def _budget_table(result: Result) -> TextTable | None:
     return TextTable([reserved, "net gain", "gain on each 1 more"], rows)
 
 
-def _offer_table(result: Result) -> TextTable | None:
+def _offer_table(result: BaseResult) -> TextTable | None:
     offers = result.money.offers
     if not offers:
         return None

@@ -8,7 +8,7 @@ from evalsteps.reports.drawing.charts import Chart, Range
 from evalsteps.reports.drawing.labels import short, slice_label
 from evalsteps.reports.drawing.numbers import rounded, with_interval, without_interval
 from evalsteps.reports.drawing.tables import Cell, TextTable
-from evalsteps.result import Result, leading
+from evalsteps.result import BaseResult, leading
 from evalsteps.result.money import CostsByOutcome
 from evalsteps.result.rows import MetricRow, Slice
 from evalsteps.support.words import figure
@@ -42,7 +42,7 @@ class _SliceFigures:
     champion: dict[str, MetricRow] = field(default_factory=dict)
 
 
-def telling_metrics(result: Result) -> list[str]:
+def telling_metrics(result: BaseResult) -> list[str]:
     """Those that best tell a good slice or period from a bad one."""
     # After a trial, what the policy saves and the first arm's effect come first.
     measured = [name for name, row in result.overall().items() if row.basis == "measured"]
@@ -51,7 +51,7 @@ def telling_metrics(result: Result) -> list[str]:
     return of_labels or [name for name in leading.WITHOUT_LABELS if result.value_of(name) is not None][:1]
 
 
-def groupings(result: Result) -> Iterator[Grouping]:
+def groupings(result: BaseResult) -> Iterator[Grouping]:
     smallest_first = sorted(_slices_by_columns(result).items(), key=lambda item: len(item[1]))
     room = MOST_ROWS
     for at, (columns, slices) in enumerate(smallest_first[:MOST_GROUPINGS]):
@@ -78,7 +78,7 @@ def _key(values: Slice) -> frozenset[tuple[str, str | None]]:
     return frozenset(values.items())
 
 
-def _slices_by_columns(result: Result) -> dict[Columns, list[_SliceFigures]]:
+def _slices_by_columns(result: BaseResult) -> dict[Columns, list[_SliceFigures]]:
     breached = {_key(verdict.slice) for verdict in result.breaches}
     costs = {_key(each.slice): each for each in result.money.cells or ()}
     found: dict[Columns, dict[object, _SliceFigures]] = {}
@@ -94,7 +94,7 @@ def _slices_by_columns(result: Result) -> dict[Columns, list[_SliceFigures]]:
     return {columns: list(slices.values()) for columns, slices in found.items()}
 
 
-def _metrics_to_show(result: Result, columns: Columns, slices: Sequence[_SliceFigures]) -> list[str]:
+def _metrics_to_show(result: BaseResult, columns: Columns, slices: Sequence[_SliceFigures]) -> list[str]:
     """Breached ones first, then other gated ones. Only a metric with a direction can say which slice is worst.
 
     Without labels there may be none, and the slices are then listed from the lowest figure up.
@@ -118,7 +118,7 @@ def _worst_first(figures: _SliceFigures, metric: str, direction: int) -> tuple[b
     return not figures.is_breached, row.rows < FEW_ROWS, (direction or 1) * row.value
 
 
-def _table(result: Result, columns: Columns, slices: Sequence[_SliceFigures], metrics: Sequence[str]) -> TextTable:
+def _table(result: BaseResult, columns: Columns, slices: Sequence[_SliceFigures], metrics: Sequence[str]) -> TextTable:
     main, *others = metrics
     units = {name: result.definitions[name].unit for name in metrics}
     has_champion = any(main in each.champion for each in slices)
@@ -159,7 +159,7 @@ def _cost_cells(costs: CostsByOutcome | None) -> list[Cell]:
     return [Cell(rounded(costs.fp.cost, "money")), Cell(rounded(costs.fn.cost, "money"))]
 
 
-def _chart(result: Result, slices: Sequence[_SliceFigures], metric: str) -> Chart | None:
+def _chart(result: BaseResult, slices: Sequence[_SliceFigures], metric: str) -> Chart | None:
     ranges = []
     for each in slices[:IN_VIEW]:
         row = each.model.get(metric)

@@ -6,7 +6,7 @@ from evalsteps.reports.drawing import charts
 from evalsteps.reports.drawing.charts import BLUE, GREY, ORANGE, Axis, Chart, Line
 from evalsteps.reports.drawing.numbers import rounded, with_interval
 from evalsteps.reports.drawing.tables import Cell, TextTable, amounts_header
-from evalsteps.result import Result, leading
+from evalsteps.result import BaseResult, leading
 from evalsteps.result.rows import Figure
 from evalsteps.result.trial import ArmRow, MeasuredPolicy, TrialSummary, Uplift
 from evalsteps.support.words import counted, figure
@@ -15,7 +15,7 @@ MOST_ARMS_IN_WORDS = 3
 _COLORS = {"model": BLUE, "champion": ORANGE}
 
 
-def sentences(result: Result) -> list[str]:
+def sentences(result: BaseResult) -> list[str]:
     """Empty without a trial."""
     trial = result.trial
     if trial is None:
@@ -48,7 +48,7 @@ def sentences(result: Result) -> list[str]:
     return found
 
 
-def leading_figures(result: Result) -> list[tuple[str, Figure, str]]:
+def leading_figures(result: BaseResult) -> list[tuple[str, Figure, str]]:
     """For the tiles: a title, a figure that has a value, and its unit."""
     trial = result.trial
     assert trial is not None
@@ -62,7 +62,7 @@ def leading_figures(result: Result) -> list[tuple[str, Figure, str]]:
     return [(title, measured, unit) for title, measured, unit in found if measured.value is not None]
 
 
-def tables(result: Result) -> list[tuple[str, TextTable]]:
+def tables(result: BaseResult) -> list[tuple[str, TextTable]]:
     """Each with its title."""
     trial = result.trial
     if trial is None:
@@ -73,7 +73,7 @@ def tables(result: Result) -> list[tuple[str, TextTable]]:
     return found
 
 
-def trial_charts(result: Result) -> Iterator[Chart]:
+def trial_charts(result: BaseResult) -> Iterator[Chart]:
     trial = result.trial
     if trial is None or not trial.uplift:
         return

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from evalsteps.reports.drawing.numbers import interval, without_interval
 from evalsteps.reports.sections.model import main_metrics
 from evalsteps.reports.sections.trial import leading_figures
-from evalsteps.result import Result, leading
+from evalsteps.result import BaseResult, leading
 from evalsteps.support.words import counted
 
 HEADLINES = {
@@ -25,7 +25,7 @@ class Tile:
     interval: str
 
 
-def tally(result: Result) -> str:
+def tally(result: BaseResult) -> str:
     """Such as "1 of 3 gates breached, on 7,043 rows"."""
     if result.problems:
         return f"{counted(len(result.problems), 'problem')} in the data, so no gate was judged"
@@ -48,12 +48,12 @@ def tally(result: Result) -> str:
     return f"{passed} of {counted(total, 'gate')} passed{skipped}, on {rows}"
 
 
-def tally_sentence(result: Result) -> str:
+def tally_sentence(result: BaseResult) -> str:
     words = tally(result)
     return f"{words[0].upper()}{words[1:]}."
 
 
-def windows(result: Result) -> list[str]:
+def windows(result: BaseResult) -> list[str]:
     """A sentence on each stretch of days that figures are of."""
     window, recent = result.window, result.recent_window
     if window is None or window.last is None:
@@ -68,11 +68,11 @@ def windows(result: Result) -> list[str]:
     ]
 
 
-def _was_measured(result: Result) -> bool:
+def _was_measured(result: BaseResult) -> bool:
     return leading.MEASURED_SAVINGS_AMOUNT in result.overall()
 
 
-def tiles(result: Result) -> list[Tile]:
+def tiles(result: BaseResult) -> list[Tile]:
     if result.trial:
         return [
             Tile(title, without_interval(measured, unit, result.currency), interval(measured, unit))

@@ -1,0 +1,174 @@
+"""Which arm and stratum each row of a trial is in, and how it turned out."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from evalsteps.config.fields import cell_text
+from evalsteps.config.trial import Trial
+from evalsteps.engine.batch import Batch, BatchReader
+from evalsteps.engine.fits import Fitted
+from evalsteps.engine.sides import BatchSides, Side
+from evalsteps.engine.summary import Merged, Summary, Tally, condense, merge
+from evalsteps.metrics.built_in.money import REDEEMED, TREATED
+from evalsteps.metrics.built_in.trial import ARM, CONTROL, NO_ARM, OUTCOME, PROPENSITY, TREATMENT
+from evalsteps.schemas.problems import Problem
+from evalsteps.support.arrays import Array, Ints, Mask
+from evalsteps.support.spellings import LabelRule
+from evalsteps.support.words import listing, suggestion
+from evalsteps.table import Table
+from evalsteps.table.columns import Columns, LazyBatch
+from evalsteps.table.slices import Grouping
+
+if TYPE_CHECKING:
+    from evalsteps.engine.passes import Passes
+
+MOST_ARMS = 20
+
+
+class Assigned(NamedTuple):
+    """Each has an entry per row."""
+
+    arm: Ints
+    stratum: Ints
+    is_known: Mask  # whether it is in the trial, with an outcome and a weight above 0
+    weight: Array  # the sample weight where it is known, and else 0
+    outcome: Array  # or 1 for staying
+    gain: Array
+    propensity: Array | None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Arms:
+    """`campaign.treated` is a trial of all rows, whose strata are those whom the model leaves alone and its targets."""
+
+    names: tuple[str, ...] = ("control", "treatment")  # from CONTROL on
+    has_treatment: bool = True  # False among several arms of which none is named
+    groups: Grouping | None = None  # the values of the arm's column; None for campaign.treated
+    arm_of_group: Sequence[int] = ()
+    strata: Grouping | None = None
+    model: Side | None = None
+    problems: Sequence[Problem] = ()  # raised when the trial is measured, since a list of targets needs no arms
+
+    @classmethod
+    def of(cls, trial: Trial, table: Table, model: Side | None, needs_treatment: bool) -> "Arms":
+        groups, *strata = table.groups
+        rule = table.reader.columns.label_rule
+        stated = [cell_text(each) for each in (trial.control, trial.treatment) if each is not None]
+        first = [rule.key(name) for name in stated]
+        texts = [text or "" for (text,) in groups.slices]
+        spelt = {rule.key(text): text for text in texts if rule.key(text) in first or not rule.is_missing(text)}
+        keys = list(dict.fromkeys([*first, *spelt]))[:MOST_ARMS]
+        has_treatment = trial.treatment is not None or len(keys) <= 2
+        names = [spelt.get(key, key) for key in keys]
+        complaint = _complaint(stated, list(spelt.values()), rule)
+        if complaint is None and needs_treatment and not has_treatment:
+            complaint = f"has the arms {listing(names[1:])}; set trial.treatment to the one that policies are judged on"
+        summary = f"{trial.arm}: the arms do not fit [trial]"
+        return cls(
+            names=tuple(names) if len(names) > 1 else (*names, "treatment"),
+            has_treatment=has_treatment,
+            groups=groups,
+            arm_of_group=[CONTROL + keys.index(key) if key in keys else NO_ARM for key in map(rule.key, texts)],
+            strata=strata[0] if strata else None,
+            model=model,
+            problems=[Problem(trial.arm, 1, (), f"{trial.arm} {complaint}", "wrong_arms", summary)]
+            if complaint
+            else [],
+        )
+
+    @property
+    def count(self) -> int:
+        """With NO_ARM."""
+        return len(self.names) + 1
+
+    @property
+    def is_short_form(self) -> bool:
+        return self.groups is None
+
+    @property
+    def stratum_count(self) -> int:
+        if self.is_short_form:
+            return 2
+        return self.strata.size if self.strata else 1
+
+    def targeted(self, sides: BatchSides) -> Ints:
+        """Without a model, everyone is."""
+        return sides.before_reweighting(self.model).decision if self.model else np.ones(len(sides.batch), np.int8)
+
+    def arm_of(self, batch: Batch) -> Ints:
+        if self.groups is None:
+            return CONTROL + np.asarray(batch.rows.amounts[TREATED], np.int8)
+        return np.array(self.arm_of_group, np.int8).take(self.groups.codes(batch.frame, len(batch)))
+
+    def assigned(self, sides: BatchSides) -> Assigned:
+        batch, rows, count, arm = sides.batch, sides.batch.rows, len(sides.batch), self.arm_of(sides.batch)
+        if self.groups is None:
+            stratum = self.targeted(sides)
+        else:
+            stratum = self.strata.codes(batch.frame, count) if self.strata else np.zeros(count, np.int8)
+        is_known = (arm != NO_ARM) & has_outcome(batch)
+        if rows.sample_weight is not None:
+            is_known &= rows.sample_weight > 0
+        weight = is_known * (1.0 if rows.sample_weight is None else rows.sample_weight)
+        outcome = _numbers(batch, OUTCOME) if OUTCOME in batch.frame else 1.0 - rows.label
+        propensity = _numbers(batch, PROPENSITY) if PROPENSITY in batch.frame else None
+        gain = _gain(batch, outcome, arm == TREATMENT)
+        return Assigned(arm, stratum.astype(np.intp), is_known, weight, outcome, gain, propensity)
+
+
+def has_outcome(batch: Batch) -> Mask:
+    if OUTCOME in batch.frame:
+        return batch.frame[OUTCOME].is_not_null().to_numpy()
+    return np.ones(len(batch), bool) if batch.rows.labelled is None else batch.rows.labelled
+
+
+def _numbers(batch: Batch, key: str) -> Array:
+    return batch.frame[key].fill_null(0).to_numpy().astype(float, copy=False)
+
+
+def _gain(batch: Batch, outcome: Array, is_treated: Mask) -> Array:
+    """The outcome, or minus a leaver's value, less treated × (contact + redeemed × offer).
+
+    Where the data does not say who redeemed the offer, everyone who stayed did, and with an outcome everyone.
+    """
+    amounts = batch.rows.amounts
+    if "campaign.offer" not in amounts:
+        return outcome
+    if OUTCOME in batch.frame:
+        brought, redeemed = outcome, amounts.get(REDEEMED, 1.0)
+    else:
+        brought, redeemed = (outcome - 1) * amounts.get("campaign.value", 0.0), amounts.get(REDEEMED, outcome)
+    return np.asarray(brought - is_treated * (amounts["campaign.contact"] + amounts["campaign.offer"] * redeemed))
+
+
+def _complaint(stated: Sequence[str], found: Sequence[str], rule: LabelRule) -> str | None:
+    if not found:
+        return f"is empty in every row, so no row is in the trial; see {ARM}"
+    for setting, name in zip(("control", "treatment"), stated, strict=False):
+        if rule.key(name) not in map(rule.key, found):
+            return f"has no row in the arm {name!r}, which is trial.{setting}. {suggestion(name, found)}".rstrip()
+    if len(found) == 1:
+        return f"has no arm but the control, {found[0]!r}"
+    if len(found) > MOST_ARMS:
+        return f"has {len(found):,} different values, and a trial may have {MOST_ARMS} arms"
+    return None
+
+
+Work = Callable[[BatchSides], Iterable[tuple[Hashable, Tally]]]
+
+
+def tally_all(passes: "Passes", sides: Sequence[Side], work: Work, doing: str) -> Merged:
+    """One pass over the rows. `sides` are those that `work` looks at."""
+    fitted = passes.fitted(fit for side in sides for fit in side.fits)
+    with_ids = any(side.needs_ids for side in sides)
+    return merge(passes.map_lazily(partial(_summary, passes.reader, fitted, with_ids, work), doing))
+
+
+def _summary(reader: BatchReader, fitted: Fitted, with_ids: bool, work: Work, _: Columns, lazy: LazyBatch) -> Summary:
+    with np.errstate(all="ignore"):
+        parts: Iterable[Any] = (BatchSides(batch, fitted, None) for batch in reader.read_in_parts(lazy, with_ids))
+        return condense((entry for sides in parts for entry in work(sides)), lazy.rows)

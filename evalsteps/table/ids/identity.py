@@ -1,0 +1,116 @@
+"""Telling rows apart: by their ids, which must be unique, or else by their contents.
+
+Each row gets a tag, 32 random bits that depend on the row alone. Its bucket and its place in the sample follow from
+that, so no figure depends on the order of the rows.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from evalsteps.result import Note
+from evalsteps.schemas.failures import cell_text
+from evalsteps.schemas.problems import EXAMPLES
+from evalsteps.support.arrays import Ints
+from evalsteps.support.spill import Spill, StoredArray
+from evalsteps.support.workers import Workers
+from evalsteps.table.columns import Frame, LazyBatch
+from evalsteps.table.faults import Fault
+from evalsteps.table.ids.hashing import Hashes, combine, hash_key
+from evalsteps.table.ids.repeats import Run, Tags, repeated, store_run, tag_occurrences, tags_of
+from evalsteps.table.reader import RoleReader
+
+
+@dataclass(frozen=True)
+class BatchHashes:
+    """With ids, the tags are known at once. Without, they wait until equal rows have been counted."""
+
+    ordered: Hashes
+    tags: Tags | None = None
+    order: Ints | None = None  # for each of the ordered hashes, its row
+
+
+def hash_batch(reader: RoleReader, frame: Frame) -> BatchHashes:
+    if not reader.ids:
+        hashes = reader.hash_contents(frame, [*reader.checked, *reader.hashed_causes])
+        order = hashes.argsort()
+        return BatchHashes(hashes[order], order=order.astype(np.uint32))
+    hashes = combine(hash_key(frame[key]) for key in reader.ids)
+    tags = tags_of(hashes)
+    # A missing id is a fault of its own, and should not count as a repeated one too.
+    if any(frame[key].null_count() for key in reader.ids):
+        hashes = hashes[np.logical_and.reduce([frame[key].is_not_null().to_numpy() for key in reader.ids])]
+    hashes.sort()
+    return BatchHashes(hashes, tags=tags)
+
+
+class Identities:
+    """The hashes of all batches, in bounded memory."""
+
+    def __init__(self, reader: RoleReader, rows: int, spill: Spill) -> None:
+        self._reader = reader
+        self._rows = rows
+        self._spill = spill
+        self._runs: list[Run] = []
+        self._tags: list[StoredArray] = []
+        self._orders: list[StoredArray] = []
+
+    def add(self, hashes: BatchHashes) -> None:
+        self._runs.append(store_run(hashes.ordered, self._rows, self._spill))
+        if hashes.tags is not None:
+            self._tags.append(self._spill.store(hashes.tags))
+        if hashes.order is not None:
+            self._orders.append(self._spill.store(hashes.order))
+
+    def tags(self) -> list[StoredArray]:
+        """For each batch."""
+        if self._reader.ids:
+            return self._tags
+        return [self._spill.store(tags) for tags in tag_occurrences(self._runs, self._orders, self._spill)]
+
+    def repeated_ids(self, lazy_batches: Sequence[LazyBatch], workers: Workers) -> list[Fault]:
+        """Two ids can share a hash, so the suspects' ids are read and compared."""
+        reader = self._reader
+        if not reader.ids:
+            return []
+        suspects, other_rows = repeated(self._runs)
+        if not len(suspects):
+            return []
+        found = pl.concat(workers.map(partial(_rows_with, reader, suspects), lazy_batches, "Finding repeated ids"))
+        places = pl.col("row").list.explode(keep_nulls=False, empty_as_null=False)
+        counts = found.group_by(pl.exclude("count", "row")).agg(pl.col("count").sum(), places)
+        counts = counts.filter(pl.col("count") > 1)
+        rows = int(counts["count"].sum()) + other_rows
+        if not rows:
+            return []
+        first = counts.explode("row", empty_as_null=False).sort("row").head(EXAMPLES)
+        ids = first.drop("count", "row").get_columns()
+        examples = tuple((row, cell_text(ids, at)) for at, row in enumerate(first["row"]))
+        column = ", ".join(reader.columns.roles[key].shown for key in reader.ids)
+        return [Fault(column, "with an id that is not unique", rows, examples, "not_unique")]
+
+
+def notes_on_units(reader: RoleReader, sampled: Frame) -> Iterator[Note]:
+    """In repeated cross-validation the id is a customer and a fold. If many customers repeat, the sample shows it."""
+    if len(reader.ids) < 2 or reader.keys_for("cluster"):
+        return
+    first = reader.ids[0]
+    if sampled[first].n_unique() < len(sampled[first]):
+        name = reader.columns.roles[first].text
+        yield Note(
+            "repeated_units",
+            f"Rows share a value of {name}, and are taken as independent, so the intervals may be too narrow. If they "
+            f'are the same unit, as in repeated cross-validation, set cluster = "{name}" under [data].',
+        )
+
+
+def _rows_with(reader: RoleReader, suspects: Hashes, lazy_batch: LazyBatch) -> pl.DataFrame:
+    """Each id that has one of the suspected hashes, with its count and its first rows."""
+    frame = reader.read(lazy_batch, reader.ids)
+    ids = pl.DataFrame({str(at): frame[key].cast(pl.String) for at, key in enumerate(reader.ids)})
+    suspected = np.isin(combine(hash_key(frame[key]) for key in reader.ids), suspects, kind="sort")
+    rows = ids.with_columns(row=pl.Series(lazy_batch.row_numbers())).filter(pl.Series(suspected)).drop_nulls()
+    return rows.group_by(ids.columns).agg(pl.len().cast(pl.Int64).alias("count"), pl.col("row").head(EXAMPLES))

@@ -1,6 +1,0 @@
-"""From a loaded `Dataset` to a `Table` of rows that can be trusted, or to every problem that stands in the way."""
-
-from evalsteps.validate.population import Population
-from evalsteps.validate.table import Table, validate
-
-__all__ = ["Population", "Table", "validate"]
