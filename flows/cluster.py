@@ -70,7 +70,7 @@ class _Cluster:
 
 
 class _Work:
-    """Travels as bytes, and is unpacked once per worker."""
+    """Work for Dask. It travels as bytes, and is unpacked once per worker."""
 
     def __init__(self, packed: bytes) -> None:
         self.packed = packed

@@ -34,7 +34,7 @@ def report_cancellation(flow: Any, flow_run: FlowRun, state: Any) -> None:
 
 
 def report_unfinished(run: FlowRun, error: RunError) -> None:
-    """Without tasks, since the flow is over or stuck."""
+    """Reports and alerts without tasks, since the flow is over or stuck."""
     path, data, out = Path(run.parameters["config_path"]), run.parameters.get("data"), run.parameters.get("out")
     as_of = datetime.date.fromisoformat(str(day)) if (day := run.parameters.get("as_of")) else None
     try:

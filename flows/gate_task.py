@@ -82,7 +82,10 @@ def _keep(config: Config, result: Result, out: Path | None, record: bool, data: 
 
 
 def _noted_as_unrecorded(config: Config, result: Result) -> Result:
-    """No error, since a gate may well compare with the runs of a scheduled audit, and add none."""
+    """The result with a note that it was not recorded.
+
+    That is no error, since a gate may well compare with the runs of a scheduled audit, and add none.
+    """
     if not any(gate.versus == "previous" for gate in config.gates):
         return result
     get_run_logger().warning(_NOT_RECORDED.message)

@@ -39,7 +39,7 @@ def shrink(monkeypatch):
         for name in (
             "table.ids.repeats.HASHES_AT_ONCE",
             "table.ids.label_join.ROWS_AT_ONCE",
-            "pipeline.targets.ROWS_AT_ONCE",
+            "campaigns.listing.ROWS_AT_ONCE",
         ):
             monkeypatch.setattr(f"evalsteps.{name}", 2 * batch)
         monkeypatch.setattr("evalsteps.sources.text.regular_csv.BLOCK_BYTES", 30 * batch)

@@ -29,7 +29,7 @@ def escaped(plugin: Any, text: str) -> str:
 
 
 def notify(plugin: Any, kind: str, *, title: str, body: str) -> bool:
-    """Its plugins expect text that is escaped already."""
+    """Sends one message. Apprise 1's plugins expect text that is escaped already."""
     from apprise import NotifyType
 
     if type(plugin).__name__ == "NotifyPagerDuty":

@@ -10,7 +10,7 @@ from evalsteps.config.auditing import Alert
 
 
 def url_in(variable: str) -> str:
-    """Empty if the variable is not set."""
+    """The URL in an environment variable, or "" if the variable is not set."""
     return os.environ.get(variable, "").strip()
 
 
@@ -21,7 +21,7 @@ def urls_in(variable: str) -> list[str]:
 
 
 def services_in(variable: str) -> list[Service]:
-    """One for each URL in it. Empty unless they are all Apprise's."""
+    """A service for each URL in the variable, or none unless all of the URLs are Apprise's."""
     from apprise import Apprise
 
     with unlogged():

@@ -43,7 +43,7 @@ def close_on_all_clear(plugin: Any, message: Message) -> None:
 
 
 def set_key(plugin: Any, message: Message) -> None:
-    """Unless the user has set one."""
+    """Gives the service a key for its incident, unless the user has set one."""
     attribute = _KEY_ATTRIBUTES.get(type(plugin).__name__)
     if attribute is None:
         return

@@ -21,7 +21,7 @@ class Receiver:
 
 
 def receivers_of(alert: Alert, send_block: SendBlock | None) -> list[Receiver]:
-    """Empty if the channel cannot be used."""
+    """The receivers of a channel, or none if the channel cannot be used."""
     channel = alert.channel
     if alert.block:
         return [Receiver(channel, alert, partial(send_block, channel))] if send_block else []

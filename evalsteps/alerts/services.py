@@ -36,7 +36,7 @@ class Service:
         raise RunError("the service refused it, or could not be reached", code="alert_refused")
 
     def _notify(self, kind: str, title: str, body: str) -> bool:
-        """Not through Apprise.notify, whose pool of threads would hold up the exit."""
+        """Calls the service directly, since Apprise.notify's pool of threads would hold up the exit."""
         if apprise_1.is_installed():
             return apprise_1.notify(self.plugin, kind, title=title, body=body)
         body_format = None if self._knows_only_markdown else "text"
@@ -44,7 +44,10 @@ class Service:
 
     @property
     def _knows_only_markdown(self) -> bool:
-        """Then the text goes as it is. It starts no markup, and Apprise's backslashes would break its link."""
+        """Whether the service takes only Markdown, and gets the text unescaped.
+
+        The text starts no markup, and Apprise's backslashes would break its link.
+        """
         return bool(self.plugin.notify_format == "markdown")
 
     def _wait_for_answers(self) -> None:
@@ -67,7 +70,7 @@ class Service:
         return bool(used <= plugin.body_maxlen)
 
     def _size_as_sent(self, text: str) -> int:
-        """Escaped for the service's markup."""
+        """The text's size once it is escaped for the service's markup."""
         from apprise.conversion import convert_between
 
         if apprise_1.is_installed():

@@ -20,7 +20,7 @@ def signature_of(result: BaseResult) -> Signature:
 
 
 def still_open(heard: Signature, result: BaseResult) -> Signature:
-    """Of the breaches that a receiver has heard of, those whose gate this run did not judge: it has not recovered."""
+    """The breaches that a receiver has heard of, and that stay open since this run did not judge their gates."""
     if result.status in ("error", "invalid"):
         return tuple(key for key in heard if key.startswith("[") and isinstance(json.loads(key)[1], dict))
     starts = tuple(json.dumps([each.name]).removesuffix("]") + ", {" for each in result.gates if each.labels_due)
@@ -43,10 +43,10 @@ def _breach_keys(result: BaseResult) -> set[str]:
 
 
 def first_release_signature_of(result: BaseResult) -> Signature:
-    """As the first release made it, from messages. Only for recognising a fault in the alerts.json that it left."""
+    """The signature that the first release made from messages, to recognise a fault in the alerts.json that it left."""
 
     def gist(message: str) -> str:
-        """Without its examples, numbers and file names."""
+        """A message without its examples, numbers and file names."""
         return re.sub(r"[(;].*|(?<!\S)\S*(?:/|\.[a-z]{2,8}:)\S*|[0-9,.%]+|rows?", "", message)
 
     if result.status == "error":

@@ -66,7 +66,7 @@ _ANYTHING = replace(_NOTHING, is_unsure=True)
 
 
 def read_state(store: Store, receivers: Sequence[Receiver]) -> tuple[State, bool]:
-    """With an entry for each receiver; and whether there was a file."""
+    """The state, with an entry for each receiver, and whether there was a file."""
     stored = _stored(store, receivers)
     if os.path.exists(_mark_of(store)):
         stored = {each.name: _ANYTHING for each in receivers} | stored
@@ -137,7 +137,7 @@ def _mark_of(store: Store) -> Path:
 
 
 def upgraded(heard: Heard, result: BaseResult) -> Heard:
-    """Where the first release told of the fault that this result has, the same under today's signature."""
+    """The state with today's signature, where the first release reported the fault that this result has."""
     if heard.by_code or heard.signature != first_release_signature_of(result):
         return heard
     return replace(heard, signature=signature_of(result), by_code=True)

@@ -51,7 +51,7 @@ def message_for(result: BaseResult, report: str | None, failures: Sequence[BaseR
 
 
 def as_still_open(all_clear: Message) -> Message:
-    """For a receiver that heard of a breach, whose gate is now skipped."""
+    """The message for a receiver that heard of a breach, whose gate is now skipped."""
     cause = "A gate that was breached now waits for labels, so it has not recovered."
     return replace(all_clear, headline="still open", kind="warning", causes=[cause, *all_clear.causes])
 
@@ -80,7 +80,7 @@ def texts_within(message: Message, fits: Callable[[str, str], bool], title_lengt
 
 
 def size(text: str) -> int:
-    """In bytes, which some services count, and which are never fewer than the characters that others do."""
+    """The size in bytes. Some services count bytes and others characters, and bytes are never the fewer."""
     return len(text.encode(errors="replace"))
 
 
@@ -91,7 +91,7 @@ def _title(message: Message, length: int) -> str:
 
 
 def _bodies(message: Message) -> Iterator[str]:
-    """Ever shorter."""
+    """The message's possible bodies, from the longest to the shortest."""
     causes = message.causes
     link = [f"Report: {one_line(message.report)}"] if message.report else []
 
@@ -118,7 +118,7 @@ def _cut(text: str, length: int) -> str:
 
 
 def inert(text: str) -> str:
-    """Reads the same, but mentions no one, links nowhere and starts no markup or header."""
+    """Text that reads the same, but mentions no one, links nowhere and starts no markup or header."""
     pieces = _COMPARISON.split(one_line(text))
     text = "".join(piece if at % 2 else piece.translate(_LOOKALIKES) for at, piece in enumerate(pieces))
     text = re.sub(r"(?<![a-z])@|@(?![0-9.])", "＠", text)  # lift@0.1 keeps its own

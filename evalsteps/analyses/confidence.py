@@ -13,7 +13,7 @@ _NEAR_HALF = 0.55  # both decisions' confidences start at a half
 
 
 def confidence_check_for(config: Config) -> Analysis | None:
-    """A score under [columns] is what its owner says it is."""
+    """The check for a confidence given as a score. A score that is derived under [columns] is trusted."""
     has_both = {name: model.score and model.prediction for name, model in config.models.items()}
     names = [name for name, model in config.models.items() if has_both[name] and model.score not in config.columns]
     return ConfidenceCheck(tuple(names)) if names else None
@@ -47,7 +47,7 @@ def _is_a_confidence(measured: Measurement, name: str) -> bool:
 
 
 def _advice(measured: Measurement, name: str) -> str:
-    model, reader = measured.study.outputs[name], measured.passes.table.reader
+    model, reader = measured.study.outputs[name], measured.passes.selection.reader
     score, prediction = (
         each if str(each).isidentifier() else f"col({each!r})" for each in (model.score, model.prediction)
     )

@@ -29,6 +29,7 @@ from evalsteps.result.curves import (
     RocCurve,
 )
 from evalsteps.support.arrays import Array, Ints, ratio
+from evalsteps.tasks import Task
 
 POINTS = 250
 CLASSES_WITH_CURVES = 20
@@ -43,14 +44,14 @@ def curves_for(config: Config) -> Analysis | None:
 
 @dataclass(frozen=True)
 class Curves(Analysis):
-    task: str
+    task: Task
 
     def without_labels(self) -> None:
         return None
 
     def tallies(self, study: Study, sides: BatchSides) -> Iterable[tuple[Hashable, Tally]]:
         """A matrix of many classes is too large to keep for every slice and bucket, as the metrics' sums are."""
-        if self.task == "multiclass":
+        if self.task.has_named_classes:
             for name, side in study.sides.items():
                 rows = sides[side]
                 yield name, tally(rows.label * np.int32(rows.classes) + rows.decision, rows.weight, rows.classes**2)
@@ -58,7 +59,7 @@ class Curves(Analysis):
     def findings(self, measurements: Measurements) -> Findings:
         judged = measurements.judged
         views = judged.overall.models
-        if self.task == "regression":
+        if not self.task.has_classes:
             return Findings({"curves": tuple(_error_curves(views))})
         matrices = [self._confusion(judged, name) for name in views]
         curves = [curve for name, view in views.items() for curve in _of_model(name, judged.study.outputs[name], view)]
@@ -70,7 +71,7 @@ class Curves(Analysis):
 
     def _confusion(self, judged: Measurement, name: str) -> Confusion:
         view = judged.overall.models[name]
-        if self.task == "multiclass":
+        if self.task.has_named_classes:
             counts = judged.tallies_of(self)[name].reshape(len(view.classes), -1)
         else:
             outcomes = total(view[OUTCOMES])[:, ALL_ROWS]

@@ -9,17 +9,18 @@ import numpy as np
 from evalsteps.baselines.by_task import BinaryBaselines
 from evalsteps.config import Config, Model
 from evalsteps.engine.measure import Measurement, Measurements
-from evalsteps.engine.study import MODEL, Analysis, Findings
+from evalsteps.engine.study import Analysis, Findings
 from evalsteps.metrics.axes import ALL_ROWS, overall, total
 from evalsteps.metrics.base import View
 from evalsteps.metrics.built_in.decisions import POSITIVE, counts
 from evalsteps.metrics.rows import ROWS, WEIGHT
 from evalsteps.policies.prices import TwoWayPrices
-from evalsteps.policies.pricing import pricing_of
+from evalsteps.policies.pricing import is_campaign, pricing_of
 from evalsteps.result import Note, doubts, leading
 from evalsteps.result.doubts import Doubt
-from evalsteps.result.rows import MetricRow
+from evalsteps.result.rows import MODEL, MetricRow
 from evalsteps.support.words import figure, listing
+from evalsteps.tasks import Task
 
 FEW = 30
 
@@ -36,7 +37,7 @@ def notes_for(config: Config) -> Analysis:
 
 @dataclass(frozen=True, kw_only=True)
 class CommonMistakes(Analysis):
-    task: str
+    task: Task
     has_gates: bool
     has_label: bool
     has_weights: bool
@@ -47,7 +48,7 @@ class CommonMistakes(Analysis):
         for name, model in judged.study.outputs.items():
             rows = [row for row in judged.metric_rows if not row.slice and row.model == name]
             notes += _on_figures(name, model, rows)
-        if self.task != "regression" and judged.study.has_labels and judged.study.outputs:
+        if self.task.has_classes and judged.study.has_labels and judged.study.outputs:
             notes += self._on_decisions(judged.overall.models[MODEL], _is_profitable(judged))
         notes += _on_approximation(judged.metric_rows)
         notes += _on_prices(judged)
@@ -77,9 +78,9 @@ class CommonMistakes(Analysis):
                 "precision.",
             )
         never = [name for index, name in enumerate(classes) if actual[index] and not called[index]]
-        if never and self.task == "multiclass":
+        if never and self.task.has_named_classes:
             yield Note("class_never_predicted", f"Never predicted: {listing(never)}. In averages their precision is 0.")
-        if self.task == "binary" and not self.has_weights and 0 < actual.min() < FEW <= everyone:
+        if self.task.has_policy and not self.has_weights and 0 < actual.min() < FEW <= everyone:
             yield Note(
                 "few_in_class",
                 f"Only {actual.min():,.0f} of the rows are {rarest!r}, and most figures rest on "
@@ -100,14 +101,14 @@ class CommonMistakes(Analysis):
 
 def _is_profitable(judged: Measurement) -> bool:
     """A campaign that pays treats many who would have stayed, so its accuracy says nothing."""
-    pricing = pricing_of(judged.study)
-    is_campaign = pricing is not None and pricing.is_campaign
     of_model = (row for row in judged.metric_rows if row.model == MODEL and not row.slice)
-    return is_campaign and any(row.metric == leading.NET_GAIN and (row.value or 0) > 0 for row in of_model)
+    return is_campaign(judged.study) and any(
+        row.metric == leading.NET_GAIN and (row.value or 0) > 0 for row in of_model
+    )
 
 
 def _on_rules(measured: Measurement, formulas: Mapping[str, str]) -> Iterator[Doubt]:
-    """Such a rule is no harder to beat than treating no one."""
+    """Notes on rules that treat no one, and so are no harder to beat than treating no one."""
     baselines, overall_rows = measured.study.baselines, measured.overall
     if not isinstance(baselines, BinaryBaselines) or not overall(overall_rows.models[MODEL][WEIGHT]):
         return

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from evalsteps.baselines.constants import CheapestConstant, ConstantSide, LabelMean, LabelMedian, LabelQuantile
-from evalsteps.config.roles import ALWAYS_MEAN, ALWAYS_MEDIAN, BEST_CONSTANT, cost_per_row_key, with_offer_named
+from evalsteps.config.roles import cost_per_row_key, with_offer_named
+from evalsteps.config.sections import Baseline
 from evalsteps.engine.sides import SHARED, Side
 from evalsteps.engine.study import Baselines, SumsBySide
+from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import total, total_column
 from evalsteps.metrics.base import HistogramOf, View
 from evalsteps.metrics.built_in.decisions import FALSE_CALLS, NEGATIVE, OUTCOMES, POSITIVE
@@ -18,11 +20,11 @@ from evalsteps.metrics.rows import CLASS_WEIGHT, SAMPLE_WEIGHT, Sum
 from evalsteps.policies.models import ForecastSide, OneOfferSide, RuleSide
 from evalsteps.policies.pricing import Pricing
 from evalsteps.support.arrays import Array, Ints, ratio
+from evalsteps.tasks import ALWAYS, ALWAYS_MEAN, ALWAYS_MEDIAN, BEST_CONSTANT, TREAT_ALL, TREAT_NONE, Task
 
 if TYPE_CHECKING:
     from evalsteps.engine.views import Views
 
-TREAT_ALL, TREAT_NONE = "treat_all", "treat_none"
 SPEND_ON_ALL = Sum("spend on all", term=outlay, weighted_by="sample_weight", shared=True)
 
 
@@ -88,7 +90,7 @@ class MulticlassBaselines(Baselines):
         if not self.pricing:
             return {}
         shared = views.of(SHARED)
-        always = {f"always_{name}": shared[always_cost(index)] for index, name in enumerate(self.classes)}
+        always = {ALWAYS + name: shared[always_cost(index)] for index, name in enumerate(self.classes)}
         return always | _stated_costs(shared, self.stated)
 
 
@@ -170,6 +172,23 @@ class OfferBaselines(BinaryBaselines):
             for rule in (None, *self.rules)
             for offer in self.pricing.offers
         }
+
+
+def baselines_for(
+    task: Task, own: Sequence[Baseline], pricing: Pricing | None, classes: tuple[str, ...], metrics: Sequence[Metric]
+) -> Baselines:
+    """The task's built-in baselines, with the config's `own`."""
+    stated = tuple(baseline.name for baseline in own if baseline.cost_per_row is not None)
+    match task:
+        case Task.REGRESSION:
+            forecasts = tuple(ForecastSide(baseline.name) for baseline in own if baseline.prediction)
+            quantiles = sorted({metric.best_quantile for metric in metrics if metric.best_quantile is not None})
+            return RegressionBaselines(forecasts, tuple(quantiles), stated, is_priced=pricing is not None)
+        case Task.MULTICLASS:
+            return MulticlassBaselines(classes, stated, pricing)
+        case Task.BINARY:
+            rules = tuple(RuleSide(baseline.name) for baseline in own if baseline.rule)
+            return (OfferBaselines if pricing and pricing.offers else BinaryBaselines)(rules, stated, pricing)
 
 
 def _shared_costs(classes: int, stated: Sequence[str]) -> list[Sum]:

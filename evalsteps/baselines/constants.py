@@ -31,7 +31,10 @@ _STAKES = Sum("both prices", term=lambda rows: error_prices(rows).both, shared=T
 
 @dataclass(frozen=True)
 class LabelDistribution(Fit[Sequence["Views"]]):
-    """For each grouping. It is not small, so it stays in this process, and the workers get the constants."""
+    """The labels' distribution in each grouping.
+
+    It is large, so it stays in this process, and the workers get the constants.
+    """
 
     def run(self, passes: "Passes") -> Sequence["Views"]:
         sums: dict[Side, list[Sum]] = {SHARED: [WEIGHT, EVIDENCE, _LABEL_SUM, LIGHTEST]}

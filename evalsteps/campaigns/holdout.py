@@ -22,7 +22,10 @@ class Holdout:
     seed: int
 
     def is_control(self, batch: Batch) -> Mask:
-        """From the id and the seed alone. Each id is taken by its value, however the other rows spell theirs."""
+        """Whether each row is held out, which follows from the id and the seed alone.
+
+        Each id is taken by its value, however the other rows spell theirs.
+        """
         ids = combine(hash_key(as_key(batch.frame[key], by_value=True)) for key in batch.reader.ids)
         drawn = mix(mix(ids) ^ mix(np.array([self.seed], np.uint64)))
         return np.asarray((drawn >> np.uint64(11)) < self.share * 2**53)
@@ -30,7 +33,7 @@ class Holdout:
 
 @dataclass(frozen=True)
 class Precision:
-    """Of the effect, in some unit."""
+    """How precisely a trial will measure the effect, in one unit."""
 
     give_or_take: float  # at 95%
     smallest_shown: float
@@ -58,7 +61,7 @@ def outcome_moments(rows: Rows, chance: Array, listed: Mask, is_campaign: bool) 
 
 
 def precision_of(moments: Array, controls: int, treated: int, scale: float) -> Precision | None:
-    """Of a difference in means, times `scale`: its standard error is √(V₀ / controls + V₁ / treated).
+    """The precision of a difference in means, times `scale`. Its standard error is √(V₀ / controls + V₁ / treated).
 
     `moments` is [control or treated, first or second]. None if an arm is empty.
     """

@@ -40,7 +40,7 @@ def show_history(path: Path, as_json: bool, last: int | None) -> None:
 
 
 def _latest_runs(history: History, count: int | None) -> list[ListedRun]:
-    """Oldest first, and all of them without a `count`."""
+    """The latest runs, oldest first, and all of them without a `count`."""
     # One more than is shown, to see what changed in the first.
     runs = list(islice(history.newest_first(), None if count is None else count + 1))
     runs.reverse()
@@ -75,7 +75,7 @@ def _history_table(runs: Sequence[ListedRun]) -> TextTable:
 
 
 def _breached_gates(entry: Entry) -> str:
-    """Every one, since only a few have a column of figures."""
+    """Names every breached gate, since only a few have a column of figures."""
     found = []
     for gate in (gate for gate in entry.gates if gate.is_breach):
         columns = [each.column for each in entry.breached_columns or () if each.name == gate.name]

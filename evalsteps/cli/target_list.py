@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evalsteps.campaigns.holdout import Holdout
+from evalsteps.campaigns.listing import PlannedTrial
 from evalsteps.config import read_config
-from evalsteps.pipeline.targets import PlannedTrial, write_targets
+from evalsteps.pipeline.targets import write_targets
 from evalsteps.public_result import Result
 from evalsteps.reports.drawing.numbers import rounded
 from evalsteps.reports.terminal import show

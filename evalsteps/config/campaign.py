@@ -99,7 +99,7 @@ class Campaign(Section):
 
     @property
     def amounts(self) -> dict[str, float | str]:
-        """With the mean of an uncertain acceptance."""
+        """The campaign's terms, with the mean of an uncertain acceptance."""
         stated = {key: getattr(self, key) for key in ("value", *TERMS) if getattr(self, key) is not None}
         return stated | ({"acceptance": self.uncertain_acceptance.mean} if self.uncertain_acceptance else {})
 

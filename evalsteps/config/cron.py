@@ -27,7 +27,10 @@ def check_cron(cron: str) -> str:
 
 
 def due_times(cron: str, timezone: str, after: datetime.datetime) -> Iterator[datetime.datetime]:
-    """In UTC. A time that the clocks repeat is due once, and one that they skip is due as much later as they jump."""
+    """The times at which a schedule is due, in UTC.
+
+    A time that the clocks repeat is due once, and one that they skip is due as much later as they jump.
+    """
     latest = after
     for moment in _moments(cron, timezone, after, backwards=False):
         if moment > latest:
@@ -56,7 +59,7 @@ def _moments(cron: str, timezone: str, start: datetime.datetime, *, backwards: b
 
 
 def _comes_in_bursts(cron: str) -> bool:
-    """Several times in one minute, and then not for a while. That is what Quartz's and Spring's form turns into."""
+    """Whether a schedule fires several times a minute and then pauses, as a misread Quartz or Spring form does."""
     values, _ = _prefects_parser().croniter.expand(cron)
     if len(values) <= _SECONDS:
         return False

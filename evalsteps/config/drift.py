@@ -35,5 +35,5 @@ class DriftSettings(Section):
 
     @property
     def listed(self) -> tuple[str, ...]:
-        """Empty for "all"."""
+        """The columns that are listed by name; none for "all"."""
         return () if self.columns == "all" else self.columns

@@ -115,7 +115,7 @@ def _zone(name: str) -> str:
 
 
 def _is_zone(name: str) -> bool:
-    """Not by asking polars, which would start its threads, and then hang in a process that is forked later."""
+    """Whether the name is a time zone. Asking polars would start its threads, which hang in a later fork."""
     try:
         zoneinfo.ZoneInfo(name)
     except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):

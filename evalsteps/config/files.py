@@ -60,7 +60,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def bases_of(layer: Layer, read: Callable[[Path], Mapping[str, Any]] = read_toml) -> Iterator[Layer]:
-    """The nearest first."""
+    """The files that this one extends, the nearest first."""
     chain = [layer]
     while (path := chain[-1].base_path()) is not None:
         if os.path.realpath(path) in (os.path.realpath(each.path) for each in chain if each.path):

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from evalsteps.config.mistakes import Mistake, under
 from evalsteps.config.sections import Config
 from evalsteps.formulas.compiler import Recipe, recipe_for_formula
 from evalsteps.formulas.syntax import FormulaError, parse
@@ -26,7 +27,7 @@ class RowFilter:
 
     @property
     def excluded_texts(self) -> set[str]:
-        """Those that a condition leaves out, as `model != 'test'` does."""
+        """The texts that a condition leaves out, as `model != 'test'` does."""
         found: set[str] = set()
         for condition in self.conditions:
             match parse(condition.formula):
@@ -45,7 +46,10 @@ class RowFilter:
 
 
 def filters_of(config: Config) -> dict[str, RowFilter]:
-    """By the section that they apply to. A reference without a filter takes the data's, as it takes its columns."""
+    """The row filters, by the section that they apply to.
+
+    A reference without a filter takes the data's, as it takes its columns.
+    """
     sources = {"data": config.data, "labels": config.labels, "reference": config.reference}
     filters = {
         section: RowFilter(f"{section}.filter", source.filter, config.derived)
@@ -57,13 +61,13 @@ def filters_of(config: Config) -> dict[str, RowFilter]:
     return filters
 
 
-def filter_mistakes(config: Config) -> Iterator[str]:
+def filter_mistakes(config: Config) -> Iterator[Mistake]:
     for row_filter in filters_of(config).values():
         if row_filter.is_inherited:
             continue
         try:
             recipe_for_formula(row_filter.formula, "flag", row_filter.derived)
         except FormulaError as error:
-            yield f"{row_filter.setting}: {error}"
+            yield under(row_filter.setting, str(error))
         except RecursionError:
-            yield f"{row_filter.setting}: its formulas, taken together, nest too deeply"
+            yield under(row_filter.setting, "its formulas, taken together, nest too deeply")

@@ -1,15 +1,14 @@
 """A config laid over its bases: the settings that result, and which file each came from."""
 
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from evalsteps.config.files import EXTENDS, Layer
-
-Place = tuple[str, ...]  # the keys that lead to a setting
+from evalsteps.config.mistakes import Mistake, Place
 
 _SOURCES = ("data", "labels", "reference")
 _DECISIONS = [{"threshold"}, {"top"}, {"policy"}, {"prediction"}]
@@ -21,8 +20,6 @@ _WAYS: dict[Place, list[set[str]]] = {
     ("champion",): _DECISIONS,
     ("trial",): [{"strata"}, {"propensity"}],
 }
-# How a mistake begins: "gates[2].min: ..." or "data.positive is ...".
-_PLACE_IN_MISTAKE = re.compile(r"(?P<keys>[\w.-]+)(?:\[(?P<number>\d+)\])?")
 
 
 @dataclass(frozen=True)
@@ -46,24 +43,22 @@ class Merged:
         places |= {"schema": [("data", "schema")], "history": [("history", "path")]}
         return {what: (self._writers(*among) or [self.own])[0].folder for what, among in places.items()}
 
-    def located(self, mistake: str) -> str:
+    def located(self, mistake: Mistake) -> str:
         """Says which base a mistake is written in, and numbers a table of a list as its own file does."""
-        found = _PLACE_IN_MISTAKE.match(mistake)
-        if found is None:
-            return mistake
-        place = tuple(found["keys"].split("."))
-        value = _at(self.settings, place)
-        if found["number"] and _is_list(value) and int(found["number"]) <= len(value):
-            item = value[int(found["number"]) - 1]
-            writers = [layer for layer in self._writers(place) if _number_in(layer, place, item)][:1]
-            number = _number_in(writers[0], place, item)
-            mistake = f"{found['keys']}[{number}]{mistake[found.end() :]}"
+        place = tuple(takewhile(lambda part: isinstance(part, str), mistake.place))
+        value: Any = _at(self.settings, place) if place else None
+        within = mistake.place[len(place) :]
+        if within and _is_list(value) and int(within[0]) < len(value):
+            item = value[int(within[0])]
+            positions = ((layer, _position_in(layer, place, item)) for layer in self._writers(place))
+            writer, position = next((layer, at) for layer, at in positions if at is not None)
+            writers, mistake = [writer], replace(mistake, place=(*place, position, *within[1:]))
         elif isinstance(value, Mapping) or _is_list_of_tables(value):
             writers = self._writers(place)
         else:
             writers = self._writers(place)[:1] if value is not None else []
         if all(layer is self.own for layer in writers):
-            return mistake
+            return str(mistake)
         return f"in {' and '.join(layer.title for layer in writers)}, {mistake}"
 
     def _writers(self, *places: Place) -> list[Layer]:
@@ -106,9 +101,9 @@ def _identity(table: Any) -> str | None:
     return next((name for name in names if isinstance(name, str)), None)
 
 
-def _number_in(layer: Layer, place: Place, item: Any) -> int | None:
+def _position_in(layer: Layer, place: Place, item: Any) -> int | None:
     items = _at(layer.settings, place)
-    return next((number for number, each in enumerate(items, 1) if each is item), None) if _is_list(items) else None
+    return next((at for at, each in enumerate(items) if each is item), None) if _is_list(items) else None
 
 
 def _at(settings: Any, place: Place) -> Any:

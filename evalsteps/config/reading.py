@@ -12,14 +12,15 @@ from pydantic_core import ErrorDetails
 from evalsteps.config.checks.across import mistakes
 from evalsteps.config.files import EXTENDS, Layer, bases_of, read_toml
 from evalsteps.config.merging import Merged
+from evalsteps.config.mistakes import Mistake, about, under
 from evalsteps.config.sections import Config, Labels, Reference
 from evalsteps.support.errors import ConfigError
 from evalsteps.support.words import suggestion
 
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any] | Config
 
-_NAMELESS = "history.path needs a name at the top: runs are kept under it, and a file may be renamed"
-_NAMELESS_CHILD = "a config with a history.path needs a name of its own at the top; a base's is not inherited"
+_NAMELESS = about("history.path", "needs a name at the top: runs are kept under it, and a file may be renamed")
+_NAMELESS_CHILD = Mistake("a config with a history.path needs a name of its own at the top; a base's is not inherited")
 _PLAIN_WORDS = {
     "tuple_type": "must be a list",
     "dict_type": "must be a table",
@@ -56,16 +57,16 @@ def read_config(source: ConfigLike, *, with_reference: bool = False, with_labels
     return config
 
 
-def _source_mistakes(config: Config, with_reference: bool, with_labels: bool) -> Iterator[str]:
+def _source_mistakes(config: Config, with_reference: bool, with_labels: bool) -> Iterator[Mistake]:
     reference, labels = config.reference, config.labels
     if reference and not (with_reference or reference.path or reference.url_env):
-        yield "reference: give path, or url_env with query; from Python, pass reference="
+        yield under("reference", "give path, or url_env with query; from Python, pass reference=")
     if labels is None or labels.apart:
         return
     if with_labels and not (labels.on or config.data.id):
-        yield "labels: set data.id, or on, to say which prediction each label belongs to"
+        yield under("labels", "set data.id, or on, to say which prediction each label belongs to")
     if not with_labels and (labels.on or not (labels.mature_after or labels.first_due)):
-        yield "labels: give path, or url_env with query; from Python, pass labels="
+        yield under("labels", "give path, or url_env with query; from Python, pass labels=")
 
 
 def _merged(source: ConfigLike) -> Merged:
@@ -91,7 +92,7 @@ def _validate(merged: Merged) -> Config:
     return config
 
 
-def _error(merged: Merged, found: Sequence[str]) -> ConfigError:
+def _error(merged: Merged, found: Sequence[Mistake]) -> ConfigError:
     origin = merged.own.title
     distinct = list(dict.fromkeys(map(merged.located, found)))
     if len(distinct) == 1:
@@ -99,20 +100,19 @@ def _error(merged: Merged, found: Sequence[str]) -> ConfigError:
     return ConfigError(f"{origin} has {len(distinct)} mistakes:" + "".join(f"\n  {each}" for each in distinct[:30]))
 
 
-def _describe(error: ErrorDetails) -> str:
+def _describe(error: ErrorDetails) -> Mistake:
     location = error["loc"]
     kind = error["type"]
-    place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
     if kind == "extra_forbidden":
-        return f"{place}: unknown key. {_where_it_belongs(str(location[-1]), _section_at(location[:-1]))}"
+        return under(location, f"unknown key. {_where_it_belongs(str(location[-1]), _section_at(location[:-1]))}")
     if kind == "missing":
-        return f"{place} is missing"
+        return about(location, "is missing")
     if kind == "tuple_type" and len(location) == 1:
-        return f"{place} must be a list of tables; write [[{place}]], with double brackets"
+        return about(location, f"must be a list of tables; write [[{location[0]}]], with double brackets")
     message = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
     if kind == "string_pattern_mismatch":
         message = f"must be {_FORMS[str(location[-1])]}"
-    return f"{place}: {_PLAIN_WORDS.get(kind, message)}"
+    return under(location, _PLAIN_WORDS.get(kind, message))
 
 
 def _where_it_belongs(key: str, section: type[BaseModel]) -> str:

@@ -14,10 +14,10 @@ from evalsteps.metrics import Catalog, drifting_column
 from evalsteps.metrics.built_in.drift import EVERY_COLUMN
 from evalsteps.metrics.built_in.money import REDEEMED, TREATED
 from evalsteps.metrics.built_in.trial import ARM, OUTCOME, OUTCOME_WORTH, PROPENSITY
+from evalsteps.tasks import Task
 
 PERIOD = "period"  # the name of the slice that data.period makes
 LABEL, WEIGHT, CLUSTER, TIME = "label", "weight", "cluster", "time"
-ALWAYS_MEAN, ALWAYS_MEDIAN, BEST_CONSTANT = "always_mean", "always_median", "best_constant"  # baselines
 
 Purpose = Literal[
     "label",
@@ -147,7 +147,7 @@ def declared_roles(config: Config) -> Roles:
     return roles
 
 
-def label_role(column: str | None, task: str) -> Roles:
+def label_role(column: str | None, task: Task) -> Roles:
     return {LABEL: Role("data.label", column, _kind_of_outcome(task), "label")} if column else {}
 
 
@@ -161,7 +161,7 @@ def sampling_roles(data: Data) -> Roles:
     return roles
 
 
-def model_roles(name: str, model: Model, task: str) -> Roles:
+def model_roles(name: str, model: Model, task: Task) -> Roles:
     roles = {}
     if model.score:
         purpose: Purpose = "probability" if model.score_kind == "probability" else "rank"
@@ -233,7 +233,7 @@ def feature_roles(columns: Iterable[str]) -> Roles:
 
 
 def drifting_columns(config: Config) -> list[str]:
-    """Those that gates name one by one. `Config.drift_columns` has those of [drift]."""
+    """The columns whose drift gates name one by one. `Config.drift_columns` has those of [drift]."""
     named = (drifting_column(gate.metric) for gate in config.gates)
     return list(dict.fromkeys(column for column in named if column and column != EVERY_COLUMN))
 
@@ -257,5 +257,5 @@ def amounts(config: Config) -> dict[str, float | str]:
     return found
 
 
-def _kind_of_outcome(task: str) -> Kind:
-    return "number" if task == "regression" else "raw"
+def _kind_of_outcome(task: Task) -> Kind:
+    return "raw" if task.has_classes else "number"

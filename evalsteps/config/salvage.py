@@ -98,7 +98,7 @@ def _usable_alerts(section: Any) -> list[Alert]:
 
 
 def _usable_alert(table: dict[str, Any]) -> Alert | None:
-    """With all its settings if they are valid, and otherwise its channel alone."""
+    """An alert with all its settings if they are valid, and otherwise its channel alone."""
     for keys in (list(Alert.model_fields), ["url_env"], ["block"]):
         with suppress(ValidationError):
             return Alert.model_validate({key: table[key] for key in keys if key in table})
@@ -106,7 +106,7 @@ def _usable_alert(table: dict[str, Any]) -> Alert | None:
 
 
 def _read_valid_lines(path: Path) -> dict[str, Any]:
-    """The settings on those lines that are valid TOML on their own."""
+    """The settings on the lines that are valid TOML on their own."""
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             lines = file.read(MAX_BYTES).splitlines()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import Field, PrivateAttr, WithJsonSchema, model_validator
 
 from evalsteps.config.auditing import Alert, HistorySettings, Schedule
 from evalsteps.config.campaign import Campaign, Offer
@@ -34,7 +34,9 @@ from evalsteps.formulas.aggregates import metric_formula
 from evalsteps.metrics import Catalog, drifting_column
 from evalsteps.metrics.built_in.drift import EVERY_COLUMN
 from evalsteps.metrics.own import OwnMetric
+from evalsteps.result.rows import CHAMPION, MODEL
 from evalsteps.support.spellings import LabelRule
+from evalsteps.tasks import Task
 
 CELLS = ("tn", "fp", "fn", "tp")  # in the order of 2 * actual + predicted
 
@@ -175,6 +177,15 @@ class Model(Section):
         return self
 
     @property
+    def columns(self) -> list[str]:
+        return [name for name in (self.score, self.prediction, *(self.scores or {}).values()) if name]
+
+    @property
+    def scores_alone(self) -> "Model":
+        """The model without its way of deciding."""
+        return Model(score=self.score, score_kind=self.score_kind)
+
+    @property
     def cut(self) -> float | None:
         """The threshold that decides, if one does."""
         if self.score is None or (self.prediction, self.top, self.policy) != (None, None, None):
@@ -269,7 +280,7 @@ class Config(Section):
 
     name: Text = "evaluation"
     """The audit's identity, by default the file's stem. Required with a history.path. Never inherited."""
-    task: Literal["binary", "multiclass", "regression"] = "binary"
+    task: Annotated[Task, WithJsonSchema({"type": "string", "enum": list(map(str, Task))})] = Task.BINARY
     """What the model predicts."""
     data: Data = Field(default_factory=Data)
     """Where the predictions are, and what their columns are for."""
@@ -323,7 +334,7 @@ class Config(Section):
 
     @property
     def folder(self) -> Path:
-        """That of the config's own file. For a path in it, see `folder_of`."""
+        """The folder of the config's own file. For a path in it, see `folder_of`."""
         return self._folder
 
     def folder_of(self, what: str) -> Path:
@@ -351,10 +362,10 @@ class Config(Section):
 
     @property
     def models(self) -> dict[str, Model]:
-        """Empty for a trial without a model."""
+        """The models by name, the judged one first. Empty for a trial without a model."""
         if self.trial and self.model == Model():
             return {}
-        return {"model": self.model} | ({"champion": self.champion} if self.champion else {})
+        return {MODEL: self.model} | ({CHAMPION: self.champion} if self.champion else {})
 
     @property
     def reference_label(self) -> str | None:
@@ -369,7 +380,7 @@ class Config(Section):
         stated = (self.metrics or {})[name]
         return OwnMetric(
             name=name,
-            formula=metric_formula(stated.formula, self.derived, has_named_classes=self.task == "multiclass"),
+            formula=metric_formula(stated.formula, self.derived, has_named_classes=self.task.has_named_classes),
             direction=1 if stated.better == "higher" else -1,
             meaning=stated.meaning,
             task=self.task,
@@ -391,7 +402,7 @@ class Config(Section):
 
     @property
     def lacks_value(self) -> bool:
-        """Then a campaign can be measured, but not projected."""
+        """Whether a campaign states no value for a customer. It can then be measured, but not projected."""
         return self.campaign is not None and self.campaign.value is None
 
     @property

@@ -36,7 +36,7 @@ class Batch:
         return len(self.tags)
 
     def buckets(self) -> Ints:
-        """0 to 255. Rows that are not independent share a bucket."""
+        """Each row's jackknife bucket, from 0 to 255. Rows that are not independent share a bucket."""
         hashes = hash_key(self.frame[CLUSTER]) if CLUSTER in self.frame else self.tags
         return hashes.astype(np.uint8)
 
@@ -62,7 +62,7 @@ class Priced(Protocol):
     def acceptance(self) -> Acceptance | None: ...
 
     def amounts(self, of_rows: Mapping[str, Amount]) -> dict[str, Amount]:
-        """Those of the rows' formulas, and those that follow from the config."""
+        """The amounts that the rows' formulas give, and those that follow from the config."""
 
     def prices(self, classes: Classes, label: Ints, row_amounts: Mapping[str, Amount]) -> Prices: ...
 
@@ -75,11 +75,11 @@ class BatchReader:
     has_stand_in: bool = False  # for the labels, so that rows without one count
 
     def read(self, lazy_batch: LazyBatch) -> Batch:
-        """Whole, and with the ids that break ties."""
+        """The whole batch, with the ids that break ties."""
         return self.batch_of(self._frame(lazy_batch, with_ids=True), lazy_batch.read_tags())
 
     def read_in_parts(self, lazy_batch: LazyBatch, with_ids: bool) -> Iterator[Batch]:
-        """Read at once, but handed on in parts."""
+        """Reads the batch at once, and yields it in parts."""
         frame, tags = self._frame(lazy_batch, with_ids), lazy_batch.read_tags()
         for start in range(0, len(tags), PART_ROWS):
             part = {key: column.slice(start, PART_ROWS) for key, column in frame.items()}
@@ -137,7 +137,7 @@ class BatchReader:
         return self.pricing.amounts(amounts) if self.pricing else amounts
 
     def _with_outputs(self, rows: Rows, frame: Frame, name: str, model: Model) -> Rows:
-        """With a decision, unless a policy makes that."""
+        """The rows with a model's scores or prediction, and with its decision unless a policy makes that."""
         classes = self.roles.classes
         if model.scores:
             rows = replace(rows, scores=[frame[score_key(name, of_class)].to_numpy() for of_class in classes.names])
@@ -156,7 +156,7 @@ class BatchReader:
 
 
 def _likeliest(scores: Sequence[Array], classes: Ints) -> Ints:
-    """Class by class, since argmax would first copy all the scores and then turn them around."""
+    """Each row's likeliest class. argmax would first copy all the scores and then transpose them."""
     likeliest, highest = np.full(len(scores[0]), classes[0]), scores[classes[0]].copy()
     for index in classes[1:]:
         np.putmask(likeliest, scores[index] > highest, index)
@@ -165,7 +165,7 @@ def _likeliest(scores: Sequence[Array], classes: Ints) -> Ints:
 
 
 def _as_array(column: pl.Series, dtype: DTypeLike) -> Array:
-    """With 0 for null. numpy does the cast: on a part of a batch, a call to polars takes longer than the work."""
+    """The column as an array, with 0 for null. numpy casts a part of a batch sooner than polars does."""
     if column.null_count():
         column = column.fill_null(strategy="zero")
     return column.to_numpy().astype(dtype, copy=False)

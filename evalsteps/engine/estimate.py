@@ -15,14 +15,13 @@ import numpy as np
 from evalsteps.engine import intervals
 from evalsteps.engine.intervals import Bounds, jackknife, z_for
 from evalsteps.engine.outliers import despite_outliers
-from evalsteps.engine.study import CHAMPION, MODEL
 from evalsteps.engine.views import Views
 from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import ALL_ROWS, replicates, total, total_column
 from evalsteps.metrics.base import Formula, View
 from evalsteps.metrics.rows import EVIDENCE, ROWS, SAMPLE_WEIGHT, WEIGHT, Sum, as_count
 from evalsteps.result.encoding import number
-from evalsteps.result.rows import Figure, Slice
+from evalsteps.result.rows import MODEL, Figure, Slice
 from evalsteps.support.arrays import Array, Mask, ratio
 
 ROUNDING = 1e-11  # relative to a figure's size
@@ -44,14 +43,14 @@ class Estimate:
     bounds_at: Callable[[float], Bounds]  # given the normal quantile z
 
     def bounds(self, confidence: float = 0.95) -> Bounds:
-        """They always hold the value."""
+        """The ends of the interval, which always holds the value."""
         with np.errstate(all="ignore"):
             low, high = self.bounds_at(z_for(confidence))
         known = np.isfinite(low) & np.isfinite(high) & np.isfinite(self.value)
         return np.where(known, np.fmin(low, self.value), np.nan), np.where(known, np.fmax(high, self.value), np.nan)
 
     def overall(self) -> Figure:
-        """Of all rows, where that is the one slice."""
+        """The figure of all rows, from the grouping that has no columns."""
         value, low, high = (number(each[ALL_ROWS]) for each in (self.value, *self.bounds()))
         return Figure(value=value, low=low, high=high)
 
@@ -120,12 +119,14 @@ class Estimator:
         scale = self._scale(metric, _extreme(candidates, best))
         return self._estimate(metric, _extreme(total(candidates), best), error, scale, bounds)
 
-    def minus_champion(self, metric: Metric, relative: bool = False) -> Estimate:
+    def minus(self, metric: Metric, first: str, second: str, relative: bool = False) -> Estimate:
+        """One named model's figure minus another's, paired on the same rows."""
+
         def sides(models: Models) -> tuple[Array, Array]:
-            own, other = (_candidates(metric, metric.formula, models[name]) for name in (MODEL, CHAMPION))
+            own, other = (_candidates(metric, metric.formula, models[name]) for name in (first, second))
             return _extreme(own, LOWEST)[None], _extreme(other, LOWEST)[None]
 
-        error = self.of(metric).approximation_error + self.of(metric, CHAMPION).approximation_error
+        error = self.of(metric, first).approximation_error + self.of(metric, second).approximation_error
         return self._difference(metric, sides, HIGHEST, error, relative)
 
     def minus_naive(self, metric: Metric, relative: bool = False) -> Estimate:
@@ -294,7 +295,7 @@ class Estimator:
     def _bounds_of_model(
         self, metric: Metric, seen_in: ViewAmong, candidates: Array, scale: Array, cutoff_moves: bool, z: float
     ) -> Bounds:
-        """In the shape that the metric declares; docs/intervals.md lists them."""
+        """A model's interval, in the shape that the metric declares; docs/intervals.md lists them."""
         view = seen_in(self.models)
         if metric.bounds:
             return metric.bounds(view, z)

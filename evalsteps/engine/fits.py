@@ -14,7 +14,10 @@ Value = TypeVar("Value")
 
 
 class Fit(ABC, Generic[Value]):
-    """Declare one as a frozen dataclass. The engine runs it once, however many sides and analyses name an equal one."""
+    """A pass that comes before the main fold and returns a small value.
+
+    Declare one as a frozen dataclass. The engine runs it once, however many sides and analyses name an equal one.
+    """
 
     @property
     def population(self) -> Population | None:

@@ -29,7 +29,9 @@ class Arms(NamedTuple):
 
 
 def correlation(first: Array, second: Array) -> Array:
-    """Of two figures, from each bucket's influence on them: [..., bucket]. It is 0 where that does not tell.
+    """The correlation of two figures, from each bucket's influence on them: [..., bucket].
+
+    It is 0 where that does not tell.
 
     A grouping with fewer buckets has merged those whose numbers are equal modulo its count.
     """
@@ -42,7 +44,10 @@ def correlation(first: Array, second: Array) -> Array:
 
 
 def of_difference(own: Arms, other: Arms, related: Array) -> Bounds:
-    """Of own - other. Each arm is √(a² + b² - 2 r a b), from one's arm a and the other's opposite arm b."""
+    """The interval of own - other.
+
+    Each arm is √(a² + b² - 2 r a b), from one's arm a and the other's opposite arm b.
+    """
 
     def arm(a: Array, b: Array) -> Array:
         return np.asarray(np.sqrt(np.maximum(a * a + b * b - 2 * related * a * b, 0)))
@@ -52,7 +57,7 @@ def of_difference(own: Arms, other: Arms, related: Array) -> Bounds:
 
 
 def of_relative_difference(own: Arms, other: Arms, related: Array) -> Bounds:
-    """Of (own - other) / |other|. An end is NaN where the other figure may be 0."""
+    """The interval of (own - other) / |other|. An end is NaN where the other figure may be 0."""
     sign = np.sign(other.value)
     size, related = other.times(sign), related * sign
     low = -_highest_ratio(own.times(-1), size, -related)

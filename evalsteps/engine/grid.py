@@ -82,7 +82,7 @@ def make_grid(values: Array, channel: Ints, count: int, may_move: bool) -> Grid:
 
 
 def grid_of(edges: Array) -> Grid:
-    """With exactly these edges."""
+    """A grid with exactly these edges."""
     return grid_with_table(edges, np.empty(0), entries=_ENTRIES_PER_LEVEL * len(edges))
 
 

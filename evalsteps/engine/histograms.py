@@ -34,7 +34,7 @@ _FINE_CELLS = 1 << 22  # what one side's fine levels may take in all
 
 @dataclass(frozen=True)
 class ClassWeights(Fit[Sequence[Array]]):
-    """For each grouping: [class, slice]."""
+    """The weight of each class, for each grouping: [class, slice]."""
 
     def run(self, passes: "Passes") -> Sequence[Array]:
         return [total(views.of(SHARED)[CLASS_WEIGHT]) for views in passes.fold("Counting", {SHARED: [CLASS_WEIGHT]})]
@@ -50,7 +50,10 @@ class HistogramKey:
 
 @dataclass(frozen=True, kw_only=True)
 class HistogramPlan:
-    """For one side's values of one kind. The plain histogram and the one with balanced classes share their levels."""
+    """How to bin one side's values of one kind.
+
+    The plain histogram and the one with balanced classes share their levels.
+    """
 
     place: int
     side: Side
@@ -192,7 +195,7 @@ class HistogramPlanner:
         )
 
     def _level_counts(self, grouping: int, histograms: int) -> tuple[int, int]:
-        """Of fine and of coarse levels: fewer where there are many slices, groupings or histograms."""
+        """The numbers of fine and of coarse levels: fewer where there are many slices, groupings or histograms."""
         slices = self._sizes[grouping]
         fine = max(64, _FINE_CELLS // (2 * histograms * slices * max(1, len(self._sizes) // 3)))
         if grouping > 0:

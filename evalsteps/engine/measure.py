@@ -10,17 +10,16 @@ import numpy as np
 from evalsteps.engine.estimate import Estimator
 from evalsteps.engine.passes import Passes
 from evalsteps.engine.sides import SHARED, MovingCutoff, Side
-from evalsteps.engine.study import MODEL, Analysis, Study
+from evalsteps.engine.study import Analysis, Study
 from evalsteps.engine.tables import baseline_rows, metric_rows, once_each
 from evalsteps.engine.views import Views
 from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import total_column
 from evalsteps.metrics.base import HistogramOf
 from evalsteps.metrics.rows import CLASS_WEIGHT, EVIDENCE, LABELLED, ROWS, SAMPLE_WEIGHT, WEIGHT, Sum, as_count
-from evalsteps.result.rows import BaselineRow, MetricRow
+from evalsteps.result.rows import MODEL, BaselineRow, MetricRow
 from evalsteps.support.arrays import Array
-from evalsteps.support.workers import Workers
-from evalsteps.table import Population, Table
+from evalsteps.table import Population, Selection
 from evalsteps.table.slices import Cut, slice_identity
 
 
@@ -35,7 +34,7 @@ class Measurement:
 
     @cached_property
     def estimators(self) -> list[Estimator]:
-        """For each grouping."""
+        """An estimator for each grouping."""
         return [Estimator(views, self.passes.exact, partial(self._in_reference, views)) for views in self._views]
 
     @property
@@ -88,17 +87,17 @@ class Measurements:
 
     @property
     def reported(self) -> list[Measurement]:
-        """Those whose figures are this run's, the judged rows first."""
+        """The measurements whose figures are this run's, the judged rows first."""
         return [each for each in self.in_use if each.study.population.source != "reference"]
 
     @property
     def in_use(self) -> list[Measurement]:
-        """Those that are reported, and those of the reference that gates rest on."""
+        """The measurements that are reported, and those of the reference that gates rest on."""
         return [each for rows, each in self.by_population.items() if not (rows.only_explains or rows.is_second_look)]
 
 
 def measure(
-    studies: Sequence[Study], analyses: Sequence[Analysis], tables: Mapping[Population, Table], workers: Workers
+    studies: Sequence[Study], analyses: Sequence[Analysis], selections: Mapping[Population, Selection]
 ) -> Measurements:
     """The first study is of the judged rows, which are also those that the analyses take their tallies from."""
     assert len({study.population for study in studies}) == len(studies), "each study needs a population of its own"
@@ -106,7 +105,7 @@ def measure(
     passes: dict[Population, Passes] = {}
     measured: dict[Population, Measurement] = {}
     for study in studies:
-        passes[study.population] = Passes(study, tables[study.population], workers, others=passes)
+        passes[study.population] = Passes(study, selections[study.population], others=passes)
     for population, own in passes.items():
         views = _main_fold(own, analyses if own.study is studies[0] else ())
         measured[population] = Measurement(own, views, others=measured)
@@ -114,7 +113,7 @@ def measure(
 
 
 def _main_fold(passes: Passes, analyses: Sequence[Analysis]) -> list[Views]:
-    study, classes = passes.study, len(passes.table.reader.classes.names)
+    study, classes = passes.study, len(passes.selection.reader.classes.names)
     sums: dict[Side, list[Sum]] = {SHARED: [ROWS, LABELLED, EVIDENCE, WEIGHT, SAMPLE_WEIGHT]}
     if classes:
         sums[SHARED].append(CLASS_WEIGHT)

@@ -18,8 +18,8 @@ from evalsteps.engine.summary import merge
 from evalsteps.engine.views import Folded, Views
 from evalsteps.metrics.base import HistogramOf
 from evalsteps.support.arrays import Array
-from evalsteps.support.workers import Threads, Workers
-from evalsteps.table import Population, Table, sample
+from evalsteps.support.workers import Threads
+from evalsteps.table import Population, Selection, sample
 from evalsteps.table.columns import Columns, LazyBatch
 
 Output = TypeVar("Output")
@@ -27,12 +27,11 @@ HistogramsBySide = Mapping[Side, Sequence[HistogramOf]]
 
 
 class Passes:
-    def __init__(self, study: Study, table: Table, workers: Workers, others: Mapping[Population, "Passes"]) -> None:
+    def __init__(self, study: Study, selection: Selection, others: Mapping[Population, "Passes"]) -> None:
         self.study = study
-        self.table = table
-        self.workers = workers
-        self.reader = BatchReader(table.reader, study.outputs, study.pricing, study.stand_in is not None)
-        self.exact = study.exact or table.rows <= sample.SAMPLE_ROWS
+        self.selection = selection
+        self.reader = BatchReader(selection.reader, study.outputs, study.pricing, study.stand_in is not None)
+        self.exact = study.exact or selection.rows <= sample.SAMPLE_ROWS
         self._others = others
         self._values: dict[Fit[Any], Any] = {}
 
@@ -42,14 +41,14 @@ class Passes:
     @cached_property
     def sample(self) -> Batch:
         """All rows if they are few. It holds as much of a rare class as of a common one."""
-        assert self.table.sample is not None
-        return self.reader.batch_of(self.table.sample.frame, self.table.sample.tags)
+        assert self.selection.sample is not None
+        return self.reader.batch_of(self.selection.sample.frame, self.selection.sample.tags)
 
     @property
     def sample_stands_for(self) -> Array:
         """How many rows each one in the sample represents."""
-        assert self.table.sample is not None
-        return self.table.sample.stands_for
+        assert self.selection.sample is not None
+        return self.selection.sample.stands_for
 
     def value_of(self, fit: Fit[Value]) -> Value:
         """Runs the fit, unless an equal one has been run."""
@@ -63,12 +62,12 @@ class Passes:
         return Fitted({fit: self.value_of(fit) for fit in fits})
 
     def map(self, work: Callable[[Batch], Output], doing: str) -> Iterator[Output]:
-        """For what is no sum. `doing` names the work in the progress bar."""
-        return self.workers.map(partial(_on_batch, self.reader, work), self.table.lazy_batches, doing)
+        """One pass for work that is not a sum. `doing` names the work in the progress bar."""
+        return self.selection.map(partial(_on_batch, self.reader, work), doing)
 
     def map_lazily(self, work: Callable[[Columns, LazyBatch], Output], doing: str) -> Iterator[Output]:
-        """For work that reads only a few roles."""
-        return self.workers.map(partial(work, self.table.reader.columns), self.table.lazy_batches, doing)
+        """One pass for work that reads only a few roles."""
+        return self.selection.map(partial(work, self.selection.reader.columns), doing)
 
     def fold(
         self,
@@ -96,7 +95,7 @@ class Passes:
         plan = Plan(
             study=self.study,
             reader=self.reader,
-            groupings=self.table.groupings,
+            groupings=self.selection.groupings,
             layers=self._layers,
             fitted=fitted,
             reweighting=reweighting,
@@ -106,21 +105,21 @@ class Passes:
             analyses=analyses,
             stand_in=stand_in,
         )
-        merged = merge(self.workers.map(partial(summarize, plan), self.table.lazy_batches, doing))
+        merged = merge(self.selection.map(partial(summarize, plan), doing))
         folded = Folded(plan, stand_in.completed(plan, merged) if stand_in else merged, self.value_of)
         return [Views(folded, index) for index in range(len(plan.groupings))]
 
     @cached_property
     def _layers(self) -> tuple[Layer, ...]:
-        sizes = [grouping.size for grouping in self.table.groupings]
-        classes = len(self.table.reader.classes.names)
+        sizes = [grouping.size for grouping in self.selection.groupings]
+        classes = len(self.selection.reader.classes.names)
         return layers_of(sizes, classes, may_cross=not self.study.baselines.differ_by_slice)
 
     def _histogram_plans(self, histograms: HistogramsBySide, fitted: Fitted) -> list[HistogramPlan]:
         if not any(histograms.values()):
             return []
         buckets = {grouping: layer.buckets for layer in self._layers for grouping in layer.groupings}
-        groupings = self.table.groupings
+        groupings = self.selection.groupings
         planner = HistogramPlanner(self.sample, groupings, [buckets[at] for at in range(len(groupings))], self.exact)
         sampled = BatchSides(self.sample, fitted, reweighting=None)
         tasks: list[Callable[[], HistogramPlan]] = []

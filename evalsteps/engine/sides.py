@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Side(ABC):
-    """Declare one as a frozen dataclass."""
+    """One way of looking at the rows. Declare one as a frozen dataclass."""
 
     @abstractmethod
     def rows(self, sides: "BatchSides") -> Rows:
@@ -55,7 +55,7 @@ class SlicewiseSide(Side):
 
 @dataclass(frozen=True)
 class SharedSide(Side):
-    """For the sums that no model has a say in."""
+    """The side for sums that depend on no model."""
 
     def rows(self, sides: "BatchSides") -> Rows:
         return sides.batch.rows

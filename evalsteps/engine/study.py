@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from evalsteps.engine.plan import Plan
     from evalsteps.engine.views import Views
 
-MODEL, CHAMPION = "model", "champion"
 SumsBySide = Mapping[Side, Sequence[Sum]]
 
 
@@ -47,7 +46,7 @@ class Baselines:
         return ()
 
     def costs(self, views: "Views") -> dict[str, Array]:
-        """By name: [slice, replicate]."""
+        """Each baseline's cost, by name: [slice, replicate]."""
         return {}
 
     def affordable_shares(self, views: "Views") -> dict[str, Array]:
@@ -71,7 +70,7 @@ class StandIn(Protocol):
     def fits(self) -> Sequence[Fit[Any]]: ...
 
     def tallies(self, plan: "Plan", sides: BatchSides, slice_codes: Sequence[Ints]) -> Iterable[tuple[Hashable, Tally]]:
-        """Of one batch. `slice_codes` has each row's slice, for every grouping."""
+        """The tallies of one batch. `slice_codes` has each row's slice, for every grouping."""
 
     def completed(self, plan: "Plan", merged: Merged) -> Merged:
         """From the merged tallies to those that labelled rows would have given."""
@@ -82,8 +81,9 @@ class Study:
     """What to measure on one population."""
 
     population: Population
-    sides: Mapping[str, Side]  # by the name that their figures are reported under: MODEL, and perhaps CHAMPION
+    sides: Mapping[str, Side]  # by the name that their figures are reported under; MODEL is among them
     metrics: Mapping[str, Sequence[Metric]]  # by the same names
+    differences: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # by a name, one side minus another
     outputs: Mapping[str, Model] = field(default_factory=dict)  # the models whose columns are read
     pricing: Priced | None = None
     baselines: Baselines = field(default_factory=Baselines)
@@ -123,12 +123,11 @@ class Analysis:
         """What stands for it where the judged rows' study has no figures of labels. None leaves it out."""
         return self
 
-    def populations(self) -> Sequence[Population]:
-        """Other rows than the judged ones that it needs."""
-        return ()
-
     def studies(self) -> Sequence[Study]:
-        """One for each of its populations. Their metrics are reported and can be gated, unless of the reference."""
+        """Its studies of other rows than the judged ones.
+
+        Their metrics can be gated, unless they are of the reference.
+        """
         return ()
 
     def fits(self, study: Study) -> Sequence[Fit[Any]]:

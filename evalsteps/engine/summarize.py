@@ -43,7 +43,7 @@ def layer_cells(plan: Plan, slice_codes: Sequence[Ints], buckets: Ints) -> list[
 
 
 def _tallies(plan: Plan, batch: Batch) -> Iterator[tuple[Hashable, Tally]]:
-    """One at a time, so that each is added up before the next one's terms take room."""
+    """Yields the batch's tallies one at a time, so that each is added up before the next one's terms take room."""
     sides = BatchSides(batch, plan.fitted, plan.reweighting)
     slice_codes = [grouping.codes(batch.frame, len(batch)) for grouping in plan.groupings]
     if plan.stand_in:

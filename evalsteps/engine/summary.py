@@ -50,7 +50,10 @@ class Sparse:
         return sums
 
     def summed(self) -> Dense:
-        """As a sparse matrix of one row, whose repeated entries add up. Unlike numpy, scipy lets other threads run."""
+        """Sums the terms as a sparse matrix of one row, whose repeated entries add up.
+
+        Unlike numpy, scipy lets other threads run.
+        """
         cells = self.cells.astype(np.int32, copy=False)
         # scipy does not check this. Without its sign, a negative cell is a large one.
         assert cells.view(np.uint32).max(initial=0) < self.size

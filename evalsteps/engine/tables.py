@@ -6,12 +6,11 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from evalsteps.engine.estimate import FEWEST_SUPPORTING_ROWS, Estimate, Estimator
-from evalsteps.engine.study import CHAMPION, MODEL
 from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import overall, total
 from evalsteps.metrics.built_in import money, trial
 from evalsteps.metrics.rows import WEIGHT
-from evalsteps.result.rows import BaselineRow, MetricRow, Slice
+from evalsteps.result.rows import MODEL, NAIVE, BaselineRow, MetricRow, Slice
 from evalsteps.support.arrays import Array
 
 
@@ -44,19 +43,18 @@ def why_undefined(metric: Metric, rows: float, estimator: Estimator, place: int)
 
 
 def metric_rows(estimator: Estimator) -> Iterator[MetricRow]:
-    declared = estimator.study.metrics
-    of_model = {metric.name: metric for metric in declared[MODEL]}
-    of_champion = {metric.name: metric for metric in declared.get(CHAMPION, ())}
-    for name, metric in (of_model | of_champion).items():
-        if name in of_model:
-            yield from _rows_of(estimator, metric, MODEL, estimator.of(metric, MODEL))
-        if name in of_champion:
-            yield from _rows_of(estimator, metric, CHAMPION, estimator.of(metric, CHAMPION))
-        if name in of_model and name in of_champion:
-            yield from _rows_of(estimator, metric, "difference", estimator.minus_champion(metric))
-        if name in of_model and metric.has_naive:
-            yield from _rows_of(estimator, metric, "naive", estimator.naive(metric))
-        if name in of_model and metric.of_baseline:
+    study = estimator.study
+    measured = {model: {metric.name: metric for metric in metrics} for model, metrics in study.metrics.items()}
+    for name, metric in {name: each for metrics in measured.values() for name, each in metrics.items()}.items():
+        models = [model for model, metrics in measured.items() if name in metrics]
+        for model in models:
+            yield from _rows_of(estimator, metric, model, estimator.of(metric, model))
+        for shown, pair in study.differences.items():
+            if set(pair).issubset(models):
+                yield from _rows_of(estimator, metric, shown, estimator.minus(metric, *pair))
+        if MODEL in models and metric.has_naive:
+            yield from _rows_of(estimator, metric, NAIVE, estimator.naive(metric))
+        if MODEL in models and metric.of_baseline:
             for baseline in estimator.models[MODEL].trial.baselines:
                 own = metric.of_baseline(baseline)
                 yield from _rows_of(estimator, own, trial.shown_as(baseline), estimator.of(own))
@@ -74,7 +72,7 @@ def _rows_of(estimator: Estimator, metric: Metric, model: str, estimate: Estimat
     for place, values in enumerate(estimator.slices):
         is_thin = support and figures.value[place] is not None and support[place] < FEWEST_SUPPORTING_ROWS
         value, reason = figures.value[place], None
-        if value is None and model == "naive" and rows[place]:
+        if value is None and model == NAIVE and rows[place]:
             reason = "no naive way of deciding has a value here"
         elif value is None:
             reason = why_undefined(metric, rows[place], estimator, place)

@@ -64,7 +64,7 @@ class Views:
         return value
 
     def of(self, side: Side) -> View:
-        """It knows of no baselines and no reference: the Estimator adds those."""
+        """A side's view, without baselines or a reference: the Estimator adds those."""
         if side not in self._views:
             histogram = partial(self.folded.histogram, self, side)
             self._views[side] = View(partial(self._sums, side), histogram, self.plan.reader.roles.classes.names)
@@ -81,7 +81,7 @@ class Views:
         return np.asarray(np.moveaxis(sums, -1, 0) if wanted.split else sums[..., 0])
 
     def over_all_slices(self, side: Side, wanted: Sum) -> Array:
-        """Over all rows, but in this grouping's buckets, which may be fewer: [1, replicate]."""
+        """A sum over all rows, but in this grouping's buckets, which may be fewer: [1, replicate]."""
         sums = Views(self.folded, 0).by_bucket(side, wanted)
         buckets = self.plan.layer_of(self.index).buckets
         return with_replicates(sums.reshape(-1, buckets).sum(axis=0, keepdims=True))

@@ -222,7 +222,7 @@ class _Compiler:
         return tested.is_in(values)
 
     def _spelled_alike(self, node: ast.expr, values: list[Any]) -> tuple[pl.Expr, list[Any]]:
-        """So that '1' finds 1.0, and 'True' finds true, whichever way the source has it."""
+        """Spells both sides of a comparison alike, so that '1' finds 1.0 and 'True' finds true."""
         if isinstance(values[0], bool):
             return self._step(node, "flag"), values
         spellings = [canonical(str(value)) for value in values]
@@ -261,7 +261,10 @@ class _Compiler:
         return pl.coalesce(pl.when(first == second).then(by_digits), compared)
 
     def _may_be_large(self, node: ast.expr) -> bool:
-        """True of a column and of a large number. Arithmetic is in floats, so its results have no more digits."""
+        """Whether the node is a column or a large number.
+
+        Arithmetic is in floats, so its results have no more digits.
+        """
         value = exact_literal_of(node)
         if value is None:
             return column_of(node) is not None and self._kind(node) is None

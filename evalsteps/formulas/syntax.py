@@ -39,7 +39,7 @@ def parse(formula: str) -> ast.expr:
 
 
 def tree_of(formula: str) -> ast.expr:
-    """As Python reads it, which allows more than a formula may hold."""
+    """The formula's tree as Python reads it, which allows more than a formula may hold."""
     if len(formula) > MAX_LENGTH:
         raise FormulaError(f"the formula has {len(formula):,} characters, and the limit is {MAX_LENGTH:,}")
     try:

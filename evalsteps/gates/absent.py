@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from evalsteps.config.roles import PERIOD
 from evalsteps.engine.measure import Measurement
-from evalsteps.engine.study import MODEL
 from evalsteps.result.doubts import RowSource
-from evalsteps.result.rows import MetricRow, Slice
+from evalsteps.result.rows import MODEL, MetricRow, Slice
 from evalsteps.table.slices import Cut, slice_identity
 
 

@@ -7,7 +7,6 @@ from typing import Protocol
 from evalsteps.config import Gate
 from evalsteps.engine.estimate import Estimate
 from evalsteps.engine.measure import Measurement
-from evalsteps.engine.study import CHAMPION, MODEL
 from evalsteps.gates import gaps
 from evalsteps.gates.absent import Expected
 from evalsteps.gates.doubts import with_doubts
@@ -21,19 +20,20 @@ from evalsteps.metrics.rows import ROWS
 from evalsteps.result import BaseResult, Note
 from evalsteps.result.doubts import Doubt
 from evalsteps.result.encoding import number
+from evalsteps.result.rows import CHAMPION, MODEL
 from evalsteps.support.words import listing, slice_name
 from evalsteps.table.no_labels import NoLabels
 from evalsteps.table.slices import cut_of
 
 
 class EarlierRuns(Protocol):
-    """Those that a gate may be held against, latest first."""
+    """The earlier runs that a gate may be held against, latest first."""
 
     def __iter__(self) -> Iterator[BaseResult]: ...
 
     @property
     def lost(self) -> str | None:
-        """After a search that found nothing: why this is no first run all the same, if it is not."""
+        """Why this is not a first run although the search found nothing, or None."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +81,7 @@ def _with_enough_in_reference(question: Question, evidence: Sequence[Evidence]) 
 
 def against_champion(question: Question, context: Context) -> Comparison:
     estimator, metric = question.estimator, question.metric
-    difference = estimator.minus_champion(metric, question.gate.relative)
+    difference = estimator.minus(metric, MODEL, CHAMPION, question.gate.relative)
     paired = _paired(question, difference, estimator.of(metric, CHAMPION), "the champion")
     support, evidence = estimator.support(metric, CHAMPION), []
     for place, found in zip(question.places, paired.evidence, strict=True):

@@ -42,7 +42,7 @@ def follow(shortfalls: Sequence[float], bound: float) -> Course:
 
 
 def chance_of_alarm(bound: float, drift: float = 0.0) -> float:
-    """Within PERIODS, for normal shortfalls with the mean `drift`: from a Markov chain (Brook and Evans, 1972)."""
+    """The chance of an alarm in PERIODS normal shortfalls of mean `drift`: a Markov chain (Brook and Evans, 1972)."""
     step = bound / (_STATES - 0.5)
     heights = step * np.arange(_STATES)
     at_or_below = special.ndtr(heights[None] + step / 2 - heights[:, None] + ALLOWANCE - drift)  # [from, to]

@@ -47,7 +47,7 @@ def _dwarfs_its_end(found: Evidence) -> bool:
 
 
 def bounds_of_gaps(question: Question, own: Evidence, others: Sequence[Evidence], related: Array) -> Bounds:
-    """Of the gap to each of the others."""
+    """The bounds of the gap to each of the others."""
     arms = Arms(*np.transpose([arms_of(other) for other in others]))
     if question.metric.shape != "proportion":
         # Where one huge value drives both figures, they fall together: the long arm of one must not meet the other's.

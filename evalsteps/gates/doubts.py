@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from evalsteps.config import Gate
 from evalsteps.engine.measure import Measurement
-from evalsteps.engine.study import CHAMPION, MODEL, Study
+from evalsteps.engine.study import Study
 from evalsteps.gates.evidence import Evidence, Question
 from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import total
@@ -14,7 +14,7 @@ from evalsteps.metrics.rows import LABELLED, ROWS
 from evalsteps.policies.pricing import pricing_of
 from evalsteps.result import doubts
 from evalsteps.result.doubts import Doubt, Ground, RowSource
-from evalsteps.result.rows import MetricRow, Slice, Verdict
+from evalsteps.result.rows import MODEL, NAIVE, MetricRow, Slice, Verdict
 from evalsteps.support.words import slice_name
 from evalsteps.table.slices import cut_of
 
@@ -45,8 +45,12 @@ def _starved(question: Question) -> set[int]:
     """The slices that would have twice the labelled rows that they need, were they labelled like all rows."""
     if not question.metric.needs_labels or question.metric.is_of_trial or question.gate.judge == "sequential":
         return set()
-    view, table, needed = question.estimator.models[MODEL], question.measurement.passes.table, question.needed_rows
-    expected = total(view[ROWS]) * (1 - table.unlabelled / table.rows)
+    view, selection, needed = (
+        question.estimator.models[MODEL],
+        question.measurement.passes.selection,
+        question.needed_rows,
+    )
+    expected = total(view[ROWS]) * (1 - selection.unlabelled / selection.rows)
     is_starved = (total(view[LABELLED]) < needed) & (expected >= 2 * needed)
     return {at for at, place in enumerate(question.places) if is_starved[place]}
 
@@ -103,22 +107,25 @@ def _touching(raised: Iterable[Doubt], grounds: Grounds, slices: Iterable[Slice 
 def _of_row(metric: Metric, study: Study, model: str) -> Grounds:
     if model in study.sides:
         return _of_figure(metric, study, model)
-    if model in ("difference", "naive"):
-        return _of_comparison(metric, study, CHAMPION if model == "difference" else "naive", None)
+    if model in study.differences:
+        return _of_comparison(metric, study, study.differences[model][1], None)
+    if model == NAIVE:
+        return _of_comparison(metric, study, NAIVE, None)
     return _of_comparison(metric, study, None, model)  # what a trial measured of a baseline
 
 
 def _of_comparison(metric: Metric, study: Study, versus: object, baseline: str | None) -> Grounds:
     found: set[Ground] = set()
-    if versus == "naive" and metric.depends_on_decisions:
+    other = next((name for name in study.sides if name == versus), None)  # the model that it is held against
+    if versus == NAIVE and metric.depends_on_decisions:
         found |= {doubts.BASELINES, doubts.RIVALS} if metric.is_of_trial else {doubts.BASELINES}
     if metric.is_of_trial and baseline:
         found |= {doubts.baseline(baseline), doubts.rival(shown_as(baseline))}
-    if metric.is_of_trial and metric.against_baseline and versus == CHAMPION:
-        found.add(doubts.rival(CHAMPION))
-    of_champion = _of_figure(metric, study, CHAMPION, baseline) if versus == CHAMPION else set()
+    if metric.is_of_trial and metric.against_baseline and other:
+        found.add(doubts.rival(other))
+    of_other = _of_figure(metric, study, other, baseline) if other else set()
     own = _of_figure(metric, study, MODEL, baseline)
-    return own | of_champion | {(study.population.source, ground) for ground in found}
+    return own | of_other | {(study.population.source, ground) for ground in found}
 
 
 def _of_figure(metric: Metric, study: Study, model: str, baseline: str | None = None) -> Grounds:

@@ -11,14 +11,13 @@ import numpy as np
 from evalsteps.config import Gate
 from evalsteps.engine.estimate import FEWEST_SUPPORTING_ROWS, Estimate, Estimator
 from evalsteps.engine.measure import Measurement
-from evalsteps.engine.study import MODEL
 from evalsteps.engine.tables import why_undefined
 from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import total
 from evalsteps.result import Note
 from evalsteps.result.doubts import Doubt
 from evalsteps.result.encoding import number
-from evalsteps.result.rows import Slice
+from evalsteps.result.rows import MODEL, Slice
 from evalsteps.support.arrays import Array
 from evalsteps.table.slices import slice_identity
 
@@ -122,7 +121,10 @@ class Question:
 
     @property
     def confidence(self) -> float:
-        """With Bonferroni's correction: twenty healthy slices would otherwise alarm in four runs of ten."""
+        """The gate's confidence, with Bonferroni's correction.
+
+        Twenty healthy slices would otherwise alarm in four runs of ten.
+        """
         comparisons = slices = int(self.slices_with_enough_rows)
         if self.gate.versus == "best":  # any of them could have come out best
             comparisons = slices * (slices - 1) // 2
@@ -131,7 +133,7 @@ class Question:
         return 1 - (1 - self.gate.confidence) / comparisons
 
     def evidence(self, judged: Estimate | None = None, confidence: float | None = None) -> list[Evidence]:
-        """Of the model's own figure, or of an estimate that is judged in its stead."""
+        """The evidence in each slice: of the model's own figure, or of an estimate that is judged in its stead."""
         own = self.estimator.of(self.metric)
         judged = judged or own
         low, high = judged.bounds(confidence or self.confidence)

@@ -114,7 +114,7 @@ def _correlations(question: Question, group: _Group, others: Sequence[_Group]) -
 
 
 def _why_unfit(question: Question, group: _Group) -> str | None:
-    """Why others cannot be held against it, if they cannot."""
+    """Why other slices cannot be held against this group, or None."""
     found = group.found
     if found.rows < question.needed_rows:
         return f"has {counted(found.rows, question.row_noun)} and needs {question.needed_rows:,} (min_rows)"

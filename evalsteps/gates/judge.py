@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from evalsteps.campaigns.trials.controls import trial_of
 from evalsteps.config import Gate
 from evalsteps.engine.measure import Measurement
-from evalsteps.engine.study import MODEL
 from evalsteps.gates import messages
 from evalsteps.gates.comparators import Context, compare
 from evalsteps.gates.doubts import withheld
@@ -16,7 +15,7 @@ from evalsteps.metrics import Metric
 from evalsteps.metrics.estimated import CAVEAT
 from evalsteps.result import Note
 from evalsteps.result.encoding import number
-from evalsteps.result.rows import GateStatus, Verdict
+from evalsteps.result.rows import MODEL, GateStatus, Verdict
 from evalsteps.support.spellings import MISSING_WORDS
 from evalsteps.support.words import counted, suggestion
 from evalsteps.table.no_labels import NoLabels
@@ -61,7 +60,10 @@ def judge_gate(gate: Gate, measured: Sequence[Measurement], context: Context) ->
 
 
 def _reads_labels(gate: Gate, metric: Metric, no_labels: NoLabels) -> bool:
-    """Also as a column to slice by or to watch. A figure that counts labels shows a feed that is down by itself."""
+    """Whether the gate reads labels, also as a column to slice by or to watch.
+
+    A figure that counts labels shows a feed that is down by itself.
+    """
     if metric.needs_labels or no_labels.columns & {*gate.by, *gate.where, metric.of_column}:
         return True
     return metric.reads_labels and no_labels.due is not None
@@ -75,7 +77,7 @@ def _without_labels(gate: Gate, metric: Metric, no_labels: NoLabels) -> Verdict:
 
 
 def _question(gate: Gate, described: Metric, measured: Sequence[Measurement], context: Context) -> Question:
-    """With the metric as it was measured, and the estimator that has the gate's slices."""
+    """The gate's question, with the metric as it was measured, and the estimator that has the gate's slices."""
     names = context.names
     found = [
         (metric, measurement)
@@ -173,7 +175,7 @@ def _lack_of_gaps(gate: Gate, comparison: Comparison, verdicts: Sequence[Verdict
 
 
 def undefined_verdict(gate: Gate, metric: Metric, why: str) -> Verdict:
-    """Of the gate as a whole."""
+    """An `undefined` verdict on the gate as a whole."""
     no_evidence = Evidence(slice=dict(cut_of(gate).where), rows=0)
     return _verdict(gate, metric, no_evidence, "undefined", f"{gate.title} {why}", gate.confidence)
 

@@ -70,7 +70,7 @@ class _Wording:
 
     @property
     def limit(self) -> float:
-        """The nearer one."""
+        """The limit that is nearer to the value."""
         least, most = self.gate.limits(self.metric.direction)
         return least if self.is_nearer_the_minimum else most
 
@@ -165,7 +165,7 @@ class _Wording:
         return f"{'worse' if gain < 0 else 'better'} by {figure(abs(gain), self.unit, self.currency)}"
 
     def _rows_that_could_tell(self, low: float, high: float) -> str:
-        """An interval narrows with the root of the rows."""
+        """Says how many rows would settle the verdict. An interval narrows with the root of the rows."""
         gap = abs(self.value - self.limit)
         arm = self.value - low if self.value > self.limit else high - self.value
         if gap <= self.found.rounding or arm > 1e4 * gap:

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 from evalsteps.metrics import Catalog, Metric
 from evalsteps.support.spellings import LabelRule
-
-_ALWAYS = "always_"  # and a class: the baselines of a multiclass task
+from evalsteps.tasks import ALWAYS
 
 
 @dataclass(frozen=True)
@@ -19,8 +18,8 @@ class Names:
         return self._identity(name) == self._identity(metric.name)
 
     def is_baseline(self, name: str, other: str) -> bool:
-        if self.catalog.task == "multiclass" and name.startswith(_ALWAYS) and other.startswith(_ALWAYS):
-            return self.rule.key(name.removeprefix(_ALWAYS)) == self.rule.key(other.removeprefix(_ALWAYS))
+        if self.catalog.task.has_named_classes and name.startswith(ALWAYS) and other.startswith(ALWAYS):
+            return self.rule.key(name.removeprefix(ALWAYS)) == self.rule.key(other.removeprefix(ALWAYS))
         return name == other
 
     def _identity(self, name: str) -> Hashable:

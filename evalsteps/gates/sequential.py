@@ -42,7 +42,7 @@ class _Period:
         return 0.0 if step.low is None or step.high is None else (step.high - step.low) / 2
 
     def shortfall(self, limit: float, side: int) -> float:
-        """Negative where it is on the right side of the limit."""
+        """How many standard errors the figure is beyond the limit; negative on the right side of the limit."""
         value = self.ladder[0].value
         assert value is not None
         ends = [step.high if limit > value else step.low for step in self.ladder]
@@ -77,7 +77,7 @@ def over_periods(question: Question, context: Context) -> Comparison:
 
 
 def _latest_periods(question: Question, context: Context) -> list[str]:
-    """Of all the data, since the gate's own slices may be the ones that have stopped.
+    """The latest periods of all the data, since the gate's own slices may be the ones that have stopped.
 
     The last may have only just begun, so the one before it counts too, unless a stray row has followed a long silence.
     """
@@ -99,7 +99,7 @@ def _evidence_at(z: float, question: Question, context: Context) -> Sequence[Evi
 
 
 def _added_up(question: Question, periods: Sequence[_Period], latest: Sequence[str], false_alarms: float) -> Evidence:
-    """One of the `latest` periods must be judged."""
+    """The evidence of all of a slice's periods. One of the `latest` periods must be judged."""
     large = [period for period in periods if period.found.rows >= question.needed_rows]
     judged = [period for period in large if period.has_intervals]
     last = (judged or large or periods)[-1].found
@@ -131,7 +131,7 @@ def _added_up(question: Question, periods: Sequence[_Period], latest: Sequence[s
 
 
 def _accumulate(question: Question, periods: Sequence[_Period], false_alarms: float) -> Accumulated:
-    """Against the limit that is breached, or else nearest to it."""
+    """The sum of the shortfalls against the limit that is breached, or else nearest to it."""
     found = []
     for side, limit in zip(
         (_BELOW_MINIMUM, _ABOVE_MAXIMUM), question.gate.limits(question.metric.direction), strict=True

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from evalsteps.engine.intervals import z_for
-from evalsteps.engine.study import MODEL
 from evalsteps.gates.evidence import Evidence, Question
 from evalsteps.metrics.axes import ALL_ROWS, total
 from evalsteps.metrics.rows import SAMPLE_WEIGHT, WEIGHT
 from evalsteps.policies.pricing import pricing_of
 from evalsteps.result.doubts import Doubt, doubt
+from evalsteps.result.rows import MODEL
 from evalsteps.support.arrays import ratio
 from evalsteps.support.words import figure, slice_name
 
@@ -85,7 +85,7 @@ def _why_partial(question: Question, at: int, found: Evidence) -> str | None:
     view, place = question.estimator.models[MODEL], question.places[at]
     share = float(ratio(total(view[WEIGHT])[place], total(view[SAMPLE_WEIGHT])[place]))
     assert found.value is not None
-    has_gaps = question.measurement.passes.table.unlabelled > 0 and 0 < share * _LIKE_SIZES < 1
+    has_gaps = question.measurement.passes.selection.unlabelled > 0 and 0 < share * _LIKE_SIZES < 1
     if not (has_gaps and _passes_only_as_it_is(question, found, found.value / share)):
         return None
     return (

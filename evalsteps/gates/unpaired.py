@@ -6,14 +6,13 @@ from itertools import islice
 from typing import NamedTuple
 
 from evalsteps.engine.intervals import z_for
-from evalsteps.engine.study import MODEL
 from evalsteps.gates.differences import minus
 from evalsteps.gates.evidence import AMPLE, Evidence, Question, Support
 from evalsteps.gates.names import Names
 from evalsteps.gates.sizes import doubts_on_budget
 from evalsteps.result import Note, leading
 from evalsteps.result.doubts import Doubt
-from evalsteps.result.rows import BaselineRow, MetricRow
+from evalsteps.result.rows import MODEL, BaselineRow, MetricRow
 from evalsteps.support.words import listing, slice_name
 from evalsteps.table.slices import SliceIdentity, cut_of, slice_identity
 
@@ -60,7 +59,10 @@ class Unpaired:
         return bool(self._others)
 
     def evidence(self, no_run: str) -> list[Evidence]:
-        """For this run's slices. `no_run` is what a message calls the other side where it has no figure."""
+        """The evidence for this run's slices.
+
+        `no_run` is what a message calls the other side where it has no figure.
+        """
         found = []
         for identity, own in zip(self._identities, self._own, strict=True):
             other = self._others.get(identity, _OtherFigure(no_run, None))
@@ -68,7 +70,10 @@ class Unpaired:
         return found
 
     def vanished(self) -> list[Evidence]:
-        """For the slices that the other side has and this run lacks. No rows are a count, but give no other figure."""
+        """The evidence for the slices that the other side has and this run lacks.
+
+        No rows are a count, but give no other figure.
+        """
         present, found = set(self._identities), []
         for identity, other in self._others.items():
             if identity in present or not other.is_of_latest or other.row is None:

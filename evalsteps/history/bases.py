@@ -12,7 +12,7 @@ from evalsteps.support.errors import ConfigError, EvalstepsError
 
 
 def bases_among(paths: Sequence[Path]) -> list[Path]:
-    """Those that another of them extends, and that are no audits themselves."""
+    """The configs that another of them extends, and that are no audits themselves."""
     salvaged = {path: salvage(path) for path in paths}
     bases = {os.path.realpath(path): set(map(os.path.realpath, found.bases)) for path, found in salvaged.items()}
 
@@ -24,7 +24,7 @@ def bases_among(paths: Sequence[Path]) -> list[Path]:
 
 
 def _is_audit(path: Path, found: Salvaged) -> bool:
-    """It is a whole config with a name, or it has run."""
+    """Whether the file is a whole config with a name, or has run."""
     if found.is_named and _is_whole(path):
         return True
     try:

@@ -59,7 +59,7 @@ class PreviousRuns:
 
     @property
     def lost(self) -> str | None:
-        """After a search that found nothing: why this is no first run all the same, if it is not."""
+        """Why this is not a first run although the search found nothing, or None."""
         if self._history.unreadable:
             return "the earlier runs that may have it cannot be read. Restore them, or remove them to start afresh"
         if self._some_failed:

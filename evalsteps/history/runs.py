@@ -91,7 +91,7 @@ class History:
         return folder
 
     def folders(self, up_to: str = _END_OF_TIME) -> list[str]:
-        """Newest first."""
+        """The runs' folders, newest first."""
         try:
             folders = self.store.runs()
         except OSError as error:
@@ -118,7 +118,10 @@ class History:
         return lru_cache(_RESULTS_KEPT)(lambda folder: StoredResult(self.store.read(f"{folder}/{RESULT}")))
 
     def result_in(self, folder: str, has_metric: Callable[[str], bool] = _any_metric) -> BaseResult | None:
-        """With the rows of those metrics, at least. None if it cannot be read, which `unreadable` then says."""
+        """A run's result, with at least the rows of those metrics.
+
+        None if it cannot be read, which `unreadable` then says.
+        """
         return self._unless_unreadable(folder, lambda: self._opened(folder).with_metrics(has_metric))
 
     def _unless_unreadable(self, folder: str, read: Callable[[], Read]) -> Read | None:

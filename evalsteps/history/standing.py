@@ -26,7 +26,7 @@ _ASIDES = {"back_dated": "back-dated", "other_data": "on other data"}
 
 
 def standings(paths: Sequence[Path], now: datetime.datetime, trend_runs: int) -> tuple[list[Standing], list[Path]]:
-    """Worst first; and the files that were left out, since they are only the bases of others."""
+    """Each audit's standing, worst first; and the files that were left out, since they are only the bases of others."""
     distinct = list({os.path.realpath(path): path for path in paths}.values())
     bases = bases_among(distinct)
     found, audits = [], []
@@ -101,7 +101,7 @@ def _standing(path: Path, config: Config, history: History, now: datetime.dateti
 
 
 def _aside(entry: Entry, config: Config) -> str | None:
-    """In what way it is no regular run, if it is none."""
+    """Why the run is irregular, or None."""
     if entry.aside:
         return _ASIDES.get(entry.aside, entry.aside)
     return "dated ahead" if entry.as_of > _day_of(entry.time + _EARLY, config) else None

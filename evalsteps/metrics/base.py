@@ -114,7 +114,10 @@ def rarest_class(view: View) -> Array:
 
 
 def outside_commonest_class(view: View) -> Array:
-    """Of two classes, the rarer. Among many, one that is very rare does not make this small."""
+    """The weight outside the commonest class: of two classes, the rarer.
+
+    Among many, one that is very rare does not make this small.
+    """
     weights = view[CLASS_WEIGHT]
     return np.asarray(weights.sum(axis=0) - weights.max(axis=0))
 
@@ -194,7 +197,7 @@ class Metric:
 
     @property
     def is_of_trial(self) -> bool:
-        """Then an outcome may stand for the label."""
+        """Whether a trial measures it. An outcome may then stand for the label."""
         return self.needs in OF_TRIAL
 
     @property
@@ -203,7 +206,7 @@ class Metric:
 
     @property
     def reads_labels(self) -> bool:
-        """Also true of a figure that only counts them, and so has a value where there is none."""
+        """Whether it reads labels, even if it only counts them and so has a value where there is none."""
         return self.needs_labels or self.needs == "labels"
 
     @property

@@ -28,6 +28,7 @@ from evalsteps.metrics.own import OwnMetric
 from evalsteps.metrics.rows import LABELLED, ROWS
 from evalsteps.support.arrays import ratio
 from evalsteps.support.words import suggestion
+from evalsteps.tasks import Task
 
 _FOR_EVERY_TASK = (
     Metric(
@@ -60,7 +61,7 @@ _FOR_EVERY_TASK = (
     freshness.AGE_DAYS,
 )
 FIXED = {
-    "binary": (
+    Task.BINARY: (
         *_FOR_EVERY_TASK,
         *money.COSTS,
         *campaign.REQUEST,
@@ -72,14 +73,14 @@ FIXED = {
         *probabilities.BINARY,
         *decisions.BINARY,
     ),
-    "multiclass": (
+    Task.MULTICLASS: (
         *_FOR_EVERY_TASK,
         *money.COSTS,
         *decisions.MULTICLASS,
         *discrimination.MULTICLASS,
         *probabilities.MULTICLASS,
     ),
-    "regression": (*_FOR_EVERY_TASK, *money.COSTS, *regression.REGRESSION),
+    Task.REGRESSION: (*_FOR_EVERY_TASK, *money.COSTS, *regression.REGRESSION),
 }
 
 
@@ -109,7 +110,7 @@ class NumberFamily:
     prefix: str
     parameter: Parameter
     example: str
-    tasks: tuple[str, ...]
+    tasks: tuple[Task, ...]
     declare: Callable[[str, float], Metric]  # given the metric's name and the number
 
     def find(self, name: str) -> Metric | None:
@@ -128,7 +129,7 @@ class ClassFamily:
 
     prefix: str
     declare: Callable[[str, str, int], Metric]  # given the metric's name, and the class's name and index
-    tasks: tuple[str, ...] = ("multiclass",)
+    tasks: tuple[Task, ...] = (Task.MULTICLASS,)
 
     @property
     def example(self) -> str:
@@ -151,7 +152,7 @@ class ColumnFamily:
 
     prefix: str
     declare: Callable[[str, str], Metric]  # given the metric's name and the column
-    tasks: tuple[str, ...] = tuple(FIXED)
+    tasks: tuple[Task, ...] = tuple(FIXED)
     placeholder: str = "COLUMN"
 
     @property
@@ -168,57 +169,57 @@ class ColumnFamily:
 Family = NumberFamily | ClassFamily | ColumnFamily
 
 FAMILIES: tuple[Family, ...] = (
-    NumberFamily(prefix="f", parameter=_BETA, example="f2", tasks=("binary",), declare=decisions.f_beta),
+    NumberFamily(prefix="f", parameter=_BETA, example="f2", tasks=(Task.BINARY,), declare=decisions.f_beta),
     NumberFamily(
         prefix="lift@",
         parameter=_TOP_SHARE,
         example="lift@0.1",
-        tasks=("binary",),
+        tasks=(Task.BINARY,),
         declare=discrimination.lift_at_top,
     ),
     NumberFamily(
         prefix="precision@",
         parameter=_TOP_SHARE,
         example="precision@0.1",
-        tasks=("binary",),
+        tasks=(Task.BINARY,),
         declare=discrimination.precision_at_top,
     ),
     NumberFamily(
         prefix="recall@",
         parameter=_TOP_SHARE,
         example="recall@0.1",
-        tasks=("binary",),
+        tasks=(Task.BINARY,),
         declare=discrimination.recall_at_top,
     ),
     NumberFamily(
         prefix="recall_at_fpr@",
         parameter=_RATE,
         example="recall_at_fpr@0.01",
-        tasks=("binary",),
+        tasks=(Task.BINARY,),
         declare=operating_points.recall_at_fpr,
     ),
     NumberFamily(
         prefix="pinball@",
         parameter=_QUANTILE,
         example="pinball@0.9",
-        tasks=("regression",),
+        tasks=(Task.REGRESSION,),
         declare=regression.pinball,
     ),
     NumberFamily(
         prefix="absolute_error@",
         parameter=_SHARE,
         example="absolute_error@0.9",
-        tasks=("regression",),
+        tasks=(Task.REGRESSION,),
         declare=regression.absolute_error,
     ),
     NumberFamily(
         prefix="within@",
         parameter=_TOLERANCE,
         example="within@5",
-        tasks=("regression",),
+        tasks=(Task.REGRESSION,),
         declare=regression.within,
     ),
-    ColumnFamily(prefix="effect", declare=trial.effect, tasks=("binary",), placeholder="ARM"),
+    ColumnFamily(prefix="effect", declare=trial.effect, tasks=(Task.BINARY,), placeholder="ARM"),
     ClassFamily(prefix="precision", declare=decisions.precision_of_class),
     ClassFamily(prefix="recall", declare=decisions.recall_of_class),
     ClassFamily(prefix="f1", declare=decisions.f1_of_class),
@@ -229,7 +230,7 @@ FAMILIES: tuple[Family, ...] = (
 )
 
 
-def _families_of(task: str) -> list[Family]:
+def _families_of(task: Task) -> list[Family]:
     return [family for family in FAMILIES if task in family.tasks]
 
 
@@ -237,7 +238,7 @@ def _families_of(task: str) -> list[Family]:
 EXAMPLES = {task: tuple(family.example for family in _families_of(task)) for task in FIXED}
 
 
-def defaults(task: str, classes: Sequence[str] = ()) -> list[Metric]:
+def defaults(task: Task, classes: Sequence[str] = ()) -> list[Metric]:
     """The metrics that are computed without being asked for, where their inputs are there."""
     metrics = list(FIXED[task])
     class_families = [family for family in _families_of(task) if isinstance(family, ClassFamily)]
@@ -246,7 +247,7 @@ def defaults(task: str, classes: Sequence[str] = ()) -> list[Metric]:
     return metrics
 
 
-def find(name: str, task: str, own_names: Sequence[str] = ()) -> Metric:
+def find(name: str, task: Task, own_names: Sequence[str] = ()) -> Metric:
     """Raises LookupError with advice. A per-class metric found here describes; `defaults` has the one that computes."""
     if metric := _find_in_task(name, task):
         return metric
@@ -260,14 +261,14 @@ def find(name: str, task: str, own_names: Sequence[str] = ()) -> Metric:
     raise LookupError(f"unknown metric {name!r}. {_our_name_for(name, task) or suggestion(name, known)}")
 
 
-def is_built_in(name: str, task: str) -> bool:
+def is_built_in(name: str, task: Task) -> bool:
     try:
         return _find_in_task(name, task) is not None
     except LookupError:  # of a family, with a number that it does not take
         return True
 
 
-def _our_name_for(name: str, task: str) -> str | None:
+def _our_name_for(name: str, task: Task) -> str | None:
     """The nearest spelling can be another metric altogether, as roc_auc is to pr_auc."""
     plain = re.sub(r"^neg_|_score$", "", re.sub(r"[ -]", "_", name.casefold()))
     ours = OTHER_NAMES.get(plain, plain)
@@ -286,7 +287,7 @@ def _our_name_for(name: str, task: str) -> str | None:
 class Catalog:
     """The metrics that one config can name."""
 
-    task: str
+    task: Task
     own: Sequence[OwnMetric] = ()
 
     def find(self, name: str) -> Metric:
@@ -295,7 +296,7 @@ class Catalog:
             return own[name].declare()
         if not name.startswith(estimated.PREFIX):
             return find(name, self.task, list(own))
-        if self.task != "binary":
+        if not self.task.has_policy:
             raise LookupError(f"{name}: estimates without labels are for a binary task, and this one is {self.task}")
         measured = name.removeprefix(estimated.PREFIX)
         return estimated.estimated(own[measured].declare() if measured in own else find(measured, self.task, list(own)))
@@ -304,7 +305,7 @@ class Catalog:
         return [*defaults(self.task, classes), *(metric.declare(classes) for metric in self.own)]
 
     def with_own_among(self, names: Collection[str]) -> "Catalog":
-        """Those that are named, or whose estimates are."""
+        """The catalog with only the own metrics that are named, or whose estimates are."""
         named = {*names, *(name.removeprefix(estimated.PREFIX) for name in names)}
         return replace(self, own=[metric for metric in self.own if metric.name in named])
 
@@ -314,7 +315,7 @@ def drifting_column(name: str) -> str | None:
     return next((column for family in drift.FAMILIES if (column := _in_brackets(family, name))), None)
 
 
-def _find_in_task(name: str, task: str) -> Metric | None:
+def _find_in_task(name: str, task: Task) -> Metric | None:
     for metric in FIXED[task]:
         if metric.name == name:
             return metric

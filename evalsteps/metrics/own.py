@@ -16,6 +16,7 @@ from evalsteps.metrics.rows import SAMPLE_WEIGHT, WEIGHED, WEIGHT, Rows, Sum
 from evalsteps.support.arrays import Array, Mask, ratio
 from evalsteps.support.spellings import LabelRule, canonical, canonical_values
 from evalsteps.support.words import listing
+from evalsteps.tasks import Task
 
 _NO_VALUE = (
     "its formula has no finite value here (an empty cell, a division by 0, a key that a lookup lacks, or the log or "
@@ -29,13 +30,13 @@ class OwnMetric:
     formula: MetricFormula
     direction: Literal[1, -1]
     meaning: str | None
-    task: str
+    task: Task
     label_rule: LabelRule
     has_label: bool = True  # whether the config names one
 
     def declare(self, classes: Sequence[str] = ()) -> Metric:
-        """In a multiclass task it only describes, until it is given the classes."""
-        names = tuple(classes) if self.task == "multiclass" else ()
+        """The metric's declaration. In a multiclass task it can compute only once it is given the classes."""
+        names = tuple(classes) if self.task.has_named_classes else ()
         formula, unknown = self._with_classes(names)
         # Where there is a label, a formula may read it by its column's name, so it runs over the labelled rows.
         needs_labels = self.has_label or self.formula.reads_row("label")
@@ -75,7 +76,7 @@ class OwnMetric:
             needs_labels=needs_labels,
             needs_min_rows=True,
             rows=None if needs_labels else lambda view: view[WEIGHED],
-            naive="baselines" if self.task == "regression" and uses_prediction and needs_labels else None,
+            naive="baselines" if not self.task.has_classes and uses_prediction and needs_labels else None,
             also_reads_decisions=uses_prediction,
             tests_for=tuple(pair for each in formula.aggregates for pair in each.term.compared),
             own_formula=self.formula.in_full,
@@ -85,10 +86,13 @@ class OwnMetric:
     def _needs(self) -> Need:
         if self.formula.reads_row("score"):
             return "scores"
-        return "errors" if self.task == "regression" else "decisions"
+        return "decisions" if self.task.has_classes else "errors"
 
     def _with_classes(self, classes: Sequence[str]) -> tuple[MetricFormula, list[str]]:
-        """With classes spelt as in the data, and those that it lacks: `row.label == 'cta'` must not just be false."""
+        """The formula with classes spelt as in the data, and the classes that the data lacks.
+
+        A slip such as `row.label == 'cta'` must not just be false.
+        """
         if not classes:
             return self.formula, []
         by_key = {self.label_rule.key(name): name for name in classes}
@@ -197,6 +201,6 @@ def _no_value(view: View) -> Array:
 
 
 def _weight_in_denominators(formula: MetricFormula, counts: Mapping[str, Sum], all_weight: Sum, view: View) -> Array:
-    """Of the rows that add to the denominator which has fewest. A ratio rests on no more than those."""
+    """The weight of the rows that add to the smallest denominator. A ratio rests on no more than those."""
     weights = [np.sum([view[counts[name]] for name in sorted(names)], axis=0) for names in formula.denominators]
     return np.asarray(np.min([view[all_weight], *weights], axis=0))

@@ -74,7 +74,7 @@ def _memory_of(path: Path) -> Path:
 
 
 def alert_on_error(path: Path, error: Exception, send_block: SendBlock | None = None) -> list[str]:
-    """Through the channels that the config at `path` is known to have. Returns what could not be delivered."""
+    """Alerts through the channels that the config at `path` is known to have. Returns what could not be delivered."""
     found = last_known(path)
     if not found.alerts:
         return []
@@ -91,7 +91,10 @@ def alert_on_error(path: Path, error: Exception, send_block: SendBlock | None = 
 
 
 def record_stopped_run(path: Path, error: Exception) -> None:
-    """So that `status` does not go on showing the run before. It starts no history: the name may be the mistake."""
+    """Records an error, so that `status` does not go on showing the run before.
+
+    It starts no history: the name may be the mistake.
+    """
     found = last_known(path)
     with suppress(EvalstepsError):  # the user must hear of `error`, and not of this
         history = History(_store_of(found))

@@ -29,7 +29,7 @@ class FollowUp:
 
 
 def read_for_audit(path: Path) -> Config:
-    """Also checks the environment, so that a dead alert channel is found on a good day."""
+    """Reads the config and checks its environment, so that a dead alert channel is found on a good day."""
     config = read_config(path)
     sources = {"data": config.data, "labels": config.labels, "reference": config.reference}
     variables = {section: source.url_env for section, source in sources.items() if source and source.url_env}
@@ -53,7 +53,7 @@ def is_back_dated(config: Config | None, as_of: datetime.date | None) -> bool:
 
 
 def aside_of(config: Config, data: object, back_dated: bool = False) -> str | None:
-    """Why a run is no regular one, if it is none. A config without a source is always given its data."""
+    """Why the run is irregular, or None. A config without a source is always given its data."""
     if back_dated:
         return "back_dated"
     return "other_data" if data is not None and (config.data.path or config.data.url_env) else None

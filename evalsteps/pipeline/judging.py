@@ -6,7 +6,7 @@ from functools import partial
 
 from evalsteps.config import Config, Gate
 from evalsteps.engine.measure import Measurement, Measurements
-from evalsteps.engine.study import MODEL, Findings, Sections
+from evalsteps.engine.study import Findings, Sections
 from evalsteps.gates import Context, Names, judge_columns, judge_gate
 from evalsteps.gates.absent import Expected
 from evalsteps.gates.doubts import doubted_rows
@@ -18,26 +18,26 @@ from evalsteps.history.runs import History
 from evalsteps.metrics import drifting_column
 from evalsteps.metrics.built_in import drift
 from evalsteps.pipeline.inputs import Inputs
-from evalsteps.pipeline.studies import Evaluation
+from evalsteps.pipeline.planner import RunPlan
 from evalsteps.public_result import Result
 from evalsteps.result import ResultFields
 from evalsteps.result.curves import DriftHistogram
 from evalsteps.result.doubts import Doubt, as_notes, without_void
-from evalsteps.result.rows import Definition, MetricRow, status_of
+from evalsteps.result.rows import MODEL, Definition, MetricRow, status_of
 from evalsteps.table.slices import period_columns_of
 
 
 def judge(
     config: Config,
+    plan: RunPlan,
     draft: ResultFields,
+    inputs: Inputs,
     measurements: Measurements,
     findings: Sequence[Findings],
-    inputs: Inputs,
-    reference: Evaluation | None,
-    recent: Evaluation | None,
 ) -> Result:
     """`draft` already says where the figures came from, and what was noticed on the way."""
     history, reported = History.of(config), measurements.reported
+    reference, recent, windowed = plan.compared, plan.newest, inputs.data
     notes = without_void([*(note for found in findings for note in found.notes), *draft.notes])
     context = Context(
         previous=partial(PreviousRuns, history, draft.as_of),
@@ -46,7 +46,7 @@ def judge(
         names=Names(config.catalog, config.data.label_rule),
         currency=config.currency,
         doubts=[note for note in notes if isinstance(note, Doubt)],
-        expected=Expected(measurements.judged, inputs.periods),
+        expected=Expected(measurements.judged, windowed.periods),
         no_labels=inputs.no_labels,
     )
     sections = Sections()
@@ -60,11 +60,11 @@ def judge(
         if drifting_column(gate.metric):
             return judge_columns(gate, watched, reported, of_columns)
         judgement = judge_gate(gate, reported, context)
-        if recent and newest and inputs.recent_window and gate in recent.gates:
+        if recent and newest and windowed.recent_window and gate in recent.gates:
             of_newest, metric = judge_gate(gate, [newest], context), config.catalog.find(gate.metric)
             if config.data.period and (metric.is_total or metric.is_row_count):
-                of_newest = in_whole_periods(of_newest, inputs.periods["recent"])
-            return worse_of(judgement, of_newest, inputs.recent_window)
+                of_newest = in_whole_periods(of_newest, windowed.periods["recent"])
+            return worse_of(judgement, of_newest, windowed.recent_window)
         return judgement
 
     judgements = [judged(gate) for gate in config.gates]
@@ -104,7 +104,7 @@ def _rows_of(measurement: Measurement, context: Context) -> Sequence[MetricRow]:
 
 
 def _columns_of_reference(measurements: Measurements) -> Measurement | None:
-    """That which has the reference's own figures of the watched columns."""
+    """The measurement that has the reference's own figures of the watched columns."""
     of_reference = (each for rows, each in measurements.by_population.items() if rows.source == "reference")
     return next((each for each in of_reference if any(one.of_column for one in each.study.metrics[MODEL])), None)
 
@@ -129,7 +129,7 @@ def _watched(
 
 
 def _figures_left_out(config: Config, watched: Watched) -> set[str]:
-    """They were declared before the columns proved to be free text. One that a gate names is still reported."""
+    """The names of the drift figures whose columns proved to be free text. One that a gate names is still reported."""
     others = [column for column in config.drift_columns if column not in watched.binned]
     names = {drift.name_of(family, column) for family in drift.FAMILIES for column in others}
     names -= {drift.name_of(drift.MISSING, column) for column in watched.unbinned}

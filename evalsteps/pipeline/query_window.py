@@ -21,9 +21,8 @@ from evalsteps.sources.sql import query_of
 from evalsteps.sources.sql.queries import AS_OF, WINDOW_END, WINDOW_START, Query
 from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.words import counted
-from evalsteps.table import Population
-from evalsteps.table.columns import Columns
-from evalsteps.table.days.window import Window, select, window_ending
+from evalsteps.table import Population, TableSpec
+from evalsteps.table.days.window import Window, dated, window_ending
 
 Parameters = Mapping[str, datetime.date]
 
@@ -57,7 +56,7 @@ def uses_the_window(source: Source) -> bool:
 
 
 def widened(parameters: Parameters) -> Parameters:
-    """Far enough for the first and the last day to be whole, in zones that are up to 24 hours apart."""
+    """The dates, moved so that the first and the last day are whole in zones up to 24 hours apart."""
     margins = {WINDOW_START: -1, WINDOW_END: 2, AS_OF: 0}
     return {name: _moved(day, margins[name]) for name, day in parameters.items()}
 
@@ -71,7 +70,7 @@ class WholeDays:
     """Loads the predictions from a query, so that no day that the run needs is cut short by its parameters."""
 
     config: Config
-    population: Population  # one that has the time
+    spec: TableSpec
     request: Request
     load: Callable[[Request], Dataset]
 
@@ -143,13 +142,13 @@ class WholeDays:
         exact = self.request.parameters
         first, last = max(_moved(day, -1), exact.get(WINDOW_START, _LONG_AGO)), min(_moved(day, 1), exact[AS_OF])
         around = widened({WINDOW_START: day, WINDOW_END: day, AS_OF: as_of})
-        times = wanted_by(self.population.reads([TIME]))
+        times = wanted_by(self.spec.reads([TIME]))
         probe = self._fetched(replace(self.request, wanted=times, everything=False, parameters=around))
         there = self._count(probe, Window(first, last))
         return max(0, there - self._count(found, Window(first, last))) if there else 0
 
     def _fetched(self, request: Request) -> Dataset | BadData:
-        """Or the complaint that there are no rows, which other dates may yet answer."""
+        """The query's rows, or the complaint that there are none, which other dates may yet answer."""
         try:
             return self.load(request)
         except BadData as error:
@@ -160,9 +159,6 @@ class WholeDays:
     def _count(self, found: Dataset | BadData, window: Window) -> int:
         if isinstance(found, BadData):
             return 0
-        request, roles = self.request, {TIME: self.population.roles[TIME]}
-        columns = Columns.of(roles, self.population.derived, found, self.population.label_rule)
+        request, columns = self.request, self.spec.columns([TIME], found)
         as_of = request.parameters[AS_OF]
-        return (
-            select(self.config.data, columns, found, [window], as_of, request.spill, request.workers).datasets[0].rows
-        )
+        return dated(self.config.data, columns, found, as_of, request.spill, request.workers).rows_in(window)

@@ -1,26 +1,25 @@
 """The steps of an evaluation, in order. The Prefect flow runs this same function with a task for each step."""
 
 import datetime
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from evalsteps.analyses import analyses_for
+from evalsteps.analyses.explain import without_reference
 from evalsteps.config import Config, ConfigLike, read_config
+from evalsteps.config.roles import LABEL
 from evalsteps.engine.measure import Measurements, measure
-from evalsteps.engine.study import Analysis, Findings
+from evalsteps.engine.study import Findings
 from evalsteps.history.previous import require_history
-from evalsteps.pipeline import studies
+from evalsteps.metrics.built_in.money import REDEEMED
 from evalsteps.pipeline.drift_columns import refuse_strange_reference, with_drift_columns
-from evalsteps.pipeline.explaining import validate_for_explaining, with_explaining
 from evalsteps.pipeline.inputs import InputLoader, Inputs
 from evalsteps.pipeline.judging import judge
-from evalsteps.pipeline.label_feed import LabelsUnreachable, without_outcomes
-from evalsteps.pipeline.studies import Evaluation
+from evalsteps.pipeline.label_feed import LabelsUnreachable
+from evalsteps.pipeline.planner import Planner, RunPlan
 from evalsteps.public_result import Result
 from evalsteps.result import Note, ResultFields
 from evalsteps.result.doubts import Doubt, as_notes, found_in
@@ -30,11 +29,11 @@ from evalsteps.support.errors import ConfigError
 from evalsteps.support.forks import refuse_broken_fork
 from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Threads, Workers
-from evalsteps.table import Population, Table, validate
+from evalsteps.table import Population, Selection, check_table
 from evalsteps.table.days.window import today
-from evalsteps.table.narrowing import narrowed
 
 Output = TypeVar("Output")
+Selections = dict[Population, Selection]
 
 
 class Step(Protocol):
@@ -84,9 +83,7 @@ def run_steps(
     day = datetime.date.fromordinal((as_of or today(config)).toordinal())  # as_of may be a datetime
     pool = workers or Threads()
     require_history(config)
-    judged, reference = studies.of_judged_rows(config), studies.of_reference(config)
-    recent = studies.of_recent_rows(config)
-    evaluations = list(filter(None, [judged, reference, recent]))
+    given = {"data": data, "reference": given_reference, "labels": given_labels}
 
     # The result if the data turns out to be invalid, and otherwise what judging starts from.
     draft = ResultFields(name=config.name, status="invalid", as_of=day.isoformat(), config=config.resolved())
@@ -96,90 +93,78 @@ def run_steps(
         try:
             if config.has_drift_columns:
                 rows = readable_again(given_reference)  # its header is read first, and a stream gives that only once
-                data, given_reference = rows if data is given_reference else data, rows
+                given = {section: rows if each is given_reference else each for section, each in given.items()}
                 config, noticed = step("load", partial(with_drift_columns, config, rows, day, spill, pool))
                 draft = replace(draft, notes=tuple(noticed))
-            evaluations = with_explaining(config, evaluations)
-            judged = evaluations[0]
-            analyses = analyses_for(config)
-            populations = [evaluation.population for evaluation in evaluations]
-            populations += [population for analysis in analyses for population in analysis.populations()]
-            loader = InputLoader(config, populations, spill, pool, given_reference, given_labels)
-            inputs = _load(loader, data, day, step)
+            plan = Planner(config).run()
+            inputs = _load(InputLoader(config, plan.data, given, spill, pool), plan, day, step)
             files = inputs.files
-            refuse_strange_reference(config, inputs.datasets[judged.population.source].header)
+            refuse_strange_reference(config, inputs.data.rows.dataset.header)
             draft = replace(
                 draft,
                 inputs=inputs.rows,
-                window=inputs.window,
-                recent_window=inputs.recent_window,
+                window=inputs.data.window,
+                recent_window=inputs.data.recent_window,
                 notes=(*inputs.notes, *draft.notes),
             )
-            tables, unfit = step("validate", lambda: _validate(populations, inputs, spill, pool))
-            evaluations = [evaluation for evaluation in evaluations if evaluation.population in tables]
-            are_due = inputs.no_labels is None or inputs.no_labels.due is None
-            measurements, findings = step("measure", lambda: _measure(evaluations, analyses, tables, pool, are_due))
+            selections, noticed = step("validate", lambda: _validate(plan, inputs, spill, pool))
+            measurements, findings = step("measure", lambda: _measure(plan, inputs, selections))
         except BadData as error:
             return Result(replace(draft, problems=error.problems, notes=as_notes(draft.notes)))
         finally:
             refuse_changed_files(files)
-        compared = reference.population if reference else None
-        draft = replace(draft, notes=(*draft.notes, *_notes_of(tables, [judged.population, compared]), *unfit))
-        return step("judge", lambda: judge(config, draft, measurements, findings, inputs, reference, recent))
+        draft = replace(draft, notes=(*draft.notes, *noticed))
+        return step("judge", lambda: judge(config, plan, draft, inputs, measurements, findings))
 
 
-def _notes_of(tables: Mapping[Population, Table], in_full: Sequence[Population | None]) -> list[Note]:
-    """Of the other populations only the doubts, since their notes would repeat those of the same rows."""
-    notes = []
-    for population, table in tables.items():
-        if not population.only_explains:
-            own = [note for note in table.notes if population in in_full or isinstance(note, Doubt)]
-            notes += found_in(population.source, own)
-    return notes
+def _load(loader: InputLoader, plan: RunPlan, as_of: datetime.date, step: Step) -> Inputs:
+    def load(outage: str | None = None) -> Inputs:
+        return loader.with_reference(loader.load(as_of, outage=outage), plan.reference)
 
-
-def _load(loader: InputLoader, data: Any, as_of: datetime.date, step: Step) -> Inputs:
     try:
-        return step("load", lambda: loader.load(data, as_of))
+        return step("load", load)
     except LabelsUnreachable as error:
-        return step("load", partial(loader.load, data, as_of, outage=str(error)))
+        return step("load", partial(load, str(error)))
 
 
-def _validate(
-    populations: Sequence[Population], inputs: Inputs, spill: Spill, workers: Workers
-) -> tuple[dict[Population, Table], list[Note]]:
-    """A reference that only explains, and is unfit for that, has a note instead of a table."""
-    tables: dict[Population, Table] = {}
-    unfit = []
-    for population in populations:
-        if population.is_second_look and not inputs.datasets[population.source].rows:
-            continue
-        if population.only_explains and population.source == "reference":
-            found = validate_for_explaining(population, inputs, spill, workers)
-            if isinstance(found, Note):
-                unfit.append(found)
-            else:
-                tables[population] = found
-            continue
-        dataset, first = inputs.datasets[population.source], populations[0]
-        is_of_same_rows = first in tables and dataset is inputs.datasets[first.source]
-        with blaming("reference") if population.source == "reference" else nullcontext():
-            checked = without_outcomes(population) if inputs.no_labels else population
-            known = narrowed(tables[first], first, checked) if is_of_same_rows else None
-            tables[population] = known or validate(checked, dataset, spill, workers)
-    return tables, unfit
+def _validate(plan: RunPlan, inputs: Inputs, spill: Spill, workers: Workers) -> tuple[Selections, list[Note]]:
+    """Checks the data's table and the reference's. A reference that is unfit only for [explain] gives a note."""
+    # A formula could make labels out of empty cells, so where there are none the label is not read at all.
+    spec = replace(plan.data, unread=frozenset({LABEL, REDEEMED})) if inputs.no_labels else plan.data
+    selections, unfit = check_table(spec, inputs.data.rows, spill, workers), inputs.unfit_to_explain
+    if inputs.reference:
+        check = partial(check_table, rows=inputs.reference, spill=spill, workers=workers)
+        with blaming("reference"):
+            try:
+                selections |= check(plan.reference.without_explaining() if unfit else plan.reference)
+            except BadData as error:
+                selections |= check(plan.reference.without_explaining())
+                unfit = error.problems[0].without_cells
+    return selections, [*_notes_of(plan, selections), *([without_reference(unfit)] if unfit else [])]
 
 
-def _measure(
-    evaluations: Sequence[Evaluation],
-    analyses: Sequence[Analysis],
-    tables: Mapping[Population, Table],
-    workers: Workers,
-    labels_are_due: bool,
-) -> tuple[Measurements, list[Findings]]:
-    wanted = [evaluation.study(tables[evaluation.population], labels_are_due) for evaluation in evaluations]
-    if not wanted[0].has_labels:
+def _notes_of(plan: RunPlan, selections: Selections) -> Iterator[Note]:
+    """The populations' notes.
+
+    Of most only the doubts are kept, since their other notes would repeat those of the same rows.
+    """
+    in_full = [evaluation.population for evaluation in (plan.judged, plan.compared) if evaluation]
+    for population, selection in selections.items():
+        if not population.only_explains:
+            own = [note for note in selection.notes if population in in_full or isinstance(note, Doubt)]
+            yield from found_in(population.source, own)
+
+
+def _measure(plan: RunPlan, inputs: Inputs, selections: Selections) -> tuple[Measurements, list[Findings]]:
+    are_due = inputs.no_labels is None or inputs.no_labels.due is None
+    studies = [
+        evaluation.study(selections[evaluation.population], are_due)
+        for evaluation in plan.evaluations
+        if evaluation.population in selections
+    ]
+    analyses = plan.analyses
+    if not studies[0].has_labels:
         analyses = list(filter(None, (analysis.without_labels() for analysis in analyses)))
-    wanted += [study for analysis in analyses for study in analysis.studies()]
-    measurements = measure(wanted, analyses, tables, workers)
+    studies += [study for analysis in analyses for study in analysis.studies() if study.population in selections]
+    measurements = measure(studies, analyses, selections)
     return measurements, [analysis.findings(measurements) for analysis in analyses]

@@ -59,7 +59,7 @@ class CutoffFit(Fit[FittedPolicy]):
             policy = _with_best_offers(policy, pricing.offers, passes)
         if not policy.is_limited:
             return FittedPolicy(policy)
-        sample, rows = passes.sample, passes.table.rows
+        sample, rows = passes.sample, passes.selection.rows
         allowance = _Allowance(
             # As a fraction, since 0.29 * 100 is 28.999... in floats.
             rows=math.inf if policy.top is None else math.floor(Fraction(repr(policy.top)) * rows),
@@ -84,7 +84,7 @@ class CutoffFit(Fit[FittedPolicy]):
 
 
 def _with_best_offers(policy: Policy, offers: tuple[str, ...], passes: "Passes") -> Policy:
-    """With the choice of offers that is expected to gain most on the sample, once the budget has cut it off."""
+    """The policy whose choice of offers is expected to gain most on the sample, within the budget."""
     if policy.budget is None:
         return replace(policy, offers=OfferChoice(offers))
     sample, stands_for = passes.sample, passes.sample_stands_for

@@ -18,7 +18,7 @@ _HALVINGS = 50
 
 @dataclass(frozen=True)
 class OfferChoice:
-    """Among these offers, the one with the highest expected gain - λ × spend."""
+    """Each row gets the offer with the highest expected gain - λ × spend."""
 
     offers: tuple[str, ...]
     price_of_budget: float = 0.0  # λ: what a unit of the budget gains where it is used last
@@ -43,7 +43,7 @@ class OfferChoice:
 
 
 def terms_of(offer: str, amounts: Mapping[str, Amount]) -> dict[str, Amount]:
-    """Under the keys of a campaign with one offer."""
+    """An offer's terms, under the keys of a campaign with one offer."""
     return {f"campaign.{term}": amounts[offer_key(offer, term)] for term in TERMS}
 
 
@@ -53,7 +53,7 @@ def with_offer(rows: Rows, offer: str) -> Rows:
 
 
 def choices_within(budget: float, offers: tuple[str, ...], sampled: Rows, stands_for: Array) -> list[OfferChoice]:
-    """Those that may be best: the two prices of the budget between which it runs out, and each offer by itself.
+    """The choices that may be best: the two prices of the budget between which it runs out, and each offer by itself.
 
     The spend falls as λ rises, so bisection finds it (Everett, 1963). Where many customers are alike, it falls in one
     large step, and then a single offer can do better than either side of that step.

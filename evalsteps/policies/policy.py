@@ -78,7 +78,7 @@ def gain_from_uplift(rows: Rows, effect: Array) -> Array:
 
 
 def per_unit_spent(gain: Array, spend: Array) -> Array:
-    """Rounded to twelve digits: where the offer is a share of the value, equal scores must come out as ties."""
+    """The gain per unit spent, to twelve digits, so that equal scores tie where the offer is a share of the value."""
     with np.errstate(all="ignore"):
         bits = np.where(spend > 0, gain / spend, np.inf).view(np.int64)
     step = 1 << _IGNORED_BITS
@@ -86,7 +86,7 @@ def per_unit_spent(gain: Array, spend: Array) -> Array:
 
 
 def rows_under(policy: Policy, batch: Batch) -> Rows:
-    """With its model's outputs, and the terms of the offer that it would make to each."""
+    """The rows with its model's outputs, and the terms of the offer that it would make to each."""
     rows = batch.outputs[policy.model]
     if policy.offers is None:
         return rows

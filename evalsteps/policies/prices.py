@@ -23,7 +23,7 @@ class Cells(NamedTuple):
 
 
 def cells_of(amounts: Mapping[str, Amount]) -> Cells:
-    """From a campaign's terms, or else as they are stated, with 0 for a cell that is not."""
+    """The four costs, from a campaign's terms, or else as they are stated, with 0 for a cell that is not."""
     if "campaign.value" in amounts:
         return _campaign_cells(amounts)
     return Cells(**{cell: amounts.get(f"costs.{cell}", 0.0) for cell in CELLS})

@@ -62,6 +62,11 @@ class Pricing:
 
 
 def pricing_of(holder: Study | BatchReader) -> Pricing | None:
-    """The engine holds it as a `Priced`, which has no campaign."""
+    """A study's pricing with its campaign, which the engine's `Priced` does not show."""
     assert holder.pricing is None or isinstance(holder.pricing, Pricing)
     return holder.pricing
+
+
+def is_campaign(holder: Study | BatchReader) -> bool:
+    pricing = pricing_of(holder)
+    return pricing is not None and pricing.is_campaign

@@ -14,7 +14,7 @@ NAMES = (RESULT, REPORT, SUMMARY, JUNIT)
 
 
 def render(result: BaseResult) -> Iterator[tuple[str, bytes]]:
-    """One at a time, so that a fault in drawing charts cannot cost the verdict."""
+    """Yields the reports one at a time, so that a fault in drawing charts cannot cost the verdict."""
     from evalsteps.reports.html import html
     from evalsteps.reports.junit import junit
     from evalsteps.reports.markdown import markdown

@@ -19,7 +19,7 @@ def has_cause(result: BaseResult) -> bool:
 
 
 def leading_cause(result: BaseResult) -> str:
-    """Empty if nothing was explained."""
+    """The leading cause in a sentence, or "" if nothing was explained."""
     found = result.explanation
     if found is None:
         return ""
@@ -80,7 +80,7 @@ def _figures(result: BaseResult, segment: Segment) -> str:
 
 
 def _apart(result: BaseResult, first: float, second: float | None) -> tuple[str, str]:
-    """With three digits, or as many more as it takes to tell them apart."""
+    """Two figures with three digits, or as many more as it takes to tell them apart."""
     assert result.explanation
     unit = result.explanation.unit
     for digits in range(3, 7):

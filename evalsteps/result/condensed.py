@@ -26,7 +26,7 @@ def condensed(verdicts: Sequence[Verdict]) -> list[Verdict]:
 
 
 def worst_of_each_column(verdicts: Sequence[Verdict]) -> list[Verdict]:
-    """Of one gate's verdicts, worst first."""
+    """The worst of one gate's verdicts for each column, worst first."""
     worst: dict[str | None, Verdict] = {}
     for verdict in sorted(verdicts, key=lambda verdict: verdict.worst_first):
         worst.setdefault(verdict.column, verdict)

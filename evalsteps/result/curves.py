@@ -18,7 +18,7 @@ class Confusion:
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreCurve:
-    """Of one model's score for one class."""
+    """A curve of one model's score for one class."""
 
     model: str
     of_class: str = stored_as("class")

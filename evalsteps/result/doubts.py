@@ -52,7 +52,7 @@ RIVALS: Ground = ("rivals",)  # that a trial measures every baseline as it does 
 
 
 def labelled_among(model: str, decision: int) -> Ground:
-    """That among the rows with one decision, the labelled ones are like the others."""
+    """The assumption that among the rows with one decision, the labelled ones are like the others."""
     return "labelled among", model, decision
 
 
@@ -65,7 +65,7 @@ def baseline(name: str) -> Ground:
 
 
 def rival(name: str) -> Ground:
-    """That a trial measures this policy as it does the model."""
+    """The assumption that a trial measures this policy as it does the model."""
     return "rival", name
 
 
@@ -74,7 +74,7 @@ def slicing(column: str) -> Ground:
 
 
 def text_in(column: str, text: str) -> Ground:
-    """That an own metric's test of a column for this text finds the rows that were meant."""
+    """The assumption that an own metric's test of a column for this text finds the rows that were meant."""
     return "text", column, text
 
 
@@ -84,7 +84,7 @@ def _any_slice(values: Slice) -> bool:
 
 @dataclass(frozen=True, kw_only=True)
 class Doubt(Note):
-    """Its message gives the cause and the way out."""
+    """A note that withholds passes. Its message gives the cause and the way out."""
 
     about: frozenset[Ground] = frozenset({ROWS})
     sources: frozenset[RowSource] = OF_DATA
@@ -95,7 +95,7 @@ class Doubt(Note):
 def doubt(
     code: DoubtCode, message: str, about: Iterable[Ground] = (ROWS,), touches: Callable[[Slice], bool] = _any_slice
 ) -> Doubt:
-    """Of the data's rows. See `found_in` for others."""
+    """A doubt on the data's rows. See `found_in` for others."""
     return Doubt(code, message, about=frozenset(about), touches=touches)
 
 
@@ -110,7 +110,7 @@ def without_void(notes: Sequence[Note]) -> list[Note]:
 
 
 def as_notes(notes: Iterable[Note]) -> tuple[Note, ...]:
-    """As a result keeps them, each once."""
+    """The notes as a result keeps them, each once."""
     plain = (Note(note.code, note.message, True, note.summary) if isinstance(note, Doubt) else note for note in notes)
     return tuple(dict.fromkeys(plain))
 

@@ -11,7 +11,7 @@ _SCALARS = frozenset({str, float, int, bool, type(None)})
 
 
 def number(value: Any) -> float | None:
-    """As JSON has it: no NaN and no infinity."""
+    """A number as JSON has it: no NaN and no infinity."""
     return float(value) if math.isfinite(value) else None
 
 
@@ -70,7 +70,7 @@ class _Field(NamedTuple):
 
 @cache
 def _fields_of(kind: Any) -> list[_Field] | None:
-    """None unless it is a part."""
+    """The fields of a result's part, or None for any other type."""
     if not dataclasses.is_dataclass(kind):
         return None
     return [

@@ -86,13 +86,13 @@ class Settings:
 
     @property
     def threshold(self) -> float | None:
-        """The model's, if the config states one."""
+        """The model's threshold, if the config states one."""
         stated: float | None = self._sections.get("model", {}).get("threshold")
         return stated
 
     @property
     def campaign(self) -> CampaignTerms | None:
-        """With the mean of an uncertain acceptance."""
+        """The campaign's terms, with the mean of an uncertain acceptance."""
         if "campaign" not in self._sections:
             return None
         terms = self._sections["campaign"]
@@ -103,7 +103,7 @@ class Settings:
 
     @property
     def costs(self) -> Mapping[str, float | str]:
-        """Those of tp, fp, fn, tn, over and under that are stated."""
+        """The costs among tp, fp, fn, tn, over and under that are stated."""
         stated = self._sections.get("costs", {})
         return {cell: stated[cell] for cell in ("tp", "fp", "fn", "tn", "over", "under") if cell in stated}
 

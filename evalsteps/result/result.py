@@ -106,7 +106,7 @@ class BaseResult(ResultFields):
 
     @property
     def breaches(self) -> list[Verdict]:
-        """Those that fail the run come first."""
+        """The breached verdicts, those that fail the run first."""
         found = [verdict for verdict in self.gates if verdict.is_breach]
         return sorted(found, key=lambda verdict: verdict.severity != "fail")
 
@@ -121,7 +121,7 @@ class BaseResult(ResultFields):
 
     @property
     def causes_without_cells(self) -> list[str]:
-        """For whatever leaves the run's own files, since a problem's examples may be customers' data."""
+        """The causes without any cell, for use outside the run's files: examples may be customers' data."""
         return [problem.without_cells for problem in self.problems] + self.causes[len(self.problems) :]
 
     @property
@@ -142,7 +142,7 @@ class BaseResult(ResultFields):
         return one_line(" ".join(sentences))
 
     def _what_passed(self) -> str:
-        """And what did not get judged, since a pass says nothing of that."""
+        """Says which gates passed, and which were not judged."""
         passed, skipped = 0, []
         for name, verdicts in self.verdicts_by_gate().items():
             unjudged = sum(verdict.status == "skipped" for verdict in verdicts)
@@ -170,7 +170,7 @@ class BaseResult(ResultFields):
 
     @property
     def currency(self) -> str:
-        """Empty if none is stated."""
+        """The currency, or "" if none is stated."""
         return self.money.currency or ""
 
     def overall(self, model: str = "model") -> Mapping[str, MetricRow]:
@@ -178,7 +178,7 @@ class BaseResult(ResultFields):
         return self._overall.get(model, {})
 
     def value_of(self, metric: str) -> float | None:
-        """The model's over all rows, or None if there is none."""
+        """The model's figure over all rows, or None if there is none."""
         row = self.overall().get(metric)
         return None if row is None else row.value
 

@@ -15,6 +15,8 @@ GateStatus = Literal["pass", "fail", "undefined", "skipped"]
 Severity = Literal["fail", "warn"]
 Mark = Literal["fail", "warn", "pass", "skipped"]
 MARKS: tuple[Mark, ...] = ("fail", "warn", "pass", "skipped")  # worst first
+# Whose figure a row is: a model's, by its name; the model's minus the champion's; or the best without a model.
+MODEL, CHAMPION, DIFFERENCE, NAIVE = "model", "champion", "difference", "naive"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -31,7 +33,7 @@ class MetricRow:
     """One metric of one model in one slice, with its 95% interval."""
 
     metric: str
-    model: str  # "model", "champion", "naive", or "difference": the model minus the champion
+    model: str
     slice: Slice
     value: float | None
     low: float | None
@@ -66,7 +68,7 @@ class BaselineRow:
     affordable_share: float | None = optional()  # of its customers, under a budget
 
     def saving_in(self, unit: Unit) -> Figure:
-        """As a share of this baseline's cost, or else as an amount."""
+        """The model's saving as a share of this baseline's cost, or else as an amount."""
         if unit == "share":
             value, (low, high) = self.savings, self.savings_interval
         else:
@@ -107,7 +109,7 @@ class GateOutcome:
 
     @property
     def gated_metric(self) -> str:
-        """As the gate names it: `psi[*]`, where `metric` is `psi[age]`."""
+        """The metric as the gate names it: `psi[*]`, where `metric` is `psi[age]`."""
         return self.metric if self.column is None else f"{self.metric.removesuffix(f'[{self.column}]')}[*]"
 
     @property

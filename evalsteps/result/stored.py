@@ -40,7 +40,7 @@ class StoredResult:
         self._fields = decode(ResultFields, upgrade_result(_document_in(rest)))
 
     def with_metrics(self, is_wanted: Callable[[str], bool]) -> BaseResult:
-        """It has at least these metrics' rows."""
+        """The result, with at least these metrics' rows."""
         lines = [line for name, rows in self._unparsed.items() if is_wanted(name) for line in rows]
         parsed = decode(tuple[MetricRow, ...], parse_json(b"[" + b",".join(lines) + b"]"))
         return BaseResult(replace(self._fields, metric_rows=self._fields.metric_rows + parsed))

@@ -40,7 +40,7 @@ class Request:
     timezone: str = "UTC"  # that of their times without a zone
 
     def for_readers(self) -> "Request":
-        """With the filter's columns among the wanted ones."""
+        """The request with the filter's columns among the wanted ones."""
         if not self.filter:
             return self
         reads = [Read(name, kind) for name, kinds in self.wanted.items() for kind in kinds]

@@ -12,7 +12,7 @@ from decimal import Decimal
 
 import polars as pl
 
-# Missing in a number or label column only: NA is a fine region.
+# These mean "missing" only in a number or label column. In a text column, NA is ordinary text.
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "\\n")
 # What a spreadsheet shows where a formula failed. #N/A means "no value", so it is among the words above.
 UNCALCULATED = "#NOT CALCULATED: open the workbook and save it"  # ours, for a formula that has no value yet
@@ -95,7 +95,7 @@ class LabelRule:
     missing: tuple[str, ...] | None = None  # in place of the usual words
 
     def key(self, text: str) -> str:
-        """The same for all spellings of one class."""
+        """A key that is the same for all spellings of one class."""
         return canonical(text) if self.match_case else canonical(text).casefold()
 
     def keys(self, texts: pl.Series) -> pl.Series:

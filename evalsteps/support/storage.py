@@ -88,7 +88,7 @@ class Folder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Without the lock if it cannot be had: an alert sent twice is better than none."""
+        """Holds the lock, or goes on without it if it cannot be had: an alert sent twice is better than none."""
         with ExitStack() as stack:
             with suppress(OSError):
                 self.root.mkdir(parents=True, exist_ok=True)
@@ -132,7 +132,7 @@ class Bucket:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """As in a folder, without the lock if it cannot be had."""
+        """Holds the lease, or goes on without it if it cannot be had."""
         with ExitStack() as stack:
             with suppress(RunError, TimeoutError):
                 stack.enter_context(lease.held(self.location(_LOCK), _LOCK_SECONDS))

@@ -34,7 +34,7 @@ class Threads:
 
 
 def in_threads(work: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
-    """In order. Only a few items are taken ahead, so they may be made as they are needed."""
+    """The results of the work, in order. Only a few items are taken ahead, so they may be made as they are needed."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     threads = min(cores, MAX_THREADS)
     pool = ThreadPoolExecutor(threads, thread_name_prefix="evalsteps")

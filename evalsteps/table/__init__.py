@@ -1,6 +1,8 @@
-"""From a loaded `Dataset` to a `Table` of rows that can be trusted, or to every problem that stands in the way."""
+"""One typed table for each source, checked once. Whatever a run works out is of a population of that table's rows."""
 
-from evalsteps.table.population import Population
-from evalsteps.table.table import Table, validate
+from evalsteps.table.checking import check_table
+from evalsteps.table.masks import Masked
+from evalsteps.table.population import Population, TableSpec
+from evalsteps.table.selection import Selection
 
-__all__ = ["Population", "Table", "validate"]
+__all__ = ["Masked", "Population", "Selection", "TableSpec", "check_table"]

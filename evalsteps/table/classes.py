@@ -99,8 +99,13 @@ def count_spellings(column: pl.Series) -> Spellings:
     return Counter(dict(zip(counts["value"].cast(pl.String), counts["count"], strict=True)))
 
 
+def add_spellings(known: Spellings, more: Spellings) -> None:
+    """Beyond MAX_SPELLINGS, new ones are left out: such a column is refused in any case."""
+    known.update({text: count for text, count in more.items() if text in known or len(known) < MAX_SPELLINGS})
+
+
 def _is_binary(column: pl.Series) -> bool:
-    """Labels mostly are, and then their values are known without hashing every cell."""
+    """Whether every cell is 0 or 1, as labels mostly are. The values are known without hashing every cell."""
     return column.dtype.is_integer() and (column.min(), column.max()) == (0, 1)
 
 
@@ -124,7 +129,10 @@ def find_classes(settings: ClassSettings, labels: Spellings, predictions: Mappin
 
 
 def _in_two_cases(column: str, spellings: Spellings, settings: ClassSettings) -> Iterator[Problem]:
-    """A program wrote this column, so if it has both a and A, it may well mean two classes."""
+    """Problems with predictions in two letter cases.
+
+    A program wrote the column, so if it has both a and A, it may well mean two classes.
+    """
     cases: dict[str, set[str]] = {}
     for text in spellings:
         if not settings.rule.is_missing(text):

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Self
 
 import numpy as np
 import polars as pl
@@ -90,10 +89,11 @@ class Columns:
     recipes: Mapping[str, Recipe]
     decimal_marks: Mapping[str, str]
     label_rule: LabelRule
+    derived: Mapping[str, str]  # the formulas under [columns]
 
-    @classmethod
-    def of(cls, roles: Mapping[str, Role], derived: Mapping[str, str], dataset: Dataset, label_rule: LabelRule) -> Self:
-        return cls(roles, {key: role.recipe(derived) for key, role in roles.items()}, dataset.decimal_marks, label_rule)
+    def names(self, keys: Collection[str]) -> set[str]:
+        """The source's columns behind those of the roles that it has."""
+        return {read.name for key in keys if key in self.recipes for read in self.recipes[key].reads}
 
     def compared_in(self, keys: Collection[str]) -> dict[str, set[str]]:
         return texts_by_column(pair for key in keys for pair in self.recipes[key].compared)

@@ -61,7 +61,7 @@ def as_problems(faults: Iterable[Fault], inputs: Sequence[Input], advice: str = 
 
 
 def schema_for(columns: Columns, classes: Classes, absent: frozenset[str]) -> pa.DataFrameSchema:
-    """Over the roles. One that lacks a column is left out, since that problem is known already.
+    """The schema of the roles. A role that lacks a column is left out, since that problem is known already.
 
     Every check must accept a range of values, which `extreme_rows` relies on.
     """
@@ -182,7 +182,7 @@ def _spreadsheet_errors(parsed: ParsedBatch, columns: Columns, frame: Frame, laz
 
 
 def _as_fault(failure: Failure, parsed: ParsedBatch, columns: Columns, lazy_batch: LazyBatch) -> Iterator[Fault]:
-    """In terms of the source's cells. Those that could not be parsed have been reported already."""
+    """A schema's failure in terms of the source's cells. Cells that could not be parsed have been reported already."""
     if failure.rows is None:
         raise AssertionError(f"the schema could not be applied: {failure.what}")
     reads = [read for key in failure.columns for read in columns.recipes[key].reads]

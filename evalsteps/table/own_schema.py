@@ -3,7 +3,7 @@
 import copy
 import importlib
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from evalsteps.sources import Dataset
 from evalsteps.sources.cells.numbers import parse_flags, parse_numbers, parse_text
 from evalsteps.sources.request import element_in, folded
 from evalsteps.support.errors import ConfigError
-from evalsteps.table.columns import LazyBatch
+from evalsteps.table.columns import LazyBatch, lazy_batches_of
 from evalsteps.table.faults import Fault, as_problems, fault_at
 
 
@@ -53,11 +53,14 @@ def _take_modules(package: str) -> dict[str, Any]:
     return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] == package}
 
 
-def own_problems(schema: pa.DataFrameSchema, dataset: Dataset, lazy_batches: Sequence[LazyBatch]) -> list[Problem]:
-    """Batch by batch where every check looks at one cell at a time. Any other needs the table whole."""
+def own_problems(schema: pa.DataFrameSchema, dataset: Dataset) -> list[Problem]:
+    """The problems under the user's schema, found batch by batch where every check looks at one cell at a time.
+
+    Any other needs the table whole.
+    """
     faults: list[Fault] = []
     others: dict[Problem, None] = {}
-    for lazy_batch in [LazyBatch(dataset.row_groups)] if _needs_whole_table(schema) else lazy_batches:
+    for lazy_batch in [LazyBatch(dataset.row_groups)] if _needs_whole_table(schema) else lazy_batches_of(dataset):
         for found in _findings(schema, dataset, lazy_batch):
             if isinstance(found, Fault):
                 faults.append(found)

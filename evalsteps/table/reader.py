@@ -22,7 +22,6 @@ class RoleReader:
     columns: Columns
     classes: Classes
     numeric_keys: frozenset[str] = frozenset()  # the ids and clusters whose text is all whole numbers
-    hashes_causes: bool = False
 
     def keys_for(self, *purposes: Purpose) -> list[str]:
         return [key for key, role in self.columns.roles.items() if role.purpose in purposes]
@@ -36,11 +35,6 @@ class RoleReader:
         """The roles that validation looks at. They are also a row's contents."""
         unchecked = self.keys_for("time", "feature", "cause", "derived")
         return [key for key in self.columns.roles if key not in unchecked]
-
-    @property
-    def hashed_causes(self) -> list[str]:
-        """Without an id, rows that differ only in these would get their buckets by their order."""
-        return self.keys_for("cause") if self.hashes_causes and not self.ids else []
 
     def read(self, lazy_batch: LazyBatch, keys: Sequence[str]) -> Frame:
         kept = lazy_batch.encoded.read(lazy_batch.encoded.columns.keys() & keys) if lazy_batch.encoded else {}
@@ -92,7 +86,7 @@ class RoleReader:
 
 
 def _as_enum(text: pl.Series) -> pl.Series:
-    """Left as text if it has no value, or too many to be a slice."""
+    """The column as an Enum, or as text if it has no value or too many to be a slice."""
     # The first rows usually show every value, which saves looking at all rows twice.
     for looked_at in (text.head(_GLANCE), text):
         spellings = looked_at.unique().drop_nulls()
@@ -104,7 +98,7 @@ def _as_enum(text: pl.Series) -> pl.Series:
 
 
 def _hash_any(column: pl.Series) -> Hashes:
-    """Cell by cell, so that a number and its text agree whatever else the batch holds."""
+    """Hashes a column cell by cell, so that a number and its text agree whatever else the batch holds."""
     if column.dtype.is_numeric():
         return hash_numbers(parse_numbers(column)[0])
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):

@@ -25,7 +25,7 @@ class Sample:
 
 
 def sampling_rates(class_rows: Sequence[int], rows: int) -> Array:
-    """Per class, and last for the rows without one."""
+    """The share of the rows to draw: per class, and last for the rows without one."""
     counts = np.array([*class_rows, rows - sum(class_rows)], float)
     if rows <= SAMPLE_ROWS:
         return np.ones(len(counts))
@@ -45,8 +45,9 @@ def draw(frame: Frame, tags: Tags, rates: Array) -> Sample:
     return Sample(taken, tags[rows], _DRAWS / limits[strata[rows]])
 
 
-def merge_samples(parts: Sequence[Sample]) -> Sample:
-    frame = {key: stacked([part.frame[key] for part in parts]) for key in parts[0].frame}
+def merge_samples(parts: Sequence[Sample], keys: Sequence[str]) -> Sample:
+    """One sample from the batches' samples, with the roles of these keys."""
+    frame = {key: stacked([part.frame[key] for part in parts]) for key in keys}
     tags = np.concatenate([part.tags for part in parts])
     stands_for = np.concatenate([part.stands_for for part in parts])
     return Sample(frame, tags, stands_for)

@@ -37,7 +37,10 @@ class Cut:
         return all(_is_wanted(values[column], wanted) for column, wanted in self.where)
 
     def places_among(self, slices: Sequence[Slice]) -> list[int]:
-        """Those that it asks for. Where letter case tells slices apart, a `where` means the one in its own case."""
+        """The places of the slices that the cut asks for.
+
+        Where letter case tells slices apart, a `where` means the one in its own case.
+        """
         alike = [place for place, values in enumerate(slices) if self.matches(values)]
         wanted = slice_identity(dict(self.where))
         return [place for place in alike if wanted <= slice_identity(slices[place])] or alike
@@ -71,7 +74,7 @@ def cuts_of_gates(gates: Iterable[Gate]) -> list[Cut]:
 
 
 def cuts_of(config: Config) -> tuple[Cut, ...]:
-    """Those that are reported, and those that gates need."""
+    """The cuts that are reported, and those that gates need."""
     cuts = [Cut(columns) for columns in config.data.slices]
     if config.data.period:
         cuts.append(Cut((PERIOD,)))
@@ -79,7 +82,7 @@ def cuts_of(config: Config) -> tuple[Cut, ...]:
 
 
 def fewest_cuts(wanted: Iterable[Cut]) -> tuple[Cut, ...]:
-    """Without those that another one serves."""
+    """The cuts, without those that another one serves."""
     cuts: list[Cut] = []
     for cut in sorted(wanted, key=lambda cut: len(cut.where)):
         if cut.columns and not any(other.serves(cut) for other in cuts):

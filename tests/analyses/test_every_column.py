@@ -14,9 +14,9 @@ from scipy.stats import binomtest
 
 from evalsteps import ConfigError, evaluate
 from evalsteps.alerts.signature import signature_of
-from evalsteps.analyses.drift import survey
 from evalsteps.cli.listings import show_history
 from evalsteps.reports.files import write_reports
+from evalsteps.table.features import survey
 
 from helpers import binary, complaint, figures, notes, record, row, same, settings, value, write_audit
 

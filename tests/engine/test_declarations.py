@@ -64,6 +64,6 @@ def test_equal_fits_run_once_and_see_every_row(monkeypatch, shrink):
         def findings(self, measurements):
             return Findings(notes=[Note("counted", str(measurements.judged.passes.value_of(Counted())))])
 
-    monkeypatch.setattr("evalsteps.analyses.ANALYSES", [lambda config: Counting()] * 2)
+    monkeypatch.setattr("evalsteps.pipeline.planner.ANALYSES", [lambda config: Counting()] * 2)
     shrink()
     assert (notes(judged(binary(500)))["counted"], len(runs)) == ("500", 1)

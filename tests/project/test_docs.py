@@ -109,7 +109,7 @@ def test_a_metric_added_as_the_page_says(monkeypatch):
 
 
 def test_an_analysis_added_as_the_page_says(monkeypatch, shrink):
-    monkeypatch.setattr("evalsteps.analyses.ANALYSES", [example("certainty_for")])
+    monkeypatch.setattr("evalsteps.pipeline.planner.ANALYSES", [example("certainty_for")])
     shrink()
     rows = binary(1000, digits=0)
     wrong = rows.filter(pl.col("p") == 1 - pl.col("y")).height

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from evalsteps.analyses.drift.bins import Categories, DriftBins, Ranges, Unbinned
-from evalsteps.analyses.drift.fit import DriftBinsFit, refuse_strays
-from evalsteps.analyses.drift.watched import metrics_of, recent_population, reference_population, watched_columns
+from evalsteps.analyses.drift.watched import metrics_of
 from evalsteps.config import Config
 from evalsteps.config.roles import feature_key
+from evalsteps.config.sections import Source
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.measure import Measurement, Measurements
+from evalsteps.engine.passes import Passes
 from evalsteps.engine.sides import BatchSides, Side
-from evalsteps.engine.study import MODEL, Analysis, Findings, Study
+from evalsteps.engine.study import Analysis, Findings, Study
 from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import ALL_ROWS, total
 from evalsteps.metrics.built_in.drift import MISSING, bin_weights
@@ -22,29 +22,47 @@ from evalsteps.metrics.rows import Rows
 from evalsteps.result import Note
 from evalsteps.result.curves import DriftHistogram
 from evalsteps.result.encoding import number, numbers
+from evalsteps.result.rows import MODEL
 from evalsteps.support.arrays import Array, ratio
 from evalsteps.support.words import listing
 from evalsteps.table import Population
+from evalsteps.table.features.bins import Categories, DriftBins, Ranges, Unbinned
+from evalsteps.table.features.kinds import Watched, bins_of, refuse_strays
 from evalsteps.table.slices import period_columns_of
 
 BINS_SHOWN = 30
 COLUMNS_NAMED = 20  # in a note
 
 
-def drift_for(config: Config) -> Analysis | None:
-    watched = watched_columns(config)
-    if not watched:
-        return None
-    recent = recent_population(config, watched)
-    reference = reference_population(config, recent) if config.reference else None
+def drift_for(
+    config: Config, watched: tuple[Watched, ...], recent: Population, reference: Population | None
+) -> Analysis:
     binning = DriftBinsFit(
         watched=watched,
         recent=recent,
         reference=reference or recent,  # for missing[COLUMN] alone, the data itself shows whether NA is a value
-        data_settings=config.data,
-        reference_settings=config.reference or config.data,
+        settings=(config.reference or config.data, config.data),
+        timezone=config.data.timezone,
     )
     return Drift(recent, reference, binning, metrics_of(config, watched), period_columns_of(config.data))
+
+
+@dataclass(frozen=True, kw_only=True)
+class DriftBinsFit(Fit[Mapping[str, DriftBins]]):
+    """The bins of each watched column."""
+
+    watched: tuple[Watched, ...]
+    recent: Population
+    reference: Population
+    settings: tuple[Source, Source]  # of the reference, and of the data
+    timezone: str
+
+    @property
+    def population(self) -> Population:
+        return self.reference
+
+    def run(self, passes: Passes) -> Mapping[str, DriftBins]:
+        return bins_of(self.watched, passes.selection, passes.on(self.recent).selection, self.settings, self.timezone)
 
 
 @dataclass(frozen=True)
@@ -73,9 +91,6 @@ class Drift(Analysis):
     binning: DriftBinsFit
     metrics: tuple[Metric, ...]
     period_columns: tuple[str, ...]
-
-    def populations(self) -> Sequence[Population]:
-        return [self.recent, self.reference] if self.reference else [self.recent]
 
     def studies(self) -> Sequence[Study]:
         now, before = BinnedSide(self.binning, in_reference=False), BinnedSide(self.binning, in_reference=True)
@@ -118,7 +133,7 @@ class Drift(Analysis):
             elif now[bins.strays] or bins.allows_strays:
                 message = f"Some cells of {column} are not {bins.reference_scale.noun}, and psi has a bin for them."
                 notes.append(Note("stray_values", message))
-        refuse_strays(recent.passes, faulty)
+        refuse_strays(recent.passes.selection, faulty)
         if vanished := [histogram.column for histogram in histograms if histogram.has_vanished]:
             message = f"Absent or empty in the data, unlike in the reference: {listing(vanished, COLUMNS_NAMED)}."
             notes.insert(0, Note("column_vanished", message))

@@ -1,31 +1,24 @@
-"""What a config asks of drift: the columns, their metrics, and the rows that those are of."""
+"""What a config asks of drift: the columns, and their metrics."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from evalsteps.analyses.drift.fit import Watched
-from evalsteps.analyses.quoting import named_columns
 from evalsteps.config import Config
 from evalsteps.config.drift import DriftSettings
 from evalsteps.config.roles import (
-    WEIGHT,
-    declared_roles,
     drifting_columns,
-    feature_key,
-    feature_roles,
-    slice_key,
 )
 from evalsteps.engine.intervals import Bounds, wilson
-from evalsteps.metrics import Metric, drifting_column
+from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import total
 from evalsteps.metrics.base import Formula, View
 from evalsteps.metrics.built_in import drift
 from evalsteps.metrics.rows import SAMPLE_WEIGHT, Sum
 from evalsteps.sources.request import folded
 from evalsteps.support.arrays import ratio
-from evalsteps.table import Population
-from evalsteps.table.slices import cuts_of, fewest_cuts, period_columns_of
+from evalsteps.table.features.kinds import Watched
+from evalsteps.table.features.quoting import named_columns
 
 _SQUARED_WEIGHT = Sum(
     "squared sample weight", term=lambda rows: rows.sample_weight, weighted_by="sample_weight", with_replicates=False
@@ -59,7 +52,7 @@ def _gated_families(config: Config, column: str) -> set[str]:
 
 
 def metrics_of(config: Config, watched: Sequence[Watched]) -> tuple[Metric, ...]:
-    """All three of a drift column, and of any other column those that gates name."""
+    """The three metrics of a drift column, or of any other column those that gates name."""
     found = []
     for column in (each.column for each in watched):
         gated = _gated_families(config, column)
@@ -80,37 +73,3 @@ def _wilson_bounds(formula: Formula, view: View, z: float) -> Bounds:
     """Wilson's interval on (Σ w)² / Σ w² rows (Kish, 1965). Each bound is [slice]."""
     rows = ratio(total(view[SAMPLE_WEIGHT]) ** 2, total(view[_SQUARED_WEIGHT]))
     return wilson(total(formula(view)), rows, z)
-
-
-def recent_population(config: Config, watched: Sequence[Watched]) -> Population:
-    purposes = ["weight", "slice"]
-    if not all(each.is_strict for each in watched):
-        purposes.append("cluster")  # for intervals, which psi has none of
-    roles = {key: role for key, role in declared_roles(config).items() if role.purpose in purposes}
-    return Population(
-        source="recent",
-        roles=roles | feature_roles(each.column for each in watched),
-        derived=config.derived,
-        cuts=cuts_of(config),
-        may_vanish=frozenset(feature_key(each.column) for each in watched if not each.is_strict),
-        with_intervals=False,
-    )
-
-
-def reference_population(config: Config, recent: Population) -> Population:
-    """A reference is often a plain validation set, so it needs only the columns that the gates name."""
-    gates = [gate for gate in config.gates if drifting_column(gate.metric)]
-    period_columns = period_columns_of(config.data)
-    time_keys = {slice_key(column) for column in period_columns}
-    gated_keys = {slice_key(column) for gate in gates for column in (*gate.by, *gate.where)}
-    optional = {key for key, role in recent.roles.items() if role.purpose in ("slice", "cluster")}
-    named = {*drifting_columns(config), *(config.drift.listed if config.drift else ())}
-    return replace(
-        recent,
-        source="reference",
-        roles={key: role for key, role in recent.roles.items() if key not in time_keys},
-        cuts=fewest_cuts(cut.without(period_columns) for cut in recent.cuts),
-        optional=frozenset({WEIGHT} | optional - gated_keys),
-        # One that nobody named is in its header, though perhaps not in each of its files.
-        may_vanish=recent.may_vanish - set(map(feature_key, named)),
-    )

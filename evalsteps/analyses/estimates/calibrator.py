@@ -15,12 +15,12 @@ from evalsteps.engine.fits import Fit
 from evalsteps.engine.grid import Grid, grid_with_table
 from evalsteps.engine.layers import BUCKETS, FEWEST_BUCKETS
 from evalsteps.engine.passes import Passes
-from evalsteps.engine.study import MODEL
 from evalsteps.metrics.built_in.money import TREATED
 from evalsteps.metrics.built_in.trial import TREATMENT
 from evalsteps.metrics.estimated import FEWEST_OF_A_CLASS, FEWEST_ROWS, Footing
+from evalsteps.result.rows import MODEL
 from evalsteps.support.arrays import Array, Ints, ratio, run_starts
-from evalsteps.table import Population, Table
+from evalsteps.table import Population, Selection
 from evalsteps.table.ids.hashing import hash_key
 
 # The calibrator's error is kept for this many bands of scores. The first and the last are beyond its range.
@@ -77,7 +77,7 @@ class CalibratorFit(Fit[Calibrator]):
         return self.reference
 
     def run(self, passes: Passes) -> Calibrator:
-        arms = self._arms_in(passes.table)
+        arms = self._arms_in(passes.selection)
         weight = _weight_of(arms, passes.sample)
         scores, stands_for = _scores_of(passes.sample)[weight > 0], passes.sample_stands_for[weight > 0]
         if not len(scores):
@@ -110,11 +110,11 @@ class CalibratorFit(Fit[Calibrator]):
             correlation=_correlation(passes.sample, weight, chance[grid.levels(_scores_of(passes.sample))]),
         )
 
-    def _arms_in(self, table: Table) -> Arms | None:
+    def _arms_in(self, selection: Selection) -> Arms | None:
         """None where the reference does not say who was treated."""
-        if self.trial and table.groups:
-            return Arms.of(self.trial, table, model=None, needs_treatment=False)
-        return Arms() if TREATED in table.reader.columns.roles else None
+        if self.trial and selection.groups:
+            return Arms.of(self.trial, selection, model=None, needs_treatment=False)
+        return Arms() if TREATED in selection.reader.columns.roles else None
 
 
 def _scores_of(batch: Batch) -> Array:

@@ -14,11 +14,10 @@ from evalsteps.config.roles import PERIOD
 from evalsteps.engine.estimate import Estimator
 from evalsteps.engine.gap_intervals import Arms, of_difference
 from evalsteps.engine.measure import Measurement
-from evalsteps.engine.study import MODEL
 from evalsteps.metrics import Metric
 from evalsteps.result import doubts
 from evalsteps.result.doubts import Doubt
-from evalsteps.result.rows import Slice
+from evalsteps.result.rows import MODEL, Slice
 from evalsteps.support.words import figures_apart, slice_name
 from evalsteps.table.slices import Cut, sharing_rows_with, slice_identity
 
@@ -41,7 +40,7 @@ def contradictions(
         estimate = next(each for each in estimated.study.metrics[MODEL] if each.name == name)
         metric = next((each for each in measured.study.metrics[MODEL] if each.name == estimate.estimate_of), None)
         expected, observed = estimated.estimator_for(cut), measured.estimator_for(cut)
-        if not (metric and expected and observed) or (metric.is_total and measured.passes.table.unlabelled):
+        if not (metric and expected and observed) or (metric.is_total and measured.passes.selection.unlabelled):
             continue
         misses = list(_misses(estimate, expected, metric, observed, cut, FALSE_ALARMS / len(gated)))
         if misses := [miss for miss in misses if not any(doubt.touches(miss[0]) for doubt in known)]:

@@ -24,11 +24,11 @@ from evalsteps.engine.fits import Fit
 from evalsteps.engine.histograms import HistogramKey, HistogramPlan
 from evalsteps.engine.plan import Plan, SumKey
 from evalsteps.engine.sides import BatchSides, Side
-from evalsteps.engine.study import MODEL
 from evalsteps.engine.summarize import LayerCells, layer_cells, sum_in
 from evalsteps.engine.summary import Kept, Merged, Peaks, Tally, tally, weighted
 from evalsteps.metrics.estimated import FOOTING, Footing
 from evalsteps.metrics.rows import Prices, Rows, Sum
+from evalsteps.result.rows import MODEL
 from evalsteps.support.arrays import Amount, Array, Ints, ratio
 from evalsteps.table.ids.hashing import hash_key
 
@@ -85,7 +85,7 @@ class ExpectedLabels:
         footing = {FOOTING: (calibrator.footing.take(levels), len(Footing))}
         as_negative, as_positive = _AsIf(plan, sides, 0), _AsIf(plan, sides, 1)
         for place, (side, wanted) in enumerate(plan.sums):
-            if wanted.weighted_by != "weight":  # no label has a say in it
+            if wanted.weighted_by != "weight":  # it does not depend on the label
                 yield from sum_in(by_bucket, place, wanted, replace(sides[side], bins=footing))
                 continue
             for terms in _terms_of(wanted, as_negative[side], as_positive[side], weights):

@@ -12,11 +12,10 @@ from evalsteps.engine.estimate import Estimator
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.intervals import jackknife, student, z_for
 from evalsteps.engine.sides import BatchSides, Side
-from evalsteps.engine.study import MODEL
 from evalsteps.metrics.axes import replicates, total, total_column
 from evalsteps.metrics.rows import EVIDENCE, Rows, Sum
 from evalsteps.result.doubts import CALIBRATION, Doubt, doubt
-from evalsteps.result.rows import Slice
+from evalsteps.result.rows import MODEL, Slice
 from evalsteps.support.arrays import Array, Ints, ratio
 from evalsteps.support.words import figures_apart, slice_name
 from evalsteps.table.slices import sharing_rows_with

@@ -11,19 +11,20 @@ from evalsteps.analyses.explain.confirm import CHOOSING_BUCKETS, Group, interval
 from evalsteps.analyses.explain.passes import Key, Sample, Source
 from evalsteps.analyses.explain.search import FEWEST_ROWS, Candidate, Drawn, candidates
 from evalsteps.analyses.explain.segments import clauses_of, confirmed_segments, unreadable_columns
-from evalsteps.analyses.quoting import named_columns
 from evalsteps.config import Config
 from evalsteps.config.explain import explained_metric, explaining_columns
 from evalsteps.engine.measure import Measurement, Measurements
-from evalsteps.engine.study import MODEL, Analysis, Findings, Sections
+from evalsteps.engine.study import Analysis, Findings, Sections
 from evalsteps.metrics import Catalog, Metric
 from evalsteps.metrics.axes import overall
 from evalsteps.metrics.rows import LABELLED
 from evalsteps.result import Note
 from evalsteps.result.causes import Explanation
 from evalsteps.result.encoding import number
+from evalsteps.result.rows import MODEL
 from evalsteps.sources.request import folded
 from evalsteps.support.words import listing
+from evalsteps.table.features.quoting import named_columns
 
 _NOTHING = Sections(segments=(), changes=())
 
@@ -31,12 +32,7 @@ _NOTHING = Sections(segments=(), changes=())
 def explain_for(config: Config) -> Analysis | None:
     if config.explain is None:
         return None
-    outputs = {
-        name
-        for model in config.models.values()
-        for name in (model.score, model.prediction, *(model.scores or {}).values())
-        if name and name not in (config.explain.columns or ())
-    }
+    outputs = {name for model in config.models.values() for name in model.columns} - set(config.explain.columns or ())
     return Explain(
         catalog=config.catalog,
         metric=explained_metric(config),
@@ -57,13 +53,12 @@ class Explain(Analysis):
     outputs: frozenset[str]  # the models' own columns. That errors lie near the threshold is true, and no cause.
 
     def findings(self, measurements: Measurements) -> Findings:
-        apart = {rows.source: each for rows, each in measurements.by_population.items() if rows.only_explains}
-        judged = apart.get("mature", measurements.judged)
-        if not _has_labels(measurements.judged) or not (data := self._source(judged, 0)).rows:
+        judged = measurements.judged
+        if not _has_labels(judged) or not (data := self._source(judged, 0)).rows:
             return Findings(_NOTHING)
         sources, notes = [data], []
-        if "reference" in apart:
-            reference = self._source(apart["reference"], 1) if _has_labels(apart["reference"]) else None
+        if measured := next((each for rows, each in measurements.by_population.items() if rows.only_explains), None):
+            reference = self._source(measured, 1) if _has_labels(measured) else None
             if reference and reference.rows and any(data.has(name) and reference.has(name) for name in self.columns):
                 sources.append(reference)
             else:
@@ -111,7 +106,7 @@ class Explain(Analysis):
         return Findings(sections, notes)
 
     def _bins(self, samples: Sequence[Sample]) -> tuple[dict[str, Bins], dict[str, str]]:
-        """By column: its bins, or else why it has none."""
+        """The bins of each usable column, and the reason for each column that has none."""
         bins, unusable = {}, {}
         for column in samples[0].cells:
             try:
@@ -123,7 +118,7 @@ class Explain(Analysis):
 
     def _metric_on(self, measurement: Measurement) -> Metric:
         """A config's own metric is declared anew for each source's classes."""
-        declared = self.catalog.defaults(measurement.passes.table.reader.classes.names)
+        declared = self.catalog.defaults(measurement.passes.selection.reader.classes.names)
         return next((each for each in declared if each.name == self.metric), None) or self.catalog.find(self.metric)
 
     def _source(self, measurement: Measurement, place: int) -> Source:
@@ -145,7 +140,7 @@ class Explain(Analysis):
     def _with_change(
         self, explanation: Explanation, wholes: Sequence[Group], splits: Sequence[Split]
     ) -> tuple[Explanation, list[Split]]:
-        """And the splits in order: first the column whose mix accounts for most of the change."""
+        """The explanation with its change, and the splits, led by the column whose mix explains most of it."""
         now, then = wholes
         sign = 1 if now.mean > then.mean else -1
         ordered = sorted(splits, key=lambda split: (not split.is_comparable, -round(sign * split.change.mix, 12)))

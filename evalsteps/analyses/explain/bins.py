@@ -1,23 +1,23 @@
-"""A column's bins, and the formulas that select them."""
+"""The bins that a rule may select, and their formulas. The table says what the cells hold."""
 
 import keyword
 import math
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from evalsteps.analyses import quoting
-from evalsteps.sources.cells.numbers import gather_clues, parse_numbers, parse_text, settle_mark
 from evalsteps.support.arrays import Array, Ints
-from evalsteps.support.bad_data import BadData
-from evalsteps.support.spellings import LARGE, canonical, one_spelling_each
+from evalsteps.support.spellings import LARGE, canonical
+from evalsteps.table.features import bins as table_bins
+from evalsteps.table.features import quoting
+from evalsteps.table.features.sampled import category_rows, holds_single_values, plain_numbers
+from evalsteps.table.features.scales import Numbers
 
 FINE_BINS, COARSE_BINS = 64, 12
 FEW_NUMBERS = 32  # with no more distinct numbers than this, each is a bin
@@ -53,7 +53,7 @@ class Bins(ABC):
     """After the bins of values comes one for empty cells, and last one for all others, which no rule selects."""
 
     column: str
-    marks: tuple[str, ...] = ()  # if it holds numbers, the decimal mark of each source
+    scales: tuple[Numbers, ...] = ()  # if the column holds numbers, how each source writes them
 
     @property
     @abstractmethod
@@ -93,8 +93,7 @@ class Ranges(Bins):
         return len(self.edges) + 1
 
     def places(self, cells: pl.Series, source: int) -> Ints:
-        numbers, unreadable = _as_numbers(cells, self.marks[source])
-        values = numbers.to_numpy()
+        values, unreadable = self.scales[source].read(cells)
         # Counting the edges at or below each value is several times quicker than a binary search among so few.
         places = np.zeros(len(values), np.int8)
         for edge in self.edges:
@@ -108,13 +107,11 @@ class Ranges(Bins):
     def coarse(self) -> "Ranges":
         starts = self.coarse_starts
         is_one_bin = np.diff(starts, append=self.empty) == 1
-        return Ranges(
-            column=self.column,
-            marks=self.marks,
+        return replace(
+            self,
             edges=self.edges[starts[1:] - 1],
             only_values=np.where(is_one_bin, self.only_values[starts], np.nan),
             coarse_starts=np.arange(len(starts)),
-            has_words_for_empty=self.has_words_for_empty,
         )
 
     def formula(self, first: int, last: int) -> str:
@@ -144,27 +141,12 @@ class Categories(Bins):
         return len(self.values)
 
     def places(self, cells: pl.Series, source: int) -> Ints:
-        # Most cells are spelt as their category is, and a cast finds those quickly.
-        texts = cells if cells.dtype == pl.String else parse_text(cells)
-        found = texts.cast(pl.Enum(self.values), strict=False).to_physical().cast(pl.Int16)
-        if found.null_count():
-            others = found.is_null().arg_true()
-            found = found.scatter(others, self._places_of_others(texts.gather(others)))
-        return found.to_numpy()
-
-    def _places_of_others(self, cells: pl.Series) -> Ints:
-        distinct = cells.unique().drop_nulls()
-        codes = [
-            self.empty if text is None else self._places.get(canonical(text), self.empty + 1)
-            for text in parse_text(distinct)
-        ]
-        if not codes:
-            return np.full(len(cells), self.empty, np.int16)
-        return cells.replace_strict(distinct, codes, default=self.empty, return_dtype=pl.Int16).to_numpy()
+        bins, _ = self._of_table.place(cells, in_reference=source > 0)
+        return np.array([*range(self.empty), self.empty + 1, self.empty], np.int16).take(bins)  # there, empty is last
 
     @cached_property
-    def _places(self) -> dict[str, int]:
-        return {canonical(value): place for place, value in enumerate(self.values)}
+    def _of_table(self) -> table_bins.Categories:
+        return table_bins.Categories(categories=self.values)
 
     def _of_values(self, first: int, last: int) -> str:
         value = self.values[first]
@@ -174,68 +156,38 @@ class Categories(Bins):
 
 
 def bins_of(column: str, samples: Sequence[pl.Series], is_categorical: bool, is_named: bool) -> Bins:
-    """From a sample of each source. Raises Unusable. Unless the config names the column, no rule quotes a person."""
-    if any(cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object) for cells in samples):
+    """A column's bins, from a sample of each source.
+
+    Raises Unusable. Unless the config names the column, no rule quotes a person.
+    """
+    if not all(map(holds_single_values, samples)):
         raise Unusable("holds neither numbers nor text")
     if not is_categorical and (ranges := _ranges_of(column, samples, is_named)):
         return ranges
     return _categories_of(column, samples, is_named)
 
 
-def _as_numbers(cells: pl.Series, mark: str) -> tuple[pl.Series, pl.Series | None]:
-    if cells.dtype.is_temporal() or cells.dtype == pl.Boolean:
-        cells = parse_text(cells)
-    return parse_numbers(cells, mark)
-
-
-def _decimal_mark(column: str, cells: pl.Series) -> str | None:
-    """None unless a formula can read the cells as numbers. 007 is a code."""
-    if cells.dtype.is_numeric():
-        return "."
-    texts = parse_text(cells.unique()).drop_nulls()
-    if texts.str.contains(r"^0[0-9]").any():
-        return None
-    with_comma = texts.str.contains(",", literal=True)
-    if not with_comma.any():
-        return "."
-    try:
-        return settle_mark(column, gather_clues(texts, 0), None, dot_is_doubtful=False, section="data")[0]
-    except BadData:
-        return None
-
-
 def _ranges_of(column: str, samples: Sequence[pl.Series], is_named: bool) -> Ranges | None:
-    marks, parts, has_words = [], [], False
-    for cells in samples:
-        # Most columns of text show it in their first cells, which spares parsing the rest.
-        if _as_numbers(cells.head(50), ".")[1] is not None and _as_numbers(cells.head(50), ",")[1] is not None:
-            return None
-        if (mark := _decimal_mark(column, cells)) is None:
-            return None
-        numbers, unreadable = _as_numbers(cells, mark)
-        if unreadable is not None:
-            return None
-        is_number = numbers.is_finite().fill_null(False)
-        has_words |= parse_text(cells.filter(~is_number)).count() > 0
-        marks.append(mark)
-        parts.append(numbers.filter(is_number).to_numpy())
-    values, counts = np.unique(np.concatenate(parts), return_counts=True)
+    numbers = plain_numbers(column, samples)
+    if numbers is None:
+        return None
+    values, counts = np.unique(numbers.values, return_counts=True)
     if not len(values) or (len(values) <= MOST_CATEGORIES and abs(values).max() >= LARGE):
         return None
     is_quoted = is_named or quoting.is_harmless(len(values), counts.min())
     if not is_quoted:
-        values, counts = np.unique(quoting.shortened(np.concatenate(parts)), return_counts=True)
+        values, counts = np.unique(quoting.shortened(numbers.values), return_counts=True)
     starts = _starts(counts)
     is_alone = (np.diff(starts, append=len(values)) == 1) & (counts[starts] > 1)
     is_alone &= is_quoted | (abs(values[starts]) < quoting.LONG)
     has_few = len(values) <= FEW_NUMBERS
     return Ranges(
         column=column,
-        marks=tuple(marks),
+        scales=numbers.scales,
         edges=np.array([_roundest(values[start - 1], values[start]) for start in starts[1:]]),
         only_values=np.where(is_alone, values[starts], np.nan),
         coarse_starts=np.arange(len(starts)) if has_few else _even_starts(np.add.reduceat(counts, starts), COARSE_BINS),
-        has_words_for_empty=has_words,
+        has_words_for_empty=numbers.has_words_for_empty,
     )
 
 
@@ -268,16 +220,7 @@ def _roundest(below: float, value: float) -> float:
 
 
 def _categories_of(column: str, samples: Sequence[pl.Series], is_named: bool) -> Categories:
-    spellings: Counter[str] = Counter()
-    filled = 0
-    for cells in samples:
-        counted = parse_text(cells).drop_nulls().rename("text").value_counts()
-        filled += int(counted["count"].sum())
-        commonest = counted.sort("count", "text", descending=[True, False]).head(4 * MOST_CATEGORIES)
-        spellings.update(dict(commonest.iter_rows()))
-    counts: Counter[str] = Counter()
-    for text, shortest in one_spelling_each(spellings).items():
-        counts[shortest] += spellings[text]
+    counts, filled = category_rows(samples, 4 * MOST_CATEGORIES)
     if not counts:
         raise Unusable("is empty")
     values = sorted(counts, key=lambda value: (-counts[value], value))[:MOST_CATEGORIES]

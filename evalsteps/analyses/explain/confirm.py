@@ -70,7 +70,7 @@ def gap(first: Group, second: Group) -> tuple[float, float]:
 
 
 def lacks_reference(inside: Sequence[Group], whole: Sequence[Group]) -> bool:
-    """Both are by source."""
+    """Whether the segment is new since the reference. Each argument has a group for each source."""
     rows = [np.array([each.confirming.rows for each in groups], float) for groups in (inside, whole)]
     return len(inside) == 2 and bool(is_new(*rows))
 

@@ -14,13 +14,14 @@ from evalsteps.engine.batch import BatchReader
 from evalsteps.engine.fits import Fitted
 from evalsteps.engine.measure import Measurement
 from evalsteps.engine.sides import BatchSides, Reweighting, Side
-from evalsteps.engine.study import MODEL
 from evalsteps.engine.summary import Dense, Merged, Summary, merge
 from evalsteps.formulas.compiler import recipe_for_formula
 from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import overall
 from evalsteps.metrics.rows import EVIDENCE, ROWS
+from evalsteps.result.rows import MODEL
 from evalsteps.support.arrays import Array, Ints, Mask
+from evalsteps.support.spill import StoredArray
 from evalsteps.table.columns import Columns, LazyBatch, ParsedBatch, stacked
 
 BUCKETS = 256
@@ -64,6 +65,13 @@ class Clause:
     formula: str
 
 
+class _Tagged(NamedTuple):
+    """A batch with explain's own tags, which also depend on the columns to explain by."""
+
+    lazy_batch: LazyBatch
+    tags: StoredArray
+
+
 @dataclass(frozen=True)
 class _Valuer:
     """Travels to the workers."""
@@ -74,16 +82,17 @@ class _Valuer:
     reweighting: Reweighting | None
     metric: Metric
 
-    def __call__(self, lazy_batch: LazyBatch) -> Valued:
+    def __call__(self, tagged: _Tagged) -> Valued:
         assert self.metric.per_row
-        values, weights, buckets = [], [], []
-        for batch in self.reader.read_in_parts(lazy_batch, with_ids=self.side.needs_ids):
+        values, weights, buckets, tags = [], [], [], tagged.tags.read()
+        for batch in self.reader.read_in_parts(tagged.lazy_batch, with_ids=self.side.needs_ids):
             rows = BatchSides(batch, self.fitted, self.reweighting)[self.side]
             weight = rows.weight if self.metric.needs_labels else rows.sample_weight
             weights.append(np.ones(len(batch)) if weight is None else weight)
             with np.errstate(all="ignore"):
                 values.append(np.where(weights[-1] > 0, self.metric.per_row(rows), 0.0))
-            buckets.append(batch.buckets())
+            buckets.append(replace(batch, tags=tags[: len(batch)]).buckets())
+            tags = tags[len(batch) :]
         return Valued(np.concatenate(values), np.concatenate(weights), np.concatenate(buckets))
 
 
@@ -96,17 +105,21 @@ class Source:
         fitted = passes.fitted([*side.fits, *(study.controls.fits if study.controls else ())])
         self.rows = overall(measurement.overall.models[MODEL][EVIDENCE if metric.needs_labels else ROWS])
         self.are_rows_equal = not (passes.reader.roles.keys_for("weight", "cluster") or study.controls)
-        self._passes = passes
+        self._selection = selection = passes.selection
+        self._columns = selection.reader.columns
+        tags = selection.tags_with(selection.reader.keys_for("cause"))
+        self._batches = list(map(_Tagged, selection.lazy_batches, tags))
         self._place = place
         self._valuer = _Valuer(passes.reader, side, fitted, study.controls, metric)
 
     def has(self, column: str) -> bool:
-        return cause_key(column) in self._passes.table.reader.columns.roles
+        return cause_key(column) in self._columns.roles
 
     def sample(self, columns: Sequence[str]) -> Sample:
-        """In the order of their tags, so that nothing depends on the order of the source."""
+        """A sample of the rows, ordered by their tags so that nothing depends on the order of the source."""
         limit = int(np.ceil(_DRAWS * min(1, SAMPLE_ROWS / self.rows)))
-        parts = list(self._passes.map_lazily(partial(_draw, self._valuer, columns, limit), "Looking for segments"))
+        draw = partial(_draw, self._valuer, columns, limit, self._columns)
+        parts = list(self._selection.workers.map(draw, self._batches, "Looking for segments"))
         tags = np.concatenate([part.tags for part in parts])
         order = tags.argsort(kind="stable")
         rows = Valued(
@@ -118,17 +131,16 @@ class Source:
         return Sample(rows, tags[order], cells)
 
     def sums(self, rules: Sequence[Sequence[Clause]], split_by: Sequence[Bins], columns: Sequence[Bins]) -> Merged:
-        """By `Key`. `columns` has all that the rules may read."""
-        marks = {bins.column: bins.marks[self._place] for bins in columns if bins.marks}
-        derived = self._passes.study.population.derived
-        work = _Adder(self._valuer, rules, split_by, self._place, derived, marks)
-        return merge(self._passes.map_lazily(work, "Confirming segments"))
+        """The sums that test the candidates, by `Key`. `columns` has all that the rules may read."""
+        marks = {bins.column: bins.scales[self._place].decimal_mark for bins in columns if bins.scales}
+        work = _Adder(self._valuer, rules, split_by, self._place, self._columns, marks)
+        return merge(self._selection.workers.map(work, self._batches, "Confirming segments"))
 
 
-def _draw(valuer: _Valuer, names: Sequence[str], limit: int, columns: Columns, lazy_batch: LazyBatch) -> Sample:
-    rows, tags = valuer(lazy_batch), lazy_batch.read_tags()
+def _draw(valuer: _Valuer, names: Sequence[str], limit: int, columns: Columns, tagged: _Tagged) -> Sample:
+    rows, tags = valuer(tagged), tagged.tags.read()
     drawn = np.flatnonzero((tags >> np.uint32(8) < limit) & (rows.weights > 0))
-    frame = columns.read(lazy_batch, [cause_key(name) for name in names]).frame
+    frame = columns.read(tagged.lazy_batch, [cause_key(name) for name in names]).frame
     cells = {name: _unshared(frame[cause_key(name)].gather(drawn)) for name in names}
     return Sample(Valued(rows.values[drawn], rows.weights[drawn], rows.buckets[drawn]), tags[drawn], cells)
 
@@ -144,15 +156,15 @@ class _Adder:
     rules: Sequence[Sequence[Clause]]
     split_by: Sequence[Bins]
     source: int
-    derived: Mapping[str, str]
+    columns: Columns
     marks: Mapping[str, str]
 
-    def __call__(self, columns: Columns, lazy_batch: LazyBatch) -> Summary:
+    def __call__(self, tagged: _Tagged) -> Summary:
         with np.errstate(all="ignore"):
-            return {key: Dense(sums) for key, sums in self._sums(columns, lazy_batch)}
+            return {key: Dense(sums) for key, sums in self._sums(tagged)}
 
-    def _sums(self, columns: Columns, lazy_batch: LazyBatch) -> Iterator[tuple[Key, Array]]:
-        rows = self.valuer(lazy_batch)
+    def _sums(self, tagged: _Tagged) -> Iterator[tuple[Key, Array]]:
+        rows, columns, lazy_batch = self.valuer(tagged), self.columns, tagged.lazy_batch
         yield Key("all"), _moments(rows, rows.weights > 0)
         holds: dict[Clause, Mask] = {}
         for clause in dict.fromkeys(clause for rule in self.rules for clause in rule):
@@ -171,10 +183,10 @@ class _Adder:
             yield Key("bins", bins.column), np.stack([np.bincount(places, term, bins.count) for term in terms])
 
     def _evaluate(self, clause: Clause, columns: Columns, lazy_batch: LazyBatch) -> tuple[Mask, Array]:
-        """As a config's formula is, and not by its bins, so that a rule selects the very rows that are reported."""
+        """Evaluates a clause as a formula, not by its bins, so that a rule selects the rows that are reported."""
 
         def read(formula: str) -> ParsedBatch:
-            recipes = {"": recipe_for_formula(formula, "flag", self.derived)}
+            recipes = {"": recipe_for_formula(formula, "flag", columns.derived)}
             marks = {**self.marks, **columns.decimal_marks}
             return replace(columns, recipes=recipes, decimal_marks=marks).read(lazy_batch, [""])
 

@@ -47,7 +47,10 @@ def is_new(rows: Array, all_rows: Array) -> Mask:
 
 
 def candidates(sources: Sequence[Drawn], columns: Sequence[Bins], signs: Sequence[int]) -> list[Candidate]:
-    """The most telling first. Each one's rows are set aside before the next is sought, so none repeats another."""
+    """The candidate segments, strongest first.
+
+    Each one's rows are set aside before the next is sought, so none repeats another.
+    """
     search = _Search(sources, columns, signs)
     found: list[Candidate] = []
     while len(found) < MOST_CANDIDATES and (best := search.best()):
@@ -196,7 +199,7 @@ class _Search:
         return _Scored(round(float(scores[at]), 6), float(z[at]), tuple(map(_Axis.condition, axes, map(int, at))))
 
     def _rows_in(self, conditions: Sequence[Condition]) -> list[Mask]:
-        """Of those that are left, in each source."""
+        """For each source, the remaining rows that meet the conditions."""
         masks = [left.copy() for left in self._left]
         for mask, source in zip(masks, self._sources, strict=True):
             for each in conditions:

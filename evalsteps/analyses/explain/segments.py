@@ -22,7 +22,7 @@ def clauses_of(candidate: Candidate, bins: Mapping[str, Bins]) -> list[Clause]:
 
 
 def unreadable_columns(rules: Sequence[Sequence[Clause]], sums: Sequence[Merged]) -> set[str]:
-    """Those with words among their numbers that the sample missed. A config would refuse a rule on them."""
+    """The columns with words among their numbers that the sample missed. A config would refuse a rule on them."""
     clauses = (clause for rule in rules for clause in rule)
     return {clause.column for clause in clauses if any(each[Key("undecided", clause)][2] for each in sums)}
 
@@ -34,7 +34,10 @@ def confirmed_segments(
     metric: Metric,
     are_rows_equal: bool,
 ) -> tuple[Segment, ...]:
-    """Worst first. Each is tested without the rows of earlier candidates, so that it cannot borrow their weakness."""
+    """The confirmed segments, worst first.
+
+    Each is tested without the rows of earlier candidates, so that it cannot borrow their weakness.
+    """
     whole = left = [Group(each[Key("all")]) for each in sums]
     kept: list[Candidate] = []
     segments = []

@@ -13,14 +13,14 @@ from evalsteps.config import Config
 from evalsteps.config.roles import LABEL, PERIOD
 from evalsteps.engine.intervals import z_for
 from evalsteps.engine.measure import Measurement, Measurements
-from evalsteps.engine.study import MODEL, Analysis, Findings
+from evalsteps.engine.study import Analysis, Findings
 from evalsteps.engine.views import Views
 from evalsteps.metrics.axes import ALL_ROWS, overall
 from evalsteps.metrics.built_in.trial import CONTROL
 from evalsteps.metrics.rows import SAMPLE_WEIGHT, WEIGHT
 from evalsteps.result import doubts
 from evalsteps.result.doubts import Doubt, Ground, doubt, found_in
-from evalsteps.result.rows import Slice
+from evalsteps.result.rows import MODEL, Slice
 from evalsteps.support.arrays import Array, ratio
 from evalsteps.support.words import figure, slice_name
 from evalsteps.table.slices import Cut, cuts_of_gates, sharing_rows_with, slice_identity
@@ -49,9 +49,11 @@ class Labelling(Analysis):
         return Findings(notes=notes)
 
     def _doubts_on(self, measured: Measurement) -> Iterator[Doubt]:
-        study, table = measured.study, measured.passes.table
-        lacks_labels = study.has_labels and LABEL in table.reader.columns.roles and 0 < table.unlabelled < table.rows
-        labelled = 1 - table.unlabelled / table.rows
+        study, selection = measured.study, measured.passes.selection
+        lacks_labels = (
+            study.has_labels and LABEL in selection.reader.columns.roles and 0 < selection.unlabelled < selection.rows
+        )
+        labelled = 1 - selection.unlabelled / selection.rows
         is_reference = study.population.source == "reference"
         cuts = [cut.without([PERIOD]) if is_reference else cut for cut in self.gated_cuts]
         if lacks_labels and is_reference and labelled < WELL_LABELLED:
@@ -85,7 +87,7 @@ class _Selection:
 
     def __init__(self, measured: Measurement, gated_cuts: Sequence[Cut], arms: Arms | None) -> None:
         self._arms = arms
-        self._classes = measured.passes.table.reader.classes
+        self._classes = measured.passes.selection.reader.classes
         self._by_model = [Grouped.by_model(measured.passes, name, arms) for name in measured.study.outputs]
         self._sides = [*self._by_model, *([Grouped.by_arm(arms)] if arms else [])]
         self._counts = Counts(measured.passes, self._sides)
@@ -111,7 +113,7 @@ class _Selection:
             yield from self._between_slices(views)
 
     def _where_it_differs(self, side: Grouped, pairs_of: Callable[[Array], tuple[Array, Array]]) -> Iterator[Doubt]:
-        """Over all rows, or else in the gated slices that show it."""
+        """Where the labelled share differs: over all rows, or else in the gated slices that show it."""
         least_ratio = _MATTERS if side.model else _MATTERS_BETWEEN_ARMS
         for views in (self._overall, *self._gated):
             alarms = self._overall_alarms if views is self._overall else self._sliced_alarms
@@ -192,7 +194,7 @@ class _Selection:
 
 
 def _between_groups(counts: Array) -> tuple[Array, Array]:
-    """Each decision or arm against the others. Of two, the second stands for both."""
+    """Compares the labelled share of each decision or arm against the others. Of two, the second stands for both."""
     by_group = counts.sum(axis=2, keepdims=True)
     others = by_group.sum(axis=1, keepdims=True) - by_group
     if by_group.shape[1] == 2:
@@ -201,6 +203,6 @@ def _between_groups(counts: Array) -> tuple[Array, Array]:
 
 
 def _within_groups(counts: Array) -> tuple[Array, Array]:
-    """Each range against the group's other ranges, and then each lower end against the upper one."""
+    """Compares each range against the group's other ranges, and then each lower end against the upper one."""
     parts = np.concatenate([counts, counts.cumsum(axis=2)[:, :, 1:-2]], axis=2)
     return parts, counts.sum(axis=2, keepdims=True) - parts

@@ -14,20 +14,21 @@ from evalsteps.config.roles import amounts
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.measure import Measurements
 from evalsteps.engine.sides import BatchSides
-from evalsteps.engine.study import MODEL, Analysis, Findings, Study, SumsBySide
+from evalsteps.engine.study import Analysis, Findings, Study, SumsBySide
 from evalsteps.engine.summary import Tally
 from evalsteps.metrics.axes import overall
 from evalsteps.metrics.built_in.money import TARGETED
 from evalsteps.metrics.rows import WEIGHT
 from evalsteps.policies.policy import policy_of
 from evalsteps.result.money import Money
+from evalsteps.result.rows import MODEL
 
 
 def advice_for(config: Config) -> Analysis | None:
     if not config.priced:
         return None
     # Advice rests on a chance of leaving and a value, and on an effect that is the same for all.
-    if config.task != "binary" or not config.models or config.lacks_value or config.model.score_kind == "uplift":
+    if not config.task.has_policy or not config.models or config.lacks_value or config.model.score_kind == "uplift":
         return MoneyWithoutAdvice(config.currency)
     model, campaign = config.model, config.campaign
     formulas = tuple(key for key, amount in amounts(config).items() if isinstance(amount, str))

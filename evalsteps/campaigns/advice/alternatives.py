@@ -13,11 +13,11 @@ import numpy as np
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.grid import Grid, grid_with_table
 from evalsteps.engine.passes import Passes
-from evalsteps.engine.study import MODEL
 from evalsteps.metrics.built_in.campaign import acceptance_line
 from evalsteps.metrics.built_in.money import outlay
 from evalsteps.policies.cutoff import CutoffFit, weighted_outlay
 from evalsteps.policies.policy import Policy, per_unit_spent, queue_of
+from evalsteps.result.rows import MODEL
 from evalsteps.support.arrays import Array
 
 THRESHOLDS = 150  # over all rows, and as many over the positive ones
@@ -98,7 +98,7 @@ def _quantiles(values: Array, count: int) -> Array:
 
 
 def _thresholds(passes: Passes) -> Grid:
-    """Quantiles of the scores, rounded down to figures that one would type."""
+    """The thresholds to try: quantiles of the scores, rounded down to figures that one would type."""
     rows = passes.sample.outputs[MODEL]
     score = rows.scores[0]
     marks = np.union1d(_quantiles(score, THRESHOLDS), _quantiles(score[rows.label == 1], THRESHOLDS))
@@ -106,7 +106,7 @@ def _thresholds(passes: Passes) -> Grid:
     gap_below = np.diff(marks, prepend=marks[0] - first_gap)
     wider_gap = np.maximum(gap_below, np.append(gap_below[1:], 0))
     edges = np.unique([_round_down(float(mark), float(gap)) for mark, gap in zip(marks, wider_gap, strict=True)])
-    if len(passes.table.lazy_batches) == 1:
+    if len(passes.selection.lazy_batches) == 1:
         return Grid(edges)
     return grid_with_table(edges, np.empty(0), 1 << 16)
 

@@ -11,7 +11,7 @@ from evalsteps.campaigns.advice.review import costs_by_outcome
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.measure import Measurements
 from evalsteps.engine.sides import BatchSides
-from evalsteps.engine.study import MODEL, Analysis, Findings, Study, SumsBySide
+from evalsteps.engine.study import Analysis, Findings, Study, SumsBySide
 from evalsteps.engine.summary import Dense, Tally, weighted
 from evalsteps.metrics.axes import overall
 from evalsteps.metrics.built_in.money import COST, SPEND, TARGETED, always_cost, outlay
@@ -22,6 +22,7 @@ from evalsteps.policies.offers import OfferChoice
 from evalsteps.policies.policy import Policy, offer_names
 from evalsteps.result.encoding import number
 from evalsteps.result.money import Money, OfferRow
+from evalsteps.result.rows import MODEL
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,11 @@ from operator import itemgetter
 
 import numpy as np
 
-from evalsteps.baselines.by_task import SPEND_ON_ALL, TREAT_ALL, TREAT_NONE, BinaryBaselines
+from evalsteps.baselines.by_task import SPEND_ON_ALL, BinaryBaselines
 from evalsteps.campaigns.advice.alternatives import Alternatives
 from evalsteps.campaigns.advice.tallies import Key
 from evalsteps.engine.estimate import Estimator, ViewAmong
 from evalsteps.engine.layers import BUCKETS
-from evalsteps.engine.study import MODEL
 from evalsteps.engine.tables import once_each
 from evalsteps.metrics.axes import ALL_ROWS, overall, total
 from evalsteps.metrics.built_in import decisions, money
@@ -29,14 +28,16 @@ from evalsteps.result.money import (
     Sensitivity,
     ThresholdCurve,
 )
+from evalsteps.result.rows import MODEL
 from evalsteps.support.arrays import Array, ratio, with_replicates
+from evalsteps.tasks import TREAT_ALL, TREAT_NONE
 
 FOLDS = 10
 _ALTERNATIVES_IN_WORDS = {"perfect": "knowing every outcome", "expected_cost": "expected cost"}
 
 
 def costs_by_outcome(estimators: Sequence[Estimator]) -> tuple[CostsByOutcome, ...]:
-    """For each slice of every grouping."""
+    """The cost of each outcome, for each slice of every grouping."""
     return tuple(once_each((row for each in estimators for row in _costs_in(each)), lambda row: None))
 
 
@@ -134,7 +135,7 @@ class Review:
         )
 
     def _tuned_threshold(self, thresholds: Array) -> tuple[PolicyRow, ThresholdCurve]:
-        """Cross-validated: each tenth of the buckets is judged at the threshold that is best for the other nine."""
+        """The best threshold. Each tenth of the buckets is judged at the one that is best for the other nine."""
         weight = _from_the_top(self._tallies[Key.THRESHOLD_WEIGHT])
         spend = _from_the_top(self._tallies[Key.THRESHOLD_SPEND])
         gain = _from_the_top(self._tallies[Key.THRESHOLD_GAIN].reshape(-1, BUCKETS))
@@ -207,10 +208,10 @@ class Review:
 
 
 def _from_the_top(by_level: Array) -> Array:
-    """Highest scores first, and without the level below every threshold."""
+    """The sums by level, highest scores first and without the level below every threshold."""
     return by_level[1:][::-1]
 
 
 def _running_total(steps: Array) -> Array:
-    """Along the first axis, starting from 0."""
+    """The cumulative sum along the first axis, starting from 0."""
     return np.concatenate([np.zeros((1, *steps.shape[1:])), steps.cumsum(axis=0)])

@@ -5,11 +5,11 @@ from enum import Enum, auto
 
 import numpy as np
 
-from evalsteps.baselines.by_task import TREAT_ALL, BinaryBaselines
+from evalsteps.baselines.by_task import BinaryBaselines
 from evalsteps.campaigns.advice.alternatives import TIED, Alternatives, BudgetEnd
 from evalsteps.engine.layers import BUCKETS
 from evalsteps.engine.sides import BatchSides
-from evalsteps.engine.study import MODEL, Study
+from evalsteps.engine.study import Study
 from evalsteps.engine.summary import Dense, Tally, tally, weighted
 from evalsteps.metrics.built_in.campaign import AcceptanceLine, acceptance_line
 from evalsteps.metrics.built_in.money import outlay
@@ -17,7 +17,9 @@ from evalsteps.metrics.rows import Rows
 from evalsteps.policies.policy import decide, queue_of
 from evalsteps.policies.prices import TwoWayPrices
 from evalsteps.policies.pricing import pricing_of
+from evalsteps.result.rows import MODEL
 from evalsteps.support.arrays import Array
+from evalsteps.tasks import TREAT_ALL
 
 Tallies = Iterator[tuple[Hashable, Tally]]
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalsteps.baselines.by_task import TREAT_NONE
 from evalsteps.campaigns.measured.projection import ACCEPTANCE_SUMS, GAIN_SUMS, Targeted, doubt_on_acceptance
 from evalsteps.campaigns.measured.rivals import TARGETS, doubt_on, policies_of, unfair_rivals
 from evalsteps.campaigns.trials.controls import ControlWeights, SameForAll, trial_of
@@ -14,7 +13,7 @@ from evalsteps.engine import intervals
 from evalsteps.engine.estimate import Estimator
 from evalsteps.engine.measure import Measurement, Measurements
 from evalsteps.engine.sides import SHARED, Side
-from evalsteps.engine.study import CHAMPION, MODEL, Analysis, Findings, Study, SumsBySide
+from evalsteps.engine.study import Analysis, Findings, Study, SumsBySide
 from evalsteps.metrics.axes import ALL_ROWS, overall, total
 from evalsteps.metrics.built_in import trial
 from evalsteps.metrics.built_in.trial import (
@@ -26,7 +25,7 @@ from evalsteps.metrics.built_in.uplift import QINI, Bins, qini_curve
 from evalsteps.metrics.rows import Sum
 from evalsteps.result import Note, doubts
 from evalsteps.result.encoding import number, numbers
-from evalsteps.result.rows import Figure
+from evalsteps.result.rows import MODEL, Figure
 from evalsteps.result.trial import (
     ArmRow,
     MeasuredPolicy,
@@ -36,6 +35,7 @@ from evalsteps.result.trial import (
 from evalsteps.support.arrays import ratio
 from evalsteps.support.words import figure
 from evalsteps.table.slices import Cut, cut_of
+from evalsteps.tasks import TREAT_NONE
 
 _PLAIN_OUTCOME = Sum(
     "outcome",
@@ -141,7 +141,7 @@ class TrialReview(Analysis):
 
 
 def _doubts_on_design(measured: Measurement) -> list[Note]:
-    """Of the judged rows, or of a reference that was a trial too."""
+    """Doubts on the trial's design in the judged rows, or in a reference that was a trial too."""
     controls = trial_of(measured.study)
     if controls is None:
         return []
@@ -187,7 +187,7 @@ def _policies(estimator: Estimator, unfair: Collection[str]) -> Iterator[Measure
             name=name,
             treated=number(trial.targeted_in_trial(estimator.models[name])[ALL_ROWS]),
             saving=estimator.of(MEASURED_SAVINGS, name).overall(),
-            model_adds=estimator.minus_champion(MEASURED_SAVINGS).overall() if name == CHAMPION else None,
+            model_adds=estimator.minus(MEASURED_SAVINGS, MODEL, name).overall() if name != MODEL else None,
             outside=trial.targeted_outside(estimator.models[name])[ALL_ROWS].item() or None,
             is_comparable=name not in unfair,
         )

@@ -14,12 +14,12 @@ from evalsteps.engine.estimate import Estimator
 from evalsteps.engine.intervals import jackknife, z_for
 from evalsteps.engine.layers import BUCKETS
 from evalsteps.engine.sides import Side
-from evalsteps.engine.study import CHAMPION, MODEL
 from evalsteps.metrics.axes import overall
 from evalsteps.metrics.built_in.trial import Overlap, shown_as
 from evalsteps.metrics.rows import Sum
 from evalsteps.result import doubts
 from evalsteps.result.doubts import Doubt
+from evalsteps.result.rows import CHAMPION, MODEL
 from evalsteps.support.arrays import ratio
 from evalsteps.support.words import figure
 

@@ -19,7 +19,7 @@ from evalsteps.schemas.problems import Problem
 from evalsteps.support.arrays import Array, Ints, Mask
 from evalsteps.support.spellings import LabelRule
 from evalsteps.support.words import listing, suggestion
-from evalsteps.table import Table
+from evalsteps.table import Selection
 from evalsteps.table.columns import Columns, LazyBatch
 from evalsteps.table.slices import Grouping
 
@@ -54,9 +54,9 @@ class Arms:
     problems: Sequence[Problem] = ()  # raised when the trial is measured, since a list of targets needs no arms
 
     @classmethod
-    def of(cls, trial: Trial, table: Table, model: Side | None, needs_treatment: bool) -> "Arms":
-        groups, *strata = table.groups
-        rule = table.reader.columns.label_rule
+    def of(cls, trial: Trial, selection: Selection, model: Side | None, needs_treatment: bool) -> "Arms":
+        groups, *strata = selection.groups
+        rule = selection.reader.columns.label_rule
         stated = [cell_text(each) for each in (trial.control, trial.treatment) if each is not None]
         first = [rule.key(name) for name in stated]
         texts = [text or "" for (text,) in groups.slices]
@@ -82,7 +82,7 @@ class Arms:
 
     @property
     def count(self) -> int:
-        """With NO_ARM."""
+        """The number of arms, NO_ARM included."""
         return len(self.names) + 1
 
     @property
@@ -96,7 +96,7 @@ class Arms:
         return self.strata.size if self.strata else 1
 
     def targeted(self, sides: BatchSides) -> Ints:
-        """Without a model, everyone is."""
+        """Whether the model targets each row. Without a model, every row is targeted."""
         return sides.before_reweighting(self.model).decision if self.model else np.ones(len(sides.batch), np.int8)
 
     def arm_of(self, batch: Batch) -> Ints:

@@ -88,7 +88,7 @@ def _features(
             values, parts = frame[key].to_numpy()[rows.is_known], part[rows.is_known]
             edges = np.unique([np.quantile(values[parts == at], _QUANTILES, method="lower") for at in np.unique(parts)])
             yield _Feature(words, len(edges) + 1, key=key, edges=edges)
-    for grouping in passes.table.groupings[1:]:
+    for grouping in passes.selection.groupings[1:]:
         if not set(grouping.cut.columns) & set(after_the_fact):
             yield _Feature(" and ".join(grouping.cut.columns), grouping.size, grouping=grouping)
     for name, side in policies.items():

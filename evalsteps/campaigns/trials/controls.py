@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from evalsteps.baselines.by_task import SPEND_ON_ALL, TREAT_ALL, TREAT_NONE, BinaryBaselines
+from evalsteps.baselines.by_task import SPEND_ON_ALL, BinaryBaselines
 from evalsteps.campaigns.trials.arms import Arms, Assigned
 from evalsteps.campaigns.trials.balance import imbalances
 from evalsteps.campaigns.trials.design import Design, design_of
@@ -34,6 +34,7 @@ from evalsteps.policies.models import ModelSide, RuleSide
 from evalsteps.policies.pricing import Pricing
 from evalsteps.support.arrays import Array, ratio
 from evalsteps.support.words import slice_name
+from evalsteps.tasks import TREAT_ALL, TREAT_NONE
 
 if TYPE_CHECKING:
     from evalsteps.engine.passes import Passes
@@ -75,7 +76,7 @@ class ControlWeights(Fit[FittedTrial]):
     models: Mapping[str, Side]
     rules: tuple[RuleSide, ...]
     pricing: Pricing | None
-    after_the_fact: tuple[str, ...]  # the columns that the arm has a say in
+    after_the_fact: tuple[str, ...]  # the columns that depend on the arm
 
     def run(self, passes: "Passes") -> FittedTrial:
         design = design_of(self.arms, passes)
@@ -100,7 +101,7 @@ class ControlWeights(Fit[FittedTrial]):
 
     @property
     def baselines(self) -> dict[str, Side]:
-        """Those that the trial measures."""
+        """The baselines that the trial measures."""
         if not (self.pricing and self.pricing.is_campaign):
             return {}
         return {TREAT_ALL: SameForAll(1), TREAT_NONE: SameForAll(0)} | {rule.name: rule for rule in self.rules}
@@ -185,7 +186,7 @@ class ControlWeights(Fit[FittedTrial]):
         sample = BatchSides(passes.sample, passes.fitted(self.fits[1:]), None)
         rows = self.arms.assigned(sample)
         weight = rows.weight * passes.sample_stands_for * (design.overlap_of(rows) == Overlap.SOUND)
-        bins = _SCORE_BINS if sum(each.size for each in passes.table.groupings) <= _MANY_SLICES else _FEW_SCORE_BINS
+        bins = _SCORE_BINS if sum(each.size for each in passes.selection.groupings) <= _MANY_SLICES else _FEW_SCORE_BINS
         edges = {}
         for name, outputs in passes.sample.outputs.items():
             if outputs.scores:
@@ -198,6 +199,6 @@ class ControlWeights(Fit[FittedTrial]):
 
 
 def trial_of(study: Study) -> ControlWeights | None:
-    """The engine holds it as `Controls`, which have no arms."""
+    """A study's trial with its arms, which the engine's `Controls` do not show."""
     assert study.controls is None or isinstance(study.controls, ControlWeights)
     return study.controls

@@ -69,7 +69,7 @@ def design_of(arms: Arms, passes: "Passes") -> Design:
     if arms.problems:
         raise BadData(*arms.problems)
     merged = tally_all(passes, [arms.model] if arms.model else [], partial(_tallies, arms), "Weighing the groups")
-    if problems := list(_problems(merged, passes)) or list(misread_propensity(merged, arms, passes.table)):
+    if problems := list(_problems(merged, passes)) or list(misread_propensity(merged, arms, passes.selection)):
         raise BadData(*problems)
     rows, weights, outcomes, gains = (
         merged[key].reshape(-1, arms.count) for key in ("rows", "weight", "outcome", "gain")
@@ -111,8 +111,8 @@ def _tallies(arms: Arms, sides: BatchSides) -> Iterator[tuple[Hashable, Tally]]:
 
 
 def _problems(merged: Merged, passes: "Passes") -> Iterator[Problem]:
-    """Cells that may be empty only outside the trial."""
-    roles, in_trial = passes.table.reader.columns.roles, merged["in trial"][0]
+    """Problems with cells that may be empty only outside the trial."""
+    roles, in_trial = passes.selection.reader.columns.roles, merged["in trial"][0]
     least = passes.study.population.min_label_coverage
     faults = {
         OUTCOME: f"in the trial with no value, and data.min_label_coverage asks for {figure(least, 'share')}",

@@ -17,7 +17,7 @@ from evalsteps.engine.summary import Merged, Tally, tally
 from evalsteps.metrics.built_in.trial import ARM, NO_ARM, PROPENSITY, TREATMENT
 from evalsteps.schemas.problems import Problem
 from evalsteps.support.arrays import ratio
-from evalsteps.table import Table
+from evalsteps.table import Selection
 
 _MISFIT = 15.0  # a right reading exceeds it in about one trial of 2,000
 _TIMES_BETTER = 3.0
@@ -25,7 +25,7 @@ _READINGS = ("own arm", "treatment")
 
 
 def propensity_tallies(rows: Assigned, sides: BatchSides) -> Iterator[tuple[Hashable, Tally]]:
-    """By bucket, so that the errors allow for clusters."""
+    """The sums that test the propensity, by bucket, so that the errors allow for clusters."""
     assert rows.propensity is not None
     is_treated, weight = rows.arm == TREATMENT, sides.batch.rows.sample_weight
     counts = (rows.arm != NO_ARM) * (1.0 if weight is None else weight)
@@ -38,9 +38,9 @@ def propensity_tallies(rows: Assigned, sides: BatchSides) -> Iterator[tuple[Hash
             )
 
 
-def misread_propensity(merged: Merged, arms: Arms, table: Table) -> Iterator[Problem]:
+def misread_propensity(merged: Merged, arms: Arms, selection: Selection) -> Iterator[Problem]:
     """Among more than two arms, one column cannot be read the other way."""
-    roles = table.reader.columns.roles
+    roles = selection.reader.columns.roles
     if PROPENSITY not in roles or arms.count != TREATMENT + 1:
         return
     as_own, as_treatment = (_misfit(merged, reading) for reading in _READINGS)

@@ -86,7 +86,7 @@ def customers(count: int = CUSTOMERS, seed: int = 20) -> pl.DataFrame:
 
 
 def write_demo(folder: Path) -> None:
-    """With the audit's files. Those that were edited since are left alone."""
+    """Writes the demo's files, the audit's among them. Files that were edited since are left alone."""
     contents = {"retention.toml": CONFIG.encode(), "customers.csv": customers().write_csv().encode(), **audit_files()}
     files = {folder / name: content for name, content in contents.items()}
     with writing_to(folder):

@@ -34,14 +34,14 @@ class Column:
         return bool(re.search(pattern, words))
 
     def equals(self, value: str) -> pl.Series:
-        """Null where there is no value."""
+        """Whether each cell equals the value, or null for an empty cell."""
         rule = LabelRule()
         spellings = [each for each in self.text.drop_nulls().unique() if rule.key(each) == rule.key(value)]
         return self.text.is_in(spellings)
 
     @property
     def amounts(self) -> pl.Series:
-        """Its numbers, or all null."""
+        """The column's numbers, or all null if it holds none."""
         return self.text.clear(len(self.text)).cast(pl.Float64) if self.numbers is None else self.numbers
 
     @property
@@ -54,7 +54,7 @@ class Column:
 
     @property
     def is_continuous(self) -> bool:
-        """Numbers that are too many, or too fractional, to be classes."""
+        """Whether the column holds numbers that are too many, or too fractional, to be classes."""
         if self.numbers is None:
             return False
         return not self.values or bool((self.numbers != self.numbers.floor()).any())
@@ -86,7 +86,7 @@ def look_at(data: str) -> tuple[list[Column], int]:
 
 
 def _elements(cells: pl.Series) -> list[pl.Series]:
-    """Of a column of probability vectors. There are none in any other column, such as a vector of features."""
+    """The elements of a column of probability vectors. Any other column, such as a vector of features, gives none."""
     is_text_of_vectors = cells.dtype == pl.String and cells.str.contains(LIKE_A_VECTOR).all()
     if not (holds_vectors(cells.dtype) or is_text_of_vectors):
         return []

@@ -176,7 +176,7 @@ def _may_be_label(column: Column) -> bool:
 
 
 def _is_ranking(column: Column) -> bool:
-    """A score on another scale than a probability's, such as a decile or a logit."""
+    """Whether the column is a score on another scale than a probability's, such as a decile or a logit."""
     return column.is_named(_SCORE) and column.numbers is not None and len(column.values) not in (1, 2)
 
 
@@ -237,7 +237,7 @@ def _is_binary(label: Column) -> bool:
 
 
 def _probabilities_by_class(label: Column, columns: list[Column]) -> dict[str, Column]:
-    """Those whose name ends in a class, as p_cat does."""
+    """The columns whose names end in a class, as p_cat does."""
     probabilities = [each for each in columns if each.is_probability]
     by_class = {}
     for value in label.values:

@@ -12,6 +12,7 @@ from evalsteps.config.roles import PERIOD, with_offer_named
 from evalsteps.config.sections import Config
 from evalsteps.metrics.built_in.drift import EVERY_COLUMN
 from evalsteps.support.words import suggestion
+from evalsteps.tasks import ALWAYS, TREAT_ALL
 
 
 def gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
@@ -53,10 +54,10 @@ def gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
     if gate.baseline is not None:
         known = [*(each.name for each in config.baselines), *built_in_baselines(config)]
         if config.offers:
-            treating = ["treat_all", *(each.name for each in config.baselines if each.rule)]
+            treating = [TREAT_ALL, *(each.name for each in config.baselines if each.rule)]
             known = [name for name in known if name not in treating]
             known += [with_offer_named(name, offer.name) for name in treating for offer in config.offers]
-        from_data = config.task == "multiclass" and not config.model.scores and gate.baseline.startswith("always_")
+        from_data = config.task.has_named_classes and not config.model.scores and gate.baseline.startswith(ALWAYS)
         if metric.against_baseline is None:
             yield "baseline applies only to savings, savings_amount and measured_savings_amount"
         elif gate.baseline not in known and not from_data:
@@ -83,7 +84,7 @@ def _tie_mistakes(config: Config, gate: Gate, metric: metrics.Metric) -> Iterato
         formula = config.own_metric(metric.name).formula
         read = {*formula.derived, *(read.name for each in formula.aggregates for read in each.term.reads)}
         advice = "write row.score or row.prediction, which each side fills with its own"
-        if named := sorted(read & {model.score, model.prediction, *(model.scores or {}).values()}):
+        if named := sorted(read & set(model.columns)):
             yield f"{metric.name} names the model's column {named[0]!r}, so the other side would use it too; {advice}"
         elif not (formula.reads_row("score") or formula.reads_row("prediction")):
             yield f"{metric.name} reads nothing of the model, so it is the same for the other side; {advice}"

@@ -2,7 +2,6 @@
 
 from evalsteps import metrics
 from evalsteps.config.checks.trial import WHAT_A_TRIAL_NEEDS, trial_needs_met
-from evalsteps.config.roles import ALWAYS_MEAN, ALWAYS_MEDIAN, BEST_CONSTANT
 from evalsteps.config.sections import Config
 
 WHAT_TO_ADD = {
@@ -27,7 +26,7 @@ def needs_met(config: Config, side: str) -> set[metrics.Need]:
     if model is None:
         given: dict[metrics.Need, object] = {"rows": True, "labels": config.data.label, "time": config.data.time}
         return {need for need, is_given in given.items() if is_given} | trial_needs_met(config, side, None)
-    available: set[metrics.Need] = {"rows", "errors" if config.task == "regression" else "decisions"}
+    available: set[metrics.Need] = {"rows", "decisions" if config.task.has_classes else "errors"}
     available |= trial_needs_met(config, side, model)
     if (model.score or model.scores) and model.score_kind != "uplift":
         available |= {"scores", "probabilities"} if model.score_kind == "probability" else {"scores"}
@@ -53,9 +52,5 @@ def needs_met(config: Config, side: str) -> set[metrics.Need]:
 
 
 def built_in_baselines(config: Config) -> list[str]:
-    """As far as the config tells: a multiclass task's may follow from the data."""
-    return {
-        "binary": ["treat_all", "treat_none"],
-        "multiclass": [f"always_{name}" for name in config.model.scores or ()],
-        "regression": [ALWAYS_MEAN, ALWAYS_MEDIAN, BEST_CONSTANT],
-    }[config.task]
+    """The names of the built-in baselines that the config shows. A multiclass task's may follow from the data."""
+    return config.task.baselines(tuple(config.model.scores or ()))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from evalsteps.config.gate import Gate
+from evalsteps.config.mistakes import Mistake, about, under
 from evalsteps.config.sections import Config, Model
 from evalsteps.metrics import Metric, Need
 
@@ -27,29 +28,29 @@ def trial_needs_met(config: Config, side: str, model: Model | None) -> set[Need]
     return {need for need, is_given in given.items() if is_given}
 
 
-def trial_mistakes(config: Config) -> Iterator[str]:
+def trial_mistakes(config: Config) -> Iterator[Mistake]:
     trial, campaign = config.trial, config.campaign
     if campaign and campaign.value is None and not config.outcome:
-        yield "campaign.value is missing"
+        yield about("campaign.value", "is missing")
     if campaign and campaign.redeemed and not config.has_trial:
-        yield "campaign: redeemed needs treated, or a [trial] section"
+        yield under("campaign", "redeemed needs treated, or a [trial] section")
     for side, model in config.models.items():
         if model.policy and model.score_kind == "uplift" and not campaign:
-            yield f"{side}: expected_cost with uplift scores needs a [campaign] section"
+            yield under(side, "expected_cost with uplift scores needs a [campaign] section")
         elif model.policy and model.score_kind != "uplift" and config.lacks_value:
-            yield f'{side}: expected_cost needs campaign.value, or score_kind = "uplift"'
+            yield under(side, 'expected_cost needs campaign.value, or score_kind = "uplift"')
     if trial is None:
         return
-    if config.task != "binary":
-        yield f"trial: it needs a binary task, and this one is {config.task}; an amount goes in trial.outcome"
+    if not config.task.has_policy:
+        yield under("trial", f"it needs a binary task, and this one is {config.task}; an amount goes in trial.outcome")
     if campaign and campaign.treated:
-        yield "[trial] and campaign.treated both say who got the offer; keep one"
+        yield Mistake("[trial] and campaign.treated both say who got the offer; keep one")
     if not (config.data.label or trial.outcome):
-        yield "trial: set outcome, or label under [data], to say how each customer turned out"
+        yield under("trial", "set outcome, or label under [data], to say how each customer turned out")
     if trial.arm == config.data.label:
-        yield f"trial.arm: {trial.arm!r} is the label"
+        yield under("trial.arm", f"{trial.arm!r} is the label")
     if not config.models and (config.champion or config.costs or config.metrics or config.explain):
-        yield "model is missing: [champion], [costs], [metrics] and [explain] need one"
+        yield about("model", "is missing: [champion], [costs], [metrics] and [explain] need one")
 
 
 def trial_gate_mistakes(config: Config, gate: Gate, metric: Metric) -> Iterator[str]:

@@ -81,7 +81,7 @@ def _best_gain(acceptance: Acceptance, levels: Levels) -> Array:
 
 
 def _mean_of_best_line(acceptance: Acceptance, kept: Array, paid: Array) -> float:
-    """Exactly, for one slice: each threshold is a line in a, and the highest lines are integrated piece by piece.
+    """The exact mean for one slice: each threshold is a line in a, and the highest lines are integrated piece by piece.
 
     Between two lines that are each the highest somewhere, any other that is must be so where those two cross.
     """

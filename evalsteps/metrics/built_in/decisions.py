@@ -171,7 +171,10 @@ _decision_metric = partial(
 
 
 def _share_of_all_rows(*, name: str, meaning: str, needs: Need, part: Sum) -> Metric:
-    """With a label or without: which rows have one depends on the outcome, and often on the decision itself."""
+    """A share of all rows, labelled or not.
+
+    Which rows have one depends on the outcome, and often on the decision itself.
+    """
     return Metric(
         name=name,
         meaning=meaning,

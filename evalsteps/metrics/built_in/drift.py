@@ -87,7 +87,7 @@ def _missing(weights: Array) -> Array:
 
 
 def _unseen(weights: Array) -> Array:
-    """Of all rows. A column without values is no evidence that none is new."""
+    """The share of all rows that hold a new value. A column without values is no evidence that none is new."""
     return np.where(weights[SEEN] + weights[UNSEEN] > 0, ratio(weights[UNSEEN], weights.sum(axis=0)), np.nan)
 
 

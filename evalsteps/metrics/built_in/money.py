@@ -88,7 +88,7 @@ def baseline_costs(view: View, only: str | None = None) -> Array:
 
 
 def largest_baseline_cost(view: View) -> Array:
-    """In absolute value: the scale of the amounts at stake."""
+    """The largest baseline cost in absolute value: the scale of the amounts at stake."""
     return np.asarray(abs(baseline_costs(view)).max(axis=0))
 
 

@@ -19,7 +19,7 @@ _WORST_MULTICLASS_BRIER = 2.0004
 
 
 def _probability_of_label(rows: Rows) -> Array:
-    """In a new array, which the caller may overwrite."""
+    """The probability of each row's own class, in a new array, which the caller may overwrite."""
     if len(rows.scores) == 1:
         # p for a positive row and 1 - p for a negative one, faster than np.where.
         return np.asarray(np.abs(rows.scores[0] + (rows.label - 1)))

@@ -62,7 +62,7 @@ class Distribution:
 
 
 def quantiles_of_sorted(values: Array, weights: Array, shares: Array) -> Array:
-    """As `Distribution.at` has them, for one slice."""
+    """One slice's quantiles, defined as in `Distribution.at`."""
     weight_up_to, unit = weights.cumsum(), min(1.0, weights.min())
     # Only the values in a quantile's window count, so the others are left out. The last one tells all the weight.
     reach = 2 * max(unit, _LEAST_UNIT * weight_up_to[-1])
@@ -74,7 +74,7 @@ def quantiles_of_sorted(values: Array, weights: Array, shares: Array) -> Array:
 
 
 def distribution(view: View, share: float, centre: Array | None = None, of: HistogramOf = ERROR) -> Distribution:
-    """Of the values in the histogram `of`, or of their distances from `centre`, with a jackknife at `share`."""
+    """The distribution of a histogram's values, or of their distances from `centre`, with a jackknife at `share`."""
     histogram = view.histogram(of)
     parts = []
     for levels in histogram.fine:

@@ -14,6 +14,7 @@ import numpy as np
 from evalsteps.metrics.axes import total, total_column
 from evalsteps.metrics.base import ANY_NUMBER, Metric, View
 from evalsteps.metrics.rows import Rows, Sum
+from evalsteps.result.rows import CHAMPION, DIFFERENCE, MODEL, NAIVE
 from evalsteps.support.arrays import Array, Ints, ratio
 
 ARM, PROPENSITY, OUTCOME = "trial.arm", "trial.propensity", "trial.outcome"
@@ -107,7 +108,7 @@ def _policy_savings(view: View) -> Array:
 
 
 def _realised_savings(view: View) -> Array:
-    """The same among those who were treated, whom the control rows are weighted to resemble."""
+    """The saving among those who were treated, whom the control rows are weighted to resemble."""
     return np.asarray(against_control(view[_GAIN_AS_TREATED], view[_AS_TREATED]) * size_in_trial(view[GOT_TREATMENT]))
 
 
@@ -230,4 +231,4 @@ REALISED_SAVINGS = resting_on(lambda view: view[ARM_ROWS])(
 
 def shown_as(baseline: str) -> str:
     """The name under which a baseline's figures stand beside the models'."""
-    return f"baseline {baseline}" if baseline in ("model", "champion", "difference", "naive") else baseline
+    return f"baseline {baseline}" if baseline in (MODEL, CHAMPION, DIFFERENCE, NAIVE) else baseline

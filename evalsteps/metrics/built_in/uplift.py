@@ -36,7 +36,7 @@ _BIN_SIZE = Sum(
 
 
 class Bins(NamedTuple):
-    """By score, the highest first."""
+    """The trial's rows in bins by score, the highest first."""
 
     size: Array  # [bin, slice, replicate]
     weight: Array  # [bin, control or treated, slice, replicate]

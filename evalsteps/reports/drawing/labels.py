@@ -10,5 +10,5 @@ def short(text: str, most: int) -> str:
 
 
 def slice_label(values: Slice) -> str:
-    """Without the columns' names, which the heading gives."""
+    """A slice's values without the columns' names, which the heading gives."""
     return ", ".join("(empty)" if value is None else value for value in values.values())

@@ -14,7 +14,7 @@ _MOST_DECIMALS = 9
 def rounded(
     value: float | None, unit: str, low: float | None = None, high: float | None = None, currency: str = ""
 ) -> str:
-    """To the second digit of the interval's half-width."""
+    """The value, rounded to the second digit of the interval's half-width."""
     if value is None:
         return "no value"
     if unit == "count":
@@ -43,7 +43,7 @@ def without_interval(estimate: Estimate, unit: str, currency: str = "") -> str:
 
 
 def interval(estimate: Estimate, unit: str) -> str:
-    """Empty if there is none."""
+    """The interval as text, or "" if there is none."""
     low, high = estimate.low, estimate.high
     if low is None or high is None:
         return ""

@@ -27,5 +27,5 @@ class TextTable:
 
 
 def amounts_header(word: str, currency: str) -> str:
-    """For the corner of a table of amounts, such as "projected, in USD"."""
+    """The text for the corner of a table of amounts, such as "projected, in USD"."""
     return f"{word}, in {currency}" if currency else word

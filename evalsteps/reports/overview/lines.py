@@ -42,7 +42,10 @@ class Trend:
     limits: Sequence[float] = ()
 
     def heights(self, *others: float) -> list[float | None]:
-        """Of the values and then of `others`, from 0 to 1. The limits are in the range, so that noise looks small."""
+        """The heights of the values and then of `others`, from 0 to 1.
+
+        The limits are in the range, so that noise looks small.
+        """
         known = [value for value in (*self.values, *self.limits) if value is not None]
         low, high = min(known, default=0), max(known, default=0)
         return [
@@ -52,7 +55,7 @@ class Trend:
 
 
 def counts(standings: Sequence[Standing]) -> dict[str, int]:
-    """By mark, worst first."""
+    """The number of audits with each mark, worst first."""
     found = Counter(standing.mark for standing in standings)
     return {mark: found[mark] for mark in WORDS if found[mark]}
 
@@ -95,7 +98,10 @@ def _money_metric(run: Entry) -> str | None:
 
 
 def trend(standing: Standing) -> Trend:
-    """Of a breached gate if there is one, or else of the first. A run that judged none takes the last that did."""
+    """The trend of a breached gate if there is one, or else of the first.
+
+    A run that judged none takes the last that did.
+    """
     for run in reversed(standing.recent):
         if gates := [gate for gate in run.gates if gate.value is not None]:
             return _of_gate(min(gates, key=lambda gate: gate.worst_first[0]), standing.recent)

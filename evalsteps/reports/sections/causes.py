@@ -108,6 +108,6 @@ def _split_rows(result: BaseResult) -> list[SplitRow]:
 
 
 def _signed(value: float, scale: float) -> str:
-    """To the second digit of `scale`, so that figures of one table line up."""
+    """The signed figure, rounded to the second digit of `scale`, so that figures of one table line up."""
     text = rounded(value, "number", -scale, scale)
     return text if text.startswith("-") or not text.strip("0.") else f"+{text}"

@@ -46,7 +46,7 @@ def section(result: BaseResult) -> DriftSection | None:
 
 
 def leading_table(result: BaseResult) -> TextTable:
-    """For the terminal and the summary. It has no rows where the table of metrics has them all."""
+    """The drift table for the terminal and the summary. It is empty where the table of metrics has all its rows."""
     columns = _ranked(result) if metrics_apart(result) else []
     table = _table(result, columns[:IN_SUMMARIES])
     title = f"drift, {IN_SUMMARIES} of {len(columns):,} columns" if len(columns) > IN_SUMMARIES else "drift"
@@ -54,7 +54,7 @@ def leading_table(result: BaseResult) -> TextTable:
 
 
 def metrics_apart(result: BaseResult) -> set[str]:
-    """Those that other tables leave to this section: of the columns that have a figure of each kind."""
+    """The metrics that only this section shows: those of the columns that have a figure of each kind."""
     names = (_names(histogram) for histogram in result.drift)
     return {name for of_column in names if set(of_column) <= result.definitions.keys() for name in of_column}
 
@@ -68,7 +68,7 @@ def _breached(result: BaseResult) -> set[str]:
 
 
 def _ranked(result: BaseResult) -> list[DriftHistogram]:
-    """By the worst mark among a column's gates. Then those that vanished, and then by psi."""
+    """The columns in order: by the worst mark among their gates, then those that vanished, then by psi."""
     marks = {verdict.metric: MARKS.index(verdict.mark) for verdict in reversed(result.breaches)}
 
     def worst_first(histogram: DriftHistogram) -> tuple[object, ...]:
@@ -104,7 +104,7 @@ def _cell(row: MetricRow | None, unit: str, breached: Collection[str], aside: st
 
 
 def _figure(value: float | None, unit: str) -> str:
-    """With the same decimals all down a column. A share is never shown as 0 unless it is."""
+    """A figure with the same decimals all down a column. A share is never shown as 0 unless it is."""
     if value is None:
         return "no value"
     if unit == "share":

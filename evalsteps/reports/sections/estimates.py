@@ -24,7 +24,7 @@ def estimates_in(result: BaseResult) -> dict[str, str]:
 
 
 def beside(measured: Line, estimated: Line) -> list[Line]:
-    """Those of the two that have any value."""
+    """The estimate and the measured figure, where they have a value."""
     lines = [replace(measured, name="measured"), replace(estimated, name="estimated", color=ORANGE, dashed=True)]
     return [line for line in lines if any(value is not None for value in line.y)]
 
@@ -65,7 +65,7 @@ def expected_saving(result: BaseResult) -> list[str]:
 
 
 def _change(result: BaseResult, saved: MetricRow) -> Sequence[str]:
-    """Against the older rows whose labels have come, or else against the reference, where a gate compares with it."""
+    """The change since the older, labelled rows, or else since the reference if a gate compares with that."""
     measured = result.overall().get(leading.SAVINGS_AMOUNT)
     if result.recent_window and measured and measured.value is not None and not result.settings.has_weights:
         # The two windows need not be of one size, and not every row has a label.

@@ -30,7 +30,7 @@ class GateCard:
 
 
 def by_mark(verdicts: Sequence[Verdict]) -> list[Verdict]:
-    """Failures first, and otherwise in the config's order."""
+    """The gates, failures first and otherwise in the config's order."""
     return sorted(verdicts, key=lambda verdict: MARKS.index(verdict.mark))
 
 

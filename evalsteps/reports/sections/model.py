@@ -33,7 +33,7 @@ _COLUMNS = ("model", "champion", "difference", "naive")
 
 
 def main_metrics(result: BaseResult) -> list[str]:
-    """The leading ones, then the gated ones. Amounts of money have a section of their own."""
+    """The leading metrics, then the gated ones. Amounts of money have a section of their own."""
     usual = [name for name in leading.IN_TABLES if name in result.overall()][:MOST_LEADING_METRICS]
     if all(result.value_of(name) is None for name in usual):
         usual = [name for name in leading.WITHOUT_LABELS if name in result.overall()]
@@ -53,7 +53,7 @@ def other_table(result: BaseResult) -> TextTable | None:
 
 
 def meanings(result: BaseResult) -> dict[str, str]:
-    """Each metric's, and why it has no value where it has none."""
+    """Each metric's meaning, and why it has no value where it has none."""
     found = {name: definition.meaning for name, definition in result.definitions.items()}
     for name, row in result.overall().items():
         if row.reason and name in found:

@@ -115,7 +115,7 @@ def _policy_option(policy: PolicyRow) -> Option:
 
 
 def _model_options(result: BaseResult) -> Iterator[Option]:
-    """For tasks that have costs but no policies."""
+    """The rows of the comparison, for tasks that have costs but no policies."""
     for model in _MODELS:
         rows = result.overall(model)
         if leading.COST in rows and rows[leading.COST].value is not None:

@@ -18,7 +18,7 @@ _OUTCOMES |= {"over": "each unit too much", "under": "each unit too little"}
 
 
 def sentences(result: BaseResult) -> list[str]:
-    """Empty where nothing is priced."""
+    """The sentences on money; none where nothing is priced."""
     if result.trial:  # what was measured comes before any projection
         return trial.sentences(result) + expected_saving(result)
     projected = result.overall().get(leading.SAVINGS_AMOUNT)

@@ -23,7 +23,7 @@ def time_charts(result: BaseResult) -> Iterator[Chart]:
 
 
 def _period_charts(result: BaseResult) -> Iterator[Chart]:
-    """For the most telling metric, and for those whose estimates are gated."""
+    """Charts by period for the most telling metric, and for those whose estimates are gated."""
     if not result.settings.has_periods:
         return
     estimate_names, gated = estimates.estimates_in(result), {verdict.metric for verdict in result.gates}
@@ -72,7 +72,7 @@ def _trend_charts(result: BaseResult) -> Iterator[Chart]:
 
 
 def _estimate_trends(result: BaseResult, latest: TrendRun, x: Axis, changes: Mapping[float, str]) -> Iterator[Chart]:
-    """For the gated estimates whose gates' own charts are of something else: a difference, or the worst slice."""
+    """Trends of the gated estimates whose gates' charts show something else: a difference, or the worst slice."""
     drawn = {gate.metric for gate in latest.gates[:MOST_TRENDS] if _is_of_all_rows(gate)}
     wanted = {gate.metric for gate in latest.gates} - drawn
     pairs = [(metric, name) for metric, name in estimates.estimates_in(result).items() if name in wanted]
@@ -152,7 +152,7 @@ def _line_with_intervals(figures: Sequence[Estimate]) -> Line:
 
 
 def _limit_line(name: str, limits: Sequence[float | None]) -> Line:
-    """Level across each run, so that a changed limit is a step."""
+    """The limit as a line that is level across each run, so that a changed limit is a step."""
     x: list[float] = []
     y: list[float | None] = []
     for at, limit in enumerate(limits):

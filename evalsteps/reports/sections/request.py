@@ -42,7 +42,7 @@ def request_tables(result: BaseResult) -> list[tuple[str, TextTable]]:
 
 
 def _budget_table(result: BaseResult) -> TextTable | None:
-    """Read off the budget curve, up to where the policy has no one left to treat."""
+    """A table of budgets, read off their curve up to where the policy has no one left to treat."""
     curve, spend = result.money.budget_curve, result.value_of(leading.SPEND)
     if curve is None or not spend or None in (*curve.budget, *curve.against_nothing):
         return None

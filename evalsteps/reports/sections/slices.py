@@ -43,7 +43,7 @@ class _SliceFigures:
 
 
 def telling_metrics(result: BaseResult) -> list[str]:
-    """Those that best tell a good slice or period from a bad one."""
+    """The metrics that best tell a good slice or period from a bad one."""
     # After a trial, what the policy saves and the first arm's effect come first.
     measured = [name for name, row in result.overall().items() if row.basis == "measured"]
     first = [name for name in measured if name not in (leading.REALISED_SAVINGS_AMOUNT, leading.QINI)][:2]
@@ -95,7 +95,7 @@ def _slices_by_columns(result: BaseResult) -> dict[Columns, list[_SliceFigures]]
 
 
 def _metrics_to_show(result: BaseResult, columns: Columns, slices: Sequence[_SliceFigures]) -> list[str]:
-    """Breached ones first, then other gated ones. Only a metric with a direction can say which slice is worst.
+    """The breached metrics, then other gated ones. Only a metric with a direction can say which slice is worst.
 
     Without labels there may be none, and the slices are then listed from the lowest figure up.
     """

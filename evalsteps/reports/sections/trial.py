@@ -16,7 +16,7 @@ _COLORS = {"model": BLUE, "champion": ORANGE}
 
 
 def sentences(result: BaseResult) -> list[str]:
-    """Empty without a trial."""
+    """The sentences on a trial; none without one."""
     trial = result.trial
     if trial is None:
         return []
@@ -97,12 +97,12 @@ def _unit(trial: TrialSummary) -> str:
 
 
 def _roll_out(trial: TrialSummary) -> MeasuredPolicy | None:
-    """The model's, or without one treating everyone."""
+    """What a roll-out saves: the model's, or without a model that of treating everyone."""
     return next((policy for policy in trial.policies[:1] if policy.saving.value is not None), None)
 
 
 def _mean(trial: TrialSummary, arm: ArmRow) -> str:
-    """To the digits of the first effect."""
+    """An arm's mean, to the digits of the first effect."""
     effect = trial.arms[1].effect or Figure(value=None)
     return rounded(arm.mean, _unit(trial), effect.low, effect.high)
 

@@ -26,7 +26,7 @@ class Tile:
 
 
 def tally(result: BaseResult) -> str:
-    """Such as "1 of 3 gates breached, on 7,043 rows"."""
+    """A summary such as "1 of 3 gates breached, on 7,043 rows"."""
     if result.problems:
         return f"{counted(len(result.problems), 'problem')} in the data, so no gate was judged"
     if result.status in ("invalid", "error"):

@@ -89,6 +89,6 @@ def text_tests(compared: Mapping[str, set[str]], seen: Seen) -> Iterator[TextTes
 
 
 def _loosely(texts: pl.Series) -> pl.Series:
-    """By value, and without letter case, the width of letters, and punctuation at the end."""
+    """A key that compares text by value, and without letter case, the width of letters, and punctuation at the end."""
     by_value = canonical_values(texts.str.strip_chars())
     return by_value.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".,;:!?")

@@ -1,4 +1,4 @@
-"""The decimal mark of each column of numbers that is stored as text. All of its rows have a say."""
+"""The decimal mark of each column of numbers that is stored as text. The whole column decides."""
 
 from functools import partial
 

@@ -42,7 +42,7 @@ def derive(
 
 
 def all_cells(row_group: RowGroup) -> pl.DataFrame:
-    """With each row's place in the source."""
+    """The row group's cells, with each row's place in the source."""
     return pl.DataFrame({**row_group.read(row_group.columns), _ROW: row_group.row_numbers()})
 
 

@@ -37,7 +37,7 @@ def row_groups_of(parts: Parts) -> list[RowGroup]:
 
 
 def regrouped(parts: Parts, row_groups: Iterable[RowGroup]) -> Parts:
-    """With these in place of `row_groups_of(parts)`, less the empty ones."""
+    """The parts with these row groups in place of `row_groups_of(parts)`, less the empty ones."""
     rest = iter(row_groups)
     return [
         (origin, replace(part, row_groups=[each for each in islice(rest, len(part.row_groups)) if each.rows]))

@@ -43,7 +43,7 @@ def differing_columns(name: str, places: list[int], row: int, cells: str = "") -
 
 
 def _differ(first: pl.Series, second: pl.Series) -> pl.Series:
-    """By value, since the two sides of a join need not have one type."""
+    """Where two columns differ by value, since the two sides of a join need not have one type."""
     if first.dtype == second.dtype and not (unequal := first.ne_missing(second)).any():
         return unequal
     if any(each.dtype.is_nested() or each.dtype in (pl.Object, pl.Duration) for each in (first, second)):

@@ -17,7 +17,7 @@ _LEAST = np.array([0, 0, *(10**digits for digits in range(1, 19))])
 
 
 def compacted(frame: pl.DataFrame, kinds: Mapping[str, frozenset[Kind]], request: Request) -> RowGroup:
-    """Of the columns in `kinds`, under their names in `frame`. One without kinds stays as it is written."""
+    """A row group of the columns in `kinds`, named as in `frame`. A column without kinds stays as it is written."""
     cells, clues = {}, {}
     for name, read_as in kinds.items():
         cells[name] = frame[name].head(request.most_rows or frame.height)
@@ -45,7 +45,7 @@ def named(row_group: RowGroup, columns: Mapping[str, str]) -> RowGroup:
 
 
 def narrowed(text: pl.Series) -> pl.Series:
-    """In a type that spells every cell the same."""
+    """The column in the smallest type that spells every cell the same."""
     # The start is tried first, since it rules out most columns at little cost.
     start = text.head(2_000)
     if _whole_numbers(start) is not None:
@@ -60,7 +60,7 @@ def narrowed(text: pl.Series) -> pl.Series:
 
 
 def _whole_numbers(text: pl.Series) -> pl.Series | None:
-    """None unless every cell is spelled as its number would be printed: 007 and +7 are not."""
+    """The cells as integers, or None unless each is spelled as its number would be printed: 007 and +7 are not."""
     numbers = text.cast(pl.Int64, strict=False)
     if numbers.null_count() or numbers.is_empty():
         return None

@@ -48,7 +48,7 @@ class Clues:
         return Clues(later.cells | self.cells, self.currencies | later.currencies)
 
     def at_rows(self, rows: Ints) -> "Clues":
-        """With each cell's row looked up in `rows`."""
+        """The clues, with each cell's row looked up in `rows`."""
         return Clues({kind: (int(rows[at]), text) for kind, (at, text) in self.cells.items()}, self.currencies)
 
 
@@ -266,7 +266,7 @@ def parse_flags(column: pl.Series) -> tuple[pl.Series, pl.Series | None]:
 
 
 def parse_text(column: pl.Series) -> pl.Series:
-    """Without padding; an empty cell is null."""
+    """The cells as text without padding; an empty cell is null."""
     if column.dtype.is_float():
         column = column.fill_nan(None)
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):

@@ -58,7 +58,7 @@ def elements_of(column: pl.Series, index: int) -> pl.DataFrame:
 
 
 def _parsed(texts: pl.Series) -> pl.DataFrame:
-    """With the fields of Spark's vectors. Text that is no vector has no type."""
+    """The cells split into the fields of Spark's vectors. Text that is no vector has no type."""
     text, size, indices, values = pl.col("text"), pl.col("size"), pl.col("indices"), pl.col("values")
     stripped = texts.str.strip_chars()
     parts = stripped.str.extract_groups(_SPARSE_TEXT).struct.unnest().with_columns(text=stripped)

@@ -141,7 +141,7 @@ def _plain(path: str | Path) -> str:
 
 
 def _once_each(real: Mapping[File, str], root: Path) -> list[File]:
-    """Of the names that lead to one file, that with most key=value folders, and then its own rather than a link's."""
+    """One name for each file: the one with most key=value folders, and then the file's own before a link's."""
     real_root = root.resolve()
 
     def preference(file: File) -> tuple[bool, int, bool, str]:

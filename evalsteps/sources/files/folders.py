@@ -25,7 +25,7 @@ class Folders(Protocol):
 
 
 def folders_above(location: str) -> Iterator[str]:
-    """The nearest first, up to the root or the bucket."""
+    """The folders above a location, the nearest first, up to the root or the bucket."""
     end = len(location.rstrip("/"))
     start = location.index("://") + len("://") if urls.is_url(location) else 0
     while (end := location.rfind("/", start, end)) >= 0:

@@ -23,7 +23,7 @@ def is_side_file(name: str, size: int, opened: Callable[[], AbstractContextManag
 
 
 def _is_athenas_metadata(content: bytes) -> bool:
-    """Protocol buffers, whose first field is the query's id."""
+    """Whether the file is Athena's metadata: protocol buffers whose first field is the query's id."""
     return not content or (content.startswith(b"\n") and bool(_CONTROL_CHARACTER.search(content[:100])))
 
 

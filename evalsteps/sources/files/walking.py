@@ -40,7 +40,7 @@ def walk(top: Path) -> Iterator[tuple[Path, list[Path]]]:
 
 
 def matches(pattern: str, folder: Path) -> list[Path]:
-    """As glob.glob, whose ** follows links in circles."""
+    """The paths that match a pattern. glob.glob is not used, since its ** follows links in circles."""
     before, *after = _ANY_FOLDERS.split(pattern, maxsplit=1)
     found = [folder / name for name in glob.glob(before, root_dir=folder)] if before else [folder]
     if not after:

@@ -40,7 +40,7 @@ def read_rows(
         row_groups.append(keep(_with_text(frame, but=numbers), columns, request.spill))
         if request.most_rows:
             break
-    # Where a column has some text, all its cells have a say in what a comma or a % means.
+    # Where a column has some text, all its cells decide what a comma or a % means.
     if mixed := numbers & {columns[name] for row_group in row_groups for name in row_group.text}:
         row_groups = [_respelt(row_group, numbers - mixed, request) for row_group in row_groups]
     return LoadedPart(row_groups, header)

@@ -40,7 +40,7 @@ def told(error: BaseException, url: str, lines: int = 1) -> str:
 
 
 def _secrets_in(url: str) -> set[str]:
-    """In each spelling that a driver may repeat."""
+    """The URL's secrets, in each spelling that a driver may repeat."""
     found = set(_PASSWORD.findall(url))
     # An option may hold further options, as odbc_connect does, with semicolons between them.
     for options in (url, unquote_plus(url).replace(";", "&")):

@@ -50,7 +50,7 @@ def fault_of(error: BaseException) -> Fault:
 
 
 def start_session(connection: Any) -> datetime.tzinfo | None:
-    """Makes it read-only, and gives its time zone if that has a name that leaves no doubt."""
+    """Makes the session read-only, and gives its time zone if that has a name that leaves no doubt."""
     connection.exec_driver_sql("SET SESSION TRANSACTION READ ONLY")
     connection.rollback()  # it holds from the next transaction on
     # The servers' default is a day or a year. A shorter limit is somebody's choice.

@@ -93,7 +93,7 @@ def _engine(url: str, request: Request) -> Any:
 
 
 def _parsed(url: str) -> Any:
-    """None also where an @ in the password would make the rest of it a host, which errors quote."""
+    """The parsed URL, or None. An @ in the password would make the rest of it a host, which errors quote."""
     import sqlalchemy
 
     if re.search(r"://[^:/]*:[^@]*@(?:[^?]*@|[^?]*\?[^=]*@)", url):
@@ -137,7 +137,7 @@ def _read(connection: Any, query: Query, request: Request) -> LoadedPart:
 
 
 def _converters(description: Sequence[Sequence[Any]], dialect: str) -> dict[int, Converter]:
-    """For the columns whose Python values have lost something that the name of their type still tells."""
+    """Converters for the columns whose Python values have lost something that their type's name still tells."""
     found: dict[int, Converter] = {}
     for at, (_, kind, *_) in enumerate(description):
         if _NARROW_FLOAT.fullmatch(str(kind)):

@@ -34,7 +34,7 @@ _SYNTAXES = {
 
 @dataclass(frozen=True)
 class Query:
-    """Without a closing semicolon, since it may become a subquery."""
+    """A query without a closing semicolon, since it may become a subquery."""
 
     pieces: tuple[str, ...]  # the text before, between and after the parameters
     names: tuple[str, ...]  # of the parameter after each piece but the last
@@ -57,7 +57,7 @@ class Query:
         return frozenset(self.names)
 
     def written(self, parameter: Callable[[str], str], piece: Callable[[str], str] = str) -> str:
-        """As a driver wants it: each parameter from its name, and each piece of the text around them."""
+        """The query as a driver wants it. The two functions write each parameter, and each piece of text between."""
         ends = [*map(parameter, self.names), ""]
         return "".join(piece(text) + end for text, end in zip(self.pieces, ends, strict=True))
 

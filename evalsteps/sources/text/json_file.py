@@ -90,7 +90,7 @@ def _cells_in(block: bytes, request: Request) -> _Cells:
 
 
 def _parsed(block: bytes, kinds: Mapping[str, frozenset[Kind]], request: Request) -> pl.DataFrame:
-    """As text, but for the numbers whose text nothing needs."""
+    """The block's columns as text, but for the numbers whose text nothing needs."""
     if not block:
         return pl.DataFrame()
     as_text = dict.fromkeys(kinds or [""], pl.String)
@@ -124,7 +124,7 @@ def _may_repeat(text: pl.Series, spellings: Collection[str]) -> bool:
 
 
 def _holds_lists(text: pl.Series, spelling: str, cells: pl.Series) -> bool:
-    """Or objects. As text, they look like a string that starts with a bracket."""
+    """Whether the key holds lists or objects. As text, they look like a string that starts with a bracket."""
     return bool(
         cells.cast(pl.String).str.contains(r"^[\[{]").any()
         and text.str.contains(rf"{pl.escape_regex(spelling)}\s*:\s*[\[{{]").item()
@@ -132,7 +132,7 @@ def _holds_lists(text: pl.Series, spelling: str, cells: pl.Series) -> bool:
 
 
 def _standard(text: str) -> str:
-    """Without what Python's JSON allows, and polars' does not."""
+    """The text without the extensions that Python's JSON allows and polars refuses."""
     text = re.sub(rf"{_TEXT}|NaN|-?Infinity", lambda found: _NOT_FINITE.get(found[0], found[0]), text)
     return _HALF_AN_EMOJI.sub(lambda found: found[1] or f"\\{found[2].lower()}", text)
 

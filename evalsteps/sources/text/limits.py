@@ -12,7 +12,7 @@ _WIDEST_CHARACTER = 4  # bytes of another encoding for one of UTF-8
 
 
 def with_rows_in_reach(blocks: Iterable[bytes], row_ends: bytes) -> Iterator[bytes]:
-    """For text on its way to a temporary file: stops before an endless row, or endless blank lines, fill the disk.
+    """Passes text on to a temporary file, and stops before an endless row, or endless blank lines, fill the disk.
 
     Each row holds one of the bytes `row_ends`. Whoever reads the file holds rows to the exact limits.
     """

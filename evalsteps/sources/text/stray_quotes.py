@@ -41,7 +41,7 @@ def _as_rows(cell: str, at: int, width: int, separator: str) -> Iterator[list[st
 
 
 def _are_alike(row: Sequence[str], other: Sequence[str], at: int, separator: str) -> bool:
-    """Mostly numbers where `row` has numbers. If it has none, anything but prose."""
+    """Whether the rows mostly have numbers where `row` does or, if it has none, anything but prose."""
     opposite = [other[place] for place, cell in enumerate(row) if place != at and NUMBER.fullmatch(cell)]
     if not opposite:
         return not _PROSE.search(separator.join(other))

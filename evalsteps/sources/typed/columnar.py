@@ -221,7 +221,7 @@ def nested_in(schema: pl.Schema) -> list[str]:
 
 
 def _unusable(schema: pl.Schema, header: Sequence[str], columns: Mapping[str, str], request: Request) -> list[Problem]:
-    """They are raised at once, unless a filter may yet leave out all of these rows."""
+    """The problems of columns that cannot be used. They are raised at once, unless a filter may drop these rows."""
     problems = []
     nested = nested_in(schema)
     for name in sorted((request.wanted.keys() & columns.keys()) - request.elements(header).keys()):

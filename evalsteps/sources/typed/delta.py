@@ -64,7 +64,7 @@ def read_delta(root: str, request: Request) -> LoadedPart:
 
 
 def _opened(root: str, spill: Spill) -> "DeltaTable":
-    """It stays at the version at which it was opened."""
+    """The Delta table, which stays at the version at which it was opened."""
     from deltalake import DeltaTable
 
     location, options = connections.for_deltalake(root) if urls.is_url(root) else (Path(root).resolve().as_uri(), None)

@@ -84,7 +84,7 @@ def _uuids_as_text(objects: pl.Series) -> pl.Series:
 
 
 def _repeats_a_name(data: Any) -> bool:
-    """True of a pyarrow table that has two columns of one name, as a query with a join gives."""
+    """Whether a pyarrow table has two columns of one name, as a query with a join gives."""
     names = data.column_names if hasattr(type(data), "column_names") else ()
     return len(set(names)) < len(names)
 
@@ -100,7 +100,7 @@ def _is_pandas(value: Any) -> bool:
 
 
 def _of_pandas(frame: Any) -> list[tuple[Any, Any]]:
-    """Its columns, and then the named levels of its index."""
+    """A pandas frame's columns, and then the named levels of its index."""
     levels = [(at, name) for at, name in enumerate(frame.index.names) if name is not None and name not in frame.columns]
     return [*frame.items(), *((name, frame.index.get_level_values(at)) for at, name in levels)]
 

@@ -101,7 +101,10 @@ class RangeIndex:
 
     @staticmethod
     def described_in(metadata: str | bytes | None) -> "RangeIndex | None":
-        """None unless there is one, and it has a name: without one it is only the rows' numbers."""
+        """The range index that pandas' metadata describes, or None.
+
+        An index without a name is only the rows' numbers.
+        """
         with suppress(ValueError, TypeError, KeyError):
             (index,) = json.loads(metadata or "")["index_columns"]
             if index["kind"] == "range" and index["name"] is not None:

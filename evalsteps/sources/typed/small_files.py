@@ -25,7 +25,7 @@ _FAULTS = (BadData, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicExcep
 
 
 def read_small_files(files: Sequence[File], request: Request) -> dict[str, LoadedPart]:
-    """By location."""
+    """The rows of the small files, by location."""
     paths = [file.location for file in files if _is_small_parquet(file)]
     if len(paths) < MANY_FILES or request.workers.remote or request.most_rows:
         return {}
@@ -47,7 +47,7 @@ def _scan(paths: Sequence[str]) -> pl.LazyFrame:
 
 
 def _by_schema(paths: Sequence[str], request: Request) -> Iterator[list[str]]:
-    """Without the files whose schema does not say all: those with pandas' index, or perhaps with Spark's times."""
+    """The files grouped by schema. Those with pandas' index, or perhaps with Spark's times, are left out."""
     by_schema = defaultdict(list)
     for path in paths:
         with suppress(*_FAULTS):

@@ -71,7 +71,7 @@ def _is_foreign(dtype: pl.DataType) -> bool:
 
 
 def _offset_of(dtype: pl.DataType) -> re.Match[str] | None:
-    """None for an offset of whole hours too, which polars knows by a name."""
+    """The offset of a zone such as +05:30. None for a name, or for whole hours, which polars knows by a name."""
     return _OFFSET.fullmatch(dtype.time_zone or "") if isinstance(dtype, pl.Datetime) else None
 
 

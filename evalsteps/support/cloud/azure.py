@@ -44,7 +44,7 @@ def _variable(*endings: str) -> str | None:
 
 
 def _connection_string() -> dict[str, str]:
-    """By name in lower case."""
+    """The parts of Azure's connection string, by name in lower case."""
     pairs = [part.partition("=") for part in (_variable("CONNECTION_STRING") or "").split(";")]
     stated = {name.strip().lower(): value.strip() for name, _, value in pairs}
     if "blobendpoint" in stated:  # with a SAS token, the portal names the account only there

@@ -27,7 +27,10 @@ class Refusal(RunError):
 
 
 def fault_of(url: str, error: BaseException) -> RunError | None:
-    """None if the error does not come from a request. The libraries give the status only as text."""
+    """The fault behind an error, or None if it does not come from a request.
+
+    The libraries give the status only as text.
+    """
     text = str(error)
     if found := _STATUS.search(text):
         status = int(found[1])
@@ -51,7 +54,7 @@ def fault_of(url: str, error: BaseException) -> RunError | None:
 
 
 def fault_in_reading(url: str, error: BaseException) -> RunError | None:
-    """For a library that both fetches and decodes. None if it is the content that is at fault."""
+    """The fault in fetching, for a library that also decodes. None if the content is at fault."""
     is_of_store = isinstance(error, OSError) or "object-store error" in str(error)
     return fault_of(url, error) or (unusable(url, error) if is_of_store else None)
 

@@ -68,7 +68,7 @@ def _keep(url: str, version: "UpdateVersion", done: threading.Event) -> None:
 
 
 def _claim() -> bytes:
-    """Never the same twice, since S3's version of an object is a hash of its content."""
+    """The lock's content, which is never the same twice, since S3's version of an object is a hash of its content."""
     return uuid.uuid4().hex.encode()
 
 
@@ -83,7 +83,7 @@ def _read(url: str) -> tuple[bytes, "UpdateVersion | Literal['create']"]:
 
 
 def _write(url: str, content: bytes, over: "UpdateVersion | Literal['create']") -> "UpdateVersion | None":
-    """None if another run has written first."""
+    """Writes the lock and returns its version, or None if another run has written first."""
     return paced(lambda: _write_once(url, content, over))
 
 

@@ -30,7 +30,7 @@ class Object:
 
 
 def head(url: str) -> Object | None:
-    """None if there is no such object, or no such bucket."""
+    """The object's metadata, or None if there is no such object or no such bucket."""
     try:
         with connected(url) as (store, key):
             return _object(url.removesuffix(key), store.head(key))
@@ -41,14 +41,17 @@ def head(url: str) -> Object | None:
 
 
 def under(folder: str) -> list[Object]:
-    """At any depth. The empty object that some tools write for a folder is among them, without its last slash."""
+    """The objects under a folder, at any depth.
+
+    The empty object that some tools write for a folder is among them, without its last slash.
+    """
     with connected(folder) as (store, key):
         found = [_object(folder.removesuffix(key), each) for each in store.list(key or None).collect()]
     return [each for each in found if each.url.startswith(folder)]
 
 
 def directly_in(folder: str) -> tuple[list[Object], list[str]]:
-    """Its objects, and its folders."""
+    """A folder's own objects, and its folders."""
     with connected(folder) as (store, key):
         listed = store.list_with_delimiter(key or None)
     bucket = folder.removesuffix(key)
@@ -74,7 +77,7 @@ def holds_anything(folder: str) -> bool:
 
 
 def bucket_exists(folder: str) -> bool:
-    """Asked by way of a folder, which may be all that one is allowed to list."""
+    """Whether the bucket exists. It is asked by way of a folder, which may be all that one is allowed to list."""
     try:
         holds_anything(folder)
     except Refusal as refusal:

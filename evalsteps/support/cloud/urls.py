@@ -35,7 +35,7 @@ class Place:
     account: str | None = None  # on Azure, where the URL names it
 
     def url(self, key: str) -> str:
-        """In the spelling that every library knows."""
+        """The URL in the spelling that every library knows."""
         return f"{_USUAL_SCHEME[self.cloud]}://{self.bucket}/{key}"
 
 

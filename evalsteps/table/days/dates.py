@@ -112,7 +112,7 @@ def _unambiguous(text: str) -> datetime.date:
 
 
 def days_of(column: pl.Series, data: Data, calendar: Calendar) -> pl.Series:
-    """Null where a cell is no date. A time without a zone is in data.timezone."""
+    """Each cell's day, or null where the cell is no date. A time without a zone is in data.timezone."""
     if not column.dtype.is_temporal():
         text = _as_text(column)
         distinct = text.unique().drop_nulls()
@@ -215,7 +215,7 @@ def _from_named_zones(clock_seconds: pl.Series, names: pl.Series) -> pl.Series:
 
 @cache
 def _zone_names() -> frozenset[str]:
-    """Without abbreviations: CST is in China or in Chicago, and people write EST in summer too."""
+    """The zones' names, without abbreviations: CST is in China or Chicago, and people write EST in summer too."""
     return frozenset(name for name in zoneinfo.available_timezones() if "/" in name or not name.isupper()) | {
         "UTC",
         "GMT",

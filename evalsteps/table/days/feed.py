@@ -41,7 +41,7 @@ def doubts_on_silence(recent: Window, days: pl.Series, allowed: float | None) ->
 
 
 def notes_on_empty_periods(period: str, window: Window, days: pl.Series) -> list[Note]:
-    """It is a doubt where they are most of the periods since the feed's first row."""
+    """A note on periods without rows. It is a doubt where they are most of the periods since the feed's first row."""
     inside = days.filter(window.holds(days))
     first, last = (window.first, window.last) if window.first and window.last else (inside[0], inside[-1])
     starts = _starts(period, first, last)
@@ -67,7 +67,7 @@ def whole_periods(period: str, window: Window, days: pl.Series) -> list[str]:
 
 
 def _starts(period: str, first: datetime.date, last: datetime.date) -> pl.Series:
-    """All in polars, since the first period may start before Python's year 1."""
+    """The periods' first days, kept in polars since the first period may start before Python's year 1."""
     return pl.date_range(pl.lit(first).dt.truncate(period), last, period, eager=True)
 
 

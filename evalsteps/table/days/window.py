@@ -2,11 +2,10 @@
 
 import datetime
 import zoneinfo
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
 import polars as pl
 
 from evalsteps.config import Config
@@ -14,6 +13,7 @@ from evalsteps.config.roles import PERIOD, TIME
 from evalsteps.config.sections import Data
 from evalsteps.config.spans import before
 from evalsteps.metrics.built_in.freshness import AGE
+from evalsteps.result.doubts import RowSource
 from evalsteps.result.origin import WindowRow
 from evalsteps.schemas import Problem
 from evalsteps.sources import Dataset
@@ -25,6 +25,7 @@ from evalsteps.support.workers import Workers
 from evalsteps.table.columns import Columns, LazyBatch
 from evalsteps.table.days.dates import Calendar, day_texts, days_of, make_calendar
 from evalsteps.table.faults import Fault, as_problems, fault_at
+from evalsteps.table.masks import Masked
 
 _NO_DATE = 'with no date, or one that cannot be read; for another form, set date_format under [data], as in "%d/%m/%y"'
 _MOST_SPELLINGS = 1_000_000
@@ -59,45 +60,61 @@ def window_ending(last: datetime.date, span: str | None) -> Window:
 
 
 @dataclass(frozen=True)
-class Selection:
-    datasets: list[Dataset]  # for each window, with no row group if it is empty
-    days: pl.Series  # the distinct days of all rows, in order
+class Dated:
+    """A source whose rows have their age in days and their period. A window is a mask over those ages."""
+
+    dataset: Dataset
+    as_of: datetime.date
+    days: pl.Series  # those with rows, in order
+    rows_by_day: pl.Series
+
+    def rows_in(self, window: Window) -> int:
+        return int(self.rows_by_day.filter(window.holds(self.days)).sum())
+
+    def masked(self, windows: Mapping[RowSource, Window], spill: Spill) -> Masked:
+        """The rows that are in any of the windows."""
+        ages = _ages(self.days, self.as_of)
+        inside = {mask: window.holds(self.days) for mask, window in windows.items()}
+        # The ends of the windows cut the days into runs, and all days of a run lie under the same masks.
+        runs = pl.DataFrame(inside).with_columns(age=ages).group_by(pl.struct(*inside).rle_id().alias("run"))
+        spans = runs.agg(pl.col(*inside).first(), oldest=pl.max("age"), newest=pl.min("age")).sort("run")
+        row_groups, masks = [], []
+        for row_group in self.dataset.row_groups:
+            age = row_group.read([AGE])[AGE]
+            for span in spans.iter_rows(named=True):
+                holding = frozenset(mask for mask in windows if span[mask])
+                if holding and len(rows := age.is_between(span["newest"], span["oldest"]).arg_true()):
+                    row_groups.append(derive(row_group, spill, rows.to_numpy()))
+                    masks.append(holding)
+        return Masked(replace(self.dataset, row_groups=tuple(row_groups)), tuple(masks))
 
 
-def select(
-    data: Data,
-    columns: Columns,
-    dataset: Dataset,
-    windows: Sequence[Window],
-    as_of: datetime.date,
-    spill: Spill,
-    workers: Workers,
-) -> Selection:
-    """The rows in each window, with their age and their period."""
+def dated(
+    data: Data, columns: Columns, dataset: Dataset, as_of: datetime.date, spill: Spill, workers: Workers
+) -> Dated:
+    """Reads the time of every row. Raises BadData for those that have none."""
     if any(read.name in dataset.absent for read in columns.recipes[TIME].reads):
         raise BadData(*dataset.problems)
-    dated = partial(_days, columns, data, _calendar_of(data, columns, dataset, workers))
-    selected: list[list[RowGroup]] = [[] for _ in windows]
-    faults: list[Fault] = []
-    distinct_days: list[pl.Series] = []
-    found = workers.map(dated, dataset.row_groups, "Dating")
+    days_in = partial(_days, columns, data, _calendar_of(data, columns, dataset, workers))
+    row_groups, faults, counts = [], [], []
+    found = workers.map(days_in, dataset.row_groups, "Dating")
     for row_group, (days, fault) in zip(dataset.row_groups, found, strict=True):
         if fault:
             faults.append(fault)
             continue
-        distinct_days.append(days.unique())
-        added = {AGE: (as_of - datetime.date(1970, 1, 1)).days - days.cast(pl.Int32)}
+        counts.append(days.rename("day").value_counts())
+        added = {AGE: _ages(days, as_of)}
         if data.period:
             added[PERIOD] = days.dt.truncate(data.period)
-        with_time = derive(row_group, spill, added=added)
-        for row_groups, window in zip(selected, windows, strict=True):
-            rows = np.flatnonzero(window.holds(days).to_numpy())
-            if len(rows):
-                row_groups.append(derive(with_time, spill, rows))
+        row_groups.append(derive(row_group, spill, added=added))
     if faults:
         raise BadData(*dataset.problems, *as_problems(faults, dataset.inputs))
-    datasets = [replace(dataset, row_groups=tuple(row_groups)) for row_groups in selected]
-    return Selection(datasets, pl.concat(distinct_days).unique().sort())
+    by_day = pl.concat(counts).group_by("day").agg(pl.col("count").cast(pl.Int64).sum()).sort("day")
+    return Dated(replace(dataset, row_groups=tuple(row_groups)), as_of, by_day["day"], by_day["count"])
+
+
+def _ages(days: pl.Series, as_of: datetime.date) -> pl.Series:
+    return (as_of - datetime.date(1970, 1, 1)).days - days.cast(pl.Int32)
 
 
 def empty_window(column: str | None, window: Window, days: pl.Series) -> Problem:

@@ -33,9 +33,19 @@ class BatchHashes:
     order: Ints | None = None  # for each of the ordered hashes, its row
 
 
-def hash_batch(reader: RoleReader, frame: Frame) -> BatchHashes:
+@dataclass(frozen=True)
+class StoredHashes:
+    """A batch's hashes, in bounded memory."""
+
+    run: Run
+    tags: StoredArray | None
+    order: StoredArray | None
+
+
+def hash_batch(reader: RoleReader, frame: Frame, contents: Sequence[str]) -> BatchHashes:
+    """`contents` are the roles that tell rows apart where they have no id."""
     if not reader.ids:
-        hashes = reader.hash_contents(frame, [*reader.checked, *reader.hashed_causes])
+        hashes = reader.hash_contents(frame, contents)
         order = hashes.argsort()
         return BatchHashes(hashes[order], order=order.astype(np.uint32))
     hashes = combine(hash_key(frame[key]) for key in reader.ids)
@@ -47,50 +57,38 @@ def hash_batch(reader: RoleReader, frame: Frame) -> BatchHashes:
     return BatchHashes(hashes, tags=tags)
 
 
-class Identities:
-    """The hashes of all batches, in bounded memory."""
+def stored(hashes: BatchHashes, table_rows: int, spill: Spill) -> StoredHashes:
+    tags, order = (None if each is None else spill.store(each) for each in (hashes.tags, hashes.order))
+    return StoredHashes(store_run(hashes.ordered, table_rows, spill), tags, order)
 
-    def __init__(self, reader: RoleReader, rows: int, spill: Spill) -> None:
-        self._reader = reader
-        self._rows = rows
-        self._spill = spill
-        self._runs: list[Run] = []
-        self._tags: list[StoredArray] = []
-        self._orders: list[StoredArray] = []
 
-    def add(self, hashes: BatchHashes) -> None:
-        self._runs.append(store_run(hashes.ordered, self._rows, self._spill))
-        if hashes.tags is not None:
-            self._tags.append(self._spill.store(hashes.tags))
-        if hashes.order is not None:
-            self._orders.append(self._spill.store(hashes.order))
+def tags_for(batches: Sequence[StoredHashes], spill: Spill) -> list[StoredArray]:
+    """The tags of each batch. Equal rows without an id get different ones."""
+    orders = [batch.order for batch in batches if batch.order is not None]
+    if not orders:
+        return [batch.tags for batch in batches if batch.tags is not None]
+    return [spill.store(tags) for tags in tag_occurrences([batch.run for batch in batches], orders, spill)]
 
-    def tags(self) -> list[StoredArray]:
-        """For each batch."""
-        if self._reader.ids:
-            return self._tags
-        return [self._spill.store(tags) for tags in tag_occurrences(self._runs, self._orders, self._spill)]
 
-    def repeated_ids(self, lazy_batches: Sequence[LazyBatch], workers: Workers) -> list[Fault]:
-        """Two ids can share a hash, so the suspects' ids are read and compared."""
-        reader = self._reader
-        if not reader.ids:
-            return []
-        suspects, other_rows = repeated(self._runs)
-        if not len(suspects):
-            return []
-        found = pl.concat(workers.map(partial(_rows_with, reader, suspects), lazy_batches, "Finding repeated ids"))
-        places = pl.col("row").list.explode(keep_nulls=False, empty_as_null=False)
-        counts = found.group_by(pl.exclude("count", "row")).agg(pl.col("count").sum(), places)
-        counts = counts.filter(pl.col("count") > 1)
-        rows = int(counts["count"].sum()) + other_rows
-        if not rows:
-            return []
-        first = counts.explode("row", empty_as_null=False).sort("row").head(EXAMPLES)
-        ids = first.drop("count", "row").get_columns()
-        examples = tuple((row, cell_text(ids, at)) for at, row in enumerate(first["row"]))
-        column = ", ".join(reader.columns.roles[key].shown for key in reader.ids)
-        return [Fault(column, "with an id that is not unique", rows, examples, "not_unique")]
+def repeated_ids(
+    reader: RoleReader, batches: Sequence[StoredHashes], lazy_batches: Sequence[LazyBatch], workers: Workers
+) -> list[Fault]:
+    """Two ids can share a hash, so the suspects' ids are read and compared."""
+    suspects, other_rows = repeated([batch.run for batch in batches])
+    if not len(suspects):
+        return []
+    found = pl.concat(workers.map(partial(_rows_with, reader, suspects), lazy_batches, "Finding repeated ids"))
+    places = pl.col("row").list.explode(keep_nulls=False, empty_as_null=False)
+    counts = found.group_by(pl.exclude("count", "row")).agg(pl.col("count").sum(), places)
+    counts = counts.filter(pl.col("count") > 1)
+    rows = int(counts["count"].sum()) + other_rows
+    if not rows:
+        return []
+    first = counts.explode("row", empty_as_null=False).sort("row").head(EXAMPLES)
+    ids = first.drop("count", "row").get_columns()
+    examples = tuple((row, cell_text(ids, at)) for at, row in enumerate(first["row"]))
+    column = ", ".join(reader.columns.roles[key].shown for key in reader.ids)
+    return [Fault(column, "with an id that is not unique", rows, examples, "not_unique")]
 
 
 def notes_on_units(reader: RoleReader, sampled: Frame) -> Iterator[Note]:

@@ -31,7 +31,7 @@ class KeySpelling:
 
     @property
     def needs_respelling(self) -> bool:
-        """Then the column must be read again, `by_value`. That is rare, so it is not looked for beforehand."""
+        """Whether the column must be read again, `by_value`. That is rare, so it is not looked for beforehand."""
         return self.all_whole_numbers and self.some_spelt_otherwise
 
 
@@ -45,7 +45,7 @@ def as_key(column: pl.Series, by_value: bool = False) -> pl.Series:
 
 
 def as_join_key(column: pl.Series, by_value: bool) -> pl.Series:
-    """Also for times and UUIDs, since one side may be typed and the other text."""
+    """A key for joining. It also spells times and UUIDs alike, since one side may be typed and the other text."""
     key = as_key(column, by_value)
     return canonical_times(_in_utc(_uuids_alike(key))) if key.dtype == pl.String else key
 

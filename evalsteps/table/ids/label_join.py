@@ -189,7 +189,7 @@ def _together(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _in_groups(batches: Sequence[Pieces], part: int) -> Iterator[Sequence[Pieces]]:
-    """Nearly always one group. But a key that most predictions share puts them all in one part."""
+    """The pieces in groups that fit in memory. There are several only where most predictions share a key."""
     start, rows = 0, 0
     for at, pieces in enumerate(batches):
         if rows > ROWS_AT_ONCE:

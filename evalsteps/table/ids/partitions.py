@@ -15,7 +15,10 @@ from evalsteps.table.ids.hashing import Hashes
 
 @dataclass(frozen=True)
 class Pieces:
-    """In memory while there is room, and else on disk. A piece is small, so all its columns are stored together."""
+    """A batch's pieces, in memory while there is room and else on disk.
+
+    A piece is small, so all its columns are stored together.
+    """
 
     contents: Sequence[pl.DataFrame | Extent]
     heights: Sequence[int]

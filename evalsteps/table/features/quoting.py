@@ -23,7 +23,7 @@ def shortened(values: Array) -> Array:
 
 
 def named_columns(config: Config) -> frozenset[str]:
-    """Those whose values the config asks to see, in folded spelling."""
+    """The columns whose values the config asks to see, in folded spelling."""
     names = [column for columns in config.data.slices for column in columns]
     names += [column for gate in config.gates for column in gate.by]
     names += [*config.drift.listed, *config.drift.categorical] if config.drift else []

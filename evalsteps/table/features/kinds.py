@@ -1,16 +1,23 @@
 """Finding the watched columns' bins. The reference says what kind of column each is."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from evalsteps.analyses import quoting
-from evalsteps.analyses.drift.bins import Categories, DriftBins, Ranges, Unbinned, edges_of
-from evalsteps.analyses.drift.scales import Days, Numbers, Scale
-from evalsteps.analyses.drift.survey import (
+from evalsteps.config.sections import Data, Source
+from evalsteps.sources.cells.numbers import Clues
+from evalsteps.support.bad_data import BadData, bad_data
+from evalsteps.support.spellings import MISSING_WORDS, canonical, one_spelling_each
+from evalsteps.table.columns import Columns, LazyBatch
+from evalsteps.table.days.dates import make_calendar
+from evalsteps.table.faults import Fault, as_problems, fault_at
+from evalsteps.table.features import quoting
+from evalsteps.table.features.bins import Categories, DriftBins, Ranges, Unbinned, edges_of
+from evalsteps.table.features.scales import Days, Numbers, Scale, numbers_with
+from evalsteps.table.features.survey import (
     MAX_CATEGORIES,
     DayTexts,
     Ordered,
@@ -21,16 +28,7 @@ from evalsteps.analyses.drift.survey import (
     ordered_columns,
     survey,
 )
-from evalsteps.config.sections import Data, Source
-from evalsteps.engine.fits import Fit
-from evalsteps.engine.passes import Passes
-from evalsteps.sources.cells.numbers import Clues, settle_mark
-from evalsteps.support.bad_data import BadData, bad_data
-from evalsteps.support.spellings import MISSING_WORDS, canonical, one_spelling_each
-from evalsteps.table import Population
-from evalsteps.table.columns import Columns, LazyBatch
-from evalsteps.table.days.dates import make_calendar
-from evalsteps.table.faults import Fault, as_problems, fault_at
+from evalsteps.table.selection import Selection
 
 FEW_NUMBERS = 10  # a column with no more distinct numbers than this is one of categories
 FEW_TEXTS = 20  # no more distinct texts than this are categories, however few the rows
@@ -49,79 +47,64 @@ class Watched:
     is_strict: bool  # only a psi gate watches it: its absence, or a cell of another kind, makes the data invalid
 
 
-@dataclass(frozen=True, kw_only=True)
-class DriftBinsFit(Fit[Mapping[str, DriftBins]]):
-    """By column. Each kind of column is tried in turn, on all the columns that are left."""
+def bins_of(
+    columns: Sequence[Watched], reference: Selection, recent: Selection, settings: tuple[Source, Source], timezone: str
+) -> dict[str, DriftBins]:
+    """Each column's bins.
 
-    watched: tuple[Watched, ...]
-    recent: Population
-    reference: Population
-    data_settings: Data
-    reference_settings: Source
+    `settings` are those of the two sources. Each kind is tried in turn, on all columns that are left.
+    """
+    watched = {each.column: each for each in columns}
+    bins: dict[str, DriftBins] = {}
+    with_words, not_numbers = set(), {}
+    scales, recent_scales = (_number_scales(*each, watched) for each in zip((reference, recent), settings, strict=True))
+    for column, found in ordered_columns(reference, scales):
+        if found.strays.filled:
+            with_words.add(column)
+        if watched[column].is_categorical:
+            continue
+        if _is_an_id(watched[column], found):
+            bins[column] = Unbinned("ids", are_numbers=True)
+        elif _has_ranges(watched[column], found):
+            bins[column] = _ranges(watched[column], found, recent_scales[column], scales[column])
+        elif not _is_mostly_readable(found):
+            not_numbers[column] = watched[column]
+    bins |= _of_days(not_numbers, reference, recent, timezone)
 
-    @property
-    def population(self) -> Population:
-        return self.reference
-
-    def run(self, passes: Passes) -> Mapping[str, DriftBins]:
-        recent, watched = passes.on(self.recent), {each.column: each for each in self.watched}
-        bins: dict[str, DriftBins] = {}
-        with_words, not_numbers = set(), []
-        scales = _number_scales(passes, watched, self.reference_settings)
-        recent_scales = _number_scales(recent, watched, self.data_settings)
-        for column, found in ordered_columns(passes, scales):
-            if found.strays.filled:
-                with_words.add(column)
-            if watched[column].is_categorical:
-                continue
-            if _is_an_id(watched[column], found):
-                bins[column] = Unbinned("ids", are_numbers=True)
-            elif _has_ranges(watched[column], found):
-                bins[column] = _ranges(watched[column], found, recent_scales[column], scales[column])
-            elif not _is_mostly_readable(found):
-                not_numbers.append(column)
-        bins |= self._of_days({column: watched[column] for column in not_numbers}, recent, passes)
-
-        looks = {column: Spellings.of for column in watched if column not in bins}
-        before, now = survey(passes, looks), survey(recent, looks)
-        for column in looks:
-            bins[column] = _categories(watched[column], before[column], now[column], column not in with_words)
-        return {column: bins[column] for column in watched}
-
-    def _of_days(self, columns: Mapping[str, Watched], recent: Passes, reference: Passes) -> dict[str, Ranges]:
-        """Of those columns that hold dates."""
-        settings = Data(label="label", timezone=self.data_settings.timezone)  # date_format is the time column's
-        look = partial(DayTexts.of, settings)
-        before = survey(reference, dict.fromkeys(columns, look))
-        scales = {column: scale for column in columns if (scale := _days(column, settings, before[column]))}
-        now = survey(recent, dict.fromkeys(scales, look))
-        bins = {}
-        for column, found in ordered_columns(reference, scales):
-            if not _is_mostly_readable(found):
-                continue
-            # If the data alone cannot tell day from month, it is taken to be written as the reference is.
-            both = now[column].merge(before[column])
-            if recent_scale := _days(column, settings, now[column]) or _days(column, settings, both):
-                bins[column] = _ranges(columns[column], found, recent_scale, scales[column])
-        return bins
+    looks = {column: Spellings.of for column in watched if column not in bins}
+    before, now = survey(reference, looks), survey(recent, looks)
+    for column in looks:
+        bins[column] = _categories(watched[column], before[column], now[column], column not in with_words)
+    return {column: bins[column] for column in watched}
 
 
-def _number_scales(passes: Passes, columns: Collection[str], source: Source) -> dict[str, Numbers]:
-    """With the decimal mark that the whole column shows. Where it is in doubt, cells with a comma are strays."""
+def _of_days(
+    columns: Mapping[str, Watched], reference: Selection, recent: Selection, timezone: str
+) -> dict[str, Ranges]:
+    """The bins of those columns that hold dates."""
+    settings = Data(timezone=timezone)  # without date_format, which is the time column's
+    look = partial(DayTexts.of, settings)
+    before = survey(reference, dict.fromkeys(columns, look))
+    scales = {column: scale for column in columns if (scale := _days(column, settings, before[column]))}
+    now = survey(recent, dict.fromkeys(scales, look))
+    bins = {}
+    for column, found in ordered_columns(reference, scales):
+        if not _is_mostly_readable(found):
+            continue
+        # If the data alone cannot tell day from month, it is taken to be written as the reference is.
+        both = now[column].merge(before[column])
+        if recent_scale := _days(column, settings, now[column]) or _days(column, settings, both):
+            bins[column] = _ranges(columns[column], found, recent_scale, scales[column])
+    return bins
 
-    def scale(column: str, clues: Clues) -> Numbers:
-        try:
-            mark, _ = settle_mark(column, clues, source.decimal, dot_is_doubtful=False, section="data")
-        except BadData:
-            return Numbers()
-        return Numbers(mark)
 
-    found = survey(passes, {column: clues_in for column in columns if may_hold_text(passes, column)})
-    return {column: scale(column, found.get(column, Clues())) for column in columns}
+def _number_scales(selection: Selection, source: Source, columns: Collection[str]) -> dict[str, Numbers]:
+    found = survey(selection, {column: clues_in for column in columns if may_hold_text(selection, column)})
+    return {column: numbers_with(column, found.get(column, Clues()), source.decimal) for column in columns}
 
 
 def _days(column: str, settings: Data, found: DayTexts) -> Days | None:
-    """None if the cells cannot tell day from month."""
+    """The scale of a column of dates, or None if its cells cannot tell day from month."""
     try:
         return Days(settings, make_calendar(found.texts, column))
     except BadData:
@@ -200,14 +183,16 @@ def _categories(watched: Watched, before: Spellings, now: Spellings, are_numbers
     )
 
 
-def refuse_strays(passes: Passes, scales: dict[str, Scale]) -> None:
+def refuse_strays(selection: Selection, scales: dict[str, Scale]) -> None:
     """The fold has only counted them, so this reads those columns again for examples."""
 
     def faults() -> Iterator[Fault]:
         for column, scale in scales.items():
-            yield from filter(None, passes.map_lazily(partial(_strays_in, column, scale), "Drift"))
+            yield from filter(
+                None, selection.map(partial(_strays_in, column, scale, selection.reader.columns), "Drift")
+            )
 
-    if problems := as_problems(faults(), passes.table.inputs):
+    if problems := as_problems(faults(), selection.inputs):
         raise BadData(*problems)
 
 

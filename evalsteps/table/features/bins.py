@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from evalsteps.analyses import quoting
-from evalsteps.analyses.drift.scales import Numbers, Scale, category_texts, factorized
 from evalsteps.metrics.built_in.drift import EMPTY, SEEN, UNSEEN
 from evalsteps.metrics.built_in.quantiles import quantiles_of_sorted
 from evalsteps.sources.cells.numbers import parse_text
 from evalsteps.support.arrays import Array, Ints
 from evalsteps.support.spellings import MISSING_WORDS, canonical
+from evalsteps.table.features import quoting
+from evalsteps.table.features.scales import Numbers, Scale, category_texts, factorized
 from evalsteps.table.ids.hashing import hash_key
 
 TIED_DECILES = 3
@@ -22,7 +22,7 @@ _HASHED_BINS = 2  # with more, chance alone would raise psi on few rows
 
 
 class Placed(NamedTuple):
-    """For each cell."""
+    """Each cell's bin and state."""
 
     bins: Ints
     states: Ints  # SEEN, UNSEEN or EMPTY
@@ -65,9 +65,9 @@ class Categories(DriftBins):
     """A bin for each, and one for new values that are too many for that."""
 
     categories: tuple[str, ...]
-    unquoted: frozenset[int]  # the bins whose value a result must not show
-    known: frozenset[str]  # those of the reference, in their canonical spelling
-    are_numbers: bool  # then NA is an empty cell, and not a category
+    unquoted: frozenset[int] = frozenset()  # the bins whose value a result must not show
+    known: frozenset[str] = frozenset()  # those of the reference, in their canonical spelling
+    are_numbers: bool = False  # then NA is an empty cell, and not a category
 
     @property
     def names(self) -> list[str]:
@@ -86,7 +86,7 @@ class Categories(DriftBins):
 
     @cached_property
     def _states(self) -> Ints:
-        """Of each bin."""
+        """The state of the cells in each bin."""
         return np.array([*(SEEN if each in self.known else UNSEEN for each in self._places), UNSEEN, EMPTY], np.int8)
 
 

@@ -9,15 +9,15 @@ from typing import Protocol, Self, TypeVar
 import numpy as np
 import polars as pl
 
-from evalsteps.analyses import quoting
-from evalsteps.analyses.drift.scales import Scale, category_texts
 from evalsteps.config.roles import WEIGHT, feature_key
 from evalsteps.config.sections import Data
-from evalsteps.engine.passes import Passes
 from evalsteps.sources.cells.numbers import Clues, gather_clues, parse_text
 from evalsteps.support.arrays import Array
 from evalsteps.table.columns import Columns, LazyBatch
 from evalsteps.table.days.dates import day_texts
+from evalsteps.table.features import quoting
+from evalsteps.table.features.scales import Scale, category_texts
+from evalsteps.table.selection import Selection
 
 MAX_CATEGORIES = 10_000
 VALUES_FOR_DECILES = 5_000_000  # of one column
@@ -32,11 +32,11 @@ Found = TypeVar("Found", bound=Mergeable)
 Look = Callable[[pl.Series, Array | None], Found]  # given a batch's cells of one column, and its weights
 
 
-def survey(passes: Passes, looks: Mapping[str, Look[Found]]) -> dict[str, Found]:
-    """By column."""
+def survey(selection: Selection, looks: Mapping[str, Look[Found]]) -> dict[str, Found]:
+    """What one pass over the rows shows of each column."""
     merged: dict[str, Found] = {}
     if looks:
-        for found in passes.map_lazily(partial(_look_at_batch, looks), "Drift"):
+        for found in selection.map(partial(_look_at_batch, looks, selection.reader.columns), "Drift"):
             merged = {column: merged[column].merge(each) if merged else each for column, each in found.items()}
     return merged
 
@@ -50,18 +50,18 @@ def cells_of(column: str, columns: Columns, lazy_batch: LazyBatch) -> pl.Series:
     return columns.read(lazy_batch, [feature_key(column)]).frame[feature_key(column)]
 
 
-def may_hold_text(passes: Passes, column: str) -> bool:
-    """False where the source's types tell that it does not, without a cell being read."""
-    recipe = passes.table.reader.columns.recipes[feature_key(column)]
+def may_hold_text(selection: Selection, column: str) -> bool:
+    """Whether the column may hold text, going by the source's types alone."""
+    recipe = selection.reader.columns.recipes[feature_key(column)]
     if recipe.steps:
         return True
     (read,) = recipe.reads
-    row_groups = (row_group for lazy_batch in passes.table.lazy_batches for row_group in lazy_batch.row_groups)
+    row_groups = (row_group for lazy_batch in selection.lazy_batches for row_group in lazy_batch.row_groups)
     return any(read.name in each.text or read.name not in each.columns for each in row_groups)
 
 
-def clues_in(cells: pl.Series, weights: Array | None) -> Clues:
-    """To the decimal mark."""
+def clues_in(cells: pl.Series, weights: Array | None = None) -> Clues:
+    """What the cells show of their decimal mark."""
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return Clues()
     texts = parse_text(cells)
@@ -123,7 +123,7 @@ class Ordered:
 
     @classmethod
     def of(cls, scale: Scale, stride: int, cells: pl.Series, weights: Array | None) -> Self:
-        """Thinned to every `stride`th value in order."""
+        """The values in order, thinned to every `stride`th value in order."""
         values, unreadable = scale.read(cells)
         is_readable = ~np.isnan(values)
         # One infinity would stretch the range over every number, and nothing could be unseen.
@@ -163,7 +163,7 @@ class Ordered:
 
     @property
     def least_gap(self) -> float:
-        """Between two different values."""
+        """The least gap between two different values."""
         gaps = np.diff(self.in_order[0])
         return float(gaps.min(initial=np.inf, where=gaps > 0))
 
@@ -173,13 +173,13 @@ class Ordered:
         return int(np.count_nonzero(values[1:] != values[:-1])) + bool(len(values))
 
 
-def ordered_columns(passes: Passes, scales: Mapping[str, Scale]) -> Iterator[tuple[str, Ordered]]:
+def ordered_columns(selection: Selection, scales: Mapping[str, Scale]) -> Iterator[tuple[str, Ordered]]:
     """Each pass takes as many columns as VALUES_AT_ONCE allows, so no column is read twice and memory is bounded."""
-    rows, columns = passes.table.rows, list(scales)
+    rows, columns = selection.rows, list(scales)
     stride = -(-rows // VALUES_FOR_DECILES)
     at_once = max(1, VALUES_AT_ONCE * stride // rows)
     for start in range(0, len(columns), at_once):
         some = columns[start : start + at_once]
-        found = survey(passes, {column: partial(Ordered.of, scales[column], stride) for column in some})
+        found = survey(selection, {column: partial(Ordered.of, scales[column], stride) for column in some})
         for column in some:
             yield column, found.pop(column)

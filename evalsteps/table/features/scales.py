@@ -7,8 +7,9 @@ from typing import NamedTuple, Protocol
 import polars as pl
 
 from evalsteps.config.sections import Data
-from evalsteps.sources.cells.numbers import parse_numbers, parse_text
+from evalsteps.sources.cells.numbers import Clues, parse_numbers, parse_text, settle_mark
 from evalsteps.support.arrays import Array, Ints
+from evalsteps.support.bad_data import BadData
 from evalsteps.support.spellings import MISSING_WORDS
 from evalsteps.support.words import figure
 from evalsteps.table.days.dates import Calendar, days_of
@@ -51,9 +52,20 @@ class Numbers:
         return figure(value)
 
 
+def numbers_with(column: str, clues: Clues, stated_mark: str | None) -> Numbers:
+    """A scale of numbers with the decimal mark that the column's clues show.
+
+    Where that is in doubt, cells with a comma are strays.
+    """
+    try:
+        return Numbers(settle_mark(column, clues, stated_mark, dot_is_doubtful=False, section="data")[0])
+    except BadData:
+        return Numbers()
+
+
 @dataclass(frozen=True)
 class Days:
-    """Since 1970. A time of day is dropped, which lets a typed column and its text agree."""
+    """Dates as days since 1970. A time of day is dropped, which lets a typed column and its text agree."""
 
     settings: Data  # for the time zone
     calendar: Calendar

@@ -1,0 +1,81 @@
+"""The window of days behind each mask, and what the days of the rows say of the feed."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from evalsteps.config import Config
+from evalsteps.config.spans import before
+from evalsteps.metrics.built_in.freshness import AGE_DAYS
+from evalsteps.pipeline.label_feed import LabelFeed
+from evalsteps.result import Note
+from evalsteps.result.doubts import RowSource, found_in
+from evalsteps.result.origin import WindowRow
+from evalsteps.support.bad_data import BadData
+from evalsteps.support.spill import Spill
+from evalsteps.table import Masked, TableSpec
+from evalsteps.table.days.feed import doubts_on_silence, notes_on_empty_periods, whole_periods
+from evalsteps.table.days.window import Dated, Window, empty_window, window_ending
+from evalsteps.table.no_labels import NoLabels
+
+
+@dataclass(frozen=True)
+class Windowed:
+    rows: Masked
+    notes: Sequence[Note] = ()
+    window: WindowRow | None = None  # of the first population
+    recent_window: WindowRow | None = None  # if that is needed too, and is another
+    periods: Mapping[RowSource, Sequence[str]] = field(default_factory=dict)  # in which each window's rows were due
+    too_young: NoLabels | None = None  # set where no row is mature yet, and the recent ones are judged instead
+
+
+def window_of(config: Config, mask: RowSource, as_of: datetime.date) -> Window:
+    span, wait = config.data.window, config.labels.mature_after if config.labels else None
+    if mask == "all" or not (span or wait):
+        return Window()
+    return window_ending(before(as_of, wait) if wait and mask == "mature" else as_of, span)
+
+
+def in_windows(config: Config, spec: TableSpec, dated: Dated, feed: LabelFeed, spill: Spill) -> Windowed:
+    """An empty window is invalid, but a model too young to have mature rows is judged on its recent ones."""
+    data, first = config.data, spec.populations[0].source
+    windows = {each.source: window_of(config, each.source, dated.as_of) for each in spec.populations}
+    recent, too_young = window_of(config, "recent", dated.as_of), None
+    if feed.due and not dated.rows_in(windows["mature"]):
+        too_young = feed.empty(f"no row is in the window {windows['mature']}, whose labels are due")
+        windows["mature"] = recent
+    needed = {population.source for population in spec.populations if not population.is_second_look}
+    windows = {mask: window for mask, window in windows.items() if mask in needed or dated.rows_in(window)}
+
+    notes: list[Note] = []
+    periods: dict[RowSource, Sequence[str]] = {}
+    for mask, window in windows.items():
+        if not dated.rows_in(window):
+            raise BadData(*dated.dataset.problems, empty_window(data.time, window, dated.days))
+        if data.period and mask != "all":
+            notes += found_in(mask, notes_on_empty_periods(data.period, window, dated.days))
+            periods[mask] = whole_periods(data.period, window, dated.days)
+    described = {mask: window.described(dated.rows_in(window), dated.dataset.rows) for mask, window in windows.items()}
+    return Windowed(
+        rows=dated.masked(windows, spill),
+        notes=[*notes, *_doubts_on_silence(config, first, dated.as_of, dated.days)],
+        window=described[first],
+        recent_window=described.get("recent") if recent != windows[first] else None,
+        periods=periods,
+        too_young=too_young,
+    )
+
+
+def _doubts_on_silence(config: Config, judged: RowSource, as_of: datetime.date, days: pl.Series) -> list[Note]:
+    """Unless something watches over time, the rows may be of any past. A gate on their age says how old is old."""
+    recent = window_of(config, "recent", as_of)
+    if not (recent.last or config.schedule.cron or any(gate.judge == "sequential" for gate in config.gates)):
+        return []
+    of_age = [gate for gate in config.gates if gate.metric == AGE_DAYS.name and not (gate.by or gate.where)]
+    allowed = max((gate.max for gate in of_age if gate.max is not None and not gate.versus), default=None)
+    # A query may fetch no earlier rows than these, and a file must give the same result.
+    since = Window(first=window_of(config, judged, as_of).first)
+    found = doubts_on_silence(replace(recent, last=as_of), days.filter(since.holds(days)), allowed)
+    return [replace(each, sources=each.sources - {"all"}) for each in found]
