@@ -21,7 +21,7 @@ MOST_LINES = 10
 LINE_LENGTH = 400
 NAME_LENGTH = 100
 
-Text = tuple[str, str]  # a title and a body
+TitledText = tuple[str, str]  # a title and a body
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def _days(result: BaseResult) -> str:
     return f"Rows {window.days}" + (f", and for what needs no labels, {recent.days}." if recent else ".")
 
 
-def texts_within(message: Message, fits: Callable[[str, str], bool], title_length: int) -> list[Text]:
+def texts_within(message: Message, fits: Callable[[str, str], bool], title_length: int) -> list[TitledText]:
     """What to offer a service, in turn, until it takes one: as a rule, only the fullest text that fits.
 
     The link is never cut. One that leaves no room goes over the limit, and a text without it follows.

@@ -16,7 +16,7 @@ EXTENDS = "extends"
 
 
 @dataclass(frozen=True)
-class Layer:
+class ConfigLayer:
     """What one file says by itself. Settings that are passed from Python have no path."""
 
     path: Path | None
@@ -59,7 +59,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{path} is not valid TOML: {error}") from None
 
 
-def bases_of(layer: Layer, read: Callable[[Path], Mapping[str, Any]] = read_toml) -> Iterator[Layer]:
+def bases_of(layer: ConfigLayer, read: Callable[[Path], Mapping[str, Any]] = read_toml) -> Iterator[ConfigLayer]:
     """The files that this one extends, the nearest first."""
     chain = [layer]
     while (path := chain[-1].base_path()) is not None:
@@ -67,7 +67,7 @@ def bases_of(layer: Layer, read: Callable[[Path], Mapping[str, Any]] = read_toml
             circle = " extends ".join([*(each.title for each in chain), str(path)])
             raise ConfigError(f"{layer.title}: extends goes in a circle: {circle}")
         try:
-            chain.append(Layer(path, read(path)))
+            chain.append(ConfigLayer(path, read(path)))
         except ConfigError as error:
             raise ConfigError(f"{chain[-1].title}: extends: {error}") from None
         yield chain[-1]

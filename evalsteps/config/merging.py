@@ -7,7 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from evalsteps.config.files import EXTENDS, Layer
+from evalsteps.config.files import EXTENDS, ConfigLayer
 from evalsteps.config.mistakes import Mistake, Place
 
 _SOURCES = ("data", "labels", "reference")
@@ -24,10 +24,10 @@ _WAYS: dict[Place, list[set[str]]] = {
 
 @dataclass(frozen=True)
 class Merged:
-    layers: Sequence[Layer]  # the config itself first, then its bases, the nearest first
+    layers: Sequence[ConfigLayer]  # the config itself first, then its bases, the nearest first
 
     @property
-    def own(self) -> Layer:
+    def own(self) -> ConfigLayer:
         return self.layers[0]
 
     @cached_property
@@ -61,7 +61,7 @@ class Merged:
             return str(mistake)
         return f"in {' and '.join(layer.title for layer in writers)}, {mistake}"
 
-    def _writers(self, *places: Place) -> list[Layer]:
+    def _writers(self, *places: Place) -> list[ConfigLayer]:
         return [layer for layer in self.layers if any(_at(layer.settings, place) is not None for place in places)]
 
 
@@ -101,7 +101,7 @@ def _identity(table: Any) -> str | None:
     return next((name for name in names if isinstance(name, str)), None)
 
 
-def _position_in(layer: Layer, place: Place, item: Any) -> int | None:
+def _position_in(layer: ConfigLayer, place: Place, item: Any) -> int | None:
     items = _at(layer.settings, place)
     return next((at for at, each in enumerate(items) if each is item), None) if _is_list(items) else None
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from evalsteps.config.checks.across import mistakes
-from evalsteps.config.files import EXTENDS, Layer, bases_of, read_toml
+from evalsteps.config.files import EXTENDS, ConfigLayer, bases_of, read_toml
 from evalsteps.config.merging import Merged
 from evalsteps.config.mistakes import Mistake, about, under
 from evalsteps.config.sections import Config, Labels, Reference
@@ -71,11 +71,11 @@ def _source_mistakes(config: Config, with_reference: bool, with_labels: bool) ->
 
 def _merged(source: ConfigLike) -> Merged:
     if isinstance(source, Config):
-        own = Layer(None, {})
+        own = ConfigLayer(None, {})
     elif isinstance(source, Mapping):
-        own = Layer(None, source)
+        own = ConfigLayer(None, source)
     elif isinstance(source, str | os.PathLike):
-        own = Layer(Path(source), read_toml(Path(source)))
+        own = ConfigLayer(Path(source), read_toml(Path(source)))
     else:
         raise ConfigError(f"a config is a path, a dict or a Config, not {type(source).__name__}")
     return Merged([own, *bases_of(own)])

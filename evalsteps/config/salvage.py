@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from evalsteps.config.auditing import Alert, HistorySettings, Schedule
-from evalsteps.config.files import MAX_BYTES, Layer, bases_of, read_toml
+from evalsteps.config.files import MAX_BYTES, ConfigLayer, bases_of, read_toml
 from evalsteps.config.merging import Merged
 from evalsteps.support.errors import ConfigError
 
@@ -34,7 +34,7 @@ class Salvaged:
 
 
 def salvage(path: Path) -> Salvaged:
-    layers = [Layer(path, _readable_settings(path))]
+    layers = [ConfigLayer(path, _readable_settings(path))]
     with suppress(ConfigError):  # the bases before a wrong `extends` still count
         for base in bases_of(layers[0], _readable_settings):
             layers.append(base)

@@ -12,7 +12,7 @@ from evalsteps.engine.intervals import Bounds
 from evalsteps.support.arrays import Array, ratio
 
 
-class Arms(NamedTuple):
+class Reach(NamedTuple):
     """A figure, and how far its interval reaches to either side."""
 
     value: Array
@@ -22,10 +22,10 @@ class Arms(NamedTuple):
     def end(self, sign: int) -> Array:
         return self.value + self.up if sign > 0 else self.value - self.down
 
-    def times(self, sign: Array | float) -> "Arms":
+    def times(self, sign: Array | float) -> "Reach":
         """`sign` is 1 or -1."""
         is_kept = np.greater(sign, 0)
-        return Arms(sign * self.value, np.where(is_kept, self.down, self.up), np.where(is_kept, self.up, self.down))
+        return Reach(sign * self.value, np.where(is_kept, self.down, self.up), np.where(is_kept, self.up, self.down))
 
 
 def correlation(first: Array, second: Array) -> Array:
@@ -43,7 +43,7 @@ def correlation(first: Array, second: Array) -> Array:
     return np.nan_to_num(ratio((first * second).sum(axis=-1), spreads)).clip(-1, 1)
 
 
-def of_difference(own: Arms, other: Arms, related: Array) -> Bounds:
+def of_difference(own: Reach, other: Reach, related: Array) -> Bounds:
     """The interval of own - other.
 
     Each arm is √(a² + b² - 2 r a b), from one's arm a and the other's opposite arm b.
@@ -56,7 +56,7 @@ def of_difference(own: Arms, other: Arms, related: Array) -> Bounds:
     return difference - arm(own.down, other.up), difference + arm(own.up, other.down)
 
 
-def of_relative_difference(own: Arms, other: Arms, related: Array) -> Bounds:
+def of_relative_difference(own: Reach, other: Reach, related: Array) -> Bounds:
     """The interval of (own - other) / |other|. An end is NaN where the other figure may be 0."""
     sign = np.sign(other.value)
     size, related = other.times(sign), related * sign
@@ -64,7 +64,7 @@ def of_relative_difference(own: Arms, other: Arms, related: Array) -> Bounds:
     return low - sign, _highest_ratio(own, size, related) - sign
 
 
-def _highest_ratio(top: Arms, bottom: Arms, related: Array) -> Array:
+def _highest_ratio(top: Reach, bottom: Reach, related: Array) -> Array:
     """For a bottom above 0: the R at which the interval of top - R × bottom ends at 0.
 
     That is the larger root of a R² - 2 b R + c = 0, in whichever of its two forms does not cancel.

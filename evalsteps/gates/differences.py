@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from evalsteps.engine.gap_intervals import Arms, of_difference, of_relative_difference
+from evalsteps.engine.gap_intervals import Reach, of_difference, of_relative_difference
 from evalsteps.engine.intervals import Bounds
 from evalsteps.gates.evidence import Evidence, Question
 from evalsteps.result.encoding import number
@@ -48,15 +48,15 @@ def _dwarfs_its_end(found: Evidence) -> bool:
 
 def bounds_of_gaps(question: Question, own: Evidence, others: Sequence[Evidence], related: Array) -> Bounds:
     """The bounds of the gap to each of the others."""
-    arms = Arms(*np.transpose([arms_of(other) for other in others]))
+    reach = Reach(*np.transpose([reach_of(other) for other in others]))
     if question.metric.shape != "proportion":
         # Where one huge value drives both figures, they fall together: the long arm of one must not meet the other's.
         is_shared = related > _DRIVEN_ALIKE
-        arms = Arms(arms.value, np.where(is_shared, arms.up, arms.down), np.where(is_shared, arms.down, arms.up))
+        reach = Reach(reach.value, np.where(is_shared, reach.up, reach.down), np.where(is_shared, reach.down, reach.up))
     with np.errstate(all="ignore"):
-        return (of_relative_difference if question.gate.relative else of_difference)(arms_of(own), arms, related)
+        return (of_relative_difference if question.gate.relative else of_difference)(reach_of(own), reach, related)
 
 
-def arms_of(found: Evidence) -> Arms:
+def reach_of(found: Evidence) -> Reach:
     value, low, high = np.array([found.own, found.low, found.high], float)
-    return Arms(value, down=value - low, up=high - value)
+    return Reach(value, down=value - low, up=high - value)

@@ -16,7 +16,7 @@ from evalsteps.support.words import counted, slice_name
 _NOTES_APART = 3  # more columns than this with nothing to compare share a note
 
 
-class Watched(NamedTuple):
+class StarColumns(NamedTuple):
     """The columns that * stands for."""
 
     binned: Sequence[str]
@@ -24,7 +24,7 @@ class Watched(NamedTuple):
     vanished: Collection[str]
 
 
-def judge_columns(gate: Gate, watched: Watched, measured: Sequence[Measurement], context: Context) -> Judgement:
+def judge_columns(gate: Gate, watched: StarColumns, measured: Sequence[Measurement], context: Context) -> Judgement:
     described = context.names.catalog.find(gate.metric)
     family = str(described.family)
 

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from evalsteps.engine.gap_intervals import Arms, correlation
-from evalsteps.gates.differences import arms_of, bounds_of_gaps, minus
+from evalsteps.engine.gap_intervals import Reach, correlation
+from evalsteps.gates.differences import bounds_of_gaps, minus, reach_of
 from evalsteps.gates.evidence import Comparison, Evidence, Question
 from evalsteps.metrics.axes import ALL_ROWS
 from evalsteps.support.arrays import Array
@@ -31,8 +31,8 @@ class _Group:
         return [cls(*pair) for pair in zip(question.evidence(confidence=confidence), influences, strict=True)]
 
     @property
-    def arms(self) -> Arms:
-        return arms_of(self.found)
+    def reach(self) -> Reach:
+        return reach_of(self.found)
 
 
 def against_overall(question: Question) -> Comparison:
@@ -76,9 +76,9 @@ def against_best(question: Question) -> Comparison:
     eligible = [group for group in groups if _why_unfit(question, group) is None]
     if not eligible:
         return Comparison([_without_gap(group, "no slice has the rows to be compared with") for group in groups])
-    best = max(eligible, key=lambda group: sign * group.arms.value)
+    best = max(eligible, key=lambda group: sign * group.reach.value)
     with_intervals = [group for group in eligible if group.found.low is not None]
-    rivals = sorted(with_intervals, key=lambda group: -sign * group.arms.end(sign))[:_MOST_RIVALS]
+    rivals = sorted(with_intervals, key=lambda group: -sign * group.reach.end(sign))[:_MOST_RIVALS]
     evidence = []
     for group in groups:
         found = _gap(question, group, best)

@@ -10,7 +10,7 @@ from evalsteps.engine.study import Findings, Sections
 from evalsteps.gates import Context, Names, judge_columns, judge_gate
 from evalsteps.gates.absent import Expected
 from evalsteps.gates.doubts import doubted_rows
-from evalsteps.gates.every_column import Watched
+from evalsteps.gates.every_column import StarColumns
 from evalsteps.gates.judge import Judgement
 from evalsteps.gates.recent import in_whole_periods, worse_of
 from evalsteps.history.previous import PreviousRuns
@@ -111,7 +111,7 @@ def _columns_of_reference(measurements: Measurements) -> Measurement | None:
 
 def _watched(
     config: Config, histograms: Sequence[DriftHistogram], reported: Sequence[Measurement], reference: Measurement | None
-) -> Watched:
+) -> StarColumns:
     """A column without bins is watched too, unless the reference has no value in it."""
 
     def empty_in(measured: Sequence[Measurement]) -> set[str]:
@@ -121,14 +121,14 @@ def _watched(
     binned, never_filled = {histogram.column for histogram in histograms}, empty_in([reference] if reference else [])
     unbinned = [column for column in config.drift_columns if column not in binned | never_filled]
     vanished = {histogram.column for histogram in histograms if histogram.has_vanished}
-    return Watched(
+    return StarColumns(
         binned=[column for column in config.drift_columns if column in binned],
         unbinned=unbinned,
         vanished=vanished | empty_in(reported).intersection(unbinned),
     )
 
 
-def _figures_left_out(config: Config, watched: Watched) -> set[str]:
+def _figures_left_out(config: Config, watched: StarColumns) -> set[str]:
     """The names of the drift figures whose columns proved to be free text. One that a gate names is still reported."""
     others = [column for column in config.drift_columns if column not in watched.binned]
     names = {drift.name_of(family, column) for family in drift.FAMILIES for column in others}

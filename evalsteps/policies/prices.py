@@ -13,7 +13,7 @@ from evalsteps.support.arrays import Amount, Array, Ints, pick
 _ROUNDING = 1e-12
 
 
-class Cells(NamedTuple):
+class CellPrices(NamedTuple):
     """What each outcome of a binary decision costs."""
 
     tn: Amount
@@ -22,21 +22,21 @@ class Cells(NamedTuple):
     tp: Amount
 
 
-def cells_of(amounts: Mapping[str, Amount]) -> Cells:
+def cells_of(amounts: Mapping[str, Amount]) -> CellPrices:
     """The four costs, from a campaign's terms, or else as they are stated, with 0 for a cell that is not."""
     if "campaign.value" in amounts:
         return _campaign_cells(amounts)
-    return Cells(**{cell: amounts.get(f"costs.{cell}", 0.0) for cell in CELLS})
+    return CellPrices(**{cell: amounts.get(f"costs.{cell}", 0.0) for cell in CELLS})
 
 
-def _campaign_cells(amounts: Mapping[str, Amount]) -> Cells:
+def _campaign_cells(amounts: Mapping[str, Amount]) -> CellPrices:
     """The expected costs of a retention campaign, in which a positive row is a customer who would leave."""
     value = amounts["campaign.value"]  # lost when the customer leaves
     offer = amounts["campaign.offer"]
     contact = amounts["campaign.contact"]
     acceptance = amounts["campaign.acceptance"]  # the chance that a leaver takes the offer, and stays
     redemption = amounts["campaign.redemption"]  # the chance that one who would stay anyway takes it
-    return Cells(
+    return CellPrices(
         tn=0.0,
         fp=contact + redemption * offer,
         fn=value,
@@ -48,7 +48,7 @@ def _campaign_cells(amounts: Mapping[str, Amount]) -> Cells:
 class TwoWayPrices:
     """What each row of a binary task costs, given its label."""
 
-    cells: Cells
+    cells: CellPrices
     leave: Array  # [row]: if it is decided to be negative
     treat: Array  # [row]: if it is decided to be positive
 

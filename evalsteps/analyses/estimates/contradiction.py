@@ -12,7 +12,7 @@ import numpy as np
 
 from evalsteps.config.roles import PERIOD
 from evalsteps.engine.estimate import Estimator
-from evalsteps.engine.gap_intervals import Arms, of_difference
+from evalsteps.engine.gap_intervals import Reach, of_difference
 from evalsteps.engine.measure import Measurement
 from evalsteps.metrics import Metric
 from evalsteps.result import doubts
@@ -68,12 +68,12 @@ def _misses(
     counterparts = {slice_identity(values): place for place, values in enumerate(observed.slices)}
     others = [counterparts[slice_identity(expected.slices[place])] for place in places]
 
-    def arms(estimator: Estimator, of: Metric, at: Sequence[int]) -> Arms:
+    def reach(estimator: Estimator, of: Metric, at: Sequence[int]) -> Reach:
         found = estimator.of(of)
         low, high = found.bounds(1 - false_alarms / max(1, len(places)))
-        return Arms(*(each[list(at)] for each in (found.value, found.value - low, high - found.value)))
+        return Reach(*(each[list(at)] for each in (found.value, found.value - low, high - found.value)))
 
-    own, theirs = arms(expected, estimate, places), arms(observed, metric, others)
+    own, theirs = reach(expected, estimate, places), reach(observed, metric, others)
     low, high = of_difference(own, theirs, np.zeros(1))
     span = metric.range[1] - metric.range[0]
     trivial = _OF_RANGE * span if math.isfinite(span) else _OF_VALUE * abs(theirs.value)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evalsteps.analyses.explain.bins import Bins, Ranges, Unusable, bins_of
+from evalsteps.analyses.explain.bins import Bins, RuleRanges, Unusable, bins_of
 from evalsteps.analyses.explain.changes import Split
 from evalsteps.analyses.explain.confirm import CHOOSING_BUCKETS, Group, interval_of_change
-from evalsteps.analyses.explain.passes import Key, Sample, Source
+from evalsteps.analyses.explain.passes import Explained, SearchSample, Totalled
 from evalsteps.analyses.explain.search import FEWEST_ROWS, Candidate, Drawn, candidates
 from evalsteps.analyses.explain.segments import clauses_of, confirmed_segments, unreadable_columns
 from evalsteps.config import Config
@@ -66,7 +66,7 @@ class Explain(Analysis):
         found = self._explain(self._metric_on(judged), sources)
         return Findings(found.sections, [*notes, *found.notes])
 
-    def _explain(self, metric: Metric, sources: Sequence[Source]) -> Findings:
+    def _explain(self, metric: Metric, sources: Sequence[Explained]) -> Findings:
         """`sources` are the data, and perhaps the reference."""
         left_out = {
             column: "is not in the reference" if sources[0].has(column) else "is not in the data"
@@ -79,11 +79,13 @@ class Explain(Analysis):
             return Findings(_NOTHING, _notes_on(left_out | unusable))
         chosen = self._choose(metric, samples, bins)
         rules = [clauses_of(candidate, bins) for candidate in chosen]
-        split_by = [each.coarse() if isinstance(each, Ranges) else each for each in bins.values() if len(sources) == 2]
+        split_by = [
+            each.coarse() if isinstance(each, RuleRanges) else each for each in bins.values() if len(sources) == 2
+        ]
         sums = [source.sums(rules, split_by, list(bins.values())) for source in sources]
         unusable |= dict.fromkeys(sorted(unreadable_columns(rules, sums)), "holds words among its numbers")
         notes = _notes_on(left_out | unusable)
-        wholes = [Group(each[Key("all")]) for each in sums]
+        wholes = [Group(each[Totalled("all")]) for each in sums]
         if not all(np.isfinite(whole.moments).all() for whole in wholes):
             message = f"Nothing is explained, since {metric.name} has no value: {metric.undefined}."
             return Findings(_NOTHING, [*notes, Note("nothing_explained", message)])
@@ -95,7 +97,7 @@ class Explain(Analysis):
             value=wholes[0].mean,
             columns=tuple(bins),
         )
-        splits = [Split.of(each, np.stack([of[Key("bins", each.column)] for of in sums])) for each in split_by]
+        splits = [Split.of(each, np.stack([of[Totalled("bins", each.column)] for of in sums])) for each in split_by]
         if len(sources) == 2:
             explanation, splits = self._with_change(explanation, wholes, splits)
         sections = Sections(
@@ -105,7 +107,7 @@ class Explain(Analysis):
         )
         return Findings(sections, notes)
 
-    def _bins(self, samples: Sequence[Sample]) -> tuple[dict[str, Bins], dict[str, str]]:
+    def _bins(self, samples: Sequence[SearchSample]) -> tuple[dict[str, Bins], dict[str, str]]:
         """The bins of each usable column, and the reason for each column that has none."""
         bins, unusable = {}, {}
         for column in samples[0].cells:
@@ -121,10 +123,10 @@ class Explain(Analysis):
         declared = self.catalog.defaults(measurement.passes.selection.reader.classes.names)
         return next((each for each in declared if each.name == self.metric), None) or self.catalog.find(self.metric)
 
-    def _source(self, measurement: Measurement, place: int) -> Source:
-        return Source(measurement, self._metric_on(measurement), place)
+    def _source(self, measurement: Measurement, place: int) -> Explained:
+        return Explained(measurement, self._metric_on(measurement), place)
 
-    def _choose(self, metric: Metric, samples: Sequence[Sample], bins: Mapping[str, Bins]) -> list[Candidate]:
+    def _choose(self, metric: Metric, samples: Sequence[SearchSample], bins: Mapping[str, Bins]) -> list[Candidate]:
         searched = [each for each in bins.values() if each.column not in self.outputs]
         drawn = []
         for place, sample in enumerate(samples):

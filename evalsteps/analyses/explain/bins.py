@@ -80,7 +80,7 @@ class Bins(ABC):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ranges(Bins):
+class RuleRanges(Bins):
     """A bin below each edge, and one from the last on."""
 
     edges: Array
@@ -104,7 +104,7 @@ class Ranges(Bins):
             places[unreadable.to_numpy()] = self.empty + 1
         return places
 
-    def coarse(self) -> "Ranges":
+    def coarse(self) -> "RuleRanges":
         starts = self.coarse_starts
         is_one_bin = np.diff(starts, append=self.empty) == 1
         return replace(
@@ -132,7 +132,7 @@ class Ranges(Bins):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Categories(Bins):
+class RuleCategories(Bins):
     values: tuple[str, ...]  # the commonest first
     are_quoted: bool  # a derived column of numbers, or of true and false, cannot be compared with text
 
@@ -167,7 +167,7 @@ def bins_of(column: str, samples: Sequence[pl.Series], is_categorical: bool, is_
     return _categories_of(column, samples, is_named)
 
 
-def _ranges_of(column: str, samples: Sequence[pl.Series], is_named: bool) -> Ranges | None:
+def _ranges_of(column: str, samples: Sequence[pl.Series], is_named: bool) -> RuleRanges | None:
     numbers = plain_numbers(column, samples)
     if numbers is None:
         return None
@@ -181,7 +181,7 @@ def _ranges_of(column: str, samples: Sequence[pl.Series], is_named: bool) -> Ran
     is_alone = (np.diff(starts, append=len(values)) == 1) & (counts[starts] > 1)
     is_alone &= is_quoted | (abs(values[starts]) < quoting.LONG)
     has_few = len(values) <= FEW_NUMBERS
-    return Ranges(
+    return RuleRanges(
         column=column,
         scales=numbers.scales,
         edges=np.array([_roundest(values[start - 1], values[start]) for start in starts[1:]]),
@@ -219,7 +219,7 @@ def _roundest(below: float, value: float) -> float:
     return value
 
 
-def _categories_of(column: str, samples: Sequence[pl.Series], is_named: bool) -> Categories:
+def _categories_of(column: str, samples: Sequence[pl.Series], is_named: bool) -> RuleCategories:
     counts, filled = category_rows(samples, 4 * MOST_CATEGORIES)
     if not counts:
         raise Unusable("is empty")
@@ -233,4 +233,4 @@ def _categories_of(column: str, samples: Sequence[pl.Series], is_named: bool) ->
         raise Unusable("has many or rare values, which may name people; to use it, list it in explain.columns")
     are_truths = all(value.lower() in ("true", "false") for value in values)
     are_numbers = samples[0].dtype.is_numeric() and all(re.fullmatch(r"[-+.,e0-9]+", value) for value in values)
-    return Categories(column=column, values=tuple(values), are_quoted=not (are_truths or are_numbers))
+    return RuleCategories(column=column, values=tuple(values), are_quoted=not (are_truths or are_numbers))

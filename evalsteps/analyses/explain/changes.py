@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from evalsteps.analyses.explain.bins import Bins, Ranges
+from evalsteps.analyses.explain.bins import Bins, RuleRanges
 from evalsteps.result.causes import Change, Shift
 from evalsteps.support.arrays import Array, ratio
 
@@ -45,7 +45,7 @@ class Split:
         values, moved = self.means.mean(axis=0), self.shares[0] - self.shares[1]
         effects = sign * moved * (values - values @ self.shares.mean(axis=0))
         runs = [(place, place) for place in range(self.bins.empty + 1)]
-        if isinstance(self.bins, Ranges):
+        if isinstance(self.bins, RuleRanges):
             longer = combinations(range(self.bins.empty), 2)
             runs += [
                 (first, last) for first, last in longer if abs(np.sign(moved[first : last + 1]).sum()) > last - first

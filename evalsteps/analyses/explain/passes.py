@@ -29,7 +29,7 @@ SAMPLE_ROWS = 160_000  # of which half are chosen on
 _DRAWS = 1 << 24  # a tag's other 8 bits are the bucket
 
 
-class Key(NamedTuple):
+class Totalled(NamedTuple):
     """What the second pass adds up.
 
     all: the moments of all rows. rule: those of a candidate's. first: those of its rows that no earlier candidate has.
@@ -51,7 +51,7 @@ class Valued:
 
 
 @dataclass(frozen=True)
-class Sample:
+class SearchSample:
     rows: Valued
     tags: Ints
     cells: Mapping[str, pl.Series]  # by column
@@ -96,7 +96,7 @@ class _Valuer:
         return Valued(np.concatenate(values), np.concatenate(weights), np.concatenate(buckets))
 
 
-class Source:
+class Explained:
     """The judged rows or the reference, once its study has been measured."""
 
     def __init__(self, measurement: Measurement, metric: Metric, place: int) -> None:
@@ -115,7 +115,7 @@ class Source:
     def has(self, column: str) -> bool:
         return cause_key(column) in self._columns.roles
 
-    def sample(self, columns: Sequence[str]) -> Sample:
+    def sample(self, columns: Sequence[str]) -> SearchSample:
         """A sample of the rows, ordered by their tags so that nothing depends on the order of the source."""
         limit = int(np.ceil(_DRAWS * min(1, SAMPLE_ROWS / self.rows)))
         draw = partial(_draw, self._valuer, columns, limit, self._columns)
@@ -128,7 +128,7 @@ class Source:
             buckets=np.concatenate([part.rows.buckets for part in parts])[order],
         )
         cells = {column: stacked([part.cells[column] for part in parts]).gather(order) for column in columns}
-        return Sample(rows, tags[order], cells)
+        return SearchSample(rows, tags[order], cells)
 
     def sums(self, rules: Sequence[Sequence[Clause]], split_by: Sequence[Bins], columns: Sequence[Bins]) -> Merged:
         """The sums that test the candidates, by `Key`. `columns` has all that the rules may read."""
@@ -137,12 +137,12 @@ class Source:
         return merge(self._selection.workers.map(work, self._batches, "Confirming segments"))
 
 
-def _draw(valuer: _Valuer, names: Sequence[str], limit: int, columns: Columns, tagged: _Tagged) -> Sample:
+def _draw(valuer: _Valuer, names: Sequence[str], limit: int, columns: Columns, tagged: _Tagged) -> SearchSample:
     rows, tags = valuer(tagged), tagged.tags.read()
     drawn = np.flatnonzero((tags >> np.uint32(8) < limit) & (rows.weights > 0))
     frame = columns.read(tagged.lazy_batch, [cause_key(name) for name in names]).frame
     cells = {name: _unshared(frame[cause_key(name)].gather(drawn)) for name in names}
-    return Sample(Valued(rows.values[drawn], rows.weights[drawn], rows.buckets[drawn]), tags[drawn], cells)
+    return SearchSample(Valued(rows.values[drawn], rows.weights[drawn], rows.buckets[drawn]), tags[drawn], cells)
 
 
 def _unshared(cells: pl.Series) -> pl.Series:
@@ -163,24 +163,24 @@ class _Adder:
         with np.errstate(all="ignore"):
             return {key: Dense(sums) for key, sums in self._sums(tagged)}
 
-    def _sums(self, tagged: _Tagged) -> Iterator[tuple[Key, Array]]:
+    def _sums(self, tagged: _Tagged) -> Iterator[tuple[Totalled, Array]]:
         rows, columns, lazy_batch = self.valuer(tagged), self.columns, tagged.lazy_batch
-        yield Key("all"), _moments(rows, rows.weights > 0)
+        yield Totalled("all"), _moments(rows, rows.weights > 0)
         holds: dict[Clause, Mask] = {}
         for clause in dict.fromkeys(clause for rule in self.rules for clause in rule):
             holds[clause], undecided = self._evaluate(clause, columns, lazy_batch)
-            yield Key("undecided", clause), undecided
+            yield Totalled("undecided", clause), undecided
         is_left = rows.weights > 0
         for place, rule in enumerate(self.rules):
             inside = np.logical_and.reduce([rows.weights > 0, *(holds[clause] for clause in rule)])
-            yield Key("rule", place), _moments(rows, inside)
-            yield Key("first", place), _moments(rows, inside & is_left)
+            yield Totalled("rule", place), _moments(rows, inside)
+            yield Totalled("first", place), _moments(rows, inside & is_left)
             is_left &= ~inside
         frame = columns.read(lazy_batch, [cause_key(bins.column) for bins in self.split_by]).frame
         terms = rows.weights, rows.weights * rows.values
         for bins in self.split_by:
             places = bins.places(frame[cause_key(bins.column)], self.source).astype(np.intp)
-            yield Key("bins", bins.column), np.stack([np.bincount(places, term, bins.count) for term in terms])
+            yield Totalled("bins", bins.column), np.stack([np.bincount(places, term, bins.count) for term in terms])
 
     def _evaluate(self, clause: Clause, columns: Columns, lazy_batch: LazyBatch) -> tuple[Mask, Array]:
         """Evaluates a clause as a formula, not by its bins, so that a rule selects the rows that are reported."""

@@ -12,7 +12,7 @@ from itertools import combinations
 
 import numpy as np
 
-from evalsteps.analyses.explain.bins import Bins, Condition, Ranges
+from evalsteps.analyses.explain.bins import Bins, Condition, RuleRanges
 from evalsteps.support.arrays import Array, Ints, Mask
 
 MOST_CANDIDATES = 8
@@ -92,7 +92,7 @@ class _Axis:
 
     def __init__(self, bins: Bins, is_coarse: bool, columns: int) -> None:
         self.column = bins.column
-        if isinstance(bins, Ranges):
+        if isinstance(bins, RuleRanges):
             starts = bins.coarse_starts if is_coarse else np.arange(bins.empty)
             first, last = np.triu_indices(len(starts))
             has_two_ends = (first > 0) & (last < len(starts) - 1) & (first < last)

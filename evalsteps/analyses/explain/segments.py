@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from evalsteps.analyses.explain.bins import Bins, Condition, Ranges, name_in_formula
+from evalsteps.analyses.explain.bins import Bins, Condition, RuleRanges, name_in_formula
 from evalsteps.analyses.explain.confirm import Group, interval_of, is_confirmed, lacks_reference
-from evalsteps.analyses.explain.passes import Clause, Key
+from evalsteps.analyses.explain.passes import Clause, Totalled
 from evalsteps.analyses.explain.search import Candidate
 from evalsteps.engine.summary import Merged
 from evalsteps.metrics import Metric
@@ -24,7 +24,7 @@ def clauses_of(candidate: Candidate, bins: Mapping[str, Bins]) -> list[Clause]:
 def unreadable_columns(rules: Sequence[Sequence[Clause]], sums: Sequence[Merged]) -> set[str]:
     """The columns with words among their numbers that the sample missed. A config would refuse a rule on them."""
     clauses = (clause for rule in rules for clause in rule)
-    return {clause.column for clause in clauses if any(each[Key("undecided", clause)][2] for each in sums)}
+    return {clause.column for clause in clauses if any(each[Totalled("undecided", clause)][2] for each in sums)}
 
 
 def confirmed_segments(
@@ -38,11 +38,13 @@ def confirmed_segments(
 
     Each is tested without the rows of earlier candidates, so that it cannot borrow their weakness.
     """
-    whole = left = [Group(each[Key("all")]) for each in sums]
+    whole = left = [Group(each[Totalled("all")]) for each in sums]
     kept: list[Candidate] = []
     segments = []
     for place, candidate in enumerate(candidates):
-        own, inside = ([Group(each[key]) for each in sums] for key in (Key("first", place), Key("rule", place)))
+        own, inside = (
+            [Group(each[key]) for each in sums] for key in (Totalled("first", place), Totalled("rule", place))
+        )
         among, left = left, [before - taken for before, taken in zip(left, own, strict=True)]
         clauses = clauses_of(candidate, bins)
         is_new = len(clauses) == 1 and lacks_reference(inside, whole)
@@ -74,7 +76,7 @@ def confirmed_segments(
 
 def _written(clause: Clause, sums: Sequence[Merged]) -> Iterator[str]:
     """A comparison with an empty cell is neither true nor false, and a config's rule must be one of them."""
-    undecided, not_blank, _ = np.sum([each[Key("undecided", clause)] for each in sums], axis=0)
+    undecided, not_blank, _ = np.sum([each[Totalled("undecided", clause)] for each in sums], axis=0)
     if undecided:
         yield f"not empty({'+' if not_blank else ''}{name_in_formula(clause.column)})"
     yield clause.formula
@@ -85,7 +87,7 @@ def _is_variant(candidate: Candidate, earlier: Candidate, bins: Mapping[str, Bin
 
     def is_near(first: Condition, second: Condition) -> bool:
         column = bins[first.column]
-        reach = int(isinstance(column, Ranges) and column.empty not in (first.first, second.first))
+        reach = int(isinstance(column, RuleRanges) and column.empty not in (first.first, second.first))
         return first.first <= second.last + reach and second.first <= first.last + reach
 
     others = {each.column: each for each in earlier.conditions}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalsteps.analyses.labelling.counts import Counts, Grouped
+from evalsteps.analyses.labelling.counts import Grouped, LabelCounts
 from evalsteps.analyses.labelling.shares import Contrast, contrast
 from evalsteps.campaigns.trials.arms import Arms
 from evalsteps.campaigns.trials.controls import trial_of
@@ -90,7 +90,7 @@ class _Selection:
         self._classes = measured.passes.selection.reader.classes
         self._by_model = [Grouped.by_model(measured.passes, name, arms) for name in measured.study.outputs]
         self._sides = [*self._by_model, *([Grouped.by_arm(arms)] if arms else [])]
-        self._counts = Counts(measured.passes, self._sides)
+        self._counts = LabelCounts(measured.passes, self._sides)
         self._overall, *sliced = self._counts.views
         gated = [set(cut.columns) for cut in gated_cuts]
         self._gated = [views for views in sliced if set(views.grouping.cut.columns) in gated]

@@ -96,7 +96,7 @@ class Grouped(Side):
         return decision if decided is None else decided, values
 
 
-class Counts:
+class LabelCounts:
     def __init__(self, passes: Passes, sides: Sequence[Grouped]) -> None:
         self._sum = _BY_BUCKET if passes.reader.roles.keys_for("cluster") else _IN_ALL
         self.views = passes.fold("Checking the labels", {side: [self._sum] for side in sides})

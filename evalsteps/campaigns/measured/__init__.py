@@ -21,7 +21,7 @@ from evalsteps.metrics.built_in.trial import (
     MEASURED_SAVINGS,
     Overlap,
 )
-from evalsteps.metrics.built_in.uplift import QINI, Bins, qini_curve
+from evalsteps.metrics.built_in.uplift import QINI, ScoreBins, qini_curve
 from evalsteps.metrics.rows import Sum
 from evalsteps.result import Note, doubts
 from evalsteps.result.encoding import number, numbers
@@ -213,7 +213,7 @@ def _uplift(estimator: Estimator, name: str) -> Uplift | None:
     share, gain = (total(each)[:, ALL_ROWS] for each in qini_curve(view))
     decile_of_bin = np.floor(5 * (share[1:] + share[:-1])).clip(0, 9)  # where its middle is
     starts = np.flatnonzero(np.diff(decile_of_bin, prepend=-1))
-    deciles = Bins(*(np.add.reduceat(sums, starts, axis=0) for sums in Bins.of(view)))
+    deciles = ScoreBins(*(np.add.reduceat(sums, starts, axis=0) for sums in ScoreBins.of(view)))
     effects, sizes = deciles.effect[:, ALL_ROWS], deciles.size[:, ALL_ROWS]
     buckets = (sizes[:, 1:] < sizes[:, :1]).sum(axis=1).astype(float)
     spread, nothing = intervals.jackknife(effects, buckets), np.zeros(len(starts))

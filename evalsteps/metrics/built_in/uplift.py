@@ -35,7 +35,7 @@ _BIN_SIZE = Sum(
 )
 
 
-class Bins(NamedTuple):
+class ScoreBins(NamedTuple):
     """The trial's rows in bins by score, the highest first."""
 
     size: Array  # [bin, slice, replicate]
@@ -43,7 +43,7 @@ class Bins(NamedTuple):
     outcome: Array
 
     @classmethod
-    def of(cls, view: View) -> "Bins":
+    def of(cls, view: View) -> "ScoreBins":
         size = view[_BIN_SIZE]
         shape = (len(size), 2, *size.shape[1:])
         return cls(size, view[_BIN_WEIGHT].reshape(shape), view[_BIN_OUTCOME].reshape(shape))
@@ -60,7 +60,7 @@ def qini_curve(view: View) -> tuple[Array, Array]:
 
     Until the top share holds both arms, G follows the line of a random order.
     """
-    top = Bins(*(sums.cumsum(axis=0) for sums in Bins.of(view)))
+    top = ScoreBins(*(sums.cumsum(axis=0) for sums in ScoreBins.of(view)))
     share, effect = ratio(top.size, top.size[-1]), top.effect
     gain = share * np.where(np.isnan(effect), effect[-1], effect)
     start = np.zeros_like(share[:1])

@@ -23,7 +23,7 @@ Columns = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Grouping:
+class SliceTable:
     """The slices by one column, or by one combination of columns."""
 
     title: str
@@ -51,7 +51,7 @@ def telling_metrics(result: BaseResult) -> list[str]:
     return of_labels or [name for name in leading.WITHOUT_LABELS if result.value_of(name) is not None][:1]
 
 
-def groupings(result: BaseResult) -> Iterator[Grouping]:
+def groupings(result: BaseResult) -> Iterator[SliceTable]:
     smallest_first = sorted(_slices_by_columns(result).items(), key=lambda item: len(item[1]))
     room = MOST_ROWS
     for at, (columns, slices) in enumerate(smallest_first[:MOST_GROUPINGS]):
@@ -64,7 +64,7 @@ def groupings(result: BaseResult) -> Iterator[Grouping]:
         table = _table(result, columns, slices[: max(IN_VIEW, room)], metrics)
         rest = TextTable(table.header, table.rows[IN_VIEW:])
         room -= len(rest.rows)
-        yield Grouping(
+        yield SliceTable(
             title=f"By {' and '.join(columns)}",
             chart=_chart(result, slices, main) if at < MOST_CHARTS else None,
             worst=TextTable(table.header, table.rows[:IN_VIEW]),

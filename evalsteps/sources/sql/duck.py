@@ -11,7 +11,7 @@ import polars as pl
 from evalsteps.sources import dataset
 from evalsteps.sources.dataset import LoadedPart
 from evalsteps.sources.request import Request
-from evalsteps.sources.sql.faults import Fault, error_for, told
+from evalsteps.sources.sql.faults import Complaint, error_for, told
 from evalsteps.sources.sql.queries import Query
 from evalsteps.sources.typed import columnar
 from evalsteps.support.bad_data import bad_data
@@ -25,7 +25,7 @@ _KEPT = frozenset(
     """.split()  # noqa: SIM905
 ) | {"timestamp with time zone"}
 # By how DuckDB's message starts. An error in the midst of the rows comes through Arrow, and has lost its class.
-_FAULTS: dict[str, Fault] = {
+_FAULTS: dict[str, Complaint] = {
     "Catalog Error: Table": "missing",
     "Binder Error: Referenced column": "missing",
     "IO Error: No files found": "missing",
@@ -67,7 +67,7 @@ def read_duckdb(address: str, folder: Path, query: Query, request: Request) -> L
             return _read(connection.sql(text, params=days or None), request)
     except (duckdb.Error, pyarrow.ArrowException, OSError) as error:
         cause = told(error, f"duckdb:///{address}")
-    fault: Fault = next((fault for start, fault in _FAULTS.items() if cause.startswith(start)), "lasting")
+    fault: Complaint = next((fault for start, fault in _FAULTS.items() if cause.startswith(start)), "lasting")
     raise error_for(fault, cause, request)
 
 

@@ -8,7 +8,7 @@ from evalsteps.sources.request import Request
 from evalsteps.support.bad_data import bad_data
 from evalsteps.support.errors import ConfigError, RunError, TransientError
 
-Fault = Literal["missing", "wrong query", "in the rows", "lasting", "transient"]
+Complaint = Literal["missing", "wrong query", "in the rows", "lasting", "transient"]
 
 _FROM_FIRST_QUOTE = re.compile(r"""["'(].*|(?<=[\s:])-?\d{4}.*""")
 _PASSWORD = re.compile(r"://[^:/]*:([^@]*)@")
@@ -17,7 +17,7 @@ _SECRET_OPTION = re.compile(
 )
 
 
-def error_for(fault: Fault, cause: str, request: Request) -> Exception:
+def error_for(fault: Complaint, cause: str, request: Request) -> Exception:
     """Raise it outside the `except` block, or the driver's error, which may quote the password, is attached to it."""
     database = f"the database in {request.source.url_env}"
     if fault == "missing":

@@ -11,11 +11,11 @@ import polars as pl
 
 from evalsteps.sources.sql import patience
 from evalsteps.sources.sql.cells import Converter, as_column
-from evalsteps.sources.sql.faults import Fault
+from evalsteps.sources.sql.faults import Complaint
 
 _TIMESTAMP, _BIT = 7, 16  # the protocol's codes of these types
 # By the number of the server's or the client's error. Any other is lasting.
-_FAULTS: dict[Fault, tuple[int, ...]] = {
+_FAULTS: dict[Complaint, tuple[int, ...]] = {
     "missing": (1054, 1109, 1146),
     # An ambiguous name, syntax, grouping, a subquery's shape, an unknown function, or a write.
     "wrong query": (1052, 1055, 1060, 1064, 1065, 1111, 1140, 1149, 1222, 1235, 1241, 1248, 1305, 1582, 1792),
@@ -42,7 +42,7 @@ _FAULTS: dict[Fault, tuple[int, ...]] = {
 }
 
 
-def fault_of(error: BaseException) -> Fault:
+def fault_of(error: BaseException) -> Complaint:
     if isinstance(error, TimeoutError):
         return "transient"
     number = getattr(error, "errno", None) or next(iter(error.args), None)

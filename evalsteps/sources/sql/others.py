@@ -12,7 +12,7 @@ from evalsteps.sources.dataset import LoadedPart
 from evalsteps.sources.request import Request
 from evalsteps.sources.sql import mysql, patience
 from evalsteps.sources.sql.cells import Converter, as_column, read_rows
-from evalsteps.sources.sql.faults import Fault, error_for, told
+from evalsteps.sources.sql.faults import Complaint, error_for, told
 from evalsteps.sources.sql.queries import Query
 from evalsteps.support.bad_data import BadData
 from evalsteps.support.errors import ConfigError, EvalstepsError, RunError, missing_extra
@@ -160,7 +160,7 @@ def _in_utc(cells: Sequence[Any]) -> pl.Series:
     return times.dt.replace_time_zone("UTC") if times.dtype == pl.Datetime("us", None) else times
 
 
-def _fault_of(error: Exception, original: BaseException, is_connected: bool) -> Fault:
+def _fault_of(error: Exception, original: BaseException, is_connected: bool) -> Complaint:
     said, kinds = str(original), {kind.__name__ for kind in type(original).__mro__}
     if getattr(error, "connection_invalidated", False):
         return "transient"

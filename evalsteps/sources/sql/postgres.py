@@ -8,7 +8,7 @@ from typing import Any
 from evalsteps.sources.dataset import LoadedPart
 from evalsteps.sources.request import Request
 from evalsteps.sources.sql import patience
-from evalsteps.sources.sql.faults import Fault, error_for, told
+from evalsteps.sources.sql.faults import Complaint, error_for, told
 from evalsteps.sources.sql.queries import Query
 from evalsteps.sources.text.csv_file import read_text
 from evalsteps.support.errors import ConfigError, missing_extra
@@ -28,7 +28,7 @@ _FETCHED_AS = {
 }
 # By SQLSTATE, or by its start: https://www.postgresql.org/docs/current/errcodes-appendix.html
 # The first that fits holds, and any other fault is lasting.
-_FAULTS: dict[Fault, tuple[str, ...]] = {
+_FAULTS: dict[Complaint, tuple[str, ...]] = {
     "missing": ("42P01", "42703"),
     "lasting": ("42501",),  # no privilege
     "wrong query": ("42", "25", "0A"),  # syntax, a write in a read-only transaction, an unsupported feature
@@ -71,7 +71,7 @@ def read_postgres(url: str, query: Query, request: Request) -> LoadedPart:
     raise error_for(fault, cause, request)
 
 
-def _fault_of(state: str | None, said: str) -> Fault:
+def _fault_of(state: str | None, said: str) -> Complaint:
     if state is None:
         return "lasting" if _REFUSED.search(said) else "transient"
     return next((fault for fault, states in _FAULTS.items() if state.startswith(states)), "lasting")

@@ -66,7 +66,7 @@ def _tried(request: Request, block: bytes) -> tuple[bytes, _Cells | None]:
 
 def _cells_in(block: bytes, request: Request) -> _Cells:
     text = pl.Series([block]).cast(pl.String)
-    if text.str.contains(r"NaN|Infinity|\\u[dD]").item():
+    if text.str.contains_any(["NaN", "Infinity", "\\ud", "\\uD"]).item():
         text = pl.Series([_standard(block.decode())])
         block = text.cast(pl.Binary).item()
     is_flat = b"[" not in block and not text.str.contains(r":\s*\{").item()

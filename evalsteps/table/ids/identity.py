@@ -20,7 +20,7 @@ from evalsteps.support.workers import Workers
 from evalsteps.table.columns import Frame, LazyBatch
 from evalsteps.table.faults import Fault
 from evalsteps.table.ids.hashing import Hashes, combine, hash_key
-from evalsteps.table.ids.repeats import Run, Tags, repeated, store_run, tag_occurrences, tags_of
+from evalsteps.table.ids.repeats import SortedHashes, Tags, repeated, store_run, tag_occurrences, tags_of
 from evalsteps.table.reader import RoleReader
 
 
@@ -37,7 +37,7 @@ class BatchHashes:
 class StoredHashes:
     """A batch's hashes, in bounded memory."""
 
-    run: Run
+    run: SortedHashes
     tags: StoredArray | None
     order: StoredArray | None
 

@@ -18,7 +18,7 @@ Tags = NDArray[np.uint32]
 
 
 @dataclass(frozen=True)
-class Run:
+class SortedHashes:
     """One batch's hashes, sorted. All runs are cut into ranges at the same values."""
 
     hashes: StoredArray
@@ -32,17 +32,17 @@ class Run:
         return self.hashes.read(int(self.bounds[index]), int(self.bounds[index + 1]))
 
 
-def store_run(ordered: Hashes, all_rows: int, spill: Spill) -> Run:
+def store_run(ordered: Hashes, all_rows: int, spill: Spill) -> SortedHashes:
     ranges = all_rows // HASHES_AT_ONCE + 1
     starts = np.array([index * 2**64 // ranges for index in range(ranges)], np.uint64)
-    return Run(spill.store(ordered), np.append(ordered.searchsorted(starts), len(ordered)))
+    return SortedHashes(spill.store(ordered), np.append(ordered.searchsorted(starts), len(ordered)))
 
 
 def tags_of(hashes: Hashes) -> Tags:
     return hashes.astype(np.uint32)
 
 
-def repeated(runs: Sequence[Run]) -> tuple[Hashes, int]:
+def repeated(runs: Sequence[SortedHashes]) -> tuple[Hashes, int]:
     """Some of the hashes that occur more than once, and the number of rows that have one of the others."""
     suspects = np.empty(0, np.uint64)
     others = 0
@@ -53,14 +53,14 @@ def repeated(runs: Sequence[Run]) -> tuple[Hashes, int]:
     return suspects, others
 
 
-def _repeated_in(runs: Sequence[Run], index: int) -> tuple[Hashes, Ints]:
+def _repeated_in(runs: Sequence[SortedHashes], index: int) -> tuple[Hashes, Ints]:
     hashes = np.concatenate([run.part(index) for run in runs])
     hashes.sort()
     again, counts = np.unique(hashes[~run_starts(hashes)], return_counts=True)
     return again, counts + 1
 
 
-def tag_occurrences(runs: Sequence[Run], orders: Sequence[StoredArray], spill: Spill) -> Iterator[Tags]:
+def tag_occurrences(runs: Sequence[SortedHashes], orders: Sequence[StoredArray], spill: Spill) -> Iterator[Tags]:
     """For rows without an id: each batch's tags, from a row's hash and how often that was seen before.
 
     Identical rows are interchangeable, so which of them comes first changes no sum.
@@ -77,7 +77,7 @@ def _distinct(ordered: Hashes) -> Hashes:
     return ordered[run_starts(ordered)]
 
 
-def _tag_range(runs: Sequence[Run], index: int, spill: Spill) -> list[StoredArray]:
+def _tag_range(runs: Sequence[SortedHashes], index: int, spill: Spill) -> list[StoredArray]:
     # Run by run, so that memory follows the distinct hashes even if all rows are alike.
     distinct = np.concatenate([_distinct(run.part(index)) for run in runs])
     distinct.sort()
