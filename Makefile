@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/evalsteps demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadgroup
+	$(BIN)/pytest --numprocesses=4 --dist=loadgroup
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
