@@ -14,6 +14,7 @@ from evalsteps.config import Config
 from evalsteps.config.roles import TIME
 from evalsteps.config.sections import Source
 from evalsteps.config.spans import before
+from evalsteps.pipeline.windows import window_of
 from evalsteps.result import Note
 from evalsteps.result.doubts import doubt
 from evalsteps.sources import Dataset, Request, wanted_by
@@ -107,15 +108,24 @@ class WholeDays:
         return replace(wider, notes=(*wider.notes, Note("query_widened", message)))
 
     def _doubts_on_as_of(self, query: Query, found: Dataset) -> Iterator[Note]:
-        """:as_of is never moved, since a query may go by it in any way. A plain date cannot be cut short by it."""
+        """:as_of is never moved, since a query may go by it in any way."""
         as_of = self.request.parameters[AS_OF]
-        has_times = AS_OF in query.parameters and self._first_times(found).cast(pl.String).str.contains(":").any()
-        if has_times and (missed := self._missed(as_of, _moved(as_of, 2), found)):
-            yield doubt(
+        if AS_OF not in query.parameters or self._ends_the_day_before(query, found):
+            return
+        if missed := self._missed(as_of, _moved(as_of, 2), found):
+            raised = doubt(
                 "query_cuts_a_day",
-                f"The query leaves out {counted(missed, 'row')} up to the end of {as_of}, since :as_of is the start "
-                "of that day in the database's zone. Write :window_end instead, or drop the condition.",
+                f"The query leaves out {counted(missed, 'row')} up to the end of {as_of} that a later :as_of finds. To "
+                "a database, :as_of is the start of that day. Write :window_end instead, or drop the condition.",
             )
+            is_mature = window_of(self.config, "mature", as_of).last in (None, as_of, _moved(as_of, -1))
+            yield raised if is_mature else replace(raised, sources=raised.sources - {"mature"})
+
+    def _ends_the_day_before(self, query: Query, found: Dataset) -> bool:
+        """Among plain dates, `day < :as_of` leaves the as-of day out on purpose."""
+        before_it = [piece for piece, name in zip(query.pieces, query.names, strict=False) if name == AS_OF]
+        has_times = self._first_times(found).cast(pl.String).str.contains(":").any()
+        return all(piece.rstrip().endswith("<") for piece in before_it) and not has_times
 
     def _first_times(self, found: Dataset) -> pl.Series:
         time = str(self.config.data.time)

@@ -2,6 +2,7 @@
 
 import datetime
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,13 +12,17 @@ from evalsteps.config import Config
 from evalsteps.engine.passes import Passes
 from evalsteps.pipeline.inputs import InputLoader
 from evalsteps.pipeline.planner import Planner
+from evalsteps.result import Note
 from evalsteps.sources import refuse_changed_files
+from evalsteps.support.bad_data import bad_data
 from evalsteps.support.errors import ConfigError
 from evalsteps.support.files import atomically, writing_to
 from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Threads
 from evalsteps.table import check_table
 from evalsteps.table.days.window import today
+
+_LOST_ROWS = frozenset({"empty_part", "query_cuts_a_day"})
 
 
 def write_targets(
@@ -33,6 +38,7 @@ def write_targets(
     with Spill() as spill:
         loader = InputLoader(config, spec, {"data": data}, spill, workers)
         inputs = loader.load(as_of or today(config), with_outcomes=False)
+        _refuse_lost_rows(config, inputs.notes)
         selection = check_table(spec, inputs.data.rows, spill, workers)[population]
         listed = list_targets(Passes(planner.judged.study(selection), selection, others={}), config.budget, holdout)
         refuse_changed_files(inputs.files)
@@ -41,6 +47,14 @@ def write_targets(
             with atomically(out) as unfinished:
                 write_list(listed, unfinished, as_csv=out.suffix.lower() == ".csv")
     return listed
+
+
+def _refuse_lost_rows(config: Config, notes: Sequence[Note]) -> None:
+    """A list has no verdict to withhold, so a doubt that customers are missing stops it, unless a gate accepts that."""
+    accepted = {code for gate in config.gates for code in gate.accept or ()}
+    for note in notes:
+        if note.code in _LOST_ROWS - accepted:
+            raise bad_data(f'{note.message} To list the rest, set accept = ["{note.code}"] in a gate', code=note.code)
 
 
 def _check_arguments(config: Config, data: str | None, out: Path) -> None:

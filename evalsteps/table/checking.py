@@ -46,16 +46,22 @@ def check_table(
     found = _find_classes(spec, parts, workers)
     for part in parts:
         part.check(RoleReader(part.columns, found.classes, numeric_keys), dataset.rows, spill, workers)
-    if respelt := _keys_to_respell(parts):
-        return check_table(spec, rows, spill, workers, respelt)
+    parts_of = {
+        population: own
+        for population, asked in present.items()
+        if (own := tuple(part for part in parts if asked in part.populations))
+    }
+    # Each population decides by itself: a word among the recent ids must not keep the mature 33 and 33.0 apart.
+    if respelt := frozenset().union(*map(_keys_to_respell, parts_of.values())) - numeric_keys:
+        return check_table(spec, rows, spill, workers, respelt | numeric_keys)
 
     members = {}
-    for population, asked in present.items():
-        if own := tuple(part for part in parts if asked in part.populations):
-            classes = Classes() if asked.only_counts else found.classes
-            members[population] = _Members(
-                asked, own, RoleReader(spec.columns(asked.roles, dataset), classes, numeric_keys)
-            )
+    for population, own in parts_of.items():
+        asked = present[population]
+        classes = Classes() if asked.only_counts else found.classes
+        members[population] = _Members(
+            asked, own, RoleReader(spec.columns(asked.roles, dataset), classes, numeric_keys)
+        )
     for each in members.values():
         refuse_too_many(list(each.groupings), [len(grouping.slices) for grouping in each.groupings.values()])
 
@@ -63,7 +69,7 @@ def check_table(
     faults += _repeated_ids(list(members.values()), workers)
     problems = [*dataset.problems, *found.problems, *as_problems(faults, dataset.inputs)]
     problems += [problem for each in members.values() for problem in each.problems()]
-    problems += [] if faults else _extreme_weights(parts)
+    problems += [] if faults else [problem for own in parts_of.values() for problem in _extreme_weights(own)]
     if schema := spec.own_schema:
         problems += own_problems(import_schema(schema.setting, schema.folder), rows.under(spec.populations[0].source))
     if problems:

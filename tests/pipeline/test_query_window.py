@@ -1,6 +1,7 @@
 """A query with the window's parameters gives the verdict of one without them."""
 
 import datetime
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -92,6 +93,21 @@ def test_a_time_that_is_cut_at_the_start_of_the_as_of_day_is_in_doubt(warehouse,
 
 
 @on("sqlite")
+def test_also_where_the_query_returns_only_the_day(warehouse):
+    fill(warehouse)
+    assert (
+        "leaves out 4 rows" in notes(warehouse.judged(f"{ALL} WHERE seen <= :as_of", DAYS, AS_OF))["query_cuts_a_day"]
+    )
+
+
+@on("sqlite")
+def test_but_rows_whose_labels_are_due_are_older_than_the_cut(warehouse):
+    fill(warehouse)
+    sections = {"gates": [{"metric": "accuracy", "min": 0}], "labels": {"mature_after": "3d"}}
+    assert warehouse.judged(f"{ALL} WHERE seen <= :as_of", DAYS, AS_OF, **sections)["status"] == "pass"
+
+
+@on("sqlite")
 def test_so_is_a_day_that_ends_earlier_in_the_databases_zone(warehouse):
     fill(warehouse, "+00:00")
     query, data = f"{ALL} WHERE date(seen) <= :as_of", DAYS | {"time": "seen"}
@@ -178,3 +194,14 @@ def test_with_a_filter(warehouse):
     fill(warehouse)
     data = DAYS | {"time": "seen", "filter": "tier == 'pro' and p > 0.1"}
     same(figures(warehouse.judged(BY_TIME, data, AS_OF)), figures(warehouse.judged(ALL, data, AS_OF)))
+
+
+@on("sqlite")
+@pytest.mark.parametrize(("accept", "code"), [([], 3), (["query_cuts_a_day"], 0)])
+def test_no_list_of_targets_lacks_a_day_unless_that_is_accepted(warehouse, command, accept, code):
+    fill(warehouse)
+    gate = {"metric": "rows", "min": 1} | ({"accept": accept} if accept else {})
+    config = settings(warehouse.source(f"{ALL} WHERE seen <= :as_of") | DAYS, gates=[gate])
+    Path("list.toml").write_text(toml(config))
+    said = command("targets", "list.toml", "--out", "list.csv", "--as-of", AS_OF)
+    assert (said.code, Path("list.csv").exists()) == (code, not code)

@@ -40,8 +40,8 @@ def archive(path, members):
             file.writestr(name, content)
 
 
-def ods(path):
-    error = 'table:formula="of:=1/0" office:value-type="string" office:string-value="" calcext:value-type="error"'
+def ods(path, stored='office:value-type="string" office:string-value=""'):
+    error = f'table:formula="of:=1/0" {stored} calcext:value-type="error"'
     plain = 'office:value-type="string"'
     rows = "".join(
         f"<table:table-row><table:table-cell {error if cell in CODES else plain}><text:p>{cell}</text:p>"
@@ -53,9 +53,13 @@ def ods(path):
     archive(path, {"mimetype": kind, "META-INF/manifest.xml": "<manifest:manifest/>", "content.xml": content})
 
 
-@pytest.mark.parametrize("write", [xlsx, xls, ods])
+def zero_in_ods(path):
+    ods(path, 'office:value-type="float" office:value="0"')
+
+
+@pytest.mark.parametrize("write", [xlsx, xls, ods, zero_in_ods])
 def test_error_cells_are_their_text(write, tmp_path):
-    write(path := tmp_path / f"a.{write.__name__}")
+    write(path := tmp_path / f"a.{write.__name__.split('_')[-1]}")
     with Spill() as spill:
         dataset = load(Request(Source(), "data", {"g": frozenset({"raw"})}, spill, Threads()), tmp_path, path)
         assert dataset.row_groups[0].read(["g"])["g"].to_list() == CELLS[1:]

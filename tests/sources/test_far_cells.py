@@ -2,6 +2,7 @@
 
 import pytest
 import xlsxwriter
+import xlwt
 from test_error_cells import archive
 
 from helpers import complaint, judged, value
@@ -62,3 +63,13 @@ class TestStrayCells:
 
     def test_a_style_alone_is_no_cell(self, write):
         assert value(judged(write({"scores": TABLE | {LAST: ""}})), "rows") == 2
+
+
+def test_an_xls_file_is_refused_whichever_sheet_has_them():
+    book = xlwt.Workbook()
+    scores, notes = book.add_sheet("scores"), book.add_sheet("notes")
+    for (row, column), text in TABLE.items():
+        scores.write(row, column, text)
+    notes.write(65_535, 255, "x")
+    book.save("a.xls")
+    assert "'notes' reaches to IV65536" in complaint(judged("a.xls"))

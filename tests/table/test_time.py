@@ -205,3 +205,17 @@ def test_a_typed_time_finds_its_labels_in_text(seconds, form):
     frame = DAILY.with_columns(pl.col("at").cast(pl.Datetime) + datetime.timedelta(seconds=seconds))
     labels = frame.select("id", "y", pl.col("at").dt.strftime(form))
     assert value(with_labels(labels, frame, {"id": ["id", "at"]}), "label_coverage") == 1
+
+
+def mature_and_recent(mature, recent):
+    day = datetime.date(2026, 3, 1)
+    rows = pl.concat([mature.with_columns(at=day - datetime.timedelta(30)), recent.with_columns(at=day)])
+    data = {"time": "at", "window": "7d", "id": "id", "weight": "weight"}
+    return judged(rows, data, day, labels={"mature_after": "30d"}, gates=[{"metric": "rows", "min": 1}])
+
+
+def test_the_recent_rows_hide_no_fault_of_the_mature_ones():
+    rows = binary(100).with_columns(pl.col("id").cast(pl.String), weight=1.0)
+    twice = pl.concat([rows, rows.with_columns(pl.col("id") + ".0")])
+    assert "not unique" in complaint(mature_and_recent(twice, rows.with_columns(id="c" + pl.col("id"))))
+    assert "too small" in complaint(mature_and_recent(rows.with_columns(weight=1e-170), rows))

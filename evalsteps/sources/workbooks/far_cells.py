@@ -4,11 +4,11 @@ Such a sheet is cut down to its first rows, which show whether it has the column
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from evalsteps.support.bad_data import bad_data
+from evalsteps.support.bad_data import BadData, bad_data
 
 MAX_EMPTY_CELLS = 10_000_000
 _EMPTY_PER_FILLED = 4  # a table may have this many gaps at any size
@@ -63,11 +63,15 @@ def _span_of(cells: Iterator[Cell]) -> _Span:
 
 def refuse_if_cut(sheet: str, last_row: list[Any]) -> None:
     if last_row and isinstance(last_row[0], str) and last_row[0].startswith(_CUT):
-        raise bad_data(
-            f"the sheet {sheet!r} reaches to {last_row[0].removeprefix(_CUT)}, past the limit of {MAX_EMPTY_CELLS:,} "
-            "empty cells; delete the stray cells far from the table, or save it as CSV",
-            code="sheet_too_large",
-        )
+        raise _too_far(sheet, last_row[0].removeprefix(_CUT))
+
+
+def _too_far(sheet: str, corner: str) -> BadData:
+    return bad_data(
+        f"the sheet {sheet!r} reaches to {corner}, past the limit of {MAX_EMPTY_CELLS:,} empty cells; "
+        "delete the stray cells far from the table, or save it as CSV",
+        code="sheet_too_large",
+    )
 
 
 def cut_xlsx(content: bytes) -> bytes:
@@ -134,3 +138,14 @@ def _ods_cells(content: bytes) -> Iterator[Cell]:
         column += repeats
         if _ODS_FILLED.search(attributes):
             yield row, column, row_start
+
+
+def refuse_far_cells_of_xls(sheets: Iterable[Any]) -> None:
+    """`sheets` are xlrd's. The file cannot be rewritten so simply, and all of its sheets are in memory at once."""
+    room = MAX_EMPTY_CELLS
+    for sheet in sheets:
+        filled = sum(sheet.row_len(row) - sheet.row_types(row).count(0) for row in range(sheet.nrows))
+        span = _Span(sheet.nrows, sheet.ncols, filled, 0, 0)
+        room -= span.excess
+        if room < 0:
+            raise _too_far(sheet.name, span.corner)

@@ -12,7 +12,7 @@ from evalsteps.sources.dataset import LoadedPart
 from evalsteps.sources.request import Request
 from evalsteps.sources.text.layout import HEADER_WITHIN, header_row, matches
 from evalsteps.sources.text.rows import as_text, read_table
-from evalsteps.sources.workbooks import far_cells, uncalculated
+from evalsteps.sources.workbooks import error_cells, far_cells
 from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.words import listing, suggestion
 
@@ -32,7 +32,10 @@ def read_excel(file: BinaryIO, request: Request) -> LoadedPart:
 
     file.seek(0)
     is_xls = file.read(len(_XLS_START)) == _XLS_START
-    if not is_xls:  # that format is no archive, and its sheets are too small to fill the memory
+    file.seek(0)
+    if is_xls:
+        far_cells.refuse_far_cells_of_xls(_xls_sheets(file.read()))
+    else:
         file = _rewritten(file)
     file.seek(0)
     try:
@@ -81,8 +84,21 @@ def _sheets_to_try(names: list[str], request: Request) -> list[str]:
     return [str(sheet)]
 
 
+def _xls_sheets(content: bytes) -> Iterator[Any]:
+    """xlrd keeps only the filled cells, so it can measure a sheet that would fill calamine's memory."""
+    import xlrd
+
+    try:
+        with xlrd.open_workbook(file_contents=content, on_demand=True, ragged_rows=True, logfile=io.StringIO()) as book:
+            for name in book.sheet_names():
+                yield book.sheet_by_name(name)
+                book.unload_sheet(name)
+    except Exception as error:  # xlrd has no one error for a damaged file
+        raise _damaged(error) from None
+
+
 def _rewritten(file: BinaryIO) -> BinaryIO:
-    """The workbook, or a copy in which uncalculated formulas are errors, and sheets with far cells are cut."""
+    """The workbook, or a copy in which no error reads as 0, and sheets with far cells are cut."""
     try:
         with zipfile.ZipFile(file) as archive:
             changed = dict(_changed_members(archive))
@@ -100,13 +116,16 @@ def _rewritten(file: BinaryIO) -> BinaryIO:
 def _changed_members(archive: zipfile.ZipFile) -> Iterator[tuple[str, bytes]]:
     if "xl/workbook.bin" in archive.namelist():  # its stray cells could not be found before they fill the memory
         raise bad_data("this is a binary workbook (.xlsb); save it as .xlsx or CSV", code="unsupported_format")
-    is_uncalculated = uncalculated.asks_for_calculation(archive)
+    is_uncalculated = error_cells.asks_for_calculation(archive)
     for name in archive.namelist():
         lower = name.lower()
         if lower == "content.xml" or (lower.startswith("xl") and lower.endswith(".xml")):
             content = archive.read(name)
-            cut = far_cells.cut_ods if lower == "content.xml" else far_cells.cut_xlsx
-            if (changed := cut(uncalculated.marked_as_errors(content) if is_uncalculated else content)) != content:
+            if lower == "content.xml":
+                changed = far_cells.cut_ods(error_cells.ods_errors_as_text(content))
+            else:
+                changed = far_cells.cut_xlsx(error_cells.marked_as_errors(content) if is_uncalculated else content)
+            if changed != content:
                 yield name, changed
 
 

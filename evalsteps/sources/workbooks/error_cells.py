@@ -1,4 +1,4 @@
-"""Formulas that were never calculated. Their writer stores 0 or nothing, and asks Excel to calculate on opening."""
+"""Cells that hold 0 in place of a value: formulas that were never calculated, and LibreOffice's errors."""
 
 import re
 import zipfile
@@ -9,9 +9,17 @@ _BOOK = "xl/workbook.xml"
 _FORMULA = re.compile(
     rb'<c r="(?P<column>[A-Z]+)(?P<row>\d+)"[^<>]*><f[^<>]*(?:/>|>[^<]*</f>)(?:<v>(?P<value>[^<]*)</v>|<v ?/>)?</c>'
 )
+_ODS_ERROR = re.compile(rb'<table:table-cell\s[^<>]*calcext:value-type="error"')
+_ODS_VALUE = re.compile(rb'\s(?:office|calcext):(?:[\w-]*value|value-type)="[^"]*"')
+
+
+def ods_errors_as_text(content: bytes) -> bytes:
+    """Without its stored value, an error cell is read as the text that it shows."""
+    return _ODS_ERROR.sub(lambda tag: _ODS_VALUE.sub(b"", tag[0]) + b' office:value-type="string"', content)
 
 
 def asks_for_calculation(archive: zipfile.ZipFile) -> bool:
+    """A writer that cannot calculate stores 0 or nothing for a formula, and asks Excel to calculate on opening."""
     return _BOOK in archive.namelist() and b'fullCalcOnLoad="1"' in archive.read(_BOOK)
 
 
