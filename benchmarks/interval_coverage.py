@@ -4,12 +4,14 @@ True values come from scikit-learn and numpy, on four million rows of the same p
 """
 
 import argparse
+import math
 import os
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from itertools import product
 from multiprocessing import get_context
 
+import dependence
 import numpy as np
 import polars as pl
 from scipy.special import ndtr
@@ -224,13 +226,16 @@ def print_table(title, columns):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=1000)
-    parser.add_argument("--only", nargs="+", choices=[*STUDIES, "gates", "best"], default=[*STUDIES, "gates", "best"])
+    studies = [*STUDIES, "gates", "best", "dependence"]
+    parser.add_argument("--only", nargs="+", choices=studies, default=studies)
+    parser.add_argument("--spend", help="a Parquet file whose column `spend` replaces the simulated revenue")
     options = parser.parse_args()
     os.environ |= {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    os.environ |= {dependence.SPEND_FILE: options.spend or ""}
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
 
-        def repeated(trial, *arguments):
-            tries = [pool.submit(trial, *arguments, seed) for seed in range(1, options.repeats + 1)]
+        def repeated(trial, *arguments, part=1):
+            tries = [pool.submit(trial, *arguments, seed + 1) for seed in range(math.ceil(part * options.repeats))]
             return [each.result() for each in tries]
 
         for study in (each for each in options.only if each in STUDIES):
@@ -246,6 +251,12 @@ def main():
         if "best" in options.only:
             columns = {f"{size:,} rows a group": repeated(alarms_against_best, size) for size in SIZES[:2]}
             print_table("% of runs that alarm", columns)
+        if "dependence" in options.only:
+            print("\n| Condition | % | Samples |\n|---|--:|--:|")
+            for trial, part in dependence.TRIALS.items():
+                found = repeated(trial, part=part)
+                for name in found[0]:
+                    print(f"| {name} | {share([each[name] for each in found])} | {len(found):,} |", flush=True)
     print("\n* Of the samples that have an interval; more than 1% have none.")
     print("Positives:", ", ".join(f"{each} {population(each)['y'].mean():.1%}" for each in SETTINGS))
 

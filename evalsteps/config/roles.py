@@ -18,6 +18,7 @@ from evalsteps.tasks import Task
 
 PERIOD = "period"  # the name of the slice that data.period makes
 LABEL, WEIGHT, CLUSTER, TIME = "label", "weight", "cluster", "time"
+DAY = "day"  # each row's age in days, where errors may come in runs
 
 Purpose = Literal[
     "label",

@@ -9,7 +9,8 @@ import polars as pl
 from numpy.typing import DTypeLike
 
 from evalsteps.config import Model
-from evalsteps.config.roles import CLUSTER, LABEL, OF_A_TRIAL, WEIGHT, prediction_key, score_key
+from evalsteps.config.roles import CLUSTER, DAY, LABEL, OF_A_TRIAL, WEIGHT, prediction_key, score_key
+from evalsteps.engine.bucketing import Bucketing, ByDay
 from evalsteps.metrics.acceptance import Acceptance
 from evalsteps.metrics.rows import Prices, Rows
 from evalsteps.support.arrays import Amount, Array, Ints
@@ -30,6 +31,7 @@ class Batch:
     tags: Tags
     rows: Rows  # without any model's outputs
     outputs: Mapping[str, Rows]  # with each model's
+    bucketing: Bucketing = None
     with_offers: dict[Hashable, Rows] = field(default_factory=dict)  # kept, since choosing them is costly
 
     def __len__(self) -> int:
@@ -37,7 +39,11 @@ class Batch:
 
     def buckets(self) -> Ints:
         """Each row's jackknife bucket, from 0 to 255. Rows that are not independent share a bucket."""
+        if isinstance(self.bucketing, ByDay):
+            return self.bucketing.buckets(self.frame[DAY].to_numpy())
         hashes = hash_key(self.frame[CLUSTER]) if CLUSTER in self.frame else self.tags
+        if self.bucketing:
+            hashes = mix(hashes.astype(np.uint64) ^ mix(np.array([self.bucketing.salt], np.uint64)))
         return hashes.astype(np.uint8)
 
     def tie_breaks(self, places: Ints) -> pl.Series:
@@ -73,6 +79,7 @@ class BatchReader:
     models: Mapping[str, Model]
     pricing: Priced | None
     has_stand_in: bool = False  # for the labels, so that rows without one count
+    bucketing: Bucketing = None
 
     def read(self, lazy_batch: LazyBatch) -> Batch:
         """The whole batch, with the ids that break ties."""
@@ -88,7 +95,7 @@ class BatchReader:
     def batch_of(self, frame: Frame, tags: Tags) -> Batch:
         rows = self._rows(frame, len(tags))
         outputs = {name: self._with_outputs(rows, frame, name, model) for name, model in self.models.items()}
-        return Batch(self.roles, frame, tags, rows, outputs)
+        return Batch(self.roles, frame, tags, rows, outputs, self.bucketing)
 
     @property
     def _class_type(self) -> DTypeLike:
@@ -97,7 +104,7 @@ class BatchReader:
     def _frame(self, lazy_batch: LazyBatch, with_ids: bool) -> Frame:
         left_out = [] if with_ids else self.roles.ids
         keys = [key for key in self.roles.checked if key not in left_out] + self.roles.keys_for("feature")
-        return self.roles.read(lazy_batch, keys)
+        return self.roles.read(lazy_batch, [*keys, DAY] if isinstance(self.bucketing, ByDay) else keys)
 
     def _rows(self, frame: Frame, count: int) -> Rows:
         classes = self.roles.classes

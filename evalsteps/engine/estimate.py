@@ -1,377 +1,66 @@
-"""A metric's figures in every slice of a grouping: for a model, for no skill, or as a paired difference.
+"""A figure in every slice of a grouping, and its interval at any confidence."""
 
-A metric may be the lowest of several candidates, as savings are against each baseline, and the naive figure is the
-best of several. So figures are worked out as [candidate, slice, replicate], and the extreme is taken last.
-"""
-
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from operator import itemgetter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from evalsteps.engine import intervals
-from evalsteps.engine.intervals import Bounds, jackknife, z_for
-from evalsteps.engine.outliers import despite_outliers
-from evalsteps.engine.views import Views
-from evalsteps.metrics import Metric
-from evalsteps.metrics.axes import ALL_ROWS, replicates, total, total_column
-from evalsteps.metrics.base import Formula, View
-from evalsteps.metrics.rows import EVIDENCE, ROWS, SAMPLE_WEIGHT, WEIGHT, Sum, as_count
+from evalsteps.engine.intervals import Bounds, z_for
+from evalsteps.metrics.axes import ALL_ROWS
 from evalsteps.result.encoding import number
-from evalsteps.result.rows import MODEL, Figure, Slice
-from evalsteps.support.arrays import Array, Mask, ratio
+from evalsteps.result.rows import Figure
+from evalsteps.support.arrays import Array, Mask
 
-ROUNDING = 1e-11  # relative to a figure's size
-LOWEST, HIGHEST = -1, 1
-FEWEST_SUPPORTING_ROWS = 5  # a figure whose denominator or rarer class has fewer rows proves nothing
-
-Models = Mapping[str, View]  # by name
-ViewAmong = Callable[[Models], View]  # picks a view, or makes one, so that it can be had again without some rows
+_NOTABLY_WIDER = 1.1
 
 
-@dataclass(frozen=True)
+class Interval(NamedTuple):
+    """Each array is [slice]. The ends always hold the value."""
+
+    low: Array
+    high: Array
+    has_runs: Mask  # whether it is notably wider because errors come in runs
+    has_tail: Mask  # likewise, because of large rows that the sample may lack
+
+
+@dataclass(frozen=True, kw_only=True)
 class Estimate:
-    """Each array is [slice]. NaN stands for no value, or no interval."""
+    """Each array is [slice]. NaN stands for no value, or no interval. The functions take the normal quantile z."""
 
     value: Array
     rows: Array
     approximation_error: Array  # how far approximation can have moved the value
     rounding: Array  # how far floating point can have
-    bounds_at: Callable[[float], Bounds]  # given the normal quantile z
+    influence: Array  # [slice, bucket]: how far each bucket of rows moves the value
+    range: tuple[float, float]
+    bounds_at: Callable[[float], Bounds]  # from the jackknife
+    stretch_at: Callable[[float], Array] | None = None  # for errors in runs; see runs.py
+    scenarios_at: Callable[[float], Sequence[Array]] = lambda z: ()  # the values with more large rows; see tails.py
+
+    def interval(self, confidence: float = 0.95) -> Interval:
+        z, value = z_for(confidence), self.value
+        with np.errstate(all="ignore"):
+            low, high = self.bounds_at(z)
+            known = np.isfinite(low) & np.isfinite(high) & np.isfinite(value)
+            low, high = np.fmin(low, value), np.fmax(high, value)
+
+            stretch = self.stretch_at(z) if self.stretch_at else np.ones(len(value))
+            if (stretch > 1).any():
+                low = np.fmax(low - (stretch - 1) * (value - low), self.range[0])
+                high = np.fmin(high + (stretch - 1) * (high - value), self.range[1])
+
+            width = high - low
+            for moved in self.scenarios_at(z):
+                moved = np.where(np.isfinite(moved), moved, value).clip(*self.range)
+                low, high = np.fmin(low, moved), np.fmax(high, moved)
+            has_tail = high - low > _NOTABLY_WIDER * width
+        return Interval(np.where(known, low, np.nan), np.where(known, high, np.nan), stretch > _NOTABLY_WIDER, has_tail)
 
     def bounds(self, confidence: float = 0.95) -> Bounds:
-        """The ends of the interval, which always holds the value."""
-        with np.errstate(all="ignore"):
-            low, high = self.bounds_at(z_for(confidence))
-        known = np.isfinite(low) & np.isfinite(high) & np.isfinite(self.value)
-        return np.where(known, np.fmin(low, self.value), np.nan), np.where(known, np.fmax(high, self.value), np.nan)
+        return self.interval(confidence)[:2]
 
     def overall(self) -> Figure:
         """The figure of all rows, from the grouping that has no columns."""
         value, low, high = (number(each[ALL_ROWS]) for each in (self.value, *self.bounds()))
         return Figure(value=value, low=low, high=high)
-
-
-class Estimator:
-    def __init__(self, views: Views, exact: bool, in_reference: Callable[[Sum], Array]) -> None:
-        self.views = views
-        self.study = views.plan.study
-        self.grouping = views.grouping
-        self._in_reference = in_reference
-        self.models = self._models_in(views)
-        self._model = self.models[MODEL]
-        self._exact = exact
-        self._is_plain_sample = not views.plan.reader.roles.keys_for("weight", "cluster")
-
-    def _models_in(self, views: Views) -> Models:
-        baselines = self.study.baselines
-        costs = baselines.costs(views)
-        models = {
-            name: replace(
-                views.of(side),
-                baseline_costs=costs,
-                baselines=partial(baselines.views, views),
-                reference=self._in_reference,
-                acceptance=self.study.pricing.acceptance if self.study.pricing else None,
-            )
-            for name, side in self.study.sides.items()
-        }
-        if self.study.controls:
-            trial = self.study.controls.view(views)
-            return {name: replace(view, trial=trial) for name, view in models.items()}
-        return models
-
-    @cached_property
-    def slices(self) -> list[Slice]:
-        return [self.grouping.values(place) for place in range(len(self.grouping.slices))]
-
-    def of(self, metric: Metric, name: str = MODEL) -> Estimate:
-        cutoff_moves = self.study.sides[name] in self.views.plan.moving_cutoffs
-        return self.of_view(metric, itemgetter(name), cutoff_moves)
-
-    def of_view(self, metric: Metric, seen_in: ViewAmong, cutoff_moves: bool = False) -> Estimate:
-        view = seen_in(self.models)
-        candidates = _candidates(metric, metric.formula, view)
-        error = self._approximation_error(metric, view, partial(_candidates, metric, metric.formula), LOWEST)
-        scale = self._scale(metric, _extreme(candidates, LOWEST))
-        bounds = partial(self._bounds_of_model, metric, seen_in, candidates, scale, cutoff_moves)
-        estimate = self._estimate(metric, _extreme(total(candidates), LOWEST), error, scale, bounds)
-        return replace(estimate, rows=total(self._rows(metric, view)))
-
-    def naive(self, metric: Metric) -> Estimate:
-        """The best figure that is reached without a model."""
-        candidates, best = _naive_candidates(metric, self._model), metric.direction
-        error = self._approximation_error(metric, self._model, partial(_naive_candidates, metric), best)
-
-        def bounds(z: float) -> Bounds:
-            spread, values = jackknife(candidates, self._buckets(metric)), total(candidates)
-            lows, highs = intervals.on_line(values, spread, z, np.zeros(1), self._evidence(metric, self._model))
-            # A figure that no row can move, such as an AUC of 0.5, is no estimate and has no interval.
-            is_fixed = spread.error == 0
-            low = _extreme_bound(np.where(is_fixed, values, lows), values, best)
-            high = _extreme_bound(np.where(is_fixed, values, highs), values, best)
-            has_width = high - low > ROUNDING * abs(high)
-            return np.where(has_width, np.clip(low, *metric.range), np.nan), np.clip(high, *metric.range)
-
-        scale = self._scale(metric, _extreme(candidates, best))
-        return self._estimate(metric, _extreme(total(candidates), best), error, scale, bounds)
-
-    def minus(self, metric: Metric, first: str, second: str, relative: bool = False) -> Estimate:
-        """One named model's figure minus another's, paired on the same rows."""
-
-        def sides(models: Models) -> tuple[Array, Array]:
-            own, other = (_candidates(metric, metric.formula, models[name]) for name in (first, second))
-            return _extreme(own, LOWEST)[None], _extreme(other, LOWEST)[None]
-
-        error = self.of(metric, first).approximation_error + self.of(metric, second).approximation_error
-        return self._difference(metric, sides, HIGHEST, error, relative)
-
-    def minus_naive(self, metric: Metric, relative: bool = False) -> Estimate:
-        def sides(models: Models) -> tuple[Array, Array]:
-            return _candidates(metric, metric.formula, models[MODEL]), _naive_candidates(metric, models[MODEL])
-
-        error = self.of(metric).approximation_error + self.naive(metric).approximation_error
-        return self._difference(metric, sides, metric.direction, error, relative)
-
-    def influence(self, metric: Metric) -> Array:
-        """How far each bucket of rows moves the model's figure: [slice, bucket]."""
-        figures = _extreme(_candidates(metric, metric.formula, self._model), LOWEST)
-        return total_column(figures) - replicates(figures)
-
-    @property
-    def are_slices_independent(self) -> bool:
-        """A cluster may span slices, and they share a moving cut-off, a control group's weights and a calibrator."""
-        plan = self.views.plan
-        return not (
-            plan.reader.roles.keys_for("cluster") or plan.moving_cutoffs or self.study.controls or plan.stand_in
-        )
-
-    def labelled_rows(self, metric: Metric) -> Array:
-        """What a gate's min_rows is held against: [slice]."""
-        return total(self._rows(metric))
-
-    def size(self, metric: Metric) -> tuple[Array, Array]:
-        """The weight of the rows that a total is of, and its relative standard error: each is [slice]."""
-        if metric.is_of_trial:
-            return _with_relative_error(self._rows(metric))
-        return self.size_of(WEIGHT if metric.needs_labels else SAMPLE_WEIGHT)
-
-    def size_of(self, weight: Sum) -> tuple[Array, Array]:
-        if self.study.stand_in or self._is_plain_sample:  # an estimate's buckets do not show the rows' own scatter
-            return total(self._model[weight]), ratio(
-                1.0, np.sqrt(total(self._model[EVIDENCE if weight is WEIGHT else ROWS]))
-            )
-        return _with_relative_error(self._model[weight])
-
-    def support(self, metric: Metric, name: str = MODEL) -> Array:
-        """The rows in the figure's own denominator, or in its rarer class, whatever their weights: [slice]."""
-        view = self.models[name]
-
-        def counted(wanted: Sum) -> Array:
-            return view[as_count(wanted) if wanted.counts_rows and self.views.plan.has_counts else wanted]
-
-        return total((metric.support or metric.evidence)(replace(view, sums=counted)))
-
-    def effective_rows(self, metric: Metric) -> Array:
-        """After a randomised campaign, how many rows of equal weight would be as much evidence. Otherwise NaN."""
-        if metric.effective_rows:
-            return total(metric.effective_rows(self._model))
-        if self.study.controls and metric.needs_labels:
-            return self.study.controls.effective_rows(self.views)
-        return np.full(self.grouping.size, np.nan)
-
-    def _difference(
-        self, metric: Metric, sides: Callable[[Models], tuple[Array, Array]], best: int, error: Array, relative: bool
-    ) -> Estimate:
-        """The model's figure minus the `best` of the others. Both are of the same rows, so replicates pair up."""
-
-        def differences(own: Array, others: Array) -> Array:
-            return ratio(own - others, abs(_extreme(others, best))) if relative else own - others
-
-        own, others = sides(self.models)
-        other, worst, candidates = _extreme(others, best), -best, differences(own, others)
-        scales = np.stack([self._scale(metric, _extreme(own, LOWEST)), self._scale(metric, other)])
-        widest = metric.range[1] - metric.range[0]
-        if relative:
-            scales = ratio(scales, abs(total(other)))
-            error = ratio(error, abs(total(other)))
-            widest = math.inf
-        scale = _extreme(scales, HIGHEST)
-
-        def bounds(z: float) -> Bounds:
-            buckets, rows, values = self._buckets(metric), self._evidence(metric, self._model), total(candidates)
-
-            def interval(figures: Array) -> Bounds:
-                # Without its outliers, the larger side is only as large as the other and their difference.
-                size = np.fmin(scale, _extreme(scales, LOWEST) + abs(total(figures)))
-                return intervals.on_line(total(figures), jackknife(figures, buckets), z, size, rows)
-
-            lows, highs = self._despite_outliers(metric, candidates, lambda of: differences(*sides(of)), interval, z)
-            low, high = _extreme_bound(lows, values, worst), _extreme_bound(highs, values, worst)
-            return low.clip(-widest, None), high.clip(None, widest)
-
-        return self._estimate(metric, _extreme(total(candidates), worst), error, scale, bounds)
-
-    def _despite_outliers(
-        self,
-        metric: Metric,
-        candidates: Array,
-        work_out: Callable[[Models], Array],
-        interval: Callable[[Array], Bounds],
-        z: float,
-    ) -> Bounds:
-        """One row cannot pull a rank, a quantile or a share far. An estimate's buckets hold no rows to leave out."""
-        is_bounded = metric.shape not in ("linear", "log") or metric.histograms(len(self._model.classes))
-        if is_bounded or self.study.stand_in:
-            return interval(candidates)
-
-        def without(left_out: Mask) -> Array:
-            return work_out(self._models_in(self.views.without(left_out)))
-
-        return despite_outliers(candidates, without, interval, self._buckets(metric), z)
-
-    def _estimate(
-        self, metric: Metric, value: Array, error: Array, scale: Array, bounds: Callable[[float], Bounds]
-    ) -> Estimate:
-        if metric.scale:  # two sums of the same costs, taken in another order, differ by rounding alone
-            value = np.where(abs(value) < ROUNDING * 1e-2 * scale, 0.0, value)
-        value = np.where(np.isfinite(value), value + 0.0, np.nan)  # adding 0 turns -0 into 0
-        nothing = np.full(len(value), np.nan)
-        return Estimate(
-            value=value,
-            rows=total(self._rows(metric)),
-            approximation_error=np.nan_to_num(error),
-            rounding=ROUNDING * np.fmax(abs(value), np.nan_to_num(scale) / 100),
-            bounds_at=(lambda z: (nothing, nothing)) if metric.shape == "none" else bounds,
-        )
-
-    def _approximation_error(self, metric: Metric, view: View, candidates_of: Formula, end: int) -> Array:
-        """How far the value is from those that the least and the most favourable order within each level give."""
-        if self._exact or not metric.histograms(len(view.classes)):
-            return np.zeros(self.grouping.size)
-        value = _extreme(total(candidates_of(view)), end)
-        least = _extreme(total(candidates_of(_at_bound(view, LOWEST))), end)
-        most = _extreme(total(candidates_of(_at_bound(view, HIGHEST))), end)
-        return np.asarray(np.fmax(abs(most - value), abs(value - least)))
-
-    def _rows(self, metric: Metric, view: View | None = None) -> Array:
-        """The rows that the metric rests on: [slice, replicate]."""
-        if metric.rows:
-            # In a trial, each policy rests on those whom it targets.
-            return metric.rows(view if view and metric.is_of_trial else self._model)
-        return self._model[EVIDENCE if metric.needs_labels else ROWS]
-
-    def _buckets(self, metric: Metric, view: View | None = None) -> Array:
-        """How many buckets hold any of those rows: [slice]."""
-        rows = self._rows(metric, view)
-        return np.asarray((replicates(rows) < total_column(rows)).sum(axis=-1), float)
-
-    def _are_rows_equal(self, metric: Metric) -> bool:
-        """A control group is reweighted only for the figures of its labels."""
-        return self._is_plain_sample and not (self.study.controls and metric.needs_labels)
-
-    def _evidence(self, metric: Metric, view: View) -> Array:
-        """The number of independent rows of equal weight that the metric's evidence is worth: [slice]."""
-        weight = metric.evidence(view)
-        if self._are_rows_equal(metric):
-            return total(weight)
-        return np.minimum(intervals.effective_rows(weight), total(self._rows(metric, view)))
-
-    def _scale(self, metric: Metric, figures: Array) -> Array:
-        """How far the metric could move if every row changed: [slice]. `figures` is [slice, replicate]."""
-        if metric.scale:
-            return total(metric.scale(self._model))
-        if metric.shape == "count":
-            return total(self._model[WEIGHT])
-        span = metric.range[1] - metric.range[0]
-        size = np.full(len(figures), span) if math.isfinite(span) else abs(total(figures))
-        if metric.scale_at_zero and not size.all():
-            return np.where(size == 0, total(metric.scale_at_zero(self._model)), size)
-        return size
-
-    def _bounds_of_model(
-        self, metric: Metric, seen_in: ViewAmong, candidates: Array, scale: Array, cutoff_moves: bool, z: float
-    ) -> Bounds:
-        """A model's interval, in the shape that the metric declares; docs/intervals.md lists them."""
-        view = seen_in(self.models)
-        if metric.bounds:
-            return metric.bounds(view, z)
-        least, most = metric.range
-        buckets, rows = self._buckets(metric, view), self._evidence(metric, view)
-
-        def interval(figures: Array) -> Bounds:
-            spread = jackknife(figures, buckets)
-            if metric.shape == "linear":
-                return intervals.on_line(
-                    total(figures), spread, z, self._scale(metric, _extreme(figures, LOWEST)), rows
-                )
-            near, far = intervals.on_log_scale(most - total(figures), spread, z, rows)
-            return most - far, most - near
-
-        def work_out(models: Models) -> Array:
-            return _candidates(metric, metric.formula, seen_in(models))
-
-        if metric.shape in ("linear", "log"):
-            lows, highs = self._despite_outliers(metric, candidates, work_out, interval, z)
-            low, high = (_extreme_bound(ends, total(candidates), LOWEST) for ends in (lows, highs))
-            return low.clip(least, None), high.clip(None, most)
-        (figures,) = candidates
-        shares = ratio(figures - least, scale[:, None])
-        share = total(shares).clip(0, 1)
-        if metric.shape == "logit":
-            low, high = intervals.on_logit_scale(share, jackknife(shares, buckets), rows, z)
-        elif self._are_rows_equal(metric) and not cutoff_moves:
-            low, high = intervals.of_proportion(share, None, rows, z)
-        else:
-            low, high = intervals.of_proportion(share, jackknife(shares, buckets), rows, z)
-        return least + low * scale, least + high * scale
-
-
-def _with_relative_error(weight: Array) -> tuple[Array, Array]:
-    return total(weight), ratio(1.0, np.sqrt(intervals.effective_rows(weight)))
-
-
-def _candidates(metric: Metric, formula: Formula, view: View) -> Array:
-    """[candidate, slice, replicate]. A total's replicates are brought back to the weight of all rows."""
-    figures = formula(view)
-    if figures.ndim == 2:
-        figures = figures[None]
-    if metric.grows_with_rows and figures.shape[-1] > 1:
-        return figures * ratio(total_column(view[WEIGHT]), view[WEIGHT])
-    return figures
-
-
-def _naive_candidates(metric: Metric, view: View) -> Array:
-    if callable(metric.naive):
-        return _candidates(metric, metric.naive, view)
-    of_class = view.classes.index(metric.of_class) if metric.of_class else None
-    found = [_candidates(metric, metric.formula, baseline) for baseline in view.baselines(of_class)]
-    if metric.no_skill is not None:
-        found.append(np.where(view[WEIGHT] > 0, metric.no_skill, np.nan)[None])
-    return np.concatenate(found)
-
-
-def _at_bound(view: View, bound_side: int) -> View:
-    """The view, and those of its baselines, with the order within levels that bounds a metric on that side."""
-
-    def baselines(of_class: int | None) -> list[View]:
-        return [_at_bound(baseline, bound_side) for baseline in view.baselines(of_class)]
-
-    return view.once((_at_bound, bound_side), lambda: replace(view, bound_side=bound_side, baselines=baselines))
-
-
-def _extreme(candidates: Array, end: int) -> Array:
-    """Along the first axis, the highest (end > 0) or else the lowest of the candidates that have a value."""
-    return np.asarray((np.fmax if end > 0 else np.fmin).reduce(candidates, axis=0))
-
-
-def _extreme_bound(bounds: Array, values: Array, end: int) -> Array:
-    """A minimum is bounded by the least of its candidates' bounds, whichever is the least in this sample.
-
-    Both are [candidate, slice]. If a candidate has a value but no bound, then neither has the extreme.
-    """
-    is_unbounded = (np.isnan(bounds) & ~np.isnan(values)).any(axis=0)
-    return np.where(is_unbounded, np.nan, _extreme(bounds, end))

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from evalsteps.engine.estimate import Estimator
+from evalsteps.engine.bucketing import Bucketing, Rehashed
+from evalsteps.engine.estimator import Estimator
 from evalsteps.engine.passes import Passes
 from evalsteps.engine.sides import SHARED, MovingCutoff, Side
 from evalsteps.engine.study import Analysis, Study
@@ -26,16 +27,34 @@ from evalsteps.table.slices import Cut, slice_identity
 class Measurement:
     """What one study found."""
 
-    def __init__(self, passes: Passes, views: Sequence[Views], others: Mapping[Population, "Measurement"]) -> None:
+    def __init__(
+        self, passes: Passes, analyses: Sequence[Analysis], others: Mapping[Population, "Measurement"]
+    ) -> None:
         self.study = passes.study
         self.passes = passes
-        self._views = views
+        self._views = _fold(passes, analyses)
+        self._by_day = _fold(passes, bucketing=passes.by_day) if passes.by_day else None
         self._others = others
 
     @cached_property
     def estimators(self) -> list[Estimator]:
         """An estimator for each grouping."""
-        return [Estimator(views, self.passes.exact, partial(self._in_reference, views)) for views in self._views]
+        return [
+            self._estimator(views, self._by_day[at] if self._by_day else None) for at, views in enumerate(self._views)
+        ]
+
+    def _estimator(self, views: Views, by_day: Views | None = None) -> Estimator:
+        return Estimator(views, self.passes.exact, partial(self._in_reference, views), by_day)
+
+    def redraw(self, metric: Metric, draws: int) -> None:
+        """Makes the metric's intervals the mean over so many draws of random buckets. Each takes a pass."""
+        is_ranked = bool(metric.histograms(len(self.overall.models[MODEL].classes)))
+        for salt in range(1 + len(self.overall.redrawn(metric)), draws):
+            folded = _fold(self.passes, bucketing=Rehashed(salt), with_histograms=is_ranked)
+            for estimator, views in zip(self.estimators, folded, strict=True):
+                estimator.redrawn(metric).append(self._estimator(views))
+        for outdated in ("metric_rows", "baseline_rows"):
+            vars(self).pop(outdated, None)
 
     @property
     def overall(self) -> Estimator:
@@ -107,12 +126,14 @@ def measure(
     for study in studies:
         passes[study.population] = Passes(study, selections[study.population], others=passes)
     for population, own in passes.items():
-        views = _main_fold(own, analyses if own.study is studies[0] else ())
-        measured[population] = Measurement(own, views, others=measured)
+        measured[population] = Measurement(own, analyses if own.study is studies[0] else (), others=measured)
     return Measurements(measured[studies[0].population], measured)
 
 
-def _main_fold(passes: Passes, analyses: Sequence[Analysis]) -> list[Views]:
+def _fold(
+    passes: Passes, analyses: Sequence[Analysis] = (), bucketing: Bucketing = None, with_histograms: bool = True
+) -> list[Views]:
+    """A pass that takes all that the study's metrics and these analyses read."""
     study, classes = passes.study, len(passes.selection.reader.classes.names)
     sums: dict[Side, list[Sum]] = {SHARED: [ROWS, LABELLED, EVIDENCE, WEIGHT, SAMPLE_WEIGHT]}
     if classes:
@@ -141,14 +162,18 @@ def _main_fold(passes: Passes, analyses: Sequence[Analysis]) -> list[Views]:
     for more in (study.more_sums, of_baselines, *(analysis.sums(study) for analysis in analyses)):
         for side, wanted in more.items():
             sums.setdefault(side, []).extend(wanted)
+    if not (bucketing or study.stand_in):  # tails do not depend on buckets, and an estimate has no mistakes to look at
+        for side in (*study.sides.values(), *of_baselines):
+            sums[side] += [each for wanted in sums[side] if wanted.tail for each in wanted.tail.sums(classes)]
     return passes.fold(
         "Measuring",
         sums,
-        histograms=histograms,
+        histograms=histograms if with_histograms else None,
         reweighting=study.controls,
         moving_cutoffs=moving_cutoffs,
         analyses=analyses,
         stand_in=study.stand_in,
+        bucketing=bucketing,
     )
 
 

@@ -1,12 +1,15 @@
 """Passes over one population's rows. Fits make theirs through this, and so does the main fold."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
 
+from evalsteps.config.roles import DAY
 from evalsteps.engine.batch import Batch, BatchReader
+from evalsteps.engine.bucketing import Bucketing, ByDay
 from evalsteps.engine.fits import Fit, Fitted, Value
 from evalsteps.engine.histograms import ClassWeights, HistogramPlan, HistogramPlanner
 from evalsteps.engine.layers import Layer, layers_of
@@ -50,6 +53,14 @@ class Passes:
         assert self.selection.sample is not None
         return self.selection.sample.stands_for
 
+    @cached_property
+    def by_day(self) -> ByDay | None:
+        """The buckets that show errors in runs. None unless the population asks for them, and has several days."""
+        if DAY not in self.selection.reader.columns.roles:
+            return None
+        ages = np.unique(np.concatenate(list(self.map_lazily(_ages_in, "Finding the days"))))
+        return ByDay(ages) if len(ages) > 1 else None
+
     def value_of(self, fit: Fit[Value]) -> Value:
         """Runs the fit, unless an equal one has been run."""
         owner = self if fit.population is None else self.on(fit.population)
@@ -79,6 +90,7 @@ class Passes:
         moving_cutoffs: Mapping[Side, MovingCutoff] | None = None,
         analyses: Sequence[Analysis] = (),
         stand_in: StandIn | None = None,
+        bucketing: Bucketing = None,
     ) -> list[Views]:
         """Runs the fits that all these name, and then one pass. Returns the views of each grouping, all rows first."""
         histograms = histograms or {}
@@ -94,7 +106,7 @@ class Passes:
         pairs = [(SHARED if each.shared else side, each) for side, wanted in sums.items() for each in wanted]
         plan = Plan(
             study=self.study,
-            reader=self.reader,
+            reader=replace(self.reader, bucketing=bucketing),
             groupings=self.selection.groupings,
             layers=self._layers,
             fitted=fitted,
@@ -127,6 +139,10 @@ class Passes:
             for of in dict.fromkeys(of._replace(balanced=False) for of in wanted):
                 tasks.append(partial(planner.plan, len(tasks), side, sampled[side], of, wanted))
         return list(Threads().map(_quietly, tasks, "Planning"))
+
+
+def _ages_in(columns: Columns, lazy_batch: LazyBatch) -> Array:
+    return columns.read(lazy_batch, [DAY]).frame[DAY].unique().to_numpy()
 
 
 def _quietly(task: Callable[[], Output]) -> Output:

@@ -72,13 +72,10 @@ def sum_in(layers: list[LayerCells], place: int, wanted: Sum, rows: Rows) -> Ite
     weight = {"weight": rows.weight, "sample_weight": rows.sample_weight, "nothing": None}[wanted.weighted_by]
     if wanted.peak:
         assert term is not None
-        among_evidence = term if weight is None else np.where(weight > 0, term, -np.inf)
-        for cells in layers:
-            yield SumKey(cells.layer, place), _peaks(cells, among_evidence)
-        return
-    if wanted.is_count and weight is not None:
-        weight = weight > 0
-    terms = weight if term is None else weighted(term, weight)
+        terms: Array | None = term if weight is None else np.where(weight > 0, term, -np.inf)
+    else:
+        weight = weight > 0 if wanted.is_count and weight is not None else weight
+        terms = weight if term is None else weighted(term, weight)
     part, parts = wanted.split(rows) if wanted.split else (None, 1)
     for cells in layers:
         key = SumKey(cells.layer, place)
@@ -87,16 +84,17 @@ def sum_in(layers: list[LayerCells], place: int, wanted: Sum, rows: Rows) -> Ite
         else:
             own, size = cells.without_buckets, cells.layer.slices
         if part is not None:
-            in_parts = own * parts
-            in_parts += part
-            yield key, tally(in_parts, terms, size * parts)
-        elif terms is None and wanted.with_replicates and size <= len(own):
+            own = own * parts
+            own += part
+        if wanted.peak and terms is not None:
+            yield key, _peaks(own, terms, size * parts)
+        elif terms is None and part is None and wanted.with_replicates and size <= len(own):
             yield key, cells.counts
         else:
-            yield key, tally(own, terms, size)
+            yield key, tally(own, terms, size * parts)
 
 
-def _peaks(cells: LayerCells, terms: Array) -> Peaks:
-    largest = np.full(cells.layer.slices * cells.layer.buckets, -np.inf)
-    np.maximum.at(largest, cells.with_buckets, terms)
+def _peaks(cells: Ints, terms: Array, size: int) -> Peaks:
+    largest = np.full(size, -np.inf)
+    np.maximum.at(largest, cells, terms)
     return Peaks(largest)

@@ -5,7 +5,8 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from evalsteps.engine.estimate import FEWEST_SUPPORTING_ROWS, Estimate, Estimator
+from evalsteps.engine.estimate import Estimate
+from evalsteps.engine.estimator import FEWEST_SUPPORTING_ROWS, Estimator
 from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import overall, total
 from evalsteps.metrics.built_in import money, trial

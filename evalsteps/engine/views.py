@@ -1,6 +1,6 @@
 """From a merged summary to what metrics read: a view for each side, over the slices of one grouping."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
@@ -86,6 +86,14 @@ class Views:
         buckets = self.plan.layer_of(self.index).buckets
         return with_replicates(sums.reshape(-1, buckets).sum(axis=0, keepdims=True))
 
+    def scenarios(self, side: Side, wanted: Sum, z: float) -> Sequence[Array]:
+        """What each scenario of the sum's tail adds to it. There are none unless the fold took the tail's sums."""
+        tail, view = wanted.tail, self.of(SHARED if wanted.shared else side)
+        needed = tail.sums(len(view.classes)) if tail else ()
+        if not (tail and needed) or any(self.plan.place_of(side, each) is None for each in needed):
+            return ()
+        return view.once((wanted, z), partial(tail.scenarios, view, wanted, z))
+
     def _sums(self, side: Side, wanted: Sum) -> Array:
         if wanted.shared and side != SHARED:
             return self.of(SHARED)[wanted]
@@ -112,3 +120,21 @@ class Views:
         allowed = total_column(used) * ratio(rows, total_column(rows))
         band = self.over_all_slices(cutoff.looser, cutoff.used) - self.over_all_slices(cutoff.tighter, cutoff.used)
         return np.nan_to_num(ratio(allowed - used, total_column(band)))
+
+
+class ViewsInScenario(Views):
+    """The totals as they would be in one scenario of their sums' tails. There are no replicates."""
+
+    def __init__(self, observed: Views, scenario: int, z: float) -> None:
+        super().__init__(observed.folded, observed.index)
+        self._observed, self._scenario, self._z = observed, scenario, z
+
+    def over_all_slices(self, side: Side, wanted: Sum) -> Array:
+        return total_column(self._observed.over_all_slices(side, wanted))
+
+    def _sums(self, side: Side, wanted: Sum) -> Array:
+        totals, scenarios = (
+            total_column(self._observed.of(side)[wanted]),
+            self._observed.scenarios(side, wanted, self._z),
+        )
+        return totals + scenarios[self._scenario] if self._scenario < len(scenarios) else totals

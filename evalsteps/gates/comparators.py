@@ -20,16 +20,19 @@ from evalsteps.metrics.rows import ROWS
 from evalsteps.result import BaseResult, Note
 from evalsteps.result.doubts import Doubt
 from evalsteps.result.encoding import number
-from evalsteps.result.rows import CHAMPION, MODEL
+from evalsteps.result.rows import CHAMPION, MODEL, GateOutcome
 from evalsteps.support.words import listing, slice_name
 from evalsteps.table.no_labels import NoLabels
 from evalsteps.table.slices import cut_of
 
 
 class EarlierRuns(Protocol):
-    """The earlier runs that a gate may be held against, latest first."""
+    """The earlier runs that a gate may be held against, the best yardstick first."""
 
     def __iter__(self) -> Iterator[BaseResult]: ...
+
+    def verdicts(self) -> Iterator[tuple[str, list[GateOutcome]]]:
+        """For each run that has the gate, latest first: its as-of day, and the gate's outcome in each slice."""
 
     @property
     def lost(self) -> str | None:
@@ -48,6 +51,9 @@ class Context:
     doubts: Sequence[Doubt]
     expected: Expected
     no_labels: NoLabels | None = None
+
+    def earlier_runs(self, question: Question) -> EarlierRuns:
+        return self.previous(question.gate, lambda name: self.names.is_metric(name, question.metric))
 
 
 Comparator = Callable[[Question, Context], Comparison]
@@ -98,7 +104,7 @@ def against_naive(question: Question, context: Context) -> Comparison:
 
 
 def against_previous(question: Question, context: Context) -> Comparison:
-    results = context.previous(question.gate, lambda name: context.names.is_metric(name, question.metric))
+    results = context.earlier_runs(question)
     comparable = (result for result in results if _has_same_formula(result, question.metric))
     is_recent = question.measurement.study.population.is_second_look
     runs = (

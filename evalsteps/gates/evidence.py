@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from evalsteps.config import Gate
-from evalsteps.engine.estimate import FEWEST_SUPPORTING_ROWS, Estimate, Estimator
+from evalsteps.engine.estimate import Estimate
+from evalsteps.engine.estimator import FEWEST_SUPPORTING_ROWS, Estimator
 from evalsteps.engine.measure import Measurement
 from evalsteps.engine.tables import why_undefined
 from evalsteps.metrics import Metric
@@ -42,6 +43,7 @@ class Accumulated:
     height: float  # as a share of what makes a breach
     since: str | None  # where the breach began, if there is one
     recovered: str | None  # where an earlier breach ended
+    findable: float | None = None  # where periods share units: the smallest lasting shortfall that it soon finds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +74,9 @@ class Evidence:
     other_size: float | None = None
     doubts: tuple[Doubt, ...] = ()
     is_starved: bool = False  # it is too small to judge only because its rows were not labelled
+    has_runs: bool = False  # the interval is notably wider because errors come in runs
+    has_tail: bool = False  # likewise, because of large rows that the sample may lack
+    influence: Array | None = field(default=None, compare=False)  # [bucket]: how far each one moves this run's figure
 
     def held_to_limits(self, judge: str) -> tuple[float | None, float | None]:
         """What is held against the minimum, and against the maximum."""
@@ -136,7 +141,7 @@ class Question:
         """The evidence in each slice: of the model's own figure, or of an estimate that is judged in its stead."""
         own = self.estimator.of(self.metric)
         judged = judged or own
-        low, high = judged.bounds(confidence or self.confidence)
+        low, high, has_runs, has_tail = judged.interval(confidence or self.confidence)
         noise = total(self.metric.noise(self.estimator.models[MODEL])) if self.metric.noise else None
         support = self.estimator.support(self.metric)
         actual_rows = self.estimator.labelled_rows(self.metric) if self.needed_rows else own.rows
@@ -153,6 +158,9 @@ class Question:
                 high=number(high[place]),
                 approximation_error=float(judged.approximation_error[place]),
                 rounding=float(np.nan_to_num(judged.rounding[place])),
+                has_runs=bool(has_runs[place]),
+                has_tail=bool(has_tail[place]),
+                influence=judged.influence[place],
                 own=figure,
                 size=None if size is None else number(size[place]),
                 size_error=0.0 if size_error is None else float(size_error[place]),

@@ -26,7 +26,7 @@ class _Group:
 
     @classmethod
     def all_of(cls, question: Question, confidence: float) -> list[Self]:
-        influence = question.estimator.influence(question.metric)
+        influence = question.estimator.of(question.metric).influence
         influences = [*influence[list(question.places)], *np.zeros((len(question.absent), influence.shape[1]))]
         return [cls(*pair) for pair in zip(question.evidence(confidence=confidence), influences, strict=True)]
 

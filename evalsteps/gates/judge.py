@@ -11,6 +11,7 @@ from evalsteps.gates.comparators import Context, compare
 from evalsteps.gates.doubts import withheld
 from evalsteps.gates.evidence import Comparison, Evidence, Question
 from evalsteps.gates.sequential import over_periods
+from evalsteps.gates.standing import standing_failures
 from evalsteps.metrics import Metric
 from evalsteps.metrics.estimated import CAVEAT
 from evalsteps.result import Note
@@ -19,7 +20,7 @@ from evalsteps.result.rows import MODEL, GateStatus, Verdict
 from evalsteps.support.spellings import MISSING_WORDS
 from evalsteps.support.words import counted, suggestion
 from evalsteps.table.no_labels import NoLabels
-from evalsteps.table.slices import cut_of
+from evalsteps.table.slices import cut_of, slice_identity
 
 _NO_VALUE = frozenset(MISSING_WORDS) - {"na"}  # in a slice's column, where NA may be a region
 
@@ -30,7 +31,7 @@ class Judgement:
     notes: Sequence[Note] = ()
 
 
-class _CannotJudge(Exception):
+class CannotJudge(Exception):
     """Its text completes a sentence that starts with the gate's title."""
 
 
@@ -39,24 +40,34 @@ def judge_gate(gate: Gate, measured: Sequence[Measurement], context: Context) ->
     if context.no_labels and _reads_labels(gate, described, context.no_labels):
         return Judgement([_without_labels(gate, described, context.no_labels)])
     try:
-        question = _question(gate, described, measured, context)
-    except _CannotJudge as why:
+        question = question_of(gate, described, measured, context)
+    except CannotJudge as why:
         return Judgement([undefined_verdict(gate, described, str(why))])
     comparison = over_periods(question, context) if gate.judge == "sequential" else compare(question, context)
     if not question.places and all(found.value is None for found in comparison.evidence):
         return Judgement(
             [undefined_verdict(gate, described, "cannot be judged: no row matches its where.")], comparison.notes
         )
-    verdicts = []
-    for found in comparison.evidence:
-        status, is_too_thin = _status(question, found)
-        message = messages.sentence(question, found, status, is_too_thin, context.currency)
-        verdicts.append(_verdict(gate, question.metric, found, status, message, question.confidence))
+    verdicts = _verdicts(question, comparison.evidence, context)
     objection, whole = _objection(question, comparison, verdicts) if gate.by else None, []
     if objection := objection or _lack_of_gaps(gate, comparison, verdicts):
         whole = [undefined_verdict(gate, described, f"cannot be judged: {objection}.")]
     verdicts = [withheld(verdict, gate, found) for verdict, found in zip(verdicts, comparison.evidence, strict=True)]
     return Judgement([*verdicts, *whole], comparison.notes)
+
+
+def _verdicts(question: Question, evidence: Sequence[Evidence], context: Context) -> list[Verdict]:
+    statuses = [_status(question, found) for found in evidence]
+    passing = [found for found, (status, _) in zip(evidence, statuses, strict=True) if status == "pass"]
+    standing, verdicts = standing_failures(question, passing, context), []
+    for found, (status, is_too_thin) in zip(evidence, statuses, strict=True):
+        failed_on = standing.get(slice_identity(found.slice))
+        status = "fail" if failed_on else status
+        message = messages.sentence(question, found, status, is_too_thin, context.currency)
+        if failed_on:
+            message += f" It failed in the run of {failed_on}, and stays breached until its value is within the limit."
+        verdicts.append(_verdict(question.gate, question.metric, found, status, message, question.confidence))
+    return verdicts
 
 
 def _reads_labels(gate: Gate, metric: Metric, no_labels: NoLabels) -> bool:
@@ -76,7 +87,7 @@ def _without_labels(gate: Gate, metric: Metric, no_labels: NoLabels) -> Verdict:
     return replace(undefined_verdict(gate, metric, why), status="skipped", labels_due=no_labels.due.isoformat())
 
 
-def _question(gate: Gate, described: Metric, measured: Sequence[Measurement], context: Context) -> Question:
+def question_of(gate: Gate, described: Metric, measured: Sequence[Measurement], context: Context) -> Question:
     """The gate's question, with the metric as it was measured, and the estimator that has the gate's slices."""
     names = context.names
     found = [
@@ -89,10 +100,10 @@ def _question(gate: Gate, described: Metric, measured: Sequence[Measurement], co
         controls = trial_of(measured[0].study)
         arms = controls.arms.names[1:] if controls else ()
         absent = str(described.of_class)
-        raise _CannotJudge(f"has no value: there is no arm {absent!r} besides the control. {suggestion(absent, arms)}")
+        raise CannotJudge(f"has no value: there is no arm {absent!r} besides the control. {suggestion(absent, arms)}")
     if not found:
         absent, classes = str(described.of_class), measured[0].overall.models[MODEL].classes
-        raise _CannotJudge(f"has no value: there is no class {absent!r}. {suggestion(absent, classes)}")
+        raise CannotJudge(f"has no value: there is no class {absent!r}. {suggestion(absent, classes)}")
     metric, measurement = found[0]
     estimator = measurement.estimator_for(cut_of(gate))
     assert estimator is not None
@@ -102,7 +113,7 @@ def _question(gate: Gate, described: Metric, measured: Sequence[Measurement], co
         baseline = next((name for name in known if names.is_baseline(name, gate.baseline)), None)
         if baseline is None:
             hint = suggestion(gate.baseline, known)
-            raise _CannotJudge(f"has no value: there is no baseline {gate.baseline!r}. {hint}")
+            raise CannotJudge(f"has no value: there is no baseline {gate.baseline!r}. {hint}")
         assert metric.against_baseline is not None
         metric = metric.against_baseline(baseline)
     places = cut_of(gate).places_among(estimator.slices)

@@ -42,6 +42,7 @@ def sentence(question: Question, found: Evidence, status: str, is_too_thin: bool
     if found.noise is not None and not gate.versus:
         sentences.append(f"Noise alone gives up to {figure(found.noise, digits=2)} at this size.")
     sentences.append(wording.uncertainty(status, question.confidence))
+    sentences += [wording.margin_in_the_noise(status), wording.what_widens(status)]
     lacks_interval = gate.judge != "estimate" and found.low is None
     if status == "undefined" and found.approximation_error and not lacks_interval:
         sentences.append(
@@ -135,6 +136,10 @@ class _Wording:
             text += f" Its shortfalls add up to {math.floor(100 * accumulated.height)}% of a breach."
         if accumulated.recovered:
             text += f" It recovered from a breach in the period of {accumulated.recovered}."
+        if accumulated.findable:
+            unit = self.metric.unit if gate.versus == "reference" else self.unit
+            size = figure(accumulated.findable, unit, self.currency, digits=2)
+            text += f" Its periods are not independent, so it soon finds only a lasting shortfall of {size} or more."
         return text
 
     def uncertainty(self, status: str, confidence: float) -> str:
@@ -149,9 +154,39 @@ class _Wording:
             return "" if gate.judge == "estimate" else f"The {interval}."
         rows = "the labels will" if self.metric.estimate_of else self._rows_that_could_tell(found.low, found.high)
         text = f"The data cannot tell which side of the limit is true: the {interval}; {rows}."
-        if self.is_within and status == "fail":
+        if self.is_within and status == "fail" and gate.judge == "pessimistic":
             text += " A pessimistic gate needs the whole interval within the limit."
         return text
+
+    def margin_in_the_noise(self, status: str) -> str:
+        """For a failure against other rows that an unchanged model would often have."""
+        gate, found = self.gate, self.found
+        if status != "fail" or gate.judge != "estimate" or gate.versus not in ("previous", "reference"):
+            return ""
+        if found.low is None or found.high is None or not found.low < self.limit < found.high:
+            return ""
+        noise = (found.high - found.low) / 2
+        least, most = gate.limits(self.metric.direction)
+        if abs(self.limit) >= noise or not least <= 0 <= most:  # a gate that asks for a gain has no margin
+            return ""
+        size = figure(noise, self.unit, self.currency, digits=2)
+        return (
+            f"The margin is below the noise: an unchanged model differs by up to {size} from run to run. "
+            'Set judge = "optimistic", or a margin above that.'
+        )
+
+    def what_widens(self, status: str) -> str:
+        """Where the interval is judged and is wider than the rows alone suggest."""
+        found = self.found
+        if self.gate.judge == "estimate" or found.low is None or found.high is None:
+            return ""
+        if found.has_tail and found.low < self.limit < found.high:
+            return "The interval allows for a few more rows as costly as the largest that could have occurred."
+        if found.has_runs and self.gate.judge == "optimistic" and status == "pass":
+            arm = found.high - self.value if self.is_nearer_the_minimum else self.value - found.low
+            size = figure(arm, self.unit, self.currency, digits=2)
+            return f"Errors come in runs, so it finds only a shortfall of {size} or more."
+        return "Errors come in runs, which widens the interval." if found.has_runs and status == "fail" else ""
 
     def _ends(self, low: float, high: float) -> str:
         """Where the sentence says "better by", so does the interval: its signs would otherwise read the wrong way."""

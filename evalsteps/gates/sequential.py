@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from evalsteps.config.roles import PERIOD
+from evalsteps.engine.gap_intervals import correlation
 from evalsteps.engine.intervals import z_for
 from evalsteps.gates import cusum
 from evalsteps.gates.comparators import Context, compare
@@ -20,6 +21,7 @@ from evalsteps.table.slices import SliceIdentity, slice_identity
 _LADDER = (0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 5.5, 7.0)
 _BELOW_MINIMUM, _ABOVE_MAXIMUM = 1, -1
 _MOST_EMPTY_PERIODS = 2  # in a row, as a weekend is among days
+_SOON = 13  # periods
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,10 @@ def _added_up(question: Question, periods: Sequence[_Period], latest: Sequence[s
 
 def _accumulate(question: Question, periods: Sequence[_Period], false_alarms: float) -> Accumulated:
     """The sum of the shortfalls against the limit that is breached, or else nearest to it."""
-    found = []
+    found, bound = [], cusum.bound_for(false_alarms)
+    correlations = () if question.estimator.are_slices_independent else _correlations_by_lag(periods)
+    allowance = cusum.allowance_for(false_alarms, correlations)
+    findable = (allowance + bound / _SOON) * float(np.median([period.standard_error for period in periods]))
     for side, limit in zip(
         (_BELOW_MINIMUM, _ABOVE_MAXIMUM), question.gate.limits(question.metric.direction), strict=True
     ):
@@ -143,7 +148,7 @@ def _accumulate(question: Question, periods: Sequence[_Period], false_alarms: fl
         shortfalls = [period.shortfall(limit, side) for period in periods]
         if question.metric.shape == "proportion" and question.gate.versus in (None, "reference"):
             shortfalls = [_without_skew(z, each.found.own, limit) for z, each in zip(shortfalls, periods, strict=True)]
-        course = cusum.follow(shortfalls, cusum.bound_for(false_alarms))
+        course = cusum.follow(shortfalls, bound, allowance)
         accumulated = Accumulated(
             periods=len(periods),
             latest=periods[-1].name,
@@ -151,9 +156,25 @@ def _accumulate(question: Question, periods: Sequence[_Period], false_alarms: fl
             height=course.height,
             since=None if course.since is None else periods[course.since].name,
             recovered=None if course.recovered is None else periods[course.recovered].name,
+            findable=findable if allowance > cusum.ALLOWANCE else None,
         )
         found.append(accumulated)
     return max(found, key=lambda each: (each.since is not None, each.height))
+
+
+def _correlations_by_lag(periods: Sequence[_Period]) -> tuple[float, ...]:
+    """Periods that share units share jackknife buckets, which show how their figures correlate.
+
+    Each is the mean over the pairs of periods so far apart, and is 0 unless it stands out from the noise. Beyond the
+    periods that there are, the last one is taken to hold.
+    """
+    influence = np.nan_to_num([period.found.influence for period in periods[-cusum.PERIODS :]])
+    by_lag = []
+    for lag in range(1, len(influence)):
+        pairs = correlation(influence[lag:], influence[:-lag])
+        stands_out = pairs.mean() > 3 / math.sqrt(len(pairs) * influence.shape[1])
+        by_lag.append(round(float(pairs.mean()), 2) if stands_out else 0.0)
+    return (*by_lag, *by_lag[-1:] * (cusum.PERIODS - len(influence)))
 
 
 def _limit_from_reference(

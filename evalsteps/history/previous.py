@@ -1,10 +1,10 @@
-"""The runs that `versus = "previous"` compares with."""
+"""What earlier runs mean for a gate: which ones `versus = "previous"` compares with, and which breaches stand."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from evalsteps.config import Config, Gate
 from evalsteps.history import location
-from evalsteps.history.runs import History
+from evalsteps.history.runs import History, Run
 from evalsteps.result import BaseResult
 from evalsteps.result.entry import Entry
 from evalsteps.result.leading import ROWS
@@ -29,25 +29,62 @@ def _may_be_bad(outcome: GateOutcome) -> bool:
 
 
 class PreviousRuns:
-    """The runs with a gate's metric that did not breach it, latest first: a bad run never becomes the norm."""
+    """The runs with a gate's metric that did not breach it: a bad run never becomes the norm.
 
-    def __init__(self, history: History, as_of: str, gate: Gate, is_its_metric: Callable[[str], bool]) -> None:
+    A window that overlaps this run's already holds part of any fall, and would cut it into steps too small to see. So
+    the runs without overlap come first, from the latest on, and then the others from the oldest on. While the gate
+    keeps failing, overlap with its first failure counts too, or the start of the fall would become the yardstick.
+    """
+
+    def __init__(
+        self,
+        history: History,
+        as_of: str,
+        overlap: Callable[[str, str], bool],
+        gate: Gate,
+        is_its_metric: Callable[[str], bool],
+    ) -> None:
+        """`overlap` tells whether the windows of an earlier and a later as-of day share a day."""
         self._history = history
+        self._overlap = overlap
         self._as_of = as_of
         self._gate = gate
         self._is_its_metric = is_its_metric
         self._some_failed = False
 
     def __iter__(self) -> Iterator[BaseResult]:
+        overlapping: list[Run] = []
+        failing_since, has_passed = self._as_of, False
         for run in self._history.newest_first(self._as_of):
-            outcomes = self._outcomes_in(run.entry)
-            self._some_failed |= any(outcome.status == "fail" for outcome in outcomes)
-            bad = list(filter(_may_be_bad, outcomes))
-            if self._has_figure(run.entry) and all(map(self._was_in_doubt, bad)):
-                result = self._history.result_in(run.folder, lambda name: name == ROWS or self._is_its_metric(name))
-                # A sound figure that fell short only of a doubted one is the better yardstick of the two.
-                if result is not None and not (bad and self._has_doubts_of_its_own(result)):
-                    yield result
+            statuses = {outcome.status for outcome in self._outcomes_in(run.entry)}
+            self._some_failed |= "fail" in statuses
+            has_passed |= "pass" in statuses and "fail" not in statuses
+            if self._overlap(run.entry.as_of, failing_since):
+                overlapping.append(run)
+            else:
+                yield from self._if_good(run)
+            if "fail" in statuses and not has_passed:
+                failing_since = run.entry.as_of
+        for run in reversed(overlapping):
+            yield from self._if_good(run)
+
+    def verdicts(self) -> Iterator[tuple[str, list[GateOutcome]]]:
+        """For each run that has the gate, latest first: its as-of day, and the gate's outcome in each slice."""
+        for run in self._history.newest_first(self._as_of):
+            worst = self._outcomes_in(run.entry)
+            if worst and (self._gate.by or self._gate.where):
+                result = self._history.result_in(run.folder, lambda name: False)
+                worst = self._own(result.gates) if result is not None else worst
+            if worst:
+                yield run.entry.as_of, worst
+
+    def _if_good(self, run: Run) -> Iterator[BaseResult]:
+        bad = list(filter(_may_be_bad, self._outcomes_in(run.entry)))
+        if self._has_figure(run.entry) and all(map(self._was_in_doubt, bad)):
+            result = self._history.result_in(run.folder, lambda name: name == ROWS or self._is_its_metric(name))
+            # A sound figure that fell short only of a doubted one is the better yardstick of the two.
+            if result is not None and not (bad and self._has_doubts_of_its_own(result)):
+                yield result
 
     def _was_in_doubt(self, outcome: GateOutcome) -> bool:
         standing = set(outcome.doubts or ()) - set(self._gate.accept or ())
@@ -74,10 +111,12 @@ class PreviousRuns:
 
     def _outcomes_in(self, entry: Entry) -> list[GateOutcome]:
         # In a gate on every column, each column has its own last good run.
-        known = [*entry.gates, *(entry.breached_columns or ())]
-        known = [each for each in known if each.column is None or self._is_its_metric(each.metric)]
+        return self._own([*entry.gates, *(entry.breached_columns or ())])
+
+    def _own(self, outcomes: Iterable[GateOutcome]) -> list[GateOutcome]:
+        known = [each for each in outcomes if each.column is None or self._is_its_metric(each.metric)]
         outcomes = [outcome for outcome in known if outcome.name == self._gate.title]
-        if outcomes or self._gate.name is not None:
+        if outcomes or self._gate.name is not None or self._gate.versus != "previous":
             return outcomes
         # Its title has changed with its settings, which must not excuse a breach.
         return [each for each in known if each.versus == "previous" and self._is_its_metric(each.metric)]

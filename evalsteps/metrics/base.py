@@ -39,6 +39,7 @@ Need = Literal[
     "time",
 ]
 OF_TRIAL: frozenset[Need] = frozenset({"trial", "priced_trial", "trial_of_policy", "trial_of_scores"})
+OF_ANALYSES: frozenset[Need] = frozenset({"columns", "reference", "time"})  # measured on other rows than the judged
 Shape = Literal["none", "proportion", "count", "logit", "log", "linear"]
 
 UNIT_RANGE = (0.0, 1.0)

@@ -1,7 +1,7 @@
 """A config's own metric: its formula as sums, and as a function of them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -13,6 +13,7 @@ from evalsteps.formulas.compiler import Read, Recipe, work_out
 from evalsteps.metrics.axes import total_column
 from evalsteps.metrics.base import ANY_NUMBER, Metric, Need, View
 from evalsteps.metrics.rows import SAMPLE_WEIGHT, WEIGHED, WEIGHT, Rows, Sum
+from evalsteps.metrics.tails import LargeTerms
 from evalsteps.support.arrays import Array, Mask, ratio
 from evalsteps.support.spellings import LabelRule, canonical, canonical_values
 from evalsteps.support.words import listing
@@ -45,7 +46,9 @@ class OwnMetric:
         sums, counts = {}, {}
         for aggregate in formula.aggregates:
             term = _Term(aggregate.term, names)
-            sums[aggregate.name] = summed(f"term of {self.name}", term=term)
+            at_stake = term.if_wrong if needs_labels else term
+            tail = LargeTerms.of(at_stake, weight) if _number_columns(formula) else None
+            sums[aggregate.name] = summed(f"term of {self.name}", term=term, tail=tail)
             if any(aggregate.name in divisor for divisor in formula.denominators):
                 counts[aggregate.name] = summed(
                     f"rows that add to {self.name}", term=term.is_not_zero, counts_rows=True
@@ -58,7 +61,9 @@ class OwnMetric:
         per_row = _no_row_value if unknown else partial(_per_row, formula, sums)
         is_total = _is_total(formula)
         uses_prediction = self.formula.reads_row("prediction")
-        stakes = summed(f"amounts in {self.name}", term=partial(_largest_amount, _amounts_in(formula)))
+        # A ratio is taken for a share, and no column gives it its size.
+        amounts = [] if formula.denominators else _number_columns(formula)
+        stakes = summed(f"amounts in {self.name}", term=partial(_largest_amount, amounts))
         return Metric(
             name=self.name,
             meaning=self.meaning or self.formula.text,
@@ -114,6 +119,10 @@ class _Term:
         return _values_of(
             self.recipe, {read.alias: self._read(read, rows) for read in self.recipe.reads}, len(rows.label)
         )
+
+    def if_wrong(self, rows: Rows) -> Array:
+        """The terms had every row been decided for another class than its own. In a regression, the terms."""
+        return self(replace(rows, decision=(rows.label + 1) % rows.classes) if rows.classes else rows)
 
     def is_not_zero(self, rows: Rows) -> Mask:
         return np.asarray(self(rows) != 0)
@@ -184,9 +193,8 @@ def _grows_from(formula: MetricFormula, size: float) -> bool:
     return bool(abs(of_twice_the_rows - of_rows) > 1e-9 * abs(of_rows))
 
 
-def _amounts_in(formula: MetricFormula) -> list[Read]:
-    """The columns of numbers that give the figure its size. A ratio is taken for a share, and has none."""
-    reads = [] if formula.denominators else [read for each in formula.aggregates for read in each.term.reads]
+def _number_columns(formula: MetricFormula) -> list[Read]:
+    reads = [read for each in formula.aggregates for read in each.term.reads]
     return [read for read in reads if read.kind == "number" and read.name not in ROW_FIELDS.values()]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
@@ -12,9 +12,17 @@ from numpy.typing import NDArray
 from evalsteps.support.arrays import Amount, Array, Ints, Mask
 
 if TYPE_CHECKING:
+    from evalsteps.metrics.base import View
     from evalsteps.metrics.built_in.trial import TrialRows
 
 _ABSENT: Any = None  # what a config does not give, no metric of it asks for
+
+
+class Mistake(NamedTuple):
+    """[row]: the decision that would cost most, and how much more than the right one."""
+
+    decision: Ints
+    regret: Array
 
 
 class Prices(Protocol):
@@ -23,6 +31,8 @@ class Prices(Protocol):
     def of(self, decision: Ints) -> Array: ...
 
     def always(self, decision: int) -> Array: ...
+
+    def costliest(self) -> Mistake: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +62,20 @@ class Rows:
         """In a binary task, the score minus the label. Several sums need it."""
         return np.asarray(self.scores[0] - self.label)
 
+    @cached_property
+    def costliest(self) -> Mistake:
+        return self.prices.costliest()
+
+
+class Tail(Protocol):
+    """What a sum may lack because its large rows are rare; see tails.py."""
+
+    def sums(self, classes: int) -> Sequence["Sum"]:
+        """What it reads besides the metric's sums. Without any, it does not apply."""
+
+    def scenarios(self, view: "View", of: "Sum", z: float) -> Sequence[Array]:
+        """What each scenario adds to the sum's total, given the normal quantile z: [..., slice, 1]."""
+
 
 @dataclass(frozen=True, eq=False)
 class Sum:
@@ -70,6 +94,7 @@ class Sum:
     with_replicates: bool = True  # False keeps the total alone, for a sum with many parts that needs no interval
     counts_rows: bool = False  # without weights it is a number of rows; `as_count` gives that number in any case
     is_count: bool = False  # every weight above 0 is taken as 1
+    tail: Tail | None = None  # for a sum of amounts, which a few large rows may decide
 
 
 @cache

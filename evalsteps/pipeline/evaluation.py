@@ -14,6 +14,7 @@ from evalsteps.config.trial import Trial
 from evalsteps.engine.sides import SHARED, Side
 from evalsteps.engine.study import Baselines, Study
 from evalsteps.metrics import Catalog, Metric, Need
+from evalsteps.metrics.base import OF_ANALYSES
 from evalsteps.metrics.built_in.money import TREATED
 from evalsteps.metrics.built_in.trial import OUTCOME, TREATMENT, effect
 from evalsteps.policies.models import ModelSide, RuleSide
@@ -21,9 +22,6 @@ from evalsteps.policies.policy import policy_of
 from evalsteps.policies.pricing import Pricing
 from evalsteps.result.rows import CHAMPION, DIFFERENCE, MODEL
 from evalsteps.table import Population, Selection
-
-# Drift and the age of the data are of other rows than the mature ones, so analyses measure them.
-OF_ANALYSES: frozenset[Need] = frozenset({"columns", "reference", "time"})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,6 +19,7 @@ from evalsteps.metrics import drifting_column
 from evalsteps.metrics.built_in import drift
 from evalsteps.pipeline.inputs import Inputs
 from evalsteps.pipeline.planner import RunPlan
+from evalsteps.pipeline.windows import overlap
 from evalsteps.public_result import Result
 from evalsteps.result import ResultFields
 from evalsteps.result.curves import DriftHistogram
@@ -37,18 +38,10 @@ def judge(
 ) -> Result:
     """`draft` already says where the figures came from, and what was noticed on the way."""
     history, reported = History.of(config), measurements.reported
-    reference, recent, windowed = plan.compared, plan.newest, inputs.data
+    recent, windowed = plan.newest, inputs.data
     notes = without_void([*(note for found in findings for note in found.notes), *draft.notes])
-    context = Context(
-        previous=partial(PreviousRuns, history, draft.as_of),
-        reference=measurements.by_population[reference.population] if reference else None,
-        period_columns=period_columns_of(config.data),
-        names=Names(config.catalog, config.data.label_rule),
-        currency=config.currency,
-        doubts=[note for note in notes if isinstance(note, Doubt)],
-        expected=Expected(measurements.judged, windowed.periods),
-        no_labels=inputs.no_labels,
-    )
+    context = context_of(config, plan, draft.as_of, inputs, measurements, history)
+    context = replace(context, doubts=[note for note in notes if isinstance(note, Doubt)])
     sections = Sections()
     for found in findings:
         sections.update(found.sections)
@@ -96,6 +89,22 @@ def judge(
         **sections,
     )
     return Result(fields)
+
+
+def context_of(
+    config: Config, plan: RunPlan, as_of: str, inputs: Inputs, measurements: Measurements, history: History
+) -> Context:
+    """What gates need, but for the run's doubts."""
+    return Context(
+        previous=partial(PreviousRuns, history, as_of, partial(overlap, config)),
+        reference=measurements.by_population[plan.compared.population] if plan.compared else None,
+        period_columns=period_columns_of(config.data),
+        names=Names(config.catalog, config.data.label_rule),
+        currency=config.currency,
+        doubts=(),
+        expected=Expected(measurements.judged, inputs.data.periods),
+        no_labels=inputs.no_labels,
+    )
 
 
 def _rows_of(measurement: Measurement, context: Context) -> Sequence[MetricRow]:

@@ -23,11 +23,11 @@ from evalsteps.config.fields import cell_text
 from evalsteps.config.roles import LABEL, Roles, slice_key
 from evalsteps.engine.study import Analysis
 from evalsteps.metrics import Catalog, Need, drifting_column
-from evalsteps.metrics.base import OF_TRIAL
+from evalsteps.metrics.base import OF_ANALYSES, OF_TRIAL
 from evalsteps.metrics.built_in.freshness import AGE, AGE_DAYS
 from evalsteps.metrics.built_in.money import REDEEMED, TREATED
 from evalsteps.metrics.built_in.trial import ARM, OUTCOME
-from evalsteps.pipeline.evaluation import OF_ANALYSES, Evaluation
+from evalsteps.pipeline.evaluation import Evaluation
 from evalsteps.policies.pricing import Pricing
 from evalsteps.result.doubts import RowSource
 from evalsteps.result.rows import MODEL
@@ -107,6 +107,8 @@ class Planner:
     def judged(self) -> Evaluation:
         config = self._config
         declared = {key: role for key, role in roles.declared_roles(config).items() if role.purpose != "feature"}
+        if config.data.time and not config.task.has_classes:
+            declared[roles.DAY] = roles.Role("data.time", AGE, "number", "time")
         causes = cause_roles(config) if config.data.label else {}
         return Evaluation(
             population=self._population("mature", declared | causes, cuts_of(config), optional=causes),

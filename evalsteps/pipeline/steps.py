@@ -13,11 +13,13 @@ from evalsteps.config import Config, ConfigLike, read_config
 from evalsteps.config.roles import LABEL
 from evalsteps.engine.measure import Measurements, measure
 from evalsteps.engine.study import Findings
+from evalsteps.gates.close_calls import settle_close_calls
 from evalsteps.history.previous import require_history
+from evalsteps.history.runs import History
 from evalsteps.metrics.built_in.money import REDEEMED
 from evalsteps.pipeline.drift_columns import refuse_strange_reference, with_drift_columns
 from evalsteps.pipeline.inputs import InputLoader, Inputs
-from evalsteps.pipeline.judging import judge
+from evalsteps.pipeline.judging import context_of, judge
 from evalsteps.pipeline.label_feed import LabelsUnreachable
 from evalsteps.pipeline.planner import Planner, RunPlan
 from evalsteps.public_result import Result
@@ -108,7 +110,7 @@ def run_steps(
                 notes=(*inputs.notes, *draft.notes),
             )
             selections, noticed = step("validate", lambda: _validate(plan, inputs, spill, pool))
-            measurements, findings = step("measure", lambda: _measure(plan, inputs, selections))
+            measurements, findings = step("measure", lambda: _measure(config, plan, draft.as_of, inputs, selections))
         except BadData as error:
             return Result(replace(draft, problems=error.problems, notes=as_notes(draft.notes)))
         finally:
@@ -155,7 +157,9 @@ def _notes_of(plan: RunPlan, selections: Selections) -> Iterator[Note]:
             yield from found_in(population.source, own)
 
 
-def _measure(plan: RunPlan, inputs: Inputs, selections: Selections) -> tuple[Measurements, list[Findings]]:
+def _measure(
+    config: Config, plan: RunPlan, as_of: str, inputs: Inputs, selections: Selections
+) -> tuple[Measurements, list[Findings]]:
     are_due = inputs.no_labels is None or inputs.no_labels.due is None
     studies = [
         evaluation.study(selections[evaluation.population], are_due)
@@ -167,4 +171,8 @@ def _measure(plan: RunPlan, inputs: Inputs, selections: Selections) -> tuple[Mea
         analyses = list(filter(None, (analysis.without_labels() for analysis in analyses)))
     studies += [study for analysis in analyses for study in analysis.studies() if study.population in selections]
     measurements = measure(studies, analyses, selections)
+    # Before the findings, so that every interval in the result is the one that was judged.
+    context = context_of(config, plan, as_of, inputs, measurements, History.of(config))
+    for gate in config.gates:
+        settle_close_calls(gate, measurements.judged, context)
     return measurements, [analysis.findings(measurements) for analysis in analyses]

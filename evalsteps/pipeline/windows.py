@@ -38,6 +38,12 @@ def window_of(config: Config, mask: RowSource, as_of: datetime.date) -> Window:
     return window_ending(before(as_of, wait) if wait and mask == "mature" else as_of, span)
 
 
+def overlap(config: Config, earlier: str, later: str) -> bool:
+    """Whether the windows of two as-of days share a day. Without `data.window` they are taken not to."""
+    first, second = (window_of(config, "mature", datetime.date.fromisoformat(day)) for day in (earlier, later))
+    return bool(first.last and second.first and first.last >= second.first)
+
+
 def in_windows(config: Config, spec: TableSpec, dated: Dated, feed: LabelFeed, spill: Spill) -> Windowed:
     """An empty window is invalid, but a model too young to have mature rows is judged on its recent ones."""
     data, first = config.data, spec.populations[0].source

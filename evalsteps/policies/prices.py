@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evalsteps.config.sections import CELLS
-from evalsteps.metrics.rows import Rows
+from evalsteps.metrics.rows import Mistake, Rows
 from evalsteps.support.arrays import Amount, Array, Ints, pick
 
 _ROUNDING = 1e-12
@@ -60,6 +60,10 @@ class TwoWayPrices:
         """[row]: the cost of the same decision for every row."""
         return self.treat if decision else self.leave
 
+    def costliest(self) -> Mistake:
+        gap = self.treat - self.leave
+        return Mistake((gap > 0).view(np.int8), np.abs(gap))
+
 
 def two_way_prices(amounts: Mapping[str, Amount], label: Ints) -> TwoWayPrices:
     cells, is_positive = cells_of(amounts), label.view(bool)
@@ -104,3 +108,10 @@ class MatrixPrices:
     def always(self, decision: int) -> Array:
         """[row]: the cost of the same decision for every row."""
         return self.of(decision)
+
+    def costliest(self) -> Mistake:
+        decision, highest = self.fixed.argmax(axis=1)[self.actual], self.fixed.max(axis=1)[self.actual]
+        for (actual, predicted), amount in self.varying.items():
+            is_higher = (self.actual == actual) & (amount > highest)
+            decision, highest = np.where(is_higher, predicted, decision), np.where(is_higher, amount, highest)
+        return Mistake(decision, highest - self.of(self.actual))

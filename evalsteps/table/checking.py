@@ -15,8 +15,9 @@ from evalsteps.support.workers import Workers
 from evalsteps.table.classes import Classes, FoundClasses, Spellings, add_spellings, find_classes
 from evalsteps.table.faults import Fault, as_problems
 from evalsteps.table.formula_texts import doubts_on_texts
-from evalsteps.table.ids.identity import notes_on_units, repeated_ids, tags_for
+from evalsteps.table.ids.identity import repeated_ids, tags_for
 from evalsteps.table.ids.keys import KeySpelling
+from evalsteps.table.ids.units import with_units
 from evalsteps.table.masks import Masked
 from evalsteps.table.own_schema import import_schema, own_problems
 from evalsteps.table.parts import Part
@@ -119,7 +120,8 @@ class _Members:
         ]
         if not population.only_counts:
             sample = merge_samples([each for part in self.parts for each in part.samples], reader.checked)
-            notes = [*found.notes, *notes, *notes_on_units(reader, sample.frame)]
+            reader, sample, of_units = with_units(population, reader, sample)
+            notes = [*found.notes, *notes, *of_units]
         return Selection(
             reader=reader,
             lazy_batches=tuple(lazy_batch for part in self.parts for lazy_batch in part.lazy_batches),

@@ -311,7 +311,8 @@ def test_a_young_model_is_estimated_before_any_label_is_due():
     assert "estimated without labels" in sequential.message
 
 
-def test_the_trend_and_the_previous_run(tmp_path):
+@pytest.mark.xdist_group("prefect")
+def test_the_trend_and_the_previous_run(prefect, tmp_path):
     graded().write_csv(tmp_path / "r.csv")
     gates = [
         *asking("estimated_recall"),

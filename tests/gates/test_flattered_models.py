@@ -47,7 +47,7 @@ def test_a_perfect_model_has_an_interval():
     """Wilson's bound for no event in n rows is z² / (n + z²)."""
     rows, none_in = binary(500).with_columns(p="y"), 1.96**2 / (500 + 1.96**2)
     lost = {"lost": {"formula": "sum(fee * row.label * (1 - row.prediction))", "better": "lower"}}
-    assert row(judged(rows, metrics=lost), "lost")["high"] == approx(none_in * rows["fee"].sum(), rel=1e-3)
+    assert row(judged(rows.with_columns(fee=50), metrics=lost), "lost")["high"] == approx(none_in * 500 * 50, rel=1e-3)
     rows = regression(500).with_columns(p="y")
     result = judged(rows, task="regression")
     assert row(result, "mae")["high"] == approx(none_in * (rows["y"] - rows["y"].median()).abs().mean(), rel=1e-3)

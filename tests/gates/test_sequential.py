@@ -10,7 +10,7 @@ from pytest import approx
 from evalsteps import ConfigError
 from evalsteps.gates import cusum
 
-from helpers import judged, statuses
+from helpers import cells, judged, statuses
 
 MONDAY = datetime.date(2026, 1, 5)
 WEEKLY = {"time": "at", "period": "1w"}
@@ -131,3 +131,32 @@ def test_mistakes(settings, said):
 def test_a_slice_that_has_stopped_is_no_pass():
     rows = pl.concat([weeks([390] * 8, g="lasts"), weeks([390] * 2, g="stops")])
     assert only(sequential(rows, where={"g": "stops"}))["status"] == "undefined"
+
+
+def test_the_allowance_for_correlated_periods_keeps_false_alarms_rare():
+    """Each period is the scaled sum of 13 draws, of which it shares 12 with the next."""
+    draws = np.random.default_rng(1).normal(size=(2000, 64))
+    years = np.lib.stride_tricks.sliding_window_view(draws, 13, axis=1).sum(axis=2) / 13**0.5
+    bound, allowance = cusum.bound_for(0.05), cusum.allowance_for(0.05, tuple(1 - np.arange(1, 13) / 13))
+
+    def alarms(allowance):
+        courses = (cusum.follow(year, bound, allowance) for year in years)
+        return np.mean([each.since is not None or each.recovered is not None for each in courses])
+
+    assert alarms(cusum.ALLOWANCE) > 0.4 and 0.03 < alarms(allowance) < 0.07
+
+
+def test_customers_who_return_every_week_are_not_new_evidence():
+    """Recall is 0.78 among the same 400 customers, which is one standard error short."""
+    monday = datetime.date(2026, 1, 5)
+    once = cells(tp=312, fn=88).with_row_index("customer")
+    rows = pl.concat(once.with_columns(at=monday + datetime.timedelta(weeks=week)) for week in range(26))
+
+    def gate(least, **data):
+        gates = [{"metric": "recall", "min": least, "judge": "sequential"}]
+        return judged(rows, {"time": "at", "period": "1w", **data}, rows["at"].max(), gates=gates)["gates"][0]
+
+    assert gate(0.8)["status"] == "fail"
+    assert gate(0.8, cluster="customer")["status"] == "pass"
+    assert "finds only a lasting shortfall of 0.04" in gate(0.8, cluster="customer")["message"]
+    assert gate(0.85, cluster="customer")["status"] == "fail"

@@ -47,7 +47,7 @@ def spoilt(rows, which, by=1e6):
 
 
 @pytest.mark.parametrize("seed", [*range(12), *range(26, 72, 6)])
-def test_making_one_row_worse_never_turns_a_breach_into_a_pass(seed):
+def test_making_one_row_worse_never_turns_a_breach_into_a_pass(seed, monkeypatch):
     """The limit is put just beyond the judged figure, so that the least improvement would pass."""
     case, choose = of_skill(seed), random.Random(seed).choice
     # An own formula may reward a wrong score, and under a top share a worse row gives its place to another.
@@ -67,6 +67,7 @@ def test_making_one_row_worse_never_turns_a_breach_into_a_pass(seed):
     ends = sorted([entry["low"], entry["high"]], reverse=sign < 0) if judge != "estimate" else []
     judged_value = entry["value"] if judge == "estimate" else ends[judge == "optimistic"]
     limit = judged_value + sign * (1e-9 + (0.02 * abs(ends[1] - ends[0]) if ends else 0))
+    monkeypatch.setattr("evalsteps.gates.close_calls._DRAWS", ())  # other buckets would move the end past this limit
     if versus is None:
         gate |= {"min": None, "max": None} | {"min" if sign > 0 else "max": limit}
     else:

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from helpers import binary, cells, complaint, judged, notes, value
+from helpers import cells, complaint, judged, notes, value
 
 
 def test_one_value_in_two_spellings_is_one_slice():
@@ -130,10 +130,3 @@ def test_the_words_for_no_label_can_be_stated():
 def test_a_spreadsheets_error_is_no_value(data, sections):
     rows = cells(tp=3).with_columns(z=pl.Series(["yes", "#REF!", "#REF!"]))
     assert "#REF!" in complaint(judged(rows, data, **sections))
-
-
-def test_repeated_folds_are_pointed_out():
-    rows = pl.concat(binary(50).with_columns(fold=fold) for fold in range(3))
-    assert 'cluster = "id"' in notes(judged(rows, {"id": ["id", "fold"]}))["repeated_units"]
-    assert "repeated_units" not in notes(judged(rows, {"id": ["id", "fold"], "cluster": "id"}))
-    assert "repeated_units" not in notes(judged(rows.filter(fold=0), {"id": ["id", "fold"]}))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evalsteps.config.roles import PERIOD
-from evalsteps.engine.estimate import Estimator
+from evalsteps.engine.estimator import Estimator
 from evalsteps.engine.gap_intervals import Reach, of_difference
 from evalsteps.engine.measure import Measurement
 from evalsteps.metrics import Metric

@@ -8,7 +8,7 @@ import numpy as np
 
 from evalsteps.analyses.estimates.calibrator import BANDS, Calibrator, CalibratorFit
 from evalsteps.analyses.estimates.contradiction import WAY_OUT, without_period
-from evalsteps.engine.estimate import Estimator
+from evalsteps.engine.estimator import Estimator
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.intervals import jackknife, student, z_for
 from evalsteps.engine.sides import BatchSides, Side

@@ -11,6 +11,7 @@ import polars as pl
 from evalsteps.analyses.explain.bins import Bins, name_in_formula
 from evalsteps.config.explain import cause_key
 from evalsteps.engine.batch import BatchReader
+from evalsteps.engine.bucketing import ByDay
 from evalsteps.engine.fits import Fitted
 from evalsteps.engine.measure import Measurement
 from evalsteps.engine.sides import BatchSides, Reweighting, Side
@@ -104,13 +105,14 @@ class Explained:
         side = study.sides[MODEL]
         fitted = passes.fitted([*side.fits, *(study.controls.fits if study.controls else ())])
         self.rows = overall(measurement.overall.models[MODEL][EVIDENCE if metric.needs_labels else ROWS])
-        self.are_rows_equal = not (passes.reader.roles.keys_for("weight", "cluster") or study.controls)
+        by_day = _days_as_clusters(measurement, metric)
+        self.are_rows_equal = not (passes.reader.roles.keys_for("weight", "cluster") or study.controls or by_day)
         self._selection = selection = passes.selection
         self._columns = selection.reader.columns
         tags = selection.tags_with(selection.reader.keys_for("cause"))
         self._batches = list(map(_Tagged, selection.lazy_batches, tags))
         self._place = place
-        self._valuer = _Valuer(passes.reader, side, fitted, study.controls, metric)
+        self._valuer = _Valuer(replace(passes.reader, bucketing=by_day), side, fitted, study.controls, metric)
 
     def has(self, column: str) -> bool:
         return cause_key(column) in self._columns.roles
@@ -131,10 +133,19 @@ class Explained:
         return SearchSample(rows, tags[order], cells)
 
     def sums(self, rules: Sequence[Sequence[Clause]], split_by: Sequence[Bins], columns: Sequence[Bins]) -> Merged:
-        """The sums that test the candidates, by `Key`. `columns` has all that the rules may read."""
+        """The sums that test the candidates, by `Totalled`. `columns` has all that the rules may read."""
         marks = {bins.column: bins.scales[self._place].decimal_mark for bins in columns if bins.scales}
         work = _Adder(self._valuer, rules, split_by, self._place, self._columns, marks)
         return merge(self._selection.workers.map(work, self._batches, "Confirming segments"))
+
+
+def _days_as_clusters(measurement: Measurement, metric: Metric) -> ByDay | None:
+    """Where the metric's interval allows for errors in runs, so does the search."""
+    by_day, measured = measurement.passes.by_day, measurement.study.metrics[MODEL]
+    own = [each for each in measured if each.name == metric.name]
+    if by_day and own and measurement.overall.of(own[0]).interval().has_runs.item():
+        return replace(by_day, in_halves=True)
+    return None
 
 
 def _draw(valuer: _Valuer, names: Sequence[str], limit: int, columns: Columns, tagged: _Tagged) -> SearchSample:

@@ -9,7 +9,7 @@ import numpy as np
 from evalsteps.baselines.by_task import SPEND_ON_ALL, BinaryBaselines
 from evalsteps.campaigns.advice.alternatives import Alternatives
 from evalsteps.campaigns.advice.tallies import Key
-from evalsteps.engine.estimate import Estimator, ViewAmong
+from evalsteps.engine.estimator import Estimator, ViewAmong
 from evalsteps.engine.layers import BUCKETS
 from evalsteps.engine.tables import once_each
 from evalsteps.metrics.axes import ALL_ROWS, overall, total

@@ -10,7 +10,7 @@ from evalsteps.campaigns.measured.rivals import TARGETS, doubt_on, policies_of, 
 from evalsteps.campaigns.trials.controls import ControlWeights, SameForAll, trial_of
 from evalsteps.config import Config
 from evalsteps.engine import intervals
-from evalsteps.engine.estimate import Estimator
+from evalsteps.engine.estimator import Estimator
 from evalsteps.engine.measure import Measurement, Measurements
 from evalsteps.engine.sides import SHARED, Side
 from evalsteps.engine.study import Analysis, Findings, Study, SumsBySide

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalsteps.engine import intervals
-from evalsteps.engine.estimate import Estimate, Estimator
+from evalsteps.engine.estimate import Estimate
+from evalsteps.engine.estimator import Estimator
 from evalsteps.engine.sides import Side
 from evalsteps.metrics.axes import ALL_ROWS, overall, total
 from evalsteps.metrics.base import Formula, View

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evalsteps.campaigns.trials.controls import ControlWeights
-from evalsteps.engine.estimate import Estimator
+from evalsteps.engine.estimator import Estimator
 from evalsteps.engine.intervals import jackknife, z_for
 from evalsteps.engine.layers import BUCKETS
 from evalsteps.engine.sides import Side

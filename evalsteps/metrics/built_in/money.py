@@ -11,6 +11,7 @@ import numpy as np
 from evalsteps.metrics.axes import total
 from evalsteps.metrics.base import ANY_NUMBER, NOT_NEGATIVE, Metric, View, constant
 from evalsteps.metrics.rows import WEIGHT, Rows, Sum
+from evalsteps.metrics.tails import CostlyMistakes
 from evalsteps.support.arrays import Array, Ints, ratio
 
 TREATED = "campaign.treated"
@@ -56,7 +57,7 @@ def outlay(rows: Rows) -> Array:
     return np.broadcast_to(rows.amounts["campaign.offer"] + rows.amounts["campaign.contact"], rows.label.shape)
 
 
-COST = Sum("cost", term=_cost, split=_by_cost_cell)
+COST = Sum("cost", term=_cost, split=_by_cost_cell, tail=CostlyMistakes())
 SPEND = Sum("spend", term=lambda rows: outlay(rows) * rows.decision, weighted_by="sample_weight")
 TARGETED = Sum("targeted", term=lambda rows: rows.decision, weighted_by="sample_weight")
 
@@ -64,7 +65,8 @@ TARGETED = Sum("targeted", term=lambda rows: rows.decision, weighted_by="sample_
 @cache
 def always_cost(index: int) -> Sum:
     """The cost of deciding for the class at `index` in every row."""
-    return Sum(f"cost of always {index}", term=lambda rows: rows.prices.always(index), shared=True)
+    tail = CostlyMistakes(always=index)
+    return Sum(f"cost of always {index}", term=lambda rows: rows.prices.always(index), shared=True, tail=tail)
 
 
 @cache

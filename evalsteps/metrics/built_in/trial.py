@@ -14,6 +14,7 @@ import numpy as np
 from evalsteps.metrics.axes import total, total_column
 from evalsteps.metrics.base import ANY_NUMBER, Metric, View
 from evalsteps.metrics.rows import Rows, Sum
+from evalsteps.metrics.tails import QuietArms, peak
 from evalsteps.result.rows import CHAMPION, DIFFERENCE, MODEL, NAIVE
 from evalsteps.support.arrays import Array, Ints, ratio
 
@@ -67,12 +68,37 @@ def targeted_by_arm(rows: Rows) -> tuple[Ints, int]:
     return rows.trial.arm * rows.decision, rows.trial.arms
 
 
+def _extremes(of: Callable[[Rows], Array]) -> tuple[Sum, Sum]:
+    """The highest and the negated lowest value among the rows that are compared."""
+
+    def signed(sign: int, rows: Rows) -> Array:
+        return np.where(rows.trial.weight > 0, sign * of(rows), -np.inf)
+
+    of_all = partial(peak, weighted_by="sample_weight", shared=True)
+    return of_all("highest", term=partial(signed, 1)), of_all("negated lowest", term=partial(signed, -1))
+
+
+def _centred_outcome(rows: Rows) -> Array:
+    return rows.trial.outcome - rows.trial.centre
+
+
+_tail_of_outcomes = partial(QuietArms, CONTROL, _extremes(_centred_outcome))
+_tail_of_gains = partial(QuietArms, CONTROL, _extremes(lambda rows: rows.trial.gain))
+
 _of_all = partial(Sum, split=_by_arm, weighted_by="sample_weight", shared=True)
 ARM_ROWS = _of_all("arm rows", weighted_by="nothing")
 ARM_WEIGHT = _of_all("arm weight", term=lambda rows: rows.trial.weight)
-ARM_OUTCOME = _of_all("arm outcome", term=lambda rows: rows.trial.weight * (rows.trial.outcome - rows.trial.centre))
+ARM_OUTCOME = _of_all(
+    "arm outcome",
+    term=lambda rows: rows.trial.weight * _centred_outcome(rows),
+    tail=_tail_of_outcomes(ARM_WEIGHT, ARM_ROWS),
+)
 _AS_TREATED = _of_all("weight as treated", term=lambda rows: rows.trial.weight_as_treated)
-_GAIN_AS_TREATED = _of_all("gain as treated", term=lambda rows: rows.trial.weight_as_treated * rows.trial.gain)
+_GAIN_AS_TREATED = _of_all(
+    "gain as treated",
+    term=lambda rows: rows.trial.weight_as_treated * rows.trial.gain,
+    tail=_tail_of_gains(_AS_TREATED, ARM_ROWS),
+)
 
 _by_overlap = partial(
     Sum, split=lambda rows: (rows.trial.overlap, len(Overlap)), weighted_by="sample_weight", with_replicates=False
@@ -84,7 +110,11 @@ TARGETED_IN_TRIAL = _by_overlap("targeted in the trial", term=lambda rows: rows.
 of_targeted = partial(Sum, split=targeted_by_arm, weighted_by="sample_weight")
 TARGETED_ROWS = of_targeted("targeted rows", weighted_by="nothing")
 TARGETED_WEIGHT = of_targeted("targeted weight", term=lambda rows: rows.trial.weight)
-TARGETED_GAIN = of_targeted("targeted gain", term=lambda rows: rows.trial.weight * rows.trial.gain)
+TARGETED_GAIN = of_targeted(
+    "targeted gain",
+    term=lambda rows: rows.trial.weight * rows.trial.gain,
+    tail=_tail_of_gains(TARGETED_WEIGHT, TARGETED_ROWS),
+)
 POLICY_SUMS = (TARGETED_ROWS, TARGETED_WEIGHT, TARGETED_GAIN, TARGETED_IN_TRIAL)
 
 
@@ -171,7 +201,7 @@ def savings_of_baseline(name: str) -> Metric:
         name=MEASURED_SAVINGS.name,
         meaning=f"What the baseline {name} would save, as the trial measured it.",
         needs="priced_trial",
-        sums=(),
+        sums=POLICY_SUMS,
         formula=partial(_baseline_savings, name),
         unit="money",
         undefined=_NO_OVERLAP,

@@ -4,14 +4,13 @@ Each row gets a tag, 32 random bits that depend on the row alone. Its bucket and
 that, so no figure depends on the order of the rows.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import polars as pl
 
-from evalsteps.result import Note
 from evalsteps.schemas.failures import cell_text
 from evalsteps.schemas.problems import EXAMPLES
 from evalsteps.support.arrays import Ints
@@ -89,20 +88,6 @@ def repeated_ids(
     examples = tuple((row, cell_text(ids, at)) for at, row in enumerate(first["row"]))
     column = ", ".join(reader.columns.roles[key].shown for key in reader.ids)
     return [Fault(column, "with an id that is not unique", rows, examples, "not_unique")]
-
-
-def notes_on_units(reader: RoleReader, sampled: Frame) -> Iterator[Note]:
-    """In repeated cross-validation the id is a customer and a fold. If many customers repeat, the sample shows it."""
-    if len(reader.ids) < 2 or reader.keys_for("cluster"):
-        return
-    first = reader.ids[0]
-    if sampled[first].n_unique() < len(sampled[first]):
-        name = reader.columns.roles[first].text
-        yield Note(
-            "repeated_units",
-            f"Rows share a value of {name}, and are taken as independent, so the intervals may be too narrow. If they "
-            f'are the same unit, as in repeated cross-validation, set cluster = "{name}" under [data].',
-        )
 
 
 def _rows_with(reader: RoleReader, suspects: Hashes, lazy_batch: LazyBatch) -> pl.DataFrame:

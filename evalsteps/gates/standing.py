@@ -1,0 +1,31 @@
+"""Breaches that stand. An optimistic gate passes for lack of proof of a fault, which is no proof of a recovery."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from evalsteps.gates.comparators import Context
+from evalsteps.gates.evidence import Evidence, Question
+from evalsteps.gates.unpaired import RUNS_SEARCHED
+from evalsteps.table.slices import SliceIdentity, slice_identity
+
+
+def standing_failures(question: Question, passing: Sequence[Evidence], context: Context) -> dict[SliceIdentity, str]:
+    """The slices whose value is still beyond the limit that they failed when last judged, each with that run's day."""
+    if question.gate.judge != "optimistic":
+        return {}
+    least, most = question.gate.limits(question.metric.direction)
+    pending = {
+        slice_identity(found.slice)
+        for found in passing
+        if found.value is not None and not found.is_compared_with
+        if not least - found.rounding <= found.value <= most + found.rounding
+    }
+    failed: dict[SliceIdentity, str] = {}
+    for as_of, outcomes in islice(context.earlier_runs(question).verdicts(), RUNS_SEARCHED if pending else 0):
+        judged = [each for each in outcomes if each.status in ("pass", "fail") or each.is_withheld]
+        failing = {slice_identity(each.slice) for each in judged if each.status == "fail"}
+        failed |= dict.fromkeys(pending & failing, as_of)
+        pending -= {slice_identity(each.slice) for each in judged}
+        if not pending:
+            break
+    return failed
