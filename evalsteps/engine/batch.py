@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from evalsteps.config import Model
 from evalsteps.config.roles import CLUSTER, DAY, LABEL, OF_A_TRIAL, WEIGHT, prediction_key, score_key
-from evalsteps.engine.bucketing import Bucketing, ByDay
+from evalsteps.engine.bucketing import Bucketing, ByDay, ByRow, Rehashed
 from evalsteps.metrics.acceptance import Acceptance
 from evalsteps.metrics.rows import Prices, Rows
 from evalsteps.support.arrays import Amount, Array, Ints
@@ -41,8 +41,9 @@ class Batch:
         """Each row's jackknife bucket, from 0 to 255. Rows that are not independent share a bucket."""
         if isinstance(self.bucketing, ByDay):
             return self.bucketing.buckets(self.frame[DAY].to_numpy())
-        hashes = hash_key(self.frame[CLUSTER]) if CLUSTER in self.frame else self.tags
-        if self.bucketing:
+        is_clustered = CLUSTER in self.frame and not isinstance(self.bucketing, ByRow)
+        hashes = hash_key(self.frame[CLUSTER]) if is_clustered else self.tags
+        if isinstance(self.bucketing, Rehashed):
             hashes = mix(hashes.astype(np.uint64) ^ mix(np.array([self.bucketing.salt], np.uint64)))
         return hashes.astype(np.uint8)
 

@@ -15,6 +15,11 @@ class Rehashed:
     salt: int
 
 
+@dataclass(frozen=True)
+class ByRow:
+    """Each row by itself, whatever its cluster."""
+
+
 @dataclass(frozen=True, eq=False)
 class ByDay:
     """Each bucket holds a day, or neighbouring days where there are more days than buckets."""
@@ -40,4 +45,4 @@ def in_order_of_time(buckets: int) -> Ints:
     return np.array([int(f"{place:0{bits}b}"[::-1], 2) for place in range(buckets)])
 
 
-Bucketing = Rehashed | ByDay | None
+Bucketing = Rehashed | ByRow | ByDay | None

@@ -1,5 +1,6 @@
 """A figure in every slice of a grouping, and its interval at any confidence."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,9 +11,9 @@ from evalsteps.engine.intervals import Bounds, z_for
 from evalsteps.metrics.axes import ALL_ROWS
 from evalsteps.result.encoding import number
 from evalsteps.result.rows import Figure
-from evalsteps.support.arrays import Array, Mask
+from evalsteps.support.arrays import Array, Mask, ratio
 
-_NOTABLY_WIDER = 1.1
+NOTABLY_WIDER = 1.1
 
 
 class Interval(NamedTuple):
@@ -20,8 +21,12 @@ class Interval(NamedTuple):
 
     low: Array
     high: Array
-    has_runs: Mask  # whether it is notably wider because errors come in runs
-    has_tail: Mask  # likewise, because of large rows that the sample may lack
+    stretch: Array  # [down or up, slice]: how many times as long each arm is because errors come in runs
+    has_tail: Mask  # whether it is notably wider because of large rows that the sample may lack
+
+    @property
+    def has_runs(self) -> Mask:
+        return np.asarray(self.stretch.max(axis=0) > NOTABLY_WIDER)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,25 +42,34 @@ class Estimate:
     bounds_at: Callable[[float], Bounds]  # from the jackknife
     stretch_at: Callable[[float], Array] | None = None  # for errors in runs; see runs.py
     scenarios_at: Callable[[float], Sequence[Array]] = lambda z: ()  # the values with more large rows; see tails.py
+    instead: tuple[Mask, "Estimate"] | None = None  # the slices that take their interval from another estimate
 
     def interval(self, confidence: float = 0.95) -> Interval:
-        z, value = z_for(confidence), self.value
         with np.errstate(all="ignore"):
-            low, high = self.bounds_at(z)
-            known = np.isfinite(low) & np.isfinite(high) & np.isfinite(value)
-            low, high = np.fmin(low, value), np.fmax(high, value)
+            own = self._widened(z_for(confidence))
+        if self.instead is None:
+            return own
+        slices, other = self.instead
+        return Interval(*(np.where(slices, *pair) for pair in zip(other.interval(confidence), own, strict=True)))
 
-            stretch = self.stretch_at(z) if self.stretch_at else np.ones(len(value))
-            if (stretch > 1).any():
-                low = np.fmax(low - (stretch - 1) * (value - low), self.range[0])
-                high = np.fmin(high + (stretch - 1) * (high - value), self.range[1])
+    def _widened(self, z: float) -> Interval:
+        value, (least, most) = self.value, self.range
+        low, high = self.bounds_at(z)
+        known = np.isfinite(low) & np.isfinite(high) & np.isfinite(value)
+        low, high = np.fmin(low, value), np.fmax(high, value)
 
-            width = high - low
-            for moved in self.scenarios_at(z):
-                moved = np.where(np.isfinite(moved), moved, value).clip(*self.range)
-                low, high = np.fmin(low, moved), np.fmax(high, moved)
-            has_tail = high - low > _NOTABLY_WIDER * width
-        return Interval(np.where(known, low, np.nan), np.where(known, high, np.nan), stretch > _NOTABLY_WIDER, has_tail)
+        arms = np.stack([value - low, high - value])
+        if self.stretch_at:
+            down, up = self.stretch_at(z)
+            low, high = _stretched(value, low, down, least), _stretched(value, high, up, most)
+        stretch = np.fmax(1, ratio(np.stack([value - low, high - value]), arms))
+
+        width = high - low
+        for moved in self.scenarios_at(z):
+            moved = np.where(np.isfinite(moved), moved, value).clip(least, most)
+            low, high = np.fmin(low, moved), np.fmax(high, moved)
+        has_tail = high - low > NOTABLY_WIDER * width
+        return Interval(np.where(known, low, np.nan), np.where(known, high, np.nan), stretch, has_tail)
 
     def bounds(self, confidence: float = 0.95) -> Bounds:
         return self.interval(confidence)[:2]
@@ -64,3 +78,12 @@ class Estimate:
         """The figure of all rows, from the grouping that has no columns."""
         value, low, high = (number(each[ALL_ROWS]) for each in (self.value, *self.bounds()))
         return Figure(value=value, low=low, high=high)
+
+
+def _stretched(value: Array, end: Array, times: Array, bound: float) -> Array:
+    """The end, so many times as far from the value. Towards a finite bound, that is on a logarithmic scale."""
+    if math.isfinite(bound):
+        moved = bound + (value - bound) * np.power(ratio(end - bound, value - bound), times)
+    else:
+        moved = value + times * (end - value)
+    return np.where((times > 1) & np.isfinite(moved), moved, end)

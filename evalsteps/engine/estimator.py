@@ -14,10 +14,12 @@ from typing import NamedTuple
 import numpy as np
 
 from evalsteps.engine import intervals
+from evalsteps.engine.bucketing import ByRow
 from evalsteps.engine.estimate import Estimate
 from evalsteps.engine.intervals import Bounds, jackknife
 from evalsteps.engine.outliers import despite_outliers
 from evalsteps.engine.runs import Runs
+from evalsteps.engine.sides import SHARED
 from evalsteps.engine.views import Views, ViewsInScenario
 from evalsteps.metrics import Metric
 from evalsteps.metrics.axes import replicates, total, total_column
@@ -25,6 +27,7 @@ from evalsteps.metrics.base import Formula, View
 from evalsteps.metrics.rows import EVIDENCE, ROWS, SAMPLE_WEIGHT, WEIGHT, Sum, as_count
 from evalsteps.result.rows import MODEL, Slice
 from evalsteps.support.arrays import Array, Mask, ratio
+from evalsteps.table.ids.units import FEWEST_UNITS
 
 ROUNDING = 1e-11  # relative to a figure's size
 LOWEST, HIGHEST = -1, 1
@@ -44,11 +47,17 @@ class _Figure(NamedTuple):
 
 class Estimator:
     def __init__(
-        self, views: Views, exact: bool, in_reference: Callable[[Sum], Array], by_day: Views | None = None
+        self,
+        views: Views,
+        exact: bool,
+        in_reference: Callable[[Sum], Array],
+        by_day: Views | None = None,
+        by_row: Views | None = None,
     ) -> None:
-        """`by_day` has the same sums with days for buckets."""
+        """The last two have the same sums in other buckets. `by_row` serves the slices that have few units."""
         self.views = views
         self._by_day = None if by_day is None else Estimator(by_day, exact, in_reference)
+        self._by_row = None if by_row is None else Estimator(by_row, exact, in_reference, by_day)
         self._redrawn: dict[Hashable, list[Estimator]] = {}
         self._in_scenario = cache(lambda scenario, z: self._models_in(ViewsInScenario(views, scenario, z)))
         self.study = views.plan.study
@@ -57,7 +66,9 @@ class Estimator:
         self.models = self._models_in(views)
         self._model = self.models[MODEL]
         self._exact = exact
-        self._is_plain_sample = not views.plan.reader.roles.keys_for("weight", "cluster")
+        reader = views.plan.reader
+        self.is_clustered = bool(reader.roles.keys_for("cluster")) and not isinstance(reader.bucketing, ByRow)
+        self._is_plain_sample = not (self.is_clustered or reader.roles.keys_for("weight"))
 
     def _models_in(self, views: Views) -> Models:
         baselines = self.study.baselines
@@ -265,6 +276,10 @@ class Estimator:
         if metric.shape == "none":
             return estimate
         runs = cache(partial(self._runs, figure, found))
+        if self._by_row and (few := has_few_units(self.views)).any():
+            of_rows = figure.estimated_by(self._by_row)
+            influence = np.where(few[:, None], of_rows.influence, estimate.influence)
+            estimate = replace(estimate, influence=influence, instead=(few, of_rows))
         return replace(
             estimate,
             bounds_at=partial(self._mean_bounds, figure, bounds),
@@ -370,6 +385,12 @@ class Estimator:
         else:
             low, high = intervals.of_proportion(share, jackknife(shares, buckets), rows, z)
         return least + low * scale, least + high * scale
+
+
+def has_few_units(views: Views) -> Mask:
+    """[slice]: whether it has rows in so few buckets that its units are fixed groups, and no sample."""
+    filled = (views.by_bucket(SHARED, ROWS) > 0).sum(axis=-1)
+    return np.asarray((filled > 0) & (filled < FEWEST_UNITS))
 
 
 def _with_relative_error(weight: Array) -> tuple[Array, Array]:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from evalsteps.engine.bucketing import Bucketing, Rehashed
-from evalsteps.engine.estimator import Estimator
+from evalsteps.engine.bucketing import Bucketing, ByRow, Rehashed
+from evalsteps.engine.estimator import Estimator, has_few_units
 from evalsteps.engine.passes import Passes
 from evalsteps.engine.sides import SHARED, MovingCutoff, Side
 from evalsteps.engine.study import Analysis, Study
@@ -34,17 +34,20 @@ class Measurement:
         self.passes = passes
         self._views = _fold(passes, analyses)
         self._by_day = _fold(passes, bucketing=passes.by_day) if passes.by_day else None
+        has_fixed_groups = passes.reader.roles.is_cluster_inferred and any(map(np.any, map(has_few_units, self._views)))
+        self._by_row = _fold(passes, bucketing=ByRow()) if has_fixed_groups and not self.study.stand_in else None
         self._others = others
 
     @cached_property
     def estimators(self) -> list[Estimator]:
         """An estimator for each grouping."""
         return [
-            self._estimator(views, self._by_day[at] if self._by_day else None) for at, views in enumerate(self._views)
+            self._estimator(views, *(fold[at] if fold else None for fold in (self._by_day, self._by_row)))
+            for at, views in enumerate(self._views)
         ]
 
-    def _estimator(self, views: Views, by_day: Views | None = None) -> Estimator:
-        return Estimator(views, self.passes.exact, partial(self._in_reference, views), by_day)
+    def _estimator(self, views: Views, by_day: Views | None = None, by_row: Views | None = None) -> Estimator:
+        return Estimator(views, self.passes.exact, partial(self._in_reference, views), by_day, by_row)
 
     def redraw(self, metric: Metric, draws: int) -> None:
         """Makes the metric's intervals the mean over so many draws of random buckets. Each takes a pass."""
@@ -162,7 +165,8 @@ def _fold(
     for more in (study.more_sums, of_baselines, *(analysis.sums(study) for analysis in analyses)):
         for side, wanted in more.items():
             sums.setdefault(side, []).extend(wanted)
-    if not (bucketing or study.stand_in):  # tails do not depend on buckets, and an estimate has no mistakes to look at
+    # Only the folds that give whole intervals need tails, and an estimate has no mistakes to look at.
+    if bucketing in (None, ByRow()) and not study.stand_in:
         for side in (*study.sides.values(), *of_baselines):
             sums[side] += [each for wanted in sums[side] if wanted.tail for each in wanted.tail.sums(classes)]
     return passes.fold(

@@ -15,7 +15,8 @@ from evalsteps.engine.intervals import Spread, student
 from evalsteps.metrics.axes import replicates, total_column
 from evalsteps.support.arrays import Array, Mask, ratio
 
-_LEVEL = 0.03  # of each test
+_LEVEL = 0.02  # of each test
+_MOST_LOPSIDED = 3  # how many times the spread on one side of the median block that of all blocks may be
 _FEWEST_FOR_SWINGS = 12  # blocks
 _FEWEST_COSINES = 4
 # Many slices together make any small bias significant, so what they show must also be this large.
@@ -28,6 +29,7 @@ class Runs:
     by_rows: Spread
     variances: Array  # [days or swings, slice]; NaN where the test found nothing
     degrees_of_freedom: Array  # likewise
+    trust: Array  # [down or up, slice]: the share of their standard errors that counts for each arm
 
     @classmethod
     def of(cls, by_rows: Spread, figure: Array, rows: Array) -> "Runs":
@@ -35,13 +37,14 @@ class Runs:
         residuals, shares = _in_order(figure, rows)
         residuals = _without_step(residuals, shares)
         of_days, of_swings = _of_days(residuals, shares, by_rows), _of_swings(residuals, shares)
-        return cls(by_rows, *np.stack([of_days, of_swings], axis=1))
+        variances, degrees = np.stack([of_days, of_swings], axis=1)
+        return cls(by_rows, variances, degrees, np.stack([_trust(sign * residuals, shares) for sign in (1, -1)]))
 
     def stretch(self, z: float) -> Array:
-        """The factor for each arm of the interval, which is at least 1."""
+        """[down or up, slice]: the factor for each arm of the interval, which is at least 1."""
         arms = student(z, self.degrees_of_freedom) * np.sqrt(self.variances)
         own = student(z, self.by_rows.degrees_of_freedom) * self.by_rows.error
-        return np.asarray(np.fmax(1, ratio(np.fmax.reduce(arms), own)))
+        return np.asarray(np.fmax(1, self.trust * ratio(np.fmax.reduce(arms), own)))
 
 
 def _in_order(figure: Array, rows: Array) -> tuple[Array, Array]:
@@ -70,6 +73,18 @@ def _without_step(residuals: Array, shares: Array) -> Array:
     return np.where(is_step[:, None], rest, residuals)
 
 
+def _trust(residuals: Array, shares: Array) -> Array:
+    """For the lower arm. Some broken days raise the variance as much as the figure, and would so excuse themselves.
+
+    They cannot raise the spread of the lower half of the blocks about their median, so that sets a limit.
+    """
+    blocks = (shares > 0).sum(axis=-1, keepdims=True)
+    levels = ratio(residuals, shares)  # NaN without rows, which sorts last
+    median = np.take_along_axis(np.sort(levels, axis=-1), np.maximum(blocks - 1, 0) // 2, axis=-1)
+    below = np.nansum(np.square(shares * np.minimum(levels - median, 0)), axis=-1)
+    return np.asarray(np.fmin(1, _MOST_LOPSIDED * np.sqrt(ratio(2 * below, np.square(residuals).sum(axis=-1)))))
+
+
 def _of_days(residuals: Array, shares: Array, by_rows: Spread) -> tuple[Array, Array]:
     """With blocks as clusters: Σ residual² / (1 - share) (Bell and McCaffrey, 2002), if an F test finds it larger."""
     variance = ratio(np.square(residuals), 1 - shares).sum(axis=-1)
@@ -78,7 +93,8 @@ def _of_days(residuals: Array, shares: Array, by_rows: Spread) -> tuple[Array, A
     is_found = special.fdtrc(degrees, by_rows.degrees_of_freedom, times) < _LEVEL
     if len(known := np.flatnonzero(np.isfinite(times))) > 1:
         pooled, all_degrees = np.average(times[known], weights=degrees[known]), degrees[known].sum()
-        is_found |= pooled > _LEAST_POOLED_RATIO and special.chdtrc(all_degrees, pooled * all_degrees) < _LEVEL
+        is_common = np.median(times[known]) > _LEAST_POOLED_RATIO  # one broken slice says nothing of the others
+        is_found |= is_common and special.chdtrc(all_degrees, pooled * all_degrees) < _LEVEL
     return np.where(is_found, variance, np.nan), degrees
 
 

@@ -20,7 +20,7 @@ from evalsteps.metrics.rows import ROWS
 from evalsteps.result import BaseResult, Note
 from evalsteps.result.doubts import Doubt
 from evalsteps.result.encoding import number
-from evalsteps.result.rows import CHAMPION, MODEL, GateOutcome
+from evalsteps.result.rows import CHAMPION, MODEL, Verdict
 from evalsteps.support.words import listing, slice_name
 from evalsteps.table.no_labels import NoLabels
 from evalsteps.table.slices import cut_of
@@ -31,8 +31,8 @@ class EarlierRuns(Protocol):
 
     def __iter__(self) -> Iterator[BaseResult]: ...
 
-    def verdicts(self) -> Iterator[tuple[str, list[GateOutcome]]]:
-        """For each run that has the gate, latest first: its as-of day, and the gate's outcome in each slice."""
+    def verdicts(self) -> Iterator[tuple[str, list[Verdict]]]:
+        """For each run that has the gate, latest first: its as-of day, and the gate's verdict in each slice."""
 
     @property
     def lost(self) -> str | None:

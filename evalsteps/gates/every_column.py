@@ -28,8 +28,11 @@ def judge_columns(gate: Gate, watched: StarColumns, measured: Sequence[Measureme
     described = context.names.catalog.find(gate.metric)
     family = str(described.family)
 
+    # The history knows every column's verdicts by the title of the whole gate.
+    of_columns = replace(context, previous=lambda _, is_its_metric: context.previous(gate, is_its_metric))
+
     def judged(of_one: Gate, column: str) -> Judgement:
-        judgement = judge_gate(of_one, measured, context)
+        judgement = judge_gate(of_one, measured, of_columns)
         if column in watched.vanished:
             return replace(judgement, verdicts=[_of_vanished(each, family, column) for each in judgement.verdicts])
         return judgement

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evalsteps.config import Gate
-from evalsteps.engine.estimate import Estimate
+from evalsteps.engine.estimate import NOTABLY_WIDER, Estimate
 from evalsteps.engine.estimator import FEWEST_SUPPORTING_ROWS, Estimator
 from evalsteps.engine.measure import Measurement
 from evalsteps.engine.tables import why_undefined
@@ -74,14 +74,18 @@ class Evidence:
     other_size: float | None = None
     doubts: tuple[Doubt, ...] = ()
     is_starved: bool = False  # it is too small to judge only because its rows were not labelled
-    has_runs: bool = False  # the interval is notably wider because errors come in runs
-    has_tail: bool = False  # likewise, because of large rows that the sample may lack
+    stretch: tuple[float, float] = (1.0, 1.0)  # how many times as long each arm is because errors come in runs
+    has_tail: bool = False  # the interval is notably wider because of large rows that the sample may lack
     influence: Array | None = field(default=None, compare=False)  # [bucket]: how far each one moves this run's figure
 
     def held_to_limits(self, judge: str) -> tuple[float | None, float | None]:
         """What is held against the minimum, and against the maximum."""
         ends = {"pessimistic": (self.low, self.high), "optimistic": (self.high, self.low)}
         return ends.get(judge, (self.value, self.value))
+
+    @property
+    def has_runs(self) -> bool:
+        return max(self.stretch) > NOTABLY_WIDER
 
     @property
     def is_compared_with(self) -> bool:
@@ -141,7 +145,7 @@ class Question:
         """The evidence in each slice: of the model's own figure, or of an estimate that is judged in its stead."""
         own = self.estimator.of(self.metric)
         judged = judged or own
-        low, high, has_runs, has_tail = judged.interval(confidence or self.confidence)
+        low, high, stretch, has_tail = judged.interval(confidence or self.confidence)
         noise = total(self.metric.noise(self.estimator.models[MODEL])) if self.metric.noise else None
         support = self.estimator.support(self.metric)
         actual_rows = self.estimator.labelled_rows(self.metric) if self.needed_rows else own.rows
@@ -158,7 +162,7 @@ class Question:
                 high=number(high[place]),
                 approximation_error=float(judged.approximation_error[place]),
                 rounding=float(np.nan_to_num(judged.rounding[place])),
-                has_runs=bool(has_runs[place]),
+                stretch=tuple(stretch[:, place].tolist()),
                 has_tail=bool(has_tail[place]),
                 influence=judged.influence[place],
                 own=figure,

@@ -32,7 +32,7 @@ def sentence(question: Question, found: Evidence, status: str, is_too_thin: bool
         return f"{subject} {'is not judged' if status == 'skipped' else 'has no value'} on {rows}: {found.reason}."
     if found.is_compared_with:
         return f"{subject} is {figure(found.own, metric.unit, currency)}, on {rows}. The others are compared with it."
-    wording = _Wording(gate, metric, found, found.value, currency)
+    wording = _Wording(gate, metric, found, found.value, currency, question.estimator.is_clustered)
     if found.accumulated:
         return f"{subject} {wording.over_periods(found.accumulated, rows)}"
     claim = wording.better_or_worse() if gate.has_margin else wording.against_the_limit()
@@ -59,6 +59,7 @@ class _Wording:
     found: Evidence
     value: float
     currency: str
+    is_clustered: bool
 
     @property
     def unit(self) -> str:
@@ -139,7 +140,7 @@ class _Wording:
         if accumulated.findable:
             unit = self.metric.unit if gate.versus == "reference" else self.unit
             size = figure(accumulated.findable, unit, self.currency, digits=2)
-            text += f" Its periods are not independent, so it soon finds only a lasting shortfall of {size} or more."
+            text += f" Its rows are not independent, so it soon finds only a lasting shortfall of {size} or more."
         return text
 
     def uncertainty(self, status: str, confidence: float) -> str:
@@ -185,8 +186,8 @@ class _Wording:
         if found.has_runs and self.gate.judge == "optimistic" and status == "pass":
             arm = found.high - self.value if self.is_nearer_the_minimum else self.value - found.low
             size = figure(arm, self.unit, self.currency, digits=2)
-            return f"Errors come in runs, so it finds only a shortfall of {size} or more."
-        return "Errors come in runs, which widens the interval." if found.has_runs and status == "fail" else ""
+            return f"Errors seem to come in runs, so it finds only a shortfall of {size} or more."
+        return "Errors seem to come in runs, which widens the interval." if found.has_runs and status == "fail" else ""
 
     def _ends(self, low: float, high: float) -> str:
         """Where the sentence says "better by", so does the interval: its signs would otherwise read the wrong way."""
@@ -207,4 +208,5 @@ class _Wording:
             return "no number of rows could, with the value this near the limit"
         rows = self.found.rows * (arm / gap) ** 2
         second_digit = 10 ** max(0, math.floor(math.log10(max(rows, 1))) - 1)
-        return f"about {math.ceil(rows / second_digit) * second_digit:,} rows could"
+        whence = " over more days" if self.found.has_runs else " of more units" if self.is_clustered else ""
+        return f"about {math.ceil(rows / second_digit) * second_digit:,} rows{whence} could"

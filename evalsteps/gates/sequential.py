@@ -14,6 +14,7 @@ from evalsteps.gates import cusum
 from evalsteps.gates.comparators import Context, compare
 from evalsteps.gates.evidence import Accumulated, Comparison, Evidence, Question, Support
 from evalsteps.result.rows import Slice
+from evalsteps.support.arrays import Array
 from evalsteps.table.slices import SliceIdentity, slice_identity
 
 # A shortfall is the z at which the period's interval just reaches the limit, so it has the interval's shape and skew.
@@ -62,7 +63,7 @@ class _Period:
 def over_periods(question: Question, context: Context) -> Comparison:
     """One piece of evidence for all periods of each slice."""
     comparison = compare(question, context)
-    ladder = [_evidence_at(z, question, context) for z in _LADDER]
+    ladder = [_with_usual_stretch(_evidence_at(z, question, context)) for z in _LADDER]
     by_slice: dict[SliceIdentity, list[_Period]] = {}
     for at, found in enumerate(comparison.evidence[: len(question.places)]):
         period = _Period(found, [step[at] for step in ladder])
@@ -98,6 +99,24 @@ def _evidence_at(z: float, question: Question, context: Context) -> Sequence[Evi
     return compare(
         replace(question, gate=question.gate.model_copy(update={"confidence": confidence})), context
     ).evidence
+
+
+def _with_usual_stretch(evidence: Sequence[Evidence]) -> list[Evidence]:
+    """No period is widened for errors in runs by more than its slice's median one, or a fault would excuse itself."""
+    slices = [slice_identity(found.slice, ignoring=[PERIOD]) for found in evidence]
+    stretches: dict[SliceIdentity, list[tuple[float, float]]] = {}
+    for identity, found in zip(slices, evidence, strict=True):
+        stretches.setdefault(identity, []).append(found.stretch)
+    usual = {identity: np.median(own, axis=0) for identity, own in stretches.items()}
+
+    def narrowed(found: Evidence, most: Array) -> Evidence:
+        if found.value is None or found.low is None or found.high is None or found.stretch == (1.0, 1.0):
+            return found
+        down, up = np.minimum(1, most / found.stretch).tolist()
+        value = found.value
+        return replace(found, low=value - down * (value - found.low), high=value + up * (found.high - value))
+
+    return [narrowed(found, usual[identity]) for identity, found in zip(slices, evidence, strict=True)]
 
 
 def _added_up(question: Question, periods: Sequence[_Period], latest: Sequence[str], false_alarms: float) -> Evidence:
@@ -137,6 +156,7 @@ def _accumulate(question: Question, periods: Sequence[_Period], false_alarms: fl
     found, bound = [], cusum.bound_for(false_alarms)
     correlations = () if question.estimator.are_slices_independent else _correlations_by_lag(periods)
     allowance = cusum.allowance_for(false_alarms, correlations)
+    has_runs = 2 * sum(period.found.has_runs for period in periods) > len(periods)
     findable = (allowance + bound / _SOON) * float(np.median([period.standard_error for period in periods]))
     for side, limit in zip(
         (_BELOW_MINIMUM, _ABOVE_MAXIMUM), question.gate.limits(question.metric.direction), strict=True
@@ -156,7 +176,7 @@ def _accumulate(question: Question, periods: Sequence[_Period], false_alarms: fl
             height=course.height,
             since=None if course.since is None else periods[course.since].name,
             recovered=None if course.recovered is None else periods[course.recovered].name,
-            findable=findable if allowance > cusum.ALLOWANCE else None,
+            findable=findable if allowance > cusum.ALLOWANCE or has_runs else None,
         )
         found.append(accumulated)
     return max(found, key=lambda each: (each.since is not None, each.height))

@@ -5,8 +5,9 @@ from itertools import islice
 
 from evalsteps.gates.comparators import Context
 from evalsteps.gates.evidence import Evidence, Question
-from evalsteps.gates.unpaired import RUNS_SEARCHED
 from evalsteps.table.slices import SliceIdentity, slice_identity
+
+_MOST_RUNS = 52  # that have the gate and cannot judge the slice
 
 
 def standing_failures(question: Question, passing: Sequence[Evidence], context: Context) -> dict[SliceIdentity, str]:
@@ -21,9 +22,10 @@ def standing_failures(question: Question, passing: Sequence[Evidence], context: 
         if not least - found.rounding <= found.value <= most + found.rounding
     }
     failed: dict[SliceIdentity, str] = {}
-    for as_of, outcomes in islice(context.earlier_runs(question).verdicts(), RUNS_SEARCHED if pending else 0):
-        judged = [each for each in outcomes if each.status in ("pass", "fail") or each.is_withheld]
-        failing = {slice_identity(each.slice) for each in judged if each.status == "fail"}
+    for as_of, verdicts in islice(context.earlier_runs(question).verdicts(), _MOST_RUNS if pending else 0):
+        judged = [each for each in verdicts if each.status in ("pass", "fail") or each.is_withheld]
+        # Under another judge, a failure was no proof of a fault.
+        failing = {slice_identity(each.slice) for each in judged if (each.status, each.judge) == ("fail", "optimistic")}
         failed |= dict.fromkeys(pending & failing, as_of)
         pending -= {slice_identity(each.slice) for each in judged}
         if not pending:

@@ -1,6 +1,6 @@
 """What earlier runs mean for a gate: which ones `versus = "previous"` compares with, and which breaches stand."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 from evalsteps.config import Config, Gate
 from evalsteps.history import location
@@ -8,7 +8,7 @@ from evalsteps.history.runs import History, Run
 from evalsteps.result import BaseResult
 from evalsteps.result.entry import Entry
 from evalsteps.result.leading import ROWS
-from evalsteps.result.rows import GateOutcome
+from evalsteps.result.rows import GateOutcome, Verdict
 from evalsteps.support.errors import ConfigError
 
 
@@ -68,15 +68,22 @@ class PreviousRuns:
         for run in reversed(overlapping):
             yield from self._if_good(run)
 
-    def verdicts(self) -> Iterator[tuple[str, list[GateOutcome]]]:
-        """For each run that has the gate, latest first: its as-of day, and the gate's outcome in each slice."""
+    def verdicts(self) -> Iterator[tuple[str, list[Verdict]]]:
+        """For each run that has the gate, latest first: its as-of day, and the gate's verdict in each slice."""
         for run in self._history.newest_first(self._as_of):
-            worst = self._outcomes_in(run.entry)
-            if worst and (self._gate.by or self._gate.where):
-                result = self._history.result_in(run.folder, lambda name: False)
-                worst = self._own(result.gates) if result is not None else worst
-            if worst:
-                yield run.entry.as_of, worst
+            names = {each.name for each in run.entry.gates if each.name == self._gate.title}
+            names = names or {each.name for each in run.entry.gates if self._was_edited(each)}
+            result = self._history.result_in(run.folder, lambda name: False) if names else None
+            if result is not None:
+                own = [each for each in result.gates if each.name in names and self._is_its_metric(each.metric)]
+                yield run.entry.as_of, own
+
+    def _was_edited(self, outcome: GateOutcome) -> bool:
+        """Whether this may be the gate before a change of its settings, which changes the title of an unnamed one."""
+        gate = self._gate
+        is_same_figure = outcome.gated_metric == gate.metric or self._is_its_metric(outcome.metric)
+        is_same_rival = (outcome.versus, outcome.baseline) == (gate.versus_in_words, gate.baseline)
+        return gate.name is None and is_same_figure and is_same_rival
 
     def _if_good(self, run: Run) -> Iterator[BaseResult]:
         bad = list(filter(_may_be_bad, self._outcomes_in(run.entry)))
@@ -111,12 +118,10 @@ class PreviousRuns:
 
     def _outcomes_in(self, entry: Entry) -> list[GateOutcome]:
         # In a gate on every column, each column has its own last good run.
-        return self._own([*entry.gates, *(entry.breached_columns or ())])
-
-    def _own(self, outcomes: Iterable[GateOutcome]) -> list[GateOutcome]:
-        known = [each for each in outcomes if each.column is None or self._is_its_metric(each.metric)]
+        known = [*entry.gates, *(entry.breached_columns or ())]
+        known = [each for each in known if each.column is None or self._is_its_metric(each.metric)]
         outcomes = [outcome for outcome in known if outcome.name == self._gate.title]
-        if outcomes or self._gate.name is not None or self._gate.versus != "previous":
+        if outcomes or self._gate.name is not None:
             return outcomes
         # Its title has changed with its settings, which must not excuse a breach.
         return [each for each in known if each.versus == "previous" and self._is_its_metric(each.metric)]

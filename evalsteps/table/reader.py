@@ -22,6 +22,7 @@ class RoleReader:
     columns: Columns
     classes: Classes
     numeric_keys: frozenset[str] = frozenset()  # the ids and clusters whose text is all whole numbers
+    is_cluster_inferred: bool = False  # from the ids, and not stated in the config
 
     def keys_for(self, *purposes: Purpose) -> list[str]:
         return [key for key, role in self.columns.roles.items() if role.purpose in purposes]

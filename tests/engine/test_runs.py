@@ -51,9 +51,21 @@ def test_a_shock_that_all_stores_share_counts_once_a_day():
     assert width(result, "median_error", store="1") > 3 / 60**0.5
 
 
-def test_a_model_that_broke_last_week_is_not_excused_as_noisy():
-    errors = in_runs(24 * 28, related=0) * np.repeat([1, 1, 1, 10], 24 * 7)
-    assert timed(forecast(errors), gates=[{"metric": "mae", "max": 2, "judge": "optimistic"}])["status"] == "fail"
+@pytest.mark.parametrize(
+    "days",
+    [[1] * 21 + [10] * 7, [1] * 23 + [9, 40, 15, 70, 12], [1] * 13 + [1000] + [1] * 14, [1, 1, 50], [10, 30]],
+)
+def test_a_broken_model_is_not_excused_as_noisy(days):
+    errors = in_runs(240 * len(days), related=0) * np.repeat(days, 240)
+    assert timed(forecast(errors, 0.1), gates=[{"metric": "mae", "max": 2, "judge": "optimistic"}])["status"] == "fail"
+
+
+def test_nor_by_a_sequential_gate():
+    days = [1] * 175 + [2, 4, 8, 16, 32, 64, 128]
+    rows = forecast(in_runs(100 * 182, related=0) * np.repeat(days, 100), 0.24)
+    gates = [{"metric": "mae", "max": 1, "judge": "sequential"}]
+    (gate,) = timed(rows, {"period": "1w"}, as_of=rows["t"].max(), gates=gates)["gates"]
+    assert gate["status"] == "fail"
 
 
 def test_an_optimistic_gate_says_what_it_can_still_find():

@@ -19,13 +19,13 @@ def week(at, recall, positives=400):
     return rows.with_columns(t=SUNDAY + datetime.timedelta(weeks=at))
 
 
-def weekly(weeks, gate, window="7d", first=0):
+def weekly(weeks, gate, window="7d", first=0, **sections):
     """Runs and records each week."""
     Path("history").mkdir(exist_ok=True)
     rows, results = pl.concat(weeks), []
     for day in rows["t"].unique().sort()[first:]:
         data = {"time": "t", "window": window}
-        results.append(judged(rows, data, day, name="m", history={"path": "history"}, gates=[gate]))
+        results.append(judged(rows, data, day, name="m", history={"path": "history"}, gates=[gate], **sections))
         record(results[-1])
     return results
 
@@ -59,6 +59,26 @@ def test_a_breach_stands_until_the_value_is_within_the_limit(recalls, expected):
     results = weekly(weeks, RECALL)
     assert [each["gates"][0]["status"] for each in results] == expected.split()
     assert "stays breached" in results[2]["gates"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("before", "status"), [({"min": 0.79}, "fail"), ({"judge": "pessimistic"}, "pass"), ({"name": "other"}, "fail")]
+)
+def test_it_outlasts_an_edit_but_only_if_it_was_proved(before, status):
+    weekly([week(0, 0.7)], RECALL | before)
+    assert weekly([week(1, 0.79)], RECALL)[0]["status"] == status
+
+
+@pytest.mark.parametrize(("shares", "last"), [([0.3, 0.11], "fail"), ([0.3, 0.0, 0.11], "pass")])
+def test_so_does_each_column_of_a_gate_on_all(shares, last):
+    def with_gaps(at, share):
+        number = pl.int_range(pl.len())
+        return week(at, 0.8).with_columns(a=pl.when(number >= 800 * share).then(number % 5), b=number % 3)
+
+    with_gaps(0, 0).write_parquet("reference.parquet")
+    sections = {"reference": {"path": "reference.parquet"}, "drift": {"columns": ["a", "b"]}}
+    gate = {"metric": "missing[*]", "max": 0.1, "judge": "optimistic"}
+    assert weekly([with_gaps(*each) for each in enumerate(shares)], gate, **sections)[-1]["status"] == last
 
 
 def test_each_slice_has_its_own_breach():

@@ -32,14 +32,29 @@ def test_unless_it_has_many_values():
     assert "value of customer" in notes(judged(rows, {"id": ["id", "customer"]}))["repeated_units"]
 
 
-@pytest.mark.parametrize(
-    ("stores", "data", "why"), [(3, {}, "fewer than 10"), (12, {"slices": ["id"]}, "sliced by it")]
-)
-def test_a_few_groups_and_a_slice_keep_their_intervals(stores, data, why):
-    rows = binary(1200).with_columns(day=pl.col("id") // stores, id=pl.col("id") % stores)
-    result = judged(rows, {"id": ["id", "day"], **data})
-    assert why in notes(result)["repeated_units"]
-    assert row(result, "brier", **({"id": "0"} if data else {}))["low"] is not None
+def test_a_few_groups_are_no_units():
+    rows = binary(1200).with_columns(day=pl.col("id") // 3, id=pl.col("id") % 3)
+    assert "fewer than 10" in notes(judged(rows, {"id": ["id", "day"]}))["repeated_units"]
+
+
+def stores(count, weeks, dead=()):
+    """Each store has the same outcome and decision every week, and the dead ones miss every positive."""
+    store = pl.int_range(count * weeks, eager=True) % count
+    rows = pl.DataFrame({"store": store, "visit": pl.int_range(count * weeks, eager=True) // count, "y": 1})
+    return rows.with_columns(p=~pl.col("store").is_in(dead) * 0.9, region=pl.col("store") // 2)
+
+
+def test_the_unit_is_the_column_whose_rows_are_alike():
+    result = judged(stores(20, 100, dead=[0, 5, 7]), {"id": ["store", "visit"]})
+    assert "value of store" in notes(result)["repeated_units"]
+
+
+@pytest.mark.parametrize("by", ["store", "region"])
+def test_a_slice_of_a_few_units_is_judged_on_its_rows_and_all_rows_on_their_units(by):
+    rows, gates = stores(20, 100, dead=[0, 5]), [{"metric": "recall", "min": 0.75, "by": by, "judge": "optimistic"}]
+    result = judged(rows, {"id": ["store", "visit"]}, gates=gates)
+    assert [gate["status"] for gate in result["gates"]].count("fail") == 2
+    assert row(result, "recall") == row(judged(rows, {"id": ["store", "visit"], "cluster": "store"}), "recall")
 
 
 def test_explain_does_not_take_one_customer_for_twenty():
