@@ -9,6 +9,7 @@ from evalsteps.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from evalsteps.config import Config
+    from evalsteps.pipeline.backtest import backtest
     from evalsteps.pipeline.steps import evaluate
 
 __all__ = [
@@ -20,14 +21,16 @@ __all__ = [
     "Result",
     "RunError",
     "__version__",
+    "backtest",
     "evaluate",
 ]
+_HOMES = {"Config": "config", "backtest": "pipeline.backtest", "evaluate": "pipeline.steps"}
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `evalsteps --help` and a wrong config answer at once.
     if name in ("flows", "schemas"):
         return import_module(f"evalsteps.{name}")
-    if name in ("Config", "evaluate"):
-        return getattr(import_module("evalsteps.config" if name == "Config" else "evalsteps.pipeline.steps"), name)
+    if name in _HOMES:
+        return getattr(import_module(f"evalsteps.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'evalsteps' has no attribute {name!r}")

@@ -5,6 +5,7 @@ import json
 import re
 
 from evalsteps.result import BaseResult
+from evalsteps.result.rows import Verdict
 
 Signature = tuple[str, ...]  # empty when all is well
 
@@ -20,11 +21,12 @@ def signature_of(result: BaseResult) -> Signature:
 
 
 def still_open(heard: Signature, result: BaseResult) -> Signature:
-    """The breaches that a receiver has heard of, and that stay open since this run did not judge their gates."""
+    """The breaches that a receiver has heard of, and that stay open since this run waived or did not judge them."""
     if result.status in ("error", "invalid"):
         return tuple(key for key in heard if key.startswith("[") and isinstance(json.loads(key)[1], dict))
     starts = tuple(json.dumps([each.name]).removesuffix("]") + ", {" for each in result.gates if each.labels_due)
-    return tuple(key for key in heard if key.startswith(starts))
+    waived = {_key_of(each) for each in result.gates if each.waived_until}
+    return tuple(key for key in heard if key.startswith(starts) or key in waived)
 
 
 def _error_key(code: str | None, message: str) -> str:
@@ -35,11 +37,12 @@ def _error_key(code: str | None, message: str) -> str:
 
 
 def _breach_keys(result: BaseResult) -> set[str]:
-    keys = set()
-    for each in result.breaches:
-        column = [] if each.column is None else [each.column]
-        keys.add(json.dumps([each.name, dict(each.slice), each.severity, *column], sort_keys=True))
-    return keys
+    return set(map(_key_of, result.breaches))
+
+
+def _key_of(breach: Verdict) -> str:
+    column = [] if breach.column is None else [breach.column]
+    return json.dumps([breach.name, dict(breach.slice), breach.severity, *column], sort_keys=True)
 
 
 def first_release_signature_of(result: BaseResult) -> Signature:

@@ -6,7 +6,6 @@ is sent whatever comes next: a message too many is better than none.
 
 import json
 import os
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -37,12 +36,12 @@ class Heard:
     is_unsure: bool = False  # whether it arrived, or whether another message followed
     fingerprint: str | None = None  # the receiver's. Releases before 0.3 kept one entry for all URLs of a channel.
 
-    def is_due(self, signature: Signature, repeat_seconds: float) -> bool:
+    def is_due(self, signature: Signature, repeat_seconds: float, now: float) -> bool:
         if self.is_unsure or signature != self.signature:
             return True
         if not signature:  # an all-clear is not repeated
             return False
-        age = time.time() - self.at
+        age = now - self.at
         clock_went_back = age < 0
         return clock_went_back or age >= PUNCTUALITY * repeat_seconds
 
@@ -56,13 +55,13 @@ class Heard:
     def being_told(self, signature: Signature) -> "Heard":
         return replace(self, signature=signature, by_code=True, is_unsure=True)
 
-    def told(self) -> "Heard":
-        return replace(self, at=time.time(), is_unsure=False, wrong_on=self.wrong_on if self.signature else "")
+    def told(self, now: float) -> "Heard":
+        return replace(self, at=now, is_unsure=False, wrong_on=self.wrong_on if self.signature else "")
 
 
 State = dict[str, Heard]  # by the receiver's name
-_NOTHING = Heard(signature=(), at=0, by_code=True)
-_ANYTHING = replace(_NOTHING, is_unsure=True)
+NOTHING = Heard(signature=(), at=0, by_code=True)
+_ANYTHING = replace(NOTHING, is_unsure=True)
 
 
 def read_state(store: Store, receivers: Sequence[Receiver]) -> tuple[State, bool]:
@@ -106,7 +105,7 @@ def _heard_by(receiver: Receiver, stored: State) -> Heard:
             return stored[name]
     # A new URL may lead where an old one did, as after a token was changed, and so to an open incident.
     unsettled = [heard for name, heard in stored.items() if channel_of(name) == channel and not heard.is_clear]
-    return replace(unsettled[0], is_unsure=True) if unsettled else _NOTHING
+    return replace(unsettled[0], is_unsure=True) if unsettled else NOTHING
 
 
 def write_state(store: Store, state: Mapping[str, Heard]) -> RunError | None:

@@ -17,6 +17,7 @@ _HEADLINES = {
 }
 _LOOKALIKES = str.maketrans("<>*`~|&", "‹›∗ˋ∼¦＆")
 _COMPARISON = re.compile(r"( [<>]=? )")  # between spaces these open no tag or mention, and a rule needs them
+_ADDRESS = re.compile(r"(?<!\S)(https?://[\w./:%#?=&+~-]+)(?!\S)", re.ASCII)
 MOST_LINES = 10
 LINE_LENGTH = 400
 NAME_LENGTH = 100
@@ -34,6 +35,7 @@ class Message:
     report: str | None
     why: str = ""  # the leading cause that [explain] found
     days: str = ""  # whose rows were judged
+    runbook: str = ""
 
     @property
     def is_all_clear(self) -> bool:
@@ -47,12 +49,15 @@ def message_for(result: BaseResult, report: str | None, failures: Sequence[BaseR
     causes += [result.reason] if result.status == "error" else result.causes_without_cells
     why = leading_cause(result) if result.breaches and has_cause(result) else ""
     headline, kind = _HEADLINES[status]
-    return Message(result.name, result.as_of, headline, kind, causes or [result.reason], report, why, _days(result))
+    causes = causes or [result.reason]
+    return Message(
+        result.name, result.as_of, headline, kind, causes, report, why, _days(result), result.settings.runbook
+    )
 
 
 def as_still_open(all_clear: Message) -> Message:
     """The message for a receiver that heard of a breach, whose gate is now skipped."""
-    cause = "A gate that was breached now waits for labels, so it has not recovered."
+    cause = "A gate that was breached is now waived or waits for labels, so it has not recovered."
     return replace(all_clear, headline="still open", kind="warning", causes=[cause, *all_clear.causes])
 
 
@@ -100,6 +105,8 @@ def _bodies(message: Message) -> Iterator[str]:
         if shown < len(causes) and not message.is_all_clear:
             lines.append(f"And {len(causes) - shown:,} more." if shown else f"{counted(len(causes), 'cause')}.")
         lines += [_cut(sentence, LINE_LENGTH) for sentence in context if sentence]
+        if context and message.runbook and not message.is_all_clear:
+            lines.append(f"Runbook: {_with_links(message.runbook[:LINE_LENGTH])}")
         return "\n".join(lines + link)
 
     headline = f"The audit {_cut(message.audit, LINE_LENGTH)}, as of {message.as_of}: {message.headline}."
@@ -110,6 +117,12 @@ def _bodies(message: Message) -> Iterator[str]:
     yield body(headline, 0)
     for length in (NAME_LENGTH, 50, 20):
         yield body(f"{_cut(message.audit, length)}: {message.headline}.", 0)
+
+
+def _with_links(text: str) -> str:
+    """The config's own text, whose plain web addresses stay whole."""
+    pieces = _ADDRESS.split(one_line(text))
+    return " ".join(filter(None, (piece if at % 2 else inert(piece).strip() for at, piece in enumerate(pieces))))
 
 
 def _cut(text: str, length: int) -> str:

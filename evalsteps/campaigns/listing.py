@@ -34,11 +34,11 @@ from evalsteps.result.rows import MODEL
 from evalsteps.sources.dataset import RowGroup, keep
 from evalsteps.support.arrays import Array, Ints, Mask
 from evalsteps.support.spill import Spill
+from evalsteps.support.spreadsheets import safe_in_spreadsheets
 from evalsteps.table.columns import LazyBatch
 
 ROWS_AT_ONCE = 2_000_000
 _ORDER = ("\0priority", "\0tie break")  # no id can have these names
-_STARTS_A_FORMULA = r"^(?:[\t\r\n]|\s*[=+\-@＝＋－＠])"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -200,7 +200,7 @@ def write_list(listed: Listed, path: Path, as_csv: bool) -> None:
     with path.open("wb") as file:
         if as_csv:
             for place, frame in enumerate(stretches()):
-                _safe_in_spreadsheets(frame).write_csv(file, include_header=place == 0)
+                safe_in_spreadsheets(frame).write_csv(file, include_header=place == 0)
         else:
             schema = _as_frame(by_batch[0][0]).drop(_ORDER).schema
             register_io_source(stretches, schema=schema).sink_parquet(file)
@@ -208,15 +208,3 @@ def write_list(listed: Listed, path: Path, as_csv: bool) -> None:
 
 def _as_frame(row_group: RowGroup) -> pl.DataFrame:
     return pl.DataFrame(row_group.read(row_group.columns))
-
-
-def _safe_in_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
-    columns = [_as_text(column) if column.dtype == pl.String else column for column in frame]
-    names = _as_text(pl.Series(frame.columns))
-    return pl.DataFrame([column.alias(name) for column, name in zip(columns, names, strict=True)])
-
-
-def _as_text(cells: pl.Series) -> pl.Series:
-    """A spreadsheet runs a cell that starts with = + - or @, unless an apostrophe comes first."""
-    is_formula = cells.str.contains(_STARTS_A_FORMULA) & ~cells.str.contains(r"^-[0-9]+$")
-    return ("'" + cells).zip_with(is_formula, cells)

@@ -5,6 +5,7 @@ import json
 import math
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +21,13 @@ _CONFIGS = click.argument("configs", type=_PATH, nargs=-1, required=True, metava
 _DATA = click.option(
     "--data", metavar="PATH", help="Read this file, folder, glob or bucket URL instead of the config's source."
 )
-_AS_OF = click.option(
-    "--as-of",
+_day_option = partial(
+    click.option,
     type=click.DateTime(["%Y-%m-%d"]),
     metavar="DATE",
     callback=lambda context, option, value: value.date() if value else None,
-    help="The day that windows end with, as YYYY-MM-DD. Default: today.",
 )
+_AS_OF = _day_option("--as-of", help="The day that windows end with, as YYYY-MM-DD. Default: today.")
 
 
 def _verdict_options(command: Callable[..., int]) -> Any:
@@ -125,18 +126,39 @@ def targets(
 @click.option(
     "--last", type=click.IntRange(1), metavar="N", help="Only the latest N runs. Default: 30, or with --json all."
 )
-def history(config: Path, as_json: bool, last: int | None) -> None:
+@click.option("--out", type=_PATH, metavar="FILE", help="Instead write all runs' figures to a .csv or a .parquet file.")
+def history(config: Path, as_json: bool, last: int | None, out: Path | None) -> None:
     """Show past runs."""
     from evalsteps.cli.listings import show_history
 
-    show_history(config, as_json, last)
+    if out and (as_json or out.suffix.lower() not in (".csv", ".parquet")):
+        raise click.UsageError("--out must end in .csv or .parquet, and does not go with --json")
+    show_history(config, as_json, last, out)
+
+
+@commands.command()
+@_CONFIG
+@_day_option("--from", "first", required=True, help="The first as-of day, as YYYY-MM-DD.")
+@_day_option("--to", "last", help="The last one. Default: today.")
+@click.option("--every", default="1w", metavar="SPAN", help="From run to run, in d, w, mo, q or y. Default: 1w.")
+@click.option("--json", "as_json", is_flag=True, help="Print backtest.json, and nothing else.")
+@click.option("--out", type=_PATH, metavar="DIR", help="Write backtest.json and backtest.html here.")
+def backtest(
+    config: Path, first: datetime.date, last: datetime.date | None, every: str, as_json: bool, out: Path | None
+) -> None:
+    """Replay an audit over its past, and offer limits that would stay quiet."""
+    with quick_imports():
+        from evalsteps.cli.backtests import show_backtest
+
+    show_backtest(config, first, last, every, as_json, out)
 
 
 @commands.command()
 @_CONFIGS
 @click.option("--json", "as_json", is_flag=True, help="Print a list, worst first.")
 @click.option("--out", type=_PATH, metavar="FILE", help="Also write the overview as one HTML page.")
-def status(configs: tuple[Path, ...], as_json: bool, out: Path | None) -> int:
+@click.option("--prometheus", is_flag=True, help="Print figures in Prometheus' text format.")
+def status(configs: tuple[Path, ...], as_json: bool, out: Path | None, prometheus: bool) -> int:
     """Show each audit's latest verdict, worst first.
 
     Exits 4 if one is overdue, never ran or could not run, and otherwise as the worst latest run did.
@@ -144,7 +166,9 @@ def status(configs: tuple[Path, ...], as_json: bool, out: Path | None) -> int:
     with quick_imports():
         from evalsteps.cli.status import show_status
 
-    return show_status(configs, as_json, out)
+    if as_json and prometheus:
+        raise click.UsageError("give --json or --prometheus, not both")
+    return show_status(configs, as_json, out, prometheus)
 
 
 @commands.command()

@@ -22,19 +22,27 @@ _DIRECTIONS = {1: "higher", -1: "lower", 0: "neither"}
 ListedRun = tuple[Run, tuple[str, ...]]  # with the settings that changed since the run before
 
 
-def show_history(path: Path, as_json: bool, last: int | None) -> None:
+def show_history(path: Path, as_json: bool, last: int | None, out: Path | None = None) -> None:
     config = read_config(path)
     history = History.of(config)
-    if last is None and not as_json:
+    if last is None and not (as_json or out):
         last = RUNS_SHOWN
     runs = _latest_runs(history, last)
+    if out:
+        from evalsteps.cli.export import write_figures
+
+        write_figures([run for run, _ in runs], history, out)
     for sentence in history.passed_over:
         print(one_line(sentence), file=sys.stderr)
-    if as_json:
+    if out:
+        print(one_line(f"Wrote the figures of {config.name} to {out}."))
+    elif as_json:
         _print_json(runs, history)
     elif runs:
         print(one_line(f"{config.name}, from {history.store.location()}"))
         _print_table(_history_table(runs))
+        for outage in dict.fromkeys(each for run, _ in runs for each in run.entry.outages or ()):
+            print(one_line(outage))
     else:
         print(one_line(f"No runs of {config.name} in {history.store.location()} yet. `evalsteps run` records them."))
 
@@ -68,7 +76,11 @@ def _history_table(runs: Sequence[ListedRun]) -> TextTable:
         row = [Cell(entry.as_of), Cell(entry.status), Cell(f"{entry.rows:,}" if entry.rows else "")]
         row += [figures.get(name, Cell()) for name in names]
         row.append(Cell(_breached_gates(entry)))
-        row.append(Cell(f"{' and '.join(changed)} changed" if changed else ""))
+        remarks = [
+            f"{' and '.join(changed)} changed" if changed else "",
+            "an outage is left out" if entry.outages else "",
+        ]
+        row.append(Cell("; ".join(filter(None, remarks))))
         rows.append(row)
     has_breaches = any(gate.is_breach for run, _ in runs for gate in run.entry.gates)
     return TextTable(["as of", "status", "rows", *names, "breached" if has_breaches else "", ""], rows)
@@ -79,7 +91,8 @@ def _breached_gates(entry: Entry) -> str:
     found = []
     for gate in (gate for gate in entry.gates if gate.is_breach):
         columns = [each.column for each in entry.breached_columns or () if each.name == gate.name]
-        found.append(f"{gate.name} in {listing(columns, COLUMNS_NAMED)}" if columns else gate.name)
+        name = f"{gate.name} in {listing(columns, COLUMNS_NAMED)}" if columns else gate.name
+        found.append(f"{name} (waived until {gate.waived_until})" if gate.waived_until else name)
     return "; ".join(found)
 
 

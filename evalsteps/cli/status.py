@@ -9,22 +9,26 @@ from pathlib import Path
 from evalsteps.cli import abandon_stdout
 from evalsteps.history.standing import standings
 from evalsteps.reports.overview import lines
+from evalsteps.reports.overview.prometheus import exposition
 from evalsteps.result.standing import Standing
 from evalsteps.support.errors import ConfigError
 from evalsteps.support.files import write_atomically, writing_to
 from evalsteps.support.words import one_line
 
 
-def show_status(paths: Sequence[Path], as_json: bool, out: Path | None) -> int:
+def show_status(paths: Sequence[Path], as_json: bool, out: Path | None, prometheus: bool = False) -> int:
     if out and out.suffix.lower() == ".toml":  # as in `status --out *.toml`
         raise ConfigError(f"--out would overwrite {out}; name a page, such as status.html")
     now = datetime.datetime.now(datetime.UTC)
-    found, bases = standings(paths, now, trend_runs=1 if as_json and not out else lines.TREND_RUNS)
+    found, bases = standings(paths, now, trend_runs=1 if (as_json or prometheus) and not out else lines.TREND_RUNS)
     note_bases(bases)
     if out:
         _write_page(found, now, out)
     try:
-        _print(found, as_json, out)
+        if prometheus:
+            sys.stdout.buffer.write(exposition(found).encode(errors="replace"))
+        else:
+            _print(found, as_json, out)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader has seen enough, as `head` does, and the exit code stands
         abandon_stdout()

@@ -1,13 +1,15 @@
 """The sections that only a recurring audit needs."""
 
 import re
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
 from evalsteps.config.cron import check_cron
-from evalsteps.config.fields import Location, Section, Text, Variable, Zone
+from evalsteps.config.fields import Cell, Day, Location, Section, Span, Text, Variable, Zone
 from evalsteps.config.spans import CLOCK_UNITS, span_in
+
+Alarm = Literal["warn", "fail", "invalid", "error"]
 
 
 class Schedule(Section):
@@ -28,6 +30,8 @@ class Alert(Section):
     """Instead: a Prefect notification block, such as "slack-webhook/ops"."""
     repeat_after: Annotated[Text, AfterValidator(span_in(CLOCK_UNITS, 0))] = "24h"
     """When the same breaches alert again. In s, m, h, d or w."""
+    on: Annotated[tuple[Alarm, ...], Field(min_length=1)] | None = None
+    """What the channel hears of, among "warn", "fail", "invalid" and "error". By default all."""
 
     @model_validator(mode="after")
     def _one_channel(self) -> Self:
@@ -38,6 +42,36 @@ class Alert(Section):
     @property
     def channel(self) -> str:
         return str(self.url_env or self.block)
+
+    @property
+    def alarms(self) -> tuple[Alarm, ...]:
+        return self.on or get_args(Alarm)
+
+
+class Waiver(Section):
+    gate: Text
+    """The name of the gate whose breach is known."""
+    until: Day
+    """The last as-of day that is waived."""
+    reason: Text
+    """Why. Reports, the overview and the history show it."""
+    where: dict[Text, Cell] = Field(default_factory=dict)
+    """Waive one slice: { region = "north" }."""
+
+
+class Outage(Section):
+    first: Day = Field(alias="from")
+    """The first day whose rows are known to be bad."""
+    last: Day = Field(alias="to")
+    """The last such day."""
+    reason: Text
+    """Why. Reports, the overview and the history show it."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.first > self.last:
+            raise ValueError(f"from ({self.first}) is after to ({self.last})")
+        return self
 
 
 def _web_address(url: str) -> str:
@@ -52,3 +86,5 @@ class HistorySettings(Section):
     """A folder, or a URL in object storage. By default .evalsteps."""
     url: Annotated[Text, AfterValidator(_web_address)] | None = None
     """The address at which people open that place. Alerts and the overview link there."""
+    keep: Span | None = None
+    """Delete runs that are older than this, such as "1y", unless a gate or an alert needs them. By default none."""

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
-from evalsteps.config.fields import Cell, Flag, Names, Number, Section, Text, cell_text
+from evalsteps.config.fields import Cell, Flag, Names, Number, Section, Span, Text, cell_text
 from evalsteps.result.doubts import DoubtCode
 from evalsteps.support.words import slice_name, suggestion
 
@@ -57,6 +57,8 @@ class Gate(Section):
     """Judge each slice of this column, or of these."""
     where: dict[Text, Cell] = Field(default_factory=dict)
     """Judge one slice: { tier = "pro" }."""
+    window: Span | None = None
+    """The span that this gate judges, in place of data.window."""
     min_rows: Annotated[int, Field(strict=True, ge=0)] = 30
     """The labelled rows that are needed to judge."""
     baseline: Text | None = None
@@ -147,6 +149,7 @@ class Gate(Section):
             " and ".join(f"{words} {limit:.12g}" for words, limit in limits.items() if limit is not None),
             f"by {', '.join(self.by)}" if self.by else "",
             f"where {', '.join(f'{k} = {cell_text(v)}' for k, v in self.where.items())}" if self.where else "",
+            f"over {self.window}" if self.window else "",
         ]
         settings = [
             "relative" if self.relative else "",

@@ -138,6 +138,8 @@ def declared_roles(config: Config) -> Roles:
         roles |= slice_roles([*gate.by, *gate.where], "a gate")
     for columns in config.data.slices:
         roles |= slice_roles(columns, "data.slices")
+    if config.model.version:
+        roles |= slice_roles([config.model.version], "model.version")
     if config.data.period:
         roles |= slice_roles([PERIOD], "data.period")
     if config.data.time:

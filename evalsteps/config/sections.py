@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PrivateAttr, WithJsonSchema, model_validator
 
-from evalsteps.config.auditing import Alert, HistorySettings, Schedule
+from evalsteps.config.auditing import Alert, HistorySettings, Outage, Schedule, Waiver
 from evalsteps.config.campaign import Campaign, Offer
 from evalsteps.config.drift import DriftSettings
 from evalsteps.config.fields import (
@@ -147,6 +147,8 @@ class Model(Section):
     """A rank may be any finite number. An uplift is the expected effect of the offer."""
     threshold: Number | None = None
     """A score at or above it is positive. By default 0.5."""
+    version: Text | None = None
+    """The column that says which version of the model scored each row. Each is judged by itself."""
     top: Share | None = None
     """Instead of a threshold: treat this share of all rows."""
     policy: Literal["expected_cost"] | None = None
@@ -282,6 +284,8 @@ class Config(Section):
     """The audit's identity, by default the file's stem. Required with a history.path. Never inherited."""
     task: Annotated[Task, WithJsonSchema({"type": "string", "enum": list(map(str, Task))})] = Task.BINARY
     """What the model predicts."""
+    runbook: Text | None = None
+    """Who owns the audit, and what to do about a breach. Alerts and the overview show it."""
     data: Data = Field(default_factory=Data)
     """Where the predictions are, and what their columns are for."""
     columns: dict[Text, Amount] = Field(default_factory=dict)
@@ -304,6 +308,10 @@ class Config(Section):
     """Metrics of your own, by name."""
     gates: tuple[Gate, ...] = ()
     """The limits that decide the verdict."""
+    waivers: tuple[Waiver, ...] | None = None
+    """Known breaches that fail no run for now."""
+    outages: tuple[Outage, ...] | None = None
+    """Days whose rows are known to be bad."""
     labels: Labels | None = None
     """Outcomes that arrive late, or apart from the predictions."""
     reference: Reference | None = None

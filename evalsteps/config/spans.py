@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 _MONTHS = {"mo": 1, "q": 3, "y": 12}
 _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
+_LAST_MONTH = 12 * datetime.MAXYEAR + 11
 CALENDAR_UNITS = ("d", "w", *_MONTHS)
 CLOCK_UNITS = tuple(_SECONDS)
 
@@ -35,10 +36,16 @@ def seconds(span: str) -> int:
 
 def before(day: datetime.date, span: str) -> datetime.date:
     """A month before the last day of a month is the last day of the one before."""
+    return after(day, span, times=-1)
+
+
+def after(day: datetime.date, span: str, times: int = 1) -> datetime.date:
+    """The day so many spans later, within the calendar."""
     count, unit = _split(span)
     if unit not in _MONTHS:
-        return datetime.date.fromordinal(max(1, day.toordinal() - seconds(span) // _SECONDS["d"]))
-    months_since_year_zero = 12 * day.year + (day.month - 1) - count * _MONTHS[unit]
+        ordinal = day.toordinal() + times * seconds(span) // _SECONDS["d"]
+        return datetime.date.fromordinal(min(max(1, ordinal), datetime.date.max.toordinal()))
+    months_since_year_zero = min(12 * day.year + day.month - 1 + times * count * _MONTHS[unit], _LAST_MONTH)
     year, months_into_year = divmod(max(12, months_since_year_zero), 12)  # the calendar starts at year 1
     month = months_into_year + 1
     last = _days_in(year, month)

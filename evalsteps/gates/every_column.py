@@ -8,6 +8,7 @@ from evalsteps.config import Gate
 from evalsteps.engine.measure import Measurement
 from evalsteps.gates.comparators import Context
 from evalsteps.gates.judge import Judgement, judge_gate, undefined_verdict
+from evalsteps.gates.whereabouts import located
 from evalsteps.metrics.built_in import drift
 from evalsteps.result import Note
 from evalsteps.result.rows import Verdict
@@ -35,7 +36,10 @@ def judge_columns(gate: Gate, watched: StarColumns, measured: Sequence[Measureme
         judgement = judge_gate(of_one, measured, of_columns)
         if column in watched.vanished:
             return replace(judgement, verdicts=[_of_vanished(each, family, column) for each in judgement.verdicts])
-        return judgement
+        if not any(each.status == "fail" for each in judgement.verdicts):
+            return judgement
+        rows = [row for each in measured for row in each.metric_rows if row.metric == of_one.metric]
+        return replace(judgement, verdicts=[located(each, rows) for each in judgement.verdicts])
 
     if described.of_column != drift.EVERY_COLUMN:
         return judged(gate, str(described.of_column))

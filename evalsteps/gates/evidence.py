@@ -43,7 +43,8 @@ class Accumulated:
     height: float  # as a share of what makes a breach
     since: str | None  # where the breach began, if there is one
     recovered: str | None  # where an earlier breach ended
-    findable: float | None = None  # where periods share units: the smallest lasting shortfall that it soon finds
+    findable: float | None = None  # the smallest lasting shortfall that it soon finds, where that is unusually large
+    is_short: bool = False  # whether that is for lack of periods
 
 
 @dataclass(frozen=True, kw_only=True)

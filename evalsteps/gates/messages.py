@@ -137,9 +137,11 @@ class _Wording:
             text += f" Its shortfalls add up to {math.floor(100 * accumulated.height)}% of a breach."
         if accumulated.recovered:
             text += f" It recovered from a breach in the period of {accumulated.recovered}."
-        if accumulated.findable:
+        if accumulated.findable is not None:
             unit = self.metric.unit if gate.versus == "reference" else self.unit
             size = figure(accumulated.findable, unit, self.currency, digits=2)
+            if accumulated.is_short:
+                return f"{text} So few periods show only a shortfall of {size} or more; give the gate a longer window."
             text += f" Its rows are not independent, so it soon finds only a lasting shortfall of {size} or more."
         return text
 

@@ -22,7 +22,7 @@ from evalsteps.table.slices import SliceIdentity, slice_identity
 _LADDER = (0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 5.5, 7.0)
 _BELOW_MINIMUM, _ABOVE_MAXIMUM = 1, -1
 _MOST_EMPTY_PERIODS = 2  # in a row, as a weekend is among days
-_SOON = 13  # periods
+_SOON, _FEW_PERIODS = 13, 8
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,9 @@ def _accumulate(question: Question, periods: Sequence[_Period], false_alarms: fl
     correlations = () if question.estimator.are_slices_independent else _correlations_by_lag(periods)
     allowance = cusum.allowance_for(false_alarms, correlations)
     has_runs = 2 * sum(period.found.has_runs for period in periods) > len(periods)
-    findable = (allowance + bound / _SOON) * float(np.median([period.standard_error for period in periods]))
+    findable = (allowance + bound / min(_SOON, len(periods))) * float(
+        np.median([period.standard_error for period in periods])
+    )
     for side, limit in zip(
         (_BELOW_MINIMUM, _ABOVE_MAXIMUM), question.gate.limits(question.metric.direction), strict=True
     ):
@@ -176,7 +178,8 @@ def _accumulate(question: Question, periods: Sequence[_Period], false_alarms: fl
             height=course.height,
             since=None if course.since is None else periods[course.since].name,
             recovered=None if course.recovered is None else periods[course.recovered].name,
-            findable=findable if allowance > cusum.ALLOWANCE or has_runs else None,
+            findable=findable if allowance > cusum.ALLOWANCE or has_runs or len(periods) < _FEW_PERIODS else None,
+            is_short=len(periods) < _FEW_PERIODS,
         )
         found.append(accumulated)
     return max(found, key=lambda each: (each.since is not None, each.height))

@@ -1,6 +1,7 @@
 """What earlier runs mean for a gate: which ones `versus = "previous"` compares with, and which breaches stand."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from evalsteps.config import Config, Gate
 from evalsteps.history import location
@@ -8,7 +9,7 @@ from evalsteps.history.runs import History, Run
 from evalsteps.result import BaseResult
 from evalsteps.result.entry import Entry
 from evalsteps.result.leading import ROWS
-from evalsteps.result.rows import GateOutcome, Verdict
+from evalsteps.result.rows import GateOutcome, Slice, Verdict
 from evalsteps.support.errors import ConfigError
 
 
@@ -41,12 +42,17 @@ class PreviousRuns:
         history: History,
         as_of: str,
         overlap: Callable[[str, str], bool],
+        version: Slice | None,
         gate: Gate,
         is_its_metric: Callable[[str], bool],
     ) -> None:
-        """`overlap` tells whether the windows of an earlier and a later as-of day share a day."""
+        """`overlap` tells whether the windows of an earlier and a later as-of day share a day.
+
+        With a `version` of the model, only its own verdicts and figures count.
+        """
         self._history = history
         self._overlap = overlap
+        self._version = version
         self._as_of = as_of
         self._gate = gate
         self._is_its_metric = is_its_metric
@@ -55,8 +61,8 @@ class PreviousRuns:
     def __iter__(self) -> Iterator[BaseResult]:
         overlapping: list[Run] = []
         failing_since, has_passed = self._as_of, False
-        for run in self._history.newest_first(self._as_of):
-            statuses = {outcome.status for outcome in self._outcomes_in(run.entry)}
+        for run in self._runs():
+            statuses = {outcome.status for outcome in self._outcomes_in(run)}
             self._some_failed |= "fail" in statuses
             has_passed |= "pass" in statuses and "fail" not in statuses
             if self._overlap(run.entry.as_of, failing_since):
@@ -70,13 +76,23 @@ class PreviousRuns:
 
     def verdicts(self) -> Iterator[tuple[str, list[Verdict]]]:
         """For each run that has the gate, latest first: its as-of day, and the gate's verdict in each slice."""
-        for run in self._history.newest_first(self._as_of):
+        for run in self._runs():
             names = {each.name for each in run.entry.gates if each.name == self._gate.title}
-            names = names or {each.name for each in run.entry.gates if self._was_edited(each)}
-            result = self._history.result_in(run.folder, lambda name: False) if names else None
-            if result is not None:
-                own = [each for each in result.gates if each.name in names and self._is_its_metric(each.metric)]
-                yield run.entry.as_of, own
+            if names := names or {each.name for each in run.entry.gates if self._was_edited(each)}:
+                verdicts = (each for each in self._verdicts_in(run) if each.name in names)
+                yield run.entry.as_of, [each for each in verdicts if self._is_its_metric(each.metric)]
+
+    def _runs(self) -> Iterator[Run]:
+        wanted = set((self._version or {}).values())
+        return (run for run in self._history.newest_first(self._as_of) if wanted.issubset(run.entry.versions or ()))
+
+    def _verdicts_in(self, run: Run) -> Iterator[Verdict]:
+        """All gates' verdicts of the version, whose slices then do not name it."""
+        result, version = self._history.result_in(run.folder, lambda name: False), self._version or {}
+        for verdict in () if result is None else result.gates:
+            if version.items() <= verdict.slice.items():
+                own = [column for column in version if column not in (*self._gate.by, *self._gate.where)]
+                yield replace(verdict, slice={key: value for key, value in verdict.slice.items() if key not in own})
 
     def _was_edited(self, outcome: GateOutcome) -> bool:
         """Whether this may be the gate before a change of its settings, which changes the title of an unnamed one."""
@@ -86,9 +102,10 @@ class PreviousRuns:
         return gate.name is None and is_same_figure and is_same_rival
 
     def _if_good(self, run: Run) -> Iterator[BaseResult]:
-        bad = list(filter(_may_be_bad, self._outcomes_in(run.entry)))
+        bad = list(filter(_may_be_bad, self._outcomes_in(run)))
         if self._has_figure(run.entry) and all(map(self._was_in_doubt, bad)):
             result = self._history.result_in(run.folder, lambda name: name == ROWS or self._is_its_metric(name))
+            result = None if result is None else result.part(self._gate.window, self._version)
             # A sound figure that fell short only of a doubted one is the better yardstick of the two.
             if result is not None and not (bad and self._has_doubts_of_its_own(result)):
                 yield result
@@ -116,9 +133,10 @@ class PreviousRuns:
         figures = (figure for name, figure in entry.metrics.items() if self._is_its_metric(name))
         return any(is_sliced or figure.value is not None for figure in figures)
 
-    def _outcomes_in(self, entry: Entry) -> list[GateOutcome]:
+    def _outcomes_in(self, run: Run) -> list[GateOutcome]:
         # In a gate on every column, each column has its own last good run.
-        known = [*entry.gates, *(entry.breached_columns or ())]
+        known = [*run.entry.gates, *(run.entry.breached_columns or ())]
+        known = list(self._verdicts_in(run)) if self._version else known
         known = [each for each in known if each.column is None or self._is_its_metric(each.metric)]
         outcomes = [outcome for outcome in known if outcome.name == self._gate.title]
         if outcomes or self._gate.name is not None:

@@ -66,7 +66,7 @@ def _standing(path: Path, config: Config, history: History, now: datetime.dateti
     folders = history.folders(up_to=_day_of(now + _EARLY, config))
     if not folders:
         reason = f"No run is recorded in {history.store.location()}."
-        return Standing(name=config.name, config=str(path), status="never", reason=reason)
+        return Standing(name=config.name, config=str(path), status="never", reason=reason, runbook=config.runbook or "")
 
     runs = []
     for folder in folders[:RUNS_SEARCHED]:
@@ -87,7 +87,8 @@ def _standing(path: Path, config: Config, history: History, now: datetime.dateti
         name=config.name,
         config=str(path),
         status=shown.entry.status,
-        reason=shown.entry.reason,
+        reason=" ".join([shown.entry.reason, *(shown.entry.outages or ())]),
+        runbook=config.runbook or "",
         run=shown.entry,
         recent=tuple(reversed([shown.entry, *filter(None, earlier)])),
         missed=_missed(config, regular.entry, now),

@@ -16,11 +16,14 @@ AnyResult = TypeVar("AnyResult", bound=BaseResult)
 
 
 def changed_settings(entries: Sequence[Entry]) -> list[tuple[str, ...]]:
-    """For each run, which of the costs, the gates and the policy differ from the run before. Oldest first."""
+    """For each run, which of the costs, the gates, the policy and the version are new. Oldest first."""
     changes = []
-    before = None
+    before, versions = None, set[str | None]()
     for entry in entries:
-        changes.append(tuple(kind for kind in entry.settings if before and _differs(kind, before, entry)))
+        changed = [kind for kind in entry.settings if before and _differs(kind, before, entry)]
+        changed += ["version"] if versions and not versions.issuperset(entry.versions or ()) else []
+        changes.append(tuple(changed))
+        versions = set(entry.versions or versions)
         if entry.settings:  # a run that could not be done has none
             before = entry
     return changes

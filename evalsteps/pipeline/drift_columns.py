@@ -76,12 +76,12 @@ def _start_of_reference(config: Config, given: Any, as_of: datetime.date, spill:
 
 
 def _not_features(config: Config) -> list[str]:
-    """The id, the time, the weight, and the label with all that it is worked out from."""
+    """The id, the time, the weight, the version, and the label with all that it is worked out from."""
     data, label = config.data, declared_roles(config).get(LABEL)
     names = [*data.id, data.time, data.weight, data.label, config.reference.label if config.reference else None]
     names += config.labels.on if config.labels else ()
     names += [read.name for read in label.recipe(config.derived).reads] if label else []
-    names += [PERIOD] if data.period else []
+    names += [config.model.version, PERIOD if data.period else None]
     return [name for name in names if name]
 
 

@@ -11,13 +11,15 @@ from evalsteps.alerts.environment import environment_mistakes
 from evalsteps.alerts.heartbeat import send_heartbeat
 from evalsteps.alerts.receivers import SendBlock
 from evalsteps.config import Config, read_config
+from evalsteps.history.pruning import prune
 from evalsteps.history.runs import History
 from evalsteps.history.trend import with_trend
 from evalsteps.pipeline.broken_config import remember
-from evalsteps.pipeline.steps import Step, directly
+from evalsteps.pipeline.judged_window import Step, directly
 from evalsteps.public_result import Result
 from evalsteps.reports.files import REPORT, write_reports
-from evalsteps.support.errors import ConfigError
+from evalsteps.support.errors import ConfigError, RunError
+from evalsteps.support.words import counted
 from evalsteps.table.days.window import today
 
 
@@ -88,7 +90,18 @@ def follow_up(
         fault = send_heartbeat(config.schedule.heartbeat_url_env)
         if fault:
             log(fault)
+    if not (back_dated or failures or undelivered):
+        _delete_old_runs(config, history, log)
     return FollowUp(result, [cause for failure in failures for cause in failure.causes], undelivered)
+
+
+def _delete_old_runs(config: Config, history: History, log: Callable[[str], None]) -> None:
+    """A run that stays too long does no harm, so a fault here changes no verdict."""
+    try:
+        if deleted := prune(history, config, today(config)):
+            log(f"Deleted {counted(deleted, 'run')} older than {config.history.keep}.")
+    except (OSError, RunError) as error:
+        log(f"Old runs were not deleted: {error}")
 
 
 def write_and_record(

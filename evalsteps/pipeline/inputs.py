@@ -1,4 +1,4 @@
-"""The loading step: the predictions with their labels, cut to their windows, and the reference beside them."""
+"""The loading step: the predictions with their labels and their days, and the reference beside them."""
 
 import datetime
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ from evalsteps.support.spill import Spill
 from evalsteps.support.words import listing
 from evalsteps.support.workers import Workers
 from evalsteps.table import Masked, TableSpec
-from evalsteps.table.days.window import dated
+from evalsteps.table.days.window import Dated, dated
 from evalsteps.table.ids.label_join import LabelJoin
 from evalsteps.table.no_labels import NoLabels
 from evalsteps.table.own_schema import import_schema
@@ -38,12 +38,45 @@ _AS_STORED: frozenset[Kind] = frozenset({"raw"})
 
 @dataclass(frozen=True, kw_only=True)
 class Inputs:
+    """The rows of one as-of day's windows."""
+
     data: Windowed
-    origins: Mapping[str, tuple[Input, ...]]  # by the config's section
     notes: tuple[Note, ...]
     no_labels: NoLabels | None  # why the judged rows have none, where the run goes on
+    reference: Masked | None
+    unfit_to_explain: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Loaded:
+    """The sources as they were read. Any number of days and windows can be taken from them."""
+
+    dataset: Dataset
+    dated: Dated | None  # with data.time
+    origins: Mapping[str, tuple[Input, ...]]  # by the config's section
+    no_labels: NoLabels | None  # why their source gave none
+    with_outcomes: bool
+    notes: tuple[Note, ...] = ()  # on the reference
     reference: Masked | None = None
     unfit_to_explain: str | None = None  # why the reference could not be read with what [explain] asks of it
+
+    def on(self, config: Config, spec: TableSpec, as_of: datetime.date, spill: Spill) -> Inputs:
+        """Raises BadData for a window without rows."""
+        feed = LabelFeed.of(config, spec, as_of) if self.with_outcomes else LabelFeed()
+        data = Windowed(Masked.whole(self.dataset, [population.source for population in spec.populations]))
+        if self.dated:
+            data = in_windows(config, spec, self.dated, feed, spill)
+        no_labels = self.no_labels or data.too_young
+        if not no_labels and LABEL in spec.roles:
+            no_labels = feed.among(spec, data.rows, are_joined="labels" in self.origins)
+        notes = [*self.dataset.notes, *data.notes, *([note_on(no_labels)] if no_labels else []), *self.notes]
+        return Inputs(
+            data=data,
+            notes=tuple(dict.fromkeys(notes)),
+            no_labels=no_labels,
+            reference=self.reference,
+            unfit_to_explain=self.unfit_to_explain,
+        )
 
     @property
     def files(self) -> list[Input]:
@@ -81,7 +114,7 @@ class InputLoader:
         self._readable: dict[int, Any] = {}  # by the id of what was given
         self._parameters: Mapping[str, Parameters] = {}  # of each section's query, on the day that is being loaded
 
-    def load(self, as_of: datetime.date, with_outcomes: bool = True, outage: str | None = None) -> Inputs:
+    def load(self, as_of: datetime.date, with_outcomes: bool = True, outage: str | None = None) -> Loaded:
         """The data with its labels. A list of targets is made without outcomes.
 
         After LabelsUnreachable, its message may be given as the `outage`, and the labels are then not tried again.
@@ -104,15 +137,12 @@ class InputLoader:
             )
             origins = {"data": dataset.inputs}
 
-        data = Windowed(Masked.whole(dataset, [population.source for population in spec.populations]))
+        days = None
         if config.data.time:
-            with_days = dated(config.data, spec.columns([TIME], dataset), dataset, as_of, self._spill, self._workers)
-            data = in_windows(config, spec, with_days, feed, self._spill)
-        no_labels = no_labels or data.too_young or feed.among(spec, data.rows, are_joined=bool(labels))
-        notes = dict.fromkeys([*dataset.notes, *data.notes, *([note_on(no_labels)] if no_labels else [])])
-        return Inputs(data=data, origins=origins, notes=tuple(notes), no_labels=no_labels)
+            days = dated(config.data, spec.columns([TIME], dataset), dataset, as_of, self._spill, self._workers)
+        return Loaded(dataset=dataset, dated=days, origins=origins, no_labels=no_labels, with_outcomes=with_outcomes)
 
-    def with_reference(self, inputs: Inputs, spec: TableSpec) -> Inputs:
+    def with_reference(self, inputs: Loaded, spec: TableSpec) -> Loaded:
         """A reference that lacks what only [explain] asks of it is read without that."""
         if not spec.populations:
             return inputs

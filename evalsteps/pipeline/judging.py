@@ -20,27 +20,27 @@ from evalsteps.metrics.built_in import drift
 from evalsteps.pipeline.inputs import Inputs
 from evalsteps.pipeline.planner import RunPlan
 from evalsteps.pipeline.windows import overlap
-from evalsteps.public_result import Result
 from evalsteps.result import ResultFields
 from evalsteps.result.curves import DriftHistogram
 from evalsteps.result.doubts import Doubt, as_notes, without_void
-from evalsteps.result.rows import MODEL, Definition, MetricRow, status_of
+from evalsteps.result.rows import MODEL, Definition, MetricRow, Slice, status_of
 from evalsteps.table.slices import period_columns_of
 
 
 def judge(
     config: Config,
+    gates: Sequence[Gate],
     plan: RunPlan,
     draft: ResultFields,
     inputs: Inputs,
     measurements: Measurements,
     findings: Sequence[Findings],
-) -> Result:
-    """`draft` already says where the figures came from, and what was noticed on the way."""
-    history, reported = History.of(config), measurements.reported
+    context: Context,
+) -> ResultFields:
+    """Judges these of the config's gates. `draft` says where the figures came from, and what was noticed on the way."""
+    reported = measurements.reported
     recent, windowed = plan.newest, inputs.data
     notes = without_void([*(note for found in findings for note in found.notes), *draft.notes])
-    context = context_of(config, plan, draft.as_of, inputs, measurements, history)
     context = replace(context, doubts=[note for note in notes if isinstance(note, Doubt)])
     sections = Sections()
     for found in findings:
@@ -60,9 +60,9 @@ def judge(
             return worse_of(judgement, of_newest, windowed.recent_window)
         return judgement
 
-    judgements = [judged(gate) for gate in config.gates]
+    judgements = [judged(gate) for gate in gates]
     verdicts = [verdict for judgement in judgements for verdict in judgement.verdicts]
-    notes += [*(note for judgement in judgements for note in judgement.notes), *history.notes]
+    notes += [note for judgement in judgements for note in judgement.notes]
     left_out = _figures_left_out(config, watched)
     definitions = {
         metric.name: Definition(
@@ -77,7 +77,7 @@ def judge(
         for metric in of_model
         if metric.name not in left_out
     }
-    fields = replace(
+    return replace(
         draft,
         status=status_of(verdicts),
         gates=tuple(verdicts),
@@ -88,15 +88,20 @@ def judge(
         definitions=definitions,
         **sections,
     )
-    return Result(fields)
 
 
 def context_of(
-    config: Config, plan: RunPlan, as_of: str, inputs: Inputs, measurements: Measurements, history: History
+    config: Config,
+    plan: RunPlan,
+    as_of: str,
+    inputs: Inputs,
+    measurements: Measurements,
+    history: History,
+    version: Slice | None,
 ) -> Context:
     """What gates need, but for the run's doubts."""
     return Context(
-        previous=partial(PreviousRuns, history, as_of, partial(overlap, config)),
+        previous=partial(PreviousRuns, history, as_of, partial(overlap, config), version),
         reference=measurements.by_population[plan.compared.population] if plan.compared else None,
         period_columns=period_columns_of(config.data),
         names=Names(config.catalog, config.data.label_rule),

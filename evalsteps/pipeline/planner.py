@@ -45,6 +45,7 @@ ANALYSES: list[Callable[[Config], Analysis | None]] = [
     curves_for,
     advice_for,
 ]
+_AGE_ROLE = {AGE: roles.Role("data.time", AGE, "number", "amount")}
 _NEEDS_PRICES: frozenset[Need] = frozenset(
     {"costs", "campaign", "uncertain_acceptance", "scores_and_uncertain_acceptance", "priced_trial", "trial_of_policy"}
 )
@@ -64,7 +65,12 @@ class RunPlan:
 class Planner:
     """Each method asks for no more than its figures need, since a reference is often a plain validation set."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, only_counts: bool = False, verdicts_only: bool = False) -> None:
+        """With `only_counts`, the judged rows are counted, and none of their models or labels is read.
+
+        `verdicts_only` leaves out the analyses that no verdict depends on.
+        """
+        self._only_counts, self._verdicts_only = only_counts, verdicts_only
         self._config = config
         self._catalog = config.catalog
 
@@ -72,9 +78,12 @@ class Planner:
         config = self._config
         gates = [gate for gate in config.gates if gate.versus == "reference" and not drifting_column(gate.metric)]
         compared, newest = self._on_reference(gates) if gates else None, self._newest()
-        evaluations = list(filter(None, [self.judged, compared, newest, self._explained_reference()]))
-        made = [*(make(config) for make in ANALYSES), self._drift(), self._estimates(), self._freshness()]
-        analyses = [analysis for analysis in [*made, explain_for(config)] if analysis is not None]
+        explains = not (self._only_counts or self._verdicts_only)
+        explained, explain = (self._explained_reference(), explain_for(config)) if explains else (None, None)
+        evaluations = list(filter(None, [self.judged, compared, newest, explained]))
+        makers = [make for make in ANALYSES if not (self._only_counts or (self._verdicts_only and make is curves_for))]
+        made = [*(make(config) for make in makers), self._drift(), self._estimates(), self._freshness()]
+        analyses = list(filter(None, [*made, explain]))
         populations = [evaluation.population for evaluation in evaluations]
         populations += [study.population for analysis in analyses for study in analysis.studies()]
         is_priced = any(each.pricing for each in evaluations if each.population.source == "reference")
@@ -94,7 +103,7 @@ class Planner:
         )
 
     def data_table(self, populations: Sequence[Population]) -> TableSpec:
-        config, own_schema = self._config, self._config.data.own_schema
+        config, own_schema = self._config, None if self._only_counts else self._config.data.own_schema
         return TableSpec(
             populations=populations,
             derived=config.derived,
@@ -106,6 +115,8 @@ class Planner:
     @cached_property
     def judged(self) -> Evaluation:
         config = self._config
+        if self._only_counts:
+            return self._counts("mature", cuts_of(config))
         declared = {key: role for key, role in roles.declared_roles(config).items() if role.purpose != "feature"}
         if config.data.time and not config.task.has_classes:
             declared[roles.DAY] = roles.Role("data.time", AGE, "number", "time")
@@ -123,6 +134,20 @@ class Planner:
             lacks_value=config.lacks_value,
         )
 
+    def _counts(self, source: RowSource, cuts: Iterable[Cut]) -> Evaluation:
+        return Evaluation(
+            population=replace(self._population(source, _AGE_ROLE, cuts), only_counts=True),
+            catalog=Catalog(self._config.task),
+            models={},
+            needs_met={MODEL: {"rows"}},
+            gates=[gate for gate in self._config.gates if self._catalog.find(gate.metric).is_row_count],
+            pricing=None,
+            baselines=(),
+            exact=False,
+            trial=None,
+            lacks_value=False,
+        )
+
     def _population(
         self, source: RowSource, wanted: Roles, cuts: Iterable[Cut] = (), optional: Collection[str] = ()
     ) -> Population:
@@ -130,7 +155,9 @@ class Planner:
         config, may_lack = self._config, set(optional)
         if source == "reference":  # it is of another time, and need not say how it was drawn
             cuts = [cut.without(period_columns_of(config.data)) for cut in cuts]
-            may_lack |= roles.sampling_roles(config.data).keys()
+            of_version = roles.slice_roles([config.model.version] if config.model.version else [], "model.version")
+            wanted = wanted | of_version
+            may_lack |= {*roles.sampling_roles(config.data), *of_version}
         cuts = fewest_cuts(cuts)
         sliced = roles.slice_roles([column for cut in cuts for column in cut.columns], "a gate")
         wanted = wanted | {key: role for key, role in sliced.items() if key not in wanted}
@@ -149,6 +176,9 @@ class Planner:
         gates = [gate for gate in config.gates if self._can_do_without_labels(gate)]
         if not (gates and config.labels and config.labels.mature_after):
             return None
+        if self._only_counts:
+            counts = self._counts("recent", cuts_of_gates(gates))
+            return replace(counts, population=replace(counts.population, is_second_look=True))
         wanted = roles.sampling_roles(config.data)
         for name, model in config.models.items():
             wanted |= roles.model_roles(name, model, config.task)
@@ -262,11 +292,10 @@ class Planner:
 
     def _freshness(self) -> Analysis | None:
         """Rows of any age are looked at, so only the slices that gates ask for are."""
-        if not self._config.data.time:
-            return None
         gates = [gate for gate in self._config.gates if self._catalog.find(gate.metric) is AGE_DAYS]
-        age = {AGE: roles.Role("data.time", AGE, "number", "amount")}
-        return Freshness(replace(self._population("all", age, cuts_of_gates(gates)), only_counts=True))
+        if not self._config.data.time or (self._verdicts_only and not gates):
+            return None
+        return Freshness(replace(self._population("all", _AGE_ROLE, cuts_of_gates(gates)), only_counts=True))
 
     @cached_property
     def _amounts(self) -> Roles:

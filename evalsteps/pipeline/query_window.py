@@ -45,9 +45,12 @@ def parameters_for(config: Config, as_of: datetime.date, populations: Sequence[P
         return {AS_OF: as_of}
     wait = config.labels.mature_after if config.labels else None
     waits = populations is None or any(each.source == "mature" for each in populations)
-    start = window_ending(before(as_of, wait) if wait and waits else as_of, config.data.window).first
+    last = before(as_of, wait) if wait and waits else as_of
+    # The reference's dates are those of the audit's own window.
+    spans = [config.data.window, *(gate.window for gate in config.gates if gate.window and populations is not None)]
+    start = min(window_ending(last, span).first or _LONG_AGO for span in spans)
     # A slice whose newest row is older than the window would vanish, and its age could then breach no gate.
-    if start is None or any(each.source == "all" and each.cuts for each in populations or ()):
+    if any(each.source == "all" and each.cuts for each in populations or ()):
         start = _LONG_AGO
     return {WINDOW_START: start, WINDOW_END: as_of, AS_OF: as_of}
 

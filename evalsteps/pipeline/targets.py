@@ -31,17 +31,20 @@ def write_targets(
     _check_arguments(config, data, out)
     if holdout and not config.data.id:
         raise ConfigError("--holdout needs data.id: each customer's arm follows from it, and outcomes are joined by it")
+    config = config.model_copy(update={"outages": None})  # they are left out of figures, and a list must lose no one
     planner, workers = Planner(config), Threads()
     # The newest rows, for which no outcome need be known.
     population = replace(planner.judged.population, source="recent", min_label_coverage=0.0)
     spec = planner.data_table([population])
     with Spill() as spill:
         loader = InputLoader(config, spec, {"data": data}, spill, workers)
-        inputs = loader.load(as_of or today(config), with_outcomes=False)
+        day = as_of or today(config)
+        loaded = loader.load(day, with_outcomes=False)
+        inputs = loaded.on(config, spec, day, spill)
         _refuse_lost_rows(config, inputs.notes)
         selection = check_table(spec, inputs.data.rows, spill, workers)[population]
         listed = list_targets(Passes(planner.judged.study(selection), selection, others={}), config.budget, holdout)
-        refuse_changed_files(inputs.files)
+        refuse_changed_files(loaded.files)
         with writing_to(out):
             out.parent.mkdir(parents=True, exist_ok=True)
             with atomically(out) as unfinished:

@@ -38,6 +38,10 @@ def window_of(config: Config, mask: RowSource, as_of: datetime.date) -> Window:
     return window_ending(before(as_of, wait) if wait and mask == "mature" else as_of, span)
 
 
+def without_outages(config: Config, window: Window) -> Window:
+    return replace(window, gaps=tuple((outage.first, outage.last) for outage in config.outages or ()))
+
+
 def overlap(config: Config, earlier: str, later: str) -> bool:
     """Whether the windows of two as-of days share a day. Without `data.window` they are taken not to."""
     first, second = (window_of(config, "mature", datetime.date.fromisoformat(day)) for day in (earlier, later))
@@ -53,19 +57,22 @@ def in_windows(config: Config, spec: TableSpec, dated: Dated, feed: LabelFeed, s
         too_young = feed.empty(f"no row is in the window {windows['mature']}, whose labels are due")
         windows["mature"] = recent
     needed = {population.source for population in spec.populations if not population.is_second_look}
-    windows = {mask: window for mask, window in windows.items() if mask in needed or dated.rows_in(window)}
+    whole = {"all", *([first] if spec.populations[0].only_counts else [])}  # these keep the rows of outages
+    kept = {mask: window if mask in whole else without_outages(config, window) for mask, window in windows.items()}
+    kept = {mask: window for mask, window in kept.items() if mask in needed or dated.rows_in(window)}
+    windows = {mask: windows[mask] for mask in kept}
 
     notes: list[Note] = []
     periods: dict[RowSource, Sequence[str]] = {}
     for mask, window in windows.items():
-        if not dated.rows_in(window):
+        if not dated.rows_in(kept[mask]):
             raise BadData(*dated.dataset.problems, empty_window(data.time, window, dated.days))
         if data.period and mask != "all":
             notes += found_in(mask, notes_on_empty_periods(data.period, window, dated.days))
             periods[mask] = whole_periods(data.period, window, dated.days)
-    described = {mask: window.described(dated.rows_in(window), dated.dataset.rows) for mask, window in windows.items()}
+    described = {mask: window.described(dated.rows_in(window), dated.dataset.rows) for mask, window in kept.items()}
     return Windowed(
-        rows=dated.masked(windows, spill),
+        rows=dated.masked(kept, spill),
         notes=[*notes, *_doubts_on_silence(config, first, dated.as_of, dated.days)],
         window=described[first],
         recent_window=described.get("recent") if recent != windows[first] else None,

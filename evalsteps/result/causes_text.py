@@ -19,7 +19,12 @@ def has_cause(result: BaseResult) -> bool:
 
 
 def leading_cause(result: BaseResult) -> str:
-    """The leading cause in a sentence, or "" if nothing was explained."""
+    """The leading cause, or "" if nothing was explained. It names its days where other figures are of later ones."""
+    cause, window = _leading_cause(result), result.window
+    return f"{cause} That is of the rows {window.days}." if cause and window and result.recent_window else cause
+
+
+def _leading_cause(result: BaseResult) -> str:
     found = result.explanation
     if found is None:
         return ""

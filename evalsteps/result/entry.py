@@ -28,6 +28,8 @@ class Entry:
     settings: Mapping[str, str]  # see Settings.digests
     settings_in_any_order: Mapping[str, str] | None = optional()
     currency: str | None = optional()
+    versions: tuple[str | None, ...] | None = optional()
+    outages: tuple[str, ...] | None = optional()  # a sentence on each one whose rows were left out
     aside: str | None = optional()  # why it is no regular run: "back_dated" or "other_data"
 
     def __post_init__(self) -> None:
@@ -56,6 +58,8 @@ class Entry:
             settings=result.settings.digests(),
             settings_in_any_order=result.settings.digests(in_any_order=True),
             currency=result.currency or None,
+            versions=result.versions,
+            outages=tuple(result.outages) or None,
             aside=aside,
         )
 

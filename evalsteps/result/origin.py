@@ -8,6 +8,7 @@ from typing import Any
 
 from evalsteps.result.encoding import decode, optional
 
+OUTAGE, ESTIMATE_SUSPECT = "outage", "estimate_suspect"  # the codes of notes that reports show at the top
 # The sections of a config whose change is marked in a history, by the word that marks it.
 _WATCHED = {"costs": ("costs", "campaign", "baselines", "columns"), "gates": ("gates",), "policy": ("model",)}
 _WATCHED_IF_THERE = {"costs": ("offers", "trial"), "gates": ("metrics",)}  # the first release had none of these
@@ -75,6 +76,10 @@ class Settings:
     @property
     def task(self) -> str:
         return str(self._sections.get("task", "binary"))
+
+    @property
+    def runbook(self) -> str:
+        return str(self._sections.get("runbook", ""))
 
     @property
     def has_weights(self) -> bool:

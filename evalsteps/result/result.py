@@ -2,7 +2,7 @@
 
 import datetime
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, NoReturn, Self
@@ -13,8 +13,9 @@ from evalsteps.result.curves import Confusion, Curve, DecisionCurve, DriftHistog
 from evalsteps.result.encoding import decode, encode, optional, stored_as
 from evalsteps.result.first_release import upgrade_result
 from evalsteps.result.money import Money
-from evalsteps.result.origin import InputRow, Note, Settings, WindowRow
-from evalsteps.result.rows import BaselineRow, Definition, MetricRow, Status, Verdict
+from evalsteps.result.origin import OUTAGE, InputRow, Note, Settings, WindowRow
+from evalsteps.result.parts import RunPart
+from evalsteps.result.rows import BaselineRow, Definition, MetricRow, Slice, Status, Verdict, status_of
 from evalsteps.result.trend import TrendRun
 from evalsteps.result.trial import TrialSummary
 from evalsteps.schemas.problems import Problem
@@ -60,6 +61,8 @@ class ResultFields:
     config: Mapping[str, Any] | None = optional()  # read it through Result.settings
     window: WindowRow | None = None
     recent_window: WindowRow | None = optional()  # that of figures which wait for no labels, if it is another
+    versions: tuple[str | None, ...] | None = optional()  # of the model, that have rows in the windows; oldest first
+    parts: tuple[RunPart, ...] | None = optional()
     drift: tuple[DriftHistogram, ...] = ()
     explanation: Explanation | None = optional()
     segments: tuple[Segment, ...] | None = optional()  # worst first; None without [explain]
@@ -106,9 +109,9 @@ class BaseResult(ResultFields):
 
     @property
     def breaches(self) -> list[Verdict]:
-        """The breached verdicts, those that fail the run first."""
+        """The breached verdicts: those that fail the run, the waived ones, and then the warnings."""
         found = [verdict for verdict in self.gates if verdict.is_breach]
-        return sorted(found, key=lambda verdict: verdict.severity != "fail")
+        return sorted(found, key=lambda verdict: (verdict.mark != "fail", not verdict.waived_until))
 
     @property
     def causes(self) -> list[str]:
@@ -200,6 +203,30 @@ class BaseResult(ResultFields):
     def to_dict(self) -> dict[str, Any]:
         document: dict[str, Any] = encode(self if self._stored is None else self._stored)
         return document
+
+    @property
+    def outages(self) -> list[str]:
+        """A sentence on each outage whose rows were left out."""
+        return [note.message for note in self.notes if note.code == OUTAGE]
+
+    def with_gates(self, verdicts: Sequence[Verdict]) -> Self:
+        """A copy that has only these verdicts, and their status."""
+        return type(self)(replace(ResultFields(**_values_of(self)), gates=tuple(verdicts), status=status_of(verdicts)))
+
+    def without_figures(self) -> Self:
+        """A copy with little more than the verdicts, for keeping many."""
+        kept = ("name", "status", "as_of", "error", "error_code", "gates", "problems")
+        return type(self)(ResultFields(**{name: getattr(self, name) for name in kept}))
+
+    def part(self, span: str | None, version: Slice | None) -> Self | None:
+        """The result with the figures of that window and version in place of its own, if it has such a part."""
+        if span is None and version is None:
+            return self
+        own = next((each for each in self.parts or () if (each.span, each.version) == (span, version)), None)
+        if own is None:
+            return None
+        figures = {each.name: getattr(own, each.name) for each in fields(own) if each.name not in ("span", "version")}
+        return type(self)(ResultFields(**_values_of(self) | figures))
 
     def with_trend(self, trend: tuple[TrendRun, ...] | None, notes: tuple[Note, ...]) -> Self:
         """A copy with the runs so far, and with notes on those that could not be read."""

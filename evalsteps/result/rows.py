@@ -106,6 +106,7 @@ class GateOutcome:
     baseline: str | None = optional()
     column: str | None = optional()  # in a gate on every column, such as psi[*]
     doubts: tuple[str, ...] | None = optional()  # the codes of those that touch it, accepted or not
+    waived_until: str | None = optional()  # the last as-of day on which this breach fails no run
 
     @property
     def gated_metric(self) -> str:
@@ -123,9 +124,9 @@ class GateOutcome:
 
     @property
     def mark(self) -> Mark:
-        """For a breach its severity, and otherwise its status."""
+        """For a breach its severity, which a waiver lowers, and otherwise its status."""
         if self.is_breach:
-            return self.severity
+            return "warn" if self.waived_until else self.severity
         return "pass" if self.status == "pass" else "skipped"
 
     @property
@@ -162,7 +163,7 @@ class Verdict(GateOutcome):
 
 
 def status_of(verdicts: Iterable[Verdict]) -> Status:
-    severities = {verdict.severity for verdict in verdicts if verdict.is_breach}
+    severities = {verdict.mark for verdict in verdicts if verdict.is_breach}
     if "fail" in severities:
         return "fail"
     return "warn" if severities else "pass"

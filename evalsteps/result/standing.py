@@ -23,6 +23,7 @@ class Standing:
     missed: datetime.datetime | None = None  # the latest time that it was due, if no run has followed
     report: str | None = None  # an address, if the history has one; or else a path, or a URL in object storage
     currency: str = ""
+    runbook: str = ""
 
     @property
     def mark(self) -> str:

@@ -40,6 +40,8 @@ class Store(Protocol):
 
     def add_run(self, run: str, files: Mapping[str, bytes]) -> None: ...
 
+    def remove_run(self, run: str) -> None: ...
+
     def locked(self) -> AbstractContextManager[object]: ...
 
 
@@ -78,6 +80,11 @@ class Folder:
         finally:
             shutil.rmtree(partial, ignore_errors=True)
         self._remove_abandoned()
+
+    def remove_run(self, run: str) -> None:
+        """It is renamed first, so that no reader sees half of it."""
+        with suppress(FileNotFoundError):  # another run has removed it
+            shutil.rmtree((self.root / run).rename(self.root / f"{_PARTIAL}{uuid.uuid4().hex}"))
 
     def _remove_abandoned(self) -> None:
         """What killed runs left half written."""
@@ -129,6 +136,11 @@ class Bucket:
     def add_run(self, run: str, files: Mapping[str, bytes]) -> None:
         for name in sorted(files, key=lambda name: name == RESULT):
             self.write(f"{run}/{name}", files[name])
+
+    def remove_run(self, run: str) -> None:
+        """result.json goes last, so that a removal that is cut short is finished by the next."""
+        for stored in sorted(objects.under(f"{self.location(run)}/"), key=lambda each: each.url.endswith(RESULT)):
+            objects.delete(stored.url)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

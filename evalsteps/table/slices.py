@@ -76,6 +76,8 @@ def cuts_of_gates(gates: Iterable[Gate]) -> list[Cut]:
 def cuts_of(config: Config) -> tuple[Cut, ...]:
     """The cuts that are reported, and those that gates need."""
     cuts = [Cut(columns) for columns in config.data.slices]
+    if config.model.version:
+        cuts.append(Cut((config.model.version,)))
     if config.data.period:
         cuts.append(Cut((PERIOD,)))
     return fewest_cuts([*cuts, *cuts_of_gates(config.gates)])

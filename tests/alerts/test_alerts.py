@@ -386,3 +386,22 @@ def test_only_our_own_deliveries_are_kept_out_of_the_log(audit, receiver, caplog
     apprise.Apprise(f"json://{receiver.address}/the-hosts-own").notify("hello")
     quoting = {record.name for record in caplog.records if "the-hosts-own" in record.getMessage()}
     assert quoting >= {"apprise", "urllib3.connectionpool"}
+
+
+def test_a_pager_hears_only_what_it_asks_for(audit, receiver):
+    alerts = [{"url_env": "OPS", "on": ["fail"]}, {"url_env": "TEAM"}]
+    for rows in (WARNING, BAD, INVALID, BAD, WARNING, GOOD):
+        assert audit(rows, alerts=alerts, runbook="See https://wiki.example.com/a_b?x=1 <!here>") == []
+    assert titles(receiver) == ["failed", "all clear"]
+    assert titles(receiver, "/team") == ["warning", "failed", "invalid data", "failed", "warning", "all clear"]
+    failed, cleared = (json.loads(body)["message"] for body in receiver.at("/ops-secret"))
+    assert "Runbook: See https://wiki.example.com/a_b?x=1 " in failed and "<!here>" not in failed
+    assert "Still breached" in cleared
+
+
+def test_a_waiver_sends_neither_an_alert_nor_an_all_clear(audit, receiver):
+    waivers = [{"gate": "recall >= 0.7", "until": "2999-01-01", "reason": "retraining"}]
+    alerts = [{"url_env": "OPS", "repeat_after": "0s"}]
+    for rows, waived in [(BAD, waivers), (BAD, []), (BAD, waivers), (WORSE, waivers), (GOOD, waivers), (BAD, waivers)]:
+        assert audit(rows, alerts=alerts, waivers=waived) == []
+    assert titles(receiver) == ["failed", "all clear"]

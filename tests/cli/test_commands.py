@@ -83,7 +83,7 @@ def test_output_that_cannot_be_written_exits_4(command, tmp_path):
 
 
 def test_a_bug_exits_4_and_never_1(command, tmp_path, monkeypatch):
-    monkeypatch.setattr("evalsteps.pipeline.steps.judge", None)
+    monkeypatch.setattr("evalsteps.pipeline.judged_window.judge", None)
     done = command("check", write_audit(tmp_path, BAD, gates=GATES), "--json")
     assert (done.code, json.loads(done.out)["status"]) == (4, "error")
 

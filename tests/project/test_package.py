@@ -19,7 +19,8 @@ SOURCES = [
     if file.resolve() == file
 ]
 PUBLIC = {
-    "evalsteps": "Config ConfigError EvalstepsError GateFailed InvalidData Result RunError __version__ evaluate",
+    "evalsteps": "Config ConfigError EvalstepsError GateFailed InvalidData Result RunError __version__ backtest "
+    "evaluate",
     "evalsteps.flows": "audit quality_gate",
     "evalsteps.schemas": "Example Problem binary_schema find_problems multiclass_schema regression_schema",
 }

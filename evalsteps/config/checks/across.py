@@ -24,6 +24,8 @@ _OF_A_POLICY = ("score_kind", "threshold", "top", "policy")  # keys of [model]
 def mistakes(config: Config) -> Iterator[Mistake]:
     for side, model in config.models.items():
         yield from (under(side, each) for each in _model_mistakes(config, model))
+    if config.champion and config.champion.version:
+        yield about("champion.version", "does not apply: the rows are divided by model.version alone")
     if not config.task.has_policy and config.data.positive is not None:
         yield about("data.positive", f"is for binary tasks, and this one is {config.task}")
     yield from _baseline_mistakes(config)
@@ -53,7 +55,7 @@ def mistakes(config: Config) -> Iterator[Mistake]:
 
 def _model_mistakes(config: Config, model: Model) -> Iterator[str]:
     needed = config.task.outputs
-    allowed = {*needed, *(_OF_A_POLICY if config.task.has_policy else ())}
+    allowed = {"version", *needed, *(_OF_A_POLICY if config.task.has_policy else ())}
     for key in model.model_dump(exclude_defaults=True).keys() - allowed:
         yield f"{key} does not apply to task = {config.task!r}"
     if not any(getattr(model, key) for key in needed):
@@ -171,6 +173,18 @@ def _offer_mistakes(config: Config) -> Iterator[Mistake]:
     )
 
 
+def _waiver_mistakes(config: Config) -> Iterator[Mistake]:
+    gates = {gate.title: gate for gate in config.gates}
+    for at, waiver in enumerate(config.waivers or ()):
+        gate = gates.get(waiver.gate)
+        if gate is None:
+            yield under(("waivers", at), f"no gate is named {waiver.gate!r}. {suggestion(waiver.gate, gates)}".rstrip())
+        elif unsliced := [
+            column for column in waiver.where if column not in (*gate.by, *gate.where, config.model.version)
+        ]:
+            yield under(("waivers", at), f"the gate {waiver.gate!r} has no slices by {unsliced[0]!r}")
+
+
 def _audit_mistakes(config: Config) -> Iterator[Mistake]:
     labels = config.labels
     if labels and not config.data.label:
@@ -181,6 +195,11 @@ def _audit_mistakes(config: Config) -> Iterator[Mistake]:
         yield about("labels.mature_after", "needs data.time, the column that says when each row was scored")
     if config.drift and not config.reference:
         yield Mistake("[drift] needs a [reference] section, with the rows that its columns are compared with")
+    if not config.data.time:
+        timed = [("gates", at, "window") for at, gate in enumerate(config.gates) if gate.window]
+        for place in [*timed, *([("outages",)] if config.outages else [])]:
+            yield under(place, "needs data.time, the column that says when each row was scored")
+    yield from _waiver_mistakes(config)
     channels = Counter(alert.channel for alert in config.alerts)
     yield from (
         under("alerts", f"{channel} is listed {count} times") for channel, count in channels.items() if count > 1

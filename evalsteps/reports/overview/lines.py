@@ -137,4 +137,5 @@ def for_programs(standing: Standing) -> dict[str, Any]:
         "money": money,
         "report": standing.report,
         "config": standing.config,
+        "runbook": standing.runbook or None,
     }

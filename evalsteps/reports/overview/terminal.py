@@ -35,9 +35,9 @@ def show(standings: Sequence[Standing], file: TextIO) -> None:
         print_trimmed(console, line)
         for text in filter(None, [lines.caution(standing), short(standing.reason, _LONGEST_REASON)]):
             print_trimmed(console, Padding(Text(one_line(text)), (0, 0, 0, _INDENT)))
-        if standing.report and standing.mark != "pass":
+        for pointer in filter(None, [standing.report, standing.runbook] if standing.mark != "pass" else []):
             # Never broken over lines, or it could not be opened.
-            console.print(Text(" " * _INDENT + one_line(standing.report), "dim"), soft_wrap=True)
+            console.print(Text(" " * _INDENT + one_line(pointer), "dim"), soft_wrap=True)
 
 
 def _bars(standing: Standing, levels: str) -> Text:

@@ -9,6 +9,7 @@ import numpy as np
 from evalsteps.reports.drawing.charts import ORANGE, Line
 from evalsteps.reports.drawing.numbers import size_give_or_take
 from evalsteps.result import BaseResult, leading
+from evalsteps.result.origin import ESTIMATE_SUSPECT
 from evalsteps.result.rows import MetricRow
 from evalsteps.support.words import counted, figure
 
@@ -56,7 +57,7 @@ def expected_saving(result: BaseResult) -> list[str]:
     found = [
         f"Estimated without labels, the model is expected to {'save' if saved.value >= 0 else 'lose'} "
         f"{size_give_or_take(saved, result.currency)}, on the {rows}.",
-        *_change(result, saved),
+        *([note.message for note in result.notes if note.code == ESTIMATE_SUSPECT] or _change(result, saved)),
         BLIND_SPOT,
     ]
     if any(note.code == "estimate_refuted" for note in result.notes):

@@ -126,6 +126,11 @@ def put(url: str, content: bytes) -> None:
         raise
 
 
+def delete(url: str) -> None:
+    with connected(url) as (store, key):
+        store.delete(key)
+
+
 def paced(write: Callable[[], Written]) -> Written:
     """Google takes one write a second to an object, and obstore's own tries all fall within that second."""
     for pause in PAUSES:

@@ -37,12 +37,22 @@ class Window:
 
     first: datetime.date | None = None
     last: datetime.date | None = None
+    gaps: tuple[tuple[datetime.date, datetime.date], ...] = ()  # stretches that are left out, each with both ends
 
     def __str__(self) -> str:
         return f"up to {self.last}" if self.first is None else f"from {self.first} to {self.last}"
 
     def holds(self, days: pl.Series) -> pl.Series:
-        return days.is_between(self.first or datetime.date.min, self.last or datetime.date.max).fill_null(False)
+        inside = days.is_between(self.first or datetime.date.min, self.last or datetime.date.max)
+        for gap in self.gaps:
+            inside &= ~days.is_between(*gap)
+        return inside.fill_null(False)
+
+    @property
+    def day_count(self) -> int:
+        """For a window with both ends."""
+        assert self.first and self.last
+        return int(self.holds(pl.date_range(self.first, self.last, eager=True)).sum())
 
     def described(self, rows: int, all_rows: int) -> WindowRow:
         first, last = (None if day is None else day.isoformat() for day in (self.first, self.last))
@@ -66,7 +76,23 @@ class Dated:
     dataset: Dataset
     as_of: datetime.date
     days: pl.Series  # those with rows, in order
-    rows_by_day: pl.Series
+    rows_by_day: pl.Series  # 0 on a day whose rows `narrowed` has left out, which is no pause of the feed
+
+    def narrowed(self, dataset: Dataset) -> "Dated":
+        """`dataset` has some of these rows."""
+        counts = pl.concat(each.read([AGE])[AGE].rename("age").value_counts() for each in dataset.row_groups)
+        counts = counts.group_by("age").agg(pl.col("count").cast(pl.Int64).sum())
+        rows_by_day = _ages(self.days, self.as_of).replace_strict(counts["age"], counts["count"], default=0)
+        return replace(self, dataset=dataset, rows_by_day=rows_by_day)
+
+    def as_of_day(self, as_of: datetime.date, spill: Spill) -> "Dated":
+        """The same rows, with their ages on another day."""
+        if not (later := (as_of - self.as_of).days):
+            return self
+        row_groups = (
+            derive(each, spill, added={AGE: each.read([AGE])[AGE] + later}) for each in self.dataset.row_groups
+        )
+        return replace(self, dataset=replace(self.dataset, row_groups=tuple(row_groups)), as_of=as_of)
 
     def rows_in(self, window: Window) -> int:
         return int(self.rows_by_day.filter(window.holds(self.days)).sum())
