@@ -24,9 +24,14 @@ def still_open(heard: Signature, result: BaseResult) -> Signature:
     """The breaches that a receiver has heard of, and that stay open since this run waived or did not judge them."""
     if result.status in ("error", "invalid"):
         return tuple(key for key in heard if key.startswith("[") and isinstance(json.loads(key)[1], dict))
-    starts = tuple(json.dumps([each.name]).removesuffix("]") + ", {" for each in result.gates if each.labels_due)
-    waived = {_key_of(each) for each in result.gates if each.waived_until}
-    return tuple(key for key in heard if key.startswith(starts) or key in waived)
+    waived_whole = result.settings.gates_waived_whole
+    gates = {each.name for each in result.gates if each.labels_due or (each.waived_until and each.name in waived_whole)}
+    starts = tuple(json.dumps([name]).removesuffix("]") + ", {" for name in gates)
+    # A version that is skipped is still in use.
+    entries = {
+        _key_of(each) for each in result.gates if each.waived_until or (result.versions and each.status == "skipped")
+    }
+    return tuple(key for key in heard if key.startswith(starts) or key in entries)
 
 
 def _error_key(code: str | None, message: str) -> str:

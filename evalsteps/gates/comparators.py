@@ -39,11 +39,14 @@ class EarlierRuns(Protocol):
         """Why this is not a first run although the search found nothing, or None."""
 
 
+FindRuns = Callable[[Gate, Callable[[str], bool]], EarlierRuns]  # given a gate, and a test for its metric's name
+
+
 @dataclass(frozen=True, kw_only=True)
 class Context:
     """What gates need besides this run's measurements."""
 
-    previous: Callable[[Gate, Callable[[str], bool]], EarlierRuns]  # given a gate, and a test for its metric's name
+    previous: FindRuns
     reference: Measurement | None
     period_columns: tuple[str, ...]  # the reference lacks them: each period is held against all of it
     names: Names

@@ -141,7 +141,7 @@ class _Wording:
             unit = self.metric.unit if gate.versus == "reference" else self.unit
             size = figure(accumulated.findable, unit, self.currency, digits=2)
             if accumulated.is_short:
-                return f"{text} So few periods show only a shortfall of {size} or more; give the gate a longer window."
+                return f"{text} So few periods show only a shortfall of {size} or more."
             text += f" Its rows are not independent, so it soon finds only a lasting shortfall of {size} or more."
         return text
 

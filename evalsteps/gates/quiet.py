@@ -24,6 +24,7 @@ FEWEST_RUNS = 8
 _ALARMS, _POWER = 0.05, 0.8  # in a healthy year, and after a lasting change
 _SOON = 13  # runs, within which a sequential gate is to find that change
 _INCIDENT = 4.0  # robust standard deviations from the median
+_MOST_LOPSIDED = 2  # how many times the good side's deviations that of both sides may be
 _MOST_CORRELATION = 0.95
 _YEARS = 4_000
 _MOST_RUNS = 366  # simulated, of the past and of a year
@@ -47,7 +48,7 @@ def advice_for(gate: Gate, metric: Metric, runs: Sequence[Sequence[Verdict]], ru
             offers[sign] = _Side(gate, metric, sign, runs_a_year).offer(runs)
     known = {sign: offer for sign, offer in offers.items() if offer}
     if len(known) < len(offers):
-        reason = f"it needs a figure in {FEWEST_RUNS} runs that are no incidents"
+        reason = f"it needs a figure in {FEWEST_RUNS} or more runs that are no incidents, and are alike enough"
         return GateAdvice(name=gate.title, breached_runs=breached, unit=unit, reason=reason)
     return GateAdvice(
         name=gate.title,
@@ -84,7 +85,9 @@ class _Side:
         figures, errors = np.transpose(judged)
         series = self._evened(figures)
         median = np.median(series)
-        deviation = _MAD_TO_SD * np.median(abs(series - median)) or np.mean(abs(series - median))
+        distances = abs(series - median)
+        usual = min(np.median(distances), _MOST_LOPSIDED * np.median(distances[series >= median]))
+        deviation = _MAD_TO_SD * usual or distances.mean()
         is_healthy = series >= median - _INCIDENT * deviation
         if is_healthy.sum() < FEWEST_RUNS:
             return None
@@ -100,6 +103,8 @@ class _Side:
         soon = future[: _SOON if self.gate.judge == "sequential" else 1]
         lowest = mean + spread * float(np.quantile(self._tightest_limits(soon, error), _POWER))
         limit, lowest = self._unevened(limit), self._unevened(lowest)
+        if not self.gate.versus and limit <= self.sign * self.metric.range[self.sign < 0]:
+            return None
         step = 10.0 ** (math.floor(math.log10(figures[is_healthy].std())) - _DIGITS + 1)
         limit = math.floor(limit / step) * step
         return _Offer(float(f"{self.sign * limit + 0.0:.12g}"), float(f"{lowest - limit:.{_DIGITS}g}"), set_aside)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from evalsteps.config.auditing import Waiver
 from evalsteps.config.fields import cell_text
 from evalsteps.result.rows import Verdict
-from evalsteps.table.slices import Cut
+from evalsteps.support.spellings import canonical
 
 
 def waived(verdict: Verdict, waivers: Sequence[Waiver], as_of: str) -> Verdict:
@@ -23,5 +23,11 @@ def _covers(waiver: Waiver, verdict: Verdict) -> bool:
     """A waiver of one slice does not cover an entry of the gate as a whole."""
     if not verdict.is_breach or verdict.name != waiver.gate or not waiver.where.keys() <= verdict.slice.keys():
         return False
-    wanted = tuple((column, cell_text(value)) for column, value in waiver.where.items())
-    return Cut(tuple(waiver.where), wanted).matches(verdict.slice)
+    return all(_is_named(verdict.slice[column], wanted) for column, wanted in waiver.where.items())
+
+
+def _is_named(cell: str | None, wanted: str | float) -> bool:
+    """A quoted text is no number, so the version "1.1" is not "1.10"."""
+    if isinstance(wanted, str):
+        return (cell or "").casefold() == wanted.casefold()
+    return canonical(cell or "") == canonical(cell_text(wanted))

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import product
+from typing import Protocol
 
 from evalsteps.config import Config, Gate
 from evalsteps.history import location
@@ -29,6 +31,15 @@ def _may_be_bad(outcome: GateOutcome) -> bool:
     return outcome.is_breach and (not outcome.is_withheld or "sizes_differ" in (outcome.doubts or ()))
 
 
+class Days(Protocol):
+    """What the config says of the windows of as-of days."""
+
+    def overlap(self, earlier: str, later: str) -> bool: ...
+
+    def outages(self, as_of: str) -> int:
+        """How many outages touch that day's windows."""
+
+
 class PreviousRuns:
     """The runs with a gate's metric that did not breach it: a bad run never becomes the norm.
 
@@ -41,17 +52,14 @@ class PreviousRuns:
         self,
         history: History,
         as_of: str,
-        overlap: Callable[[str, str], bool],
+        days: Days,
         version: Slice | None,
         gate: Gate,
         is_its_metric: Callable[[str], bool],
     ) -> None:
-        """`overlap` tells whether the windows of an earlier and a later as-of day share a day.
-
-        With a `version` of the model, only its own verdicts and figures count.
-        """
+        """With a `version` of the model, its own runs come first, and then those of the model that it replaced."""
         self._history = history
-        self._overlap = overlap
+        self._days = days
         self._version = version
         self._as_of = as_of
         self._gate = gate
@@ -59,13 +67,20 @@ class PreviousRuns:
         self._some_failed = False
 
     def __iter__(self) -> Iterator[BaseResult]:
+        yield from self._good_runs()
+        if self._version:
+            of_any = PreviousRuns(self._history, self._as_of, self._days, None, self._gate, self._is_its_metric)
+            yield from of_any
+            self._some_failed |= of_any._some_failed
+
+    def _good_runs(self) -> Iterator[BaseResult]:
         overlapping: list[Run] = []
         failing_since, has_passed = self._as_of, False
         for run in self._runs():
             statuses = {outcome.status for outcome in self._outcomes_in(run)}
             self._some_failed |= "fail" in statuses
             has_passed |= "pass" in statuses and "fail" not in statuses
-            if self._overlap(run.entry.as_of, failing_since):
+            if self._days.overlap(run.entry.as_of, failing_since):
                 overlapping.append(run)
             else:
                 yield from self._if_good(run)
@@ -103,12 +118,27 @@ class PreviousRuns:
 
     def _if_good(self, run: Run) -> Iterator[BaseResult]:
         bad = list(filter(_may_be_bad, self._outcomes_in(run)))
-        if self._has_figure(run.entry) and all(map(self._was_in_doubt, bad)):
+        has_bad_rows = len(run.entry.outages or ()) < self._days.outages(run.entry.as_of)  # declared since
+        if self._has_figure(run.entry) and not has_bad_rows and all(map(self._was_in_doubt, bad)):
             result = self._history.result_in(run.folder, lambda name: name == ROWS or self._is_its_metric(name))
-            result = None if result is None else result.part(self._gate.window, self._version)
+            result = None if result is None else self._part_of(result)
             # A sound figure that fell short only of a doubted one is the better yardstick of the two.
             if result is not None and not (bad and self._has_doubts_of_its_own(result)):
                 yield result
+
+    def _part_of(self, result: BaseResult) -> BaseResult | None:
+        """The nearest figures that the run has, so that a new window or version is no first run.
+
+        A number of rows says nothing of another window's.
+        """
+        spans = [self._gate.window] if self._is_its_metric(ROWS) else [self._gate.window, None]
+        newest_first = [part.version for part in reversed(result.parts or ()) if part.version]
+        for span, version in product(spans, [self._version] if self._version else [*newest_first, None]):
+            part = result.part(span, version)
+            rows = () if part is None else [*part.metric_rows, *(part.recent_metrics or ())]
+            if any(row.value is not None and self._is_its_metric(row.metric) for row in rows):
+                return part
+        return None
 
     def _was_in_doubt(self, outcome: GateOutcome) -> bool:
         standing = set(outcome.doubts or ()) - set(self._gate.accept or ())

@@ -16,8 +16,10 @@ def prune(history: History, config: Config, today: datetime.date) -> int:
     if config.history.keep is None:
         return 0
     runs = list(history.newest_first(today.isoformat()))
-    judged = [run for run in runs if run.entry.gates and not run.entry.aside]
-    needed = [*runs[:1], *judged[:1], *(run for gate in config.gates for run in _oldest_needed(config, gate, judged))]
+    judged = [run for run in runs if run.entry.gates]
+    regular = [run for run in runs if not run.entry.aside]
+    needed = [*regular[:1], *judged[:1]]
+    needed += [run for gate in config.gates for run in _oldest_needed(config, gate, judged)]
     first_kept = min([before(today, config.history.keep).isoformat(), *(run.entry.as_of for run in needed)])
     old = [run for run in runs if run.entry.as_of < first_kept]
     for run in reversed(old):

@@ -87,7 +87,7 @@ def _standing(path: Path, config: Config, history: History, now: datetime.dateti
         name=config.name,
         config=str(path),
         status=shown.entry.status,
-        reason=" ".join([shown.entry.reason, *(shown.entry.outages or ())]),
+        reason=shown.entry.reason,
         runbook=config.runbook or "",
         run=shown.entry,
         recent=tuple(reversed([shown.entry, *filter(None, earlier)])),

@@ -8,17 +8,20 @@ from typing import Protocol, TypeVar
 
 from evalsteps.analyses.explain import without_reference
 from evalsteps.config import Config, Gate
+from evalsteps.config.auditing import Outage
 from evalsteps.config.roles import LABEL
 from evalsteps.engine.measure import Measurements, measure
 from evalsteps.engine.study import Findings
 from evalsteps.gates import Context
 from evalsteps.gates.close_calls import settle_close_calls
+from evalsteps.history.previous import PreviousRuns
 from evalsteps.history.runs import History
 from evalsteps.metrics.built_in.money import REDEEMED
 from evalsteps.pipeline.inputs import Inputs, Loaded
 from evalsteps.pipeline.judging import context_of, judge
 from evalsteps.pipeline.outages import Losses
 from evalsteps.pipeline.planner import Planner, RunPlan
+from evalsteps.pipeline.windows import DaysOfRuns
 from evalsteps.result import Note, ResultFields, leading
 from evalsteps.result.doubts import Doubt, as_notes, found_in
 from evalsteps.result.rows import MetricRow, Slice
@@ -49,6 +52,7 @@ class AsOfDay:
     loaded: Loaded
     draft: ResultFields  # the result if the data turns out to be invalid, and otherwise what judging starts from
     history: History
+    outages: tuple[Outage, ...] | None  # all of the audit's, whichever rows are judged
     spill: Spill
     workers: Workers
     step: Step = directly
@@ -68,7 +72,7 @@ class AsOfDay:
             return replace(invalid, notes=(*invalid.notes, *losses.notes))
         return replace(
             rest,
-            gates=(*rest.gates, *counts.gates, *unjudged),
+            gates=(*map(losses.of_whole_window, rest.gates), *counts.gates, *unjudged),
             notes=as_notes([*(note for note in rest.notes if note.code != "no_gates" or not gates), *losses.notes]),
             metric_rows=_with_counts(rest.metric_rows, counts.metric_rows),
             recent_metrics=_with_counts(rest.recent_metrics or (), counts.recent_metrics or ()) or None,
@@ -78,7 +82,9 @@ class AsOfDay:
         plan, draft = Planner(config, only_counts, self.verdicts_only).run(), self.draft
 
         def context(measurements: Measurements) -> Context:
-            return context_of(config, plan, draft.as_of, inputs, measurements, self.history, self.version)
+            days = DaysOfRuns(config.model_copy(update={"outages": self.outages}))
+            previous = partial(PreviousRuns, self.history, draft.as_of, days, self.version)
+            return context_of(config, plan, inputs, measurements, previous)
 
         try:
             inputs = self.loaded.on(config, plan.data, self.day, self.spill)

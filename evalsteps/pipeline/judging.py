@@ -2,28 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from evalsteps.config import Config, Gate
 from evalsteps.engine.measure import Measurement, Measurements
 from evalsteps.engine.study import Findings, Sections
 from evalsteps.gates import Context, Names, judge_columns, judge_gate
 from evalsteps.gates.absent import Expected
+from evalsteps.gates.comparators import FindRuns
 from evalsteps.gates.doubts import doubted_rows
 from evalsteps.gates.every_column import StarColumns
 from evalsteps.gates.judge import Judgement
 from evalsteps.gates.recent import in_whole_periods, worse_of
-from evalsteps.history.previous import PreviousRuns
-from evalsteps.history.runs import History
 from evalsteps.metrics import drifting_column
 from evalsteps.metrics.built_in import drift
 from evalsteps.pipeline.inputs import Inputs
 from evalsteps.pipeline.planner import RunPlan
-from evalsteps.pipeline.windows import overlap
 from evalsteps.result import ResultFields
 from evalsteps.result.curves import DriftHistogram
 from evalsteps.result.doubts import Doubt, as_notes, without_void
-from evalsteps.result.rows import MODEL, Definition, MetricRow, Slice, status_of
+from evalsteps.result.rows import MODEL, Definition, MetricRow, status_of
 from evalsteps.table.slices import period_columns_of
 
 
@@ -91,17 +88,11 @@ def judge(
 
 
 def context_of(
-    config: Config,
-    plan: RunPlan,
-    as_of: str,
-    inputs: Inputs,
-    measurements: Measurements,
-    history: History,
-    version: Slice | None,
+    config: Config, plan: RunPlan, inputs: Inputs, measurements: Measurements, previous: FindRuns
 ) -> Context:
     """What gates need, but for the run's doubts."""
     return Context(
-        previous=partial(PreviousRuns, history, as_of, partial(overlap, config), version),
+        previous=previous,
         reference=measurements.by_population[plan.compared.population] if plan.compared else None,
         period_columns=period_columns_of(config.data),
         names=Names(config.catalog, config.data.label_rule),

@@ -1,19 +1,19 @@
 """Outages: days whose rows are known to be bad. They are left out of every figure but `rows` and `age_days`."""
 
-import datetime
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from evalsteps.config import Config, Gate
 from evalsteps.config.auditing import Outage
 from evalsteps.gates.judge import undefined_verdict
 from evalsteps.metrics.built_in.freshness import AGE_DAYS
-from evalsteps.pipeline.windows import window_of, without_outages
+from evalsteps.pipeline.windows import outages_on, window_of, without_outages
 from evalsteps.result import Note
 from evalsteps.result.doubts import RowSource
 from evalsteps.result.origin import OUTAGE
 from evalsteps.result.rows import Verdict
+from evalsteps.support.words import figure
 from evalsteps.table.days.window import Dated, Window
 
 _LEAST_LEFT = 0.5
@@ -31,9 +31,7 @@ class Losses:
     def of(cls, config: Config, dated: Dated) -> Self:
         masks: tuple[RowSource, ...] = ("mature", "recent")
         windows = {mask: window_of(config, mask, dated.as_of) for mask in masks}
-        notes = [
-            _note_on(each) for each in config.outages or () if any(_overlap(each, one) for one in windows.values())
-        ]
+        notes = list(map(_note_on, outages_on(config, dated.as_of)))
         return cls(config, notes, {mask: _share_left(config, window, dated) for mask, window in windows.items()})
 
     def is_counted(self, gate: Gate) -> bool:
@@ -50,6 +48,23 @@ class Losses:
         if self.left["recent" if is_recent else "mature"] >= _LEAST_LEFT and not is_unchecked:
             return None
         return undefined_verdict(gate, metric, "cannot be judged: outages leave less than half of its window.")
+
+    def of_whole_window(self, verdict: Verdict) -> Verdict:
+        """A total that is within its limit only for the lack of the outages' rows does not pass."""
+        metric = self.config.catalog.find(verdict.metric)
+        left = self.left["recent" if metric.estimate_of or verdict.window else "mature"]
+        if verdict.status != "pass" or verdict.value is None or verdict.unit == "share" or not metric.is_total:
+            return verdict
+        if (
+            not left
+            or verdict.versus in ("previous", "reference")
+            or replace(verdict, value=verdict.value / left).margin >= 0
+        ):
+            return verdict
+        why = (
+            f"But outages leave {figure(left, 'share')} of its window, and the whole window's total would be beyond it."
+        )
+        return replace(verdict, status="undefined", message=f"{verdict.message} {why}")
 
     def for_the_rest(self, gates: Sequence[Gate]) -> Config:
         """The config of the figures that leave the outages out, without those that have no row left."""
@@ -71,10 +86,6 @@ def without_drift(config: Config) -> Config:
 def _note_on(outage: Outage) -> Note:
     days = f"from {outage.first} to {outage.last}"
     return Note(OUTAGE, f"The rows {days} are left out as an outage ({outage.reason}), but for rows and age_days.")
-
-
-def _overlap(outage: Outage, window: Window) -> bool:
-    return outage.first <= (window.last or datetime.date.max) and (window.first or datetime.date.min) <= outage.last
 
 
 def _share_left(config: Config, window: Window, dated: Dated) -> float:

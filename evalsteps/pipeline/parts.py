@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from evalsteps.config import Config, Gate
+from evalsteps.gates.judge import undefined_verdict
 from evalsteps.gates.waivers import waived
 from evalsteps.gates.whereabouts import notes_on_estimates
 from evalsteps.metrics import drifting_column
@@ -66,7 +67,12 @@ def _by_version(config: Config, gates: Sequence[Gate], run: AsOfDay, span: str |
         result = _with_part(result, versions.judged(version, own), span, {config.model.version: version.name})
         if result.problems:
             return result
-    return replace(result, gates=tuple(versions.without_thin_ones(result.gates, own)))
+    judged = {verdict.name for verdict in result.gates}
+    why = "cannot be judged: no version has rows for it."
+    absent = [
+        undefined_verdict(gate, config.catalog.find(gate.metric), why) for gate in own if gate.title not in judged
+    ]
+    return replace(result, gates=(*versions.without_thin_ones(result.gates), *absent))
 
 
 def _for_window(config: Config, span: str, gates: Sequence[Gate]) -> Config:

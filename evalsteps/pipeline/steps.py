@@ -109,6 +109,7 @@ class Sources:
                 loaded=loaded,
                 draft=draft,
                 history=history,
+                outages=config.outages,
                 spill=spill,
                 workers=self.workers,
                 step=self.step,

@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import polars as pl
 
@@ -15,8 +16,8 @@ from evalsteps.metrics.built_in.drift import EVERY_COLUMN
 from evalsteps.metrics.built_in.freshness import AGE
 from evalsteps.pipeline.inputs import Loaded
 from evalsteps.pipeline.judged_window import AsOfDay
-from evalsteps.pipeline.outages import without_drift
-from evalsteps.pipeline.windows import window_of
+from evalsteps.pipeline.outages import Losses, without_drift
+from evalsteps.pipeline.windows import window_of, without_outages
 from evalsteps.result import ResultFields
 from evalsteps.result.rows import Verdict
 from evalsteps.schemas import Problem
@@ -24,13 +25,14 @@ from evalsteps.sources import Dataset
 from evalsteps.sources.assembly.derived import derive
 from evalsteps.sources.dataset import RowGroup
 from evalsteps.sources.request import folded
-from evalsteps.support.spellings import canonical_values
 from evalsteps.support.spill import Spill
 from evalsteps.support.words import slice_name
 from evalsteps.table import Masked
 from evalsteps.table.columns import Columns, LazyBatch
+from evalsteps.table.days.window import Window
 
 MOST_VERSIONS = 20  # in a run's windows
+_MOST_UNJUDGED = 0.1  # of the rows may be of versions that are too small to judge
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ class Versions:
     def __init__(self, config: Config, run: AsOfDay) -> None:
         self._config, self._run, self._column = config, run, str(config.model.version)
         self.found = self._in_windows()
+        self._losses = Losses.of(config, run.loaded.dated) if config.outages and run.loaded.dated else None
+        self._too_thin: list[tuple[Version, Verdict]] = []
 
     @property
     def problem(self) -> Problem | None:
@@ -76,23 +80,32 @@ class Versions:
         config, loaded = self._config, self._loaded(version)
         metrics = {gate.title: config.catalog.find(gate.metric) for gate in gates}
         in_use = [gate for gate in gates if version.recent_rows or not _is_of_recent_rows(metrics[gate.title])]
+        lost = {gate.title: each for gate in in_use if self._losses and (each := self._losses.unjudged(gate))}
+        in_use = [gate for gate in in_use if gate.title not in lost]
         lacking = [gate for gate in in_use if not loaded.reference and _needs_reference(gate, metrics[gate.title])]
         judged = [gate for gate in in_use if gate not in lacking]
         named = {self._column: version.name}
         run = replace(self._run, loaded=loaded, verdicts_only=True, version=named)
         found = run.judged(self._variant(version, judged), judged)
-        verdicts = [*found.gates, *(self._without_reference(version, each, metrics[each.title]) for each in lacking)]
-        return replace(found, gates=tuple(self._of(version, verdict) for verdict in verdicts))
+        verdicts, needed = (
+            [self._of(version, each) for each in found.gates],
+            {gate.title: gate.min_rows for gate in gates},
+        )
+        self._too_thin += [
+            (version, each) for each in verdicts if each.status == "undefined" and each.rows < needed[each.name]
+        ]
+        unjudged = [*lost.values(), *(self._without_reference(version, each, metrics[each.title]) for each in lacking)]
+        return replace(found, gates=(*verdicts, *(self._of(version, each) for each in unjudged)))
 
-    def without_thin_ones(self, verdicts: Sequence[Verdict], gates: Sequence[Gate]) -> Iterator[Verdict]:
-        """A version that is being phased in or out is skipped on too few rows, if the others hold half of the rows."""
-        needed = {gate.title: gate.min_rows for gate in gates if not gate.by}
-        thin = [each for each in verdicts if each.status == "undefined" and 0 < each.rows < needed.get(each.name, 0)]
-        for verdict in verdicts:
-            own = [each for each in verdicts if each.name == verdict.name] if verdict in thin else []
-            judged_rows = sum(each.rows for each in own if each.status in ("pass", "fail"))
-            is_spared = own and judged_rows >= sum(each.rows for each in own if each in thin)
-            yield replace(verdict, status="skipped") if is_spared else verdict
+    def without_thin_ones(self, verdicts: Sequence[Verdict]) -> Iterator[Verdict]:
+        """Versions that are being phased in or out are skipped on too few rows, if together they hold few."""
+        judged, spared = {each.name for each in verdicts if each.status in ("pass", "fail")}, set()
+        for name in judged:
+            thin = [(version, each) for version, each in self._too_thin if each.name == name]
+            rows = sum(version.mature_rows for version in {version for version, _ in thin})
+            if rows <= _MOST_UNJUDGED * sum(version.mature_rows for version in self.found):
+                spared |= {id(verdict) for _, verdict in thin}
+        return (replace(each, status="skipped") if id(each) in spared else each for each in verdicts)
 
     def _of(self, version: Version, verdict: Verdict) -> Verdict:
         named = {self._column: version.name}
@@ -111,7 +124,7 @@ class Versions:
         return undefined_verdict(gate, metric, "cannot be judged: the reference has no rows of this version. Add some.")
 
     def _variant(self, version: Version, gates: Sequence[Gate]) -> Config:
-        config = self._config.model_copy(update={"gates": tuple(gates)})
+        config = self._config.model_copy(update={"gates": tuple(gates), "outages": None})  # their rows are gone
         if self._is_young(version) and config.labels and config.labels.mature_after:
             due = max(after(version.first_day, config.labels.mature_after), after(self._run.day, "1d"))
             config = config.model_copy(update={"labels": config.labels.model_copy(update={"first_due": due})})
@@ -120,7 +133,7 @@ class Versions:
 
     def _loaded(self, version: Version) -> Loaded:
         loaded, spill = self._run.loaded, self._run.spill
-        dataset = self._rows_of(version, loaded.dated.dataset if loaded.dated else loaded.dataset, spill)
+        dataset = self._rows_of(version, self._sound_rows, spill)
         reference = self._rows_of(version, loaded.reference.dataset, spill) if loaded.reference else None
         return replace(
             loaded,
@@ -129,25 +142,34 @@ class Versions:
             reference=Masked.whole(reference, ["reference"]) if reference and reference.row_groups else None,
         )
 
+    @cached_property
+    def _sound_rows(self) -> Dataset:
+        """The data without its outages."""
+        loaded = self._run.loaded
+        if loaded.dated and self._config.outages:
+            return loaded.dated.masked({"all": without_outages(self._config, Window())}, self._run.spill).dataset
+        return loaded.dated.dataset if loaded.dated else loaded.dataset
+
     def _rows_of(self, version: Version, dataset: Dataset, spill: Spill) -> Dataset:
         places = ((each, self._names(dataset, each).eq_missing(version.name).arg_true()) for each in dataset.row_groups)
         return replace(dataset, row_groups=tuple(derive(each, spill, at.to_numpy()) for each, at in places if len(at)))
 
     def _names(self, dataset: Dataset, row_group: RowGroup) -> pl.Series:
-        """Each row's version, in one spelling. A table without the column has none."""
+        """Each row's version as it is written, since 1.10 is not 1.1. A table without the column has none."""
         config, key = self._config, slice_key(self._column)
         roles = slice_roles([self._column], "model.version")
         recipes = {key: roles[key].recipe(config.derived)}
         if any(read.name in dataset.absent for read in recipes[key].reads):
             return pl.repeat(None, row_group.rows, dtype=pl.String, eager=True)
         columns = Columns(roles, recipes, dataset.decimal_marks, config.data.label_rule, config.derived)
-        texts = columns.read(LazyBatch((row_group,)), [key]).frame[key].cast(pl.String)
-        distinct = texts.unique().drop_nulls()
-        return texts.replace_strict(distinct, canonical_values(distinct), default=None, return_dtype=pl.String)
+        cells = columns.read(LazyBatch((row_group,)), [key]).frame[key]
+        texts = cells.cast(pl.String)
+        return texts.str.strip_suffix(".0") if cells.dtype.is_float() else texts
 
     def _in_windows(self) -> list[Version]:
         loaded, day = self._run.loaded, self._run.day
-        dataset = loaded.dated.dataset if loaded.dated else loaded.dataset
+        if not (dataset := self._sound_rows).row_groups:
+            return []
         counts = pl.concat(
             pl.DataFrame({"name": self._names(dataset, each), "age": each.read([AGE])[AGE] if loaded.dated else 0})
             .group_by("name", "age")

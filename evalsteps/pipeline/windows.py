@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from evalsteps.config import Config
+from evalsteps.config.auditing import Outage
 from evalsteps.config.spans import before
 from evalsteps.metrics.built_in.freshness import AGE_DAYS
 from evalsteps.pipeline.label_feed import LabelFeed
@@ -42,10 +43,30 @@ def without_outages(config: Config, window: Window) -> Window:
     return replace(window, gaps=tuple((outage.first, outage.last) for outage in config.outages or ()))
 
 
-def overlap(config: Config, earlier: str, later: str) -> bool:
-    """Whether the windows of two as-of days share a day. Without `data.window` they are taken not to."""
-    first, second = (window_of(config, "mature", datetime.date.fromisoformat(day)) for day in (earlier, later))
-    return bool(first.last and second.first and first.last >= second.first)
+def outages_on(config: Config, as_of: datetime.date) -> list[Outage]:
+    """The outages that touch the mature or the recent window of that day."""
+    windows = [window_of(config, "mature", as_of), window_of(config, "recent", as_of)]
+
+    def touches(outage: Outage, window: Window) -> bool:
+        return outage.first <= (window.last or as_of.max) and (window.first or as_of.min) <= outage.last
+
+    return [outage for outage in config.outages or () if any(touches(outage, window) for window in windows)]
+
+
+@dataclass(frozen=True)
+class DaysOfRuns:
+    """What the config says of the windows of earlier runs, by their as-of days."""
+
+    config: Config
+
+    def overlap(self, earlier: str, later: str) -> bool:
+        """Whether their windows share a day. Without `data.window` they are taken not to."""
+        first, second = (window_of(self.config, "mature", datetime.date.fromisoformat(day)) for day in (earlier, later))
+        return bool(first.last and second.first and first.last >= second.first)
+
+    def outages(self, as_of: str) -> int:
+        day = datetime.date.fromisoformat(as_of)
+        return sum(outage.first <= day for outage in outages_on(self.config, day))
 
 
 def in_windows(config: Config, spec: TableSpec, dated: Dated, feed: LabelFeed, spill: Spill) -> Windowed:

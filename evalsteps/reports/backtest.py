@@ -6,7 +6,7 @@ from evalsteps.reports.drawing import charts
 from evalsteps.reports.drawing.charts import Axis, Chart, Line
 from evalsteps.reports.drawing.tables import Cell, TextTable
 from evalsteps.reports.templates import template
-from evalsteps.result.backtest import Backtest, GateAdvice
+from evalsteps.result.backtest import Backtest, GateAdvice, ReplayedRun
 from evalsteps.support.words import counted, figure
 
 MOST_CHARTS = 24
@@ -43,8 +43,12 @@ def gate_table(found: Backtest) -> TextTable:
 
 
 def messages(found: Backtest) -> list[tuple[str, str, str]]:
-    """The day, the status and the reason of each run that would have sent one."""
-    return [(run.as_of, run.status, run.reason) for run in found.runs if run.alerts]
+    """The day, the status and the cause of each run that would have sent one."""
+    return [(run.as_of, run.status, _breached_gates(run) or run.reason) for run in found.runs if run.alerts]
+
+
+def _breached_gates(run: ReplayedRun) -> str:
+    return "; ".join(dict.fromkeys(each.name for each in run.gates if each.is_breach))
 
 
 def page(found: Backtest) -> str:
@@ -74,8 +78,8 @@ def _chart(found: Backtest, gate: GateAdvice) -> Iterator[Chart]:
         is_lower = known[-1].min is not None
         sign = {"worse_by_at_most": -1, "better_by_at_least": 1}.get(name)
         height = limit if sign is None else limit * sign * (1 if is_lower else -1)
-        series.append(Line(f"quiet {name}", ends, (height, height), charts.GREY, dashed=True))
-    marks = {float(at): run.status for at, run in enumerate(found.runs) if run.alerts}
+        series.append(Line(f"quiet {name}", ends, (height, height), charts.GREEN))
+    marks = {float(at): "" for at, run in enumerate(found.runs) if run.alerts}
     x = Axis("run, by as-of date", domain=ends, labels=[run.as_of for run in found.runs])
     y = charts.axis_in(gate.unit, known[-1].gated_metric, found.currency)
     of_slices = "The worst slice of each run. " if known[-1].slice or known[-1].column else ""

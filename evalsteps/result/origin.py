@@ -82,6 +82,11 @@ class Settings:
         return str(self._sections.get("runbook", ""))
 
     @property
+    def gates_waived_whole(self) -> set[str]:
+        """The names of the gates that have a waiver for all their slices."""
+        return {waiver["gate"] for waiver in self._sections.get("waivers", ()) if not waiver.get("where")}
+
+    @property
     def has_weights(self) -> bool:
         return "weight" in self._sections.get("data", {})
 

@@ -215,7 +215,7 @@ class BaseResult(ResultFields):
 
     def without_figures(self) -> Self:
         """A copy with little more than the verdicts, for keeping many."""
-        kept = ("name", "status", "as_of", "error", "error_code", "gates", "problems")
+        kept = ("name", "status", "as_of", "error", "error_code", "gates", "problems", "config", "versions")
         return type(self)(ResultFields(**{name: getattr(self, name) for name in kept}))
 
     def part(self, span: str | None, version: Slice | None) -> Self | None:

@@ -405,3 +405,14 @@ def test_a_waiver_sends_neither_an_alert_nor_an_all_clear(audit, receiver):
     for rows, waived in [(BAD, waivers), (BAD, []), (BAD, waivers), (WORSE, waivers), (GOOD, waivers), (BAD, waivers)]:
         assert audit(rows, alerts=alerts, waivers=waived) == []
     assert titles(receiver) == ["failed", "all clear"]
+
+
+def test_neither_a_waived_breach_that_moves_nor_a_version_that_is_skipped_is_an_all_clear(audit, receiver):
+    def rows(**versions):
+        return pl.concat(each.with_columns(v=pl.lit(name)) for name, each in versions.items())
+
+    versioned = {"model": {"score": "p", "version": "v"}}
+    audit(rows(a=GOOD, b=BAD), **versioned)
+    audit(rows(a=GOOD, b=BAD[:10]), **versioned)
+    audit(rows(a=BAD, b=GOOD), waivers=[{"gate": "recall >= 0.7", "until": "2999-01-01", "reason": "r"}], **versioned)
+    assert titles(receiver) == ["failed"]

@@ -45,6 +45,14 @@ def test_only_old_runs_that_nothing_needs_are_deleted(weeks, gate, keep, left):
     assert len(History.of(config).folders()) == len(list(Path("h").glob("*/*"))) == left
 
 
+def test_a_back_dated_run_that_previous_needs_stays():
+    config = audited([], PREVIOUS, keep="1w")
+    result = evaluate(config, GOOD, as_of=TODAY - datetime.timedelta(weeks=6))
+    History.of(config).record(result, {"result.json": to_json(result).encode()}, aside="back_dated")
+    audited([GOOD.with_columns(p=7)], PREVIOUS, keep="1w")
+    assert prune(History.of(config), config, TODAY) == 0
+
+
 def test_also_in_a_bucket(bucket):
     config = audited([GOOD] * 3, LIMIT, f"{bucket.url}/h", keep="1d")
     assert prune(History.of(config), config, TODAY) == 2

@@ -85,3 +85,4 @@ def test_an_incident_does_not_loosen_the_limit():
     with_incident = advice(np.r_[values[:30], [0.5] * 4, values[30:]], gate)
     assert (with_incident.quiet, with_incident.set_aside) == (advice(values, gate).quiet, 4)
     assert advice(values[:5], gate).quiet is None
+    assert advice(np.r_[values[:14], values[14:26] - 0.3], gate).quiet["min"] > 0.7

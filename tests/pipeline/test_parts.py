@@ -160,8 +160,56 @@ def test_a_version_is_compared_with_its_own_earlier_runs():
     for days in (28, 14, 0):
         results.append(judged(rows, DATA, ago(days), **sections))
         record(results[-1])
-    assert list(map(statuses, results)) == [{"old": "skipped"}, {"old": "pass", "new": "skipped"}, {"new": "pass"}]
+    assert list(map(statuses, results)) == [{"old": "skipped"}, {"old": "pass", "new": "pass"}, {"new": "pass"}]
+    assert results[1]["gates"][1]["other_value"] == results[0]["gates"][0]["model_value"]
     assert results[2]["gates"][0]["other_value"] == results[1]["gates"][1]["model_value"]
+
+
+PREVIOUS = {"metric": "roc_auc", "versus": "previous", "worse_by_at_most": 0.1, "name": "holds"}
+BROKEN = ROWS.with_columns(p=pl.when(pl.col("age") < 14).then(pl.col("p").reverse()).otherwise("p"))
+
+
+@pytest.mark.parametrize(("gate", "model"), [(PREVIOUS, VERSIONED), (PREVIOUS | {"window": "1w"}, {"score": "p"})])
+def test_a_new_version_or_window_is_no_first_run(gate, model):
+    Path("history").mkdir()
+    sections = {"name": "m", "history": {"path": "history"}}
+    record(judged(BROKEN, DATA, ago(14), gates=[PREVIOUS], **sections))
+    assert judged(versioned(BROKEN, 14), DATA, DAY, gates=[gate], model=model, **sections)["status"] == "fail"
+
+
+def test_a_run_on_the_rows_of_an_outage_is_no_yardstick():
+    Path("history").mkdir()
+    sections = {"name": "m", "history": {"path": "history"}, "gates": [PREVIOUS]}
+    for days in (28, 14):
+        record(judged(ROWS, DATA, ago(days), **sections))
+    assert f"run of {ago(28)}" in judged(ROWS, DATA, DAY, outages=outage(20, 18), **sections)["gates"][0]["message"]
+
+
+def test_a_large_version_with_few_labels_is_not_skipped():
+    rows = versioned(ROWS, 12).with_columns(y=pl.when((pl.col("v") == "old") | (pl.int_range(pl.len()) < 12)).then("y"))
+    gates = [AUC | {"min": 0, "accept": ["selective_labels"]}]
+    result = judged(rows, DATA | {"min_label_coverage": 0}, DAY, gates=gates, model=VERSIONED)
+    assert statuses(result)["new"] == "undefined"
+
+
+def test_versions_that_are_one_number_stay_apart():
+    rows = versioned(ROWS, 7).with_columns(pl.col("v").replace({"old": "1.1", "new": "1.10"}))
+    assert statuses(judged(rows, DATA, DAY, gates=[AUC], model=VERSIONED)).keys() == {"1.1", "1.10"}
+
+
+def test_a_release_that_was_rolled_back_is_an_outage():
+    result = judged(versioned(ROWS, 2), DATA, DAY, gates=[AUC], model=VERSIONED, outages=outage(1, 0))
+    assert statuses(result) == {"old": "pass"}
+    assert (
+        judged(versioned(ROWS, 2), DATA, DAY, gates=[AUC], model=VERSIONED, outages=outage(55, 0))["status"] == "fail"
+    )
+
+
+def test_an_outage_makes_no_total_pass():
+    cost = value(judged(ROWS, DATA, DAY, costs={"fn": 1}), "cost")
+    gates = [{"metric": "cost", "max": share * cost} for share in (0.8, 1.5)]
+    result = judged(ROWS, DATA, DAY, costs={"fn": 1}, gates=gates, outages=outage(5, 0))
+    assert [entry["status"] for entry in result["gates"]] == ["undefined", "pass"]
 
 
 def test_an_id_is_no_version():

@@ -68,11 +68,17 @@ def headline(standings: Sequence[Standing]) -> str:
 
 
 def caution(standing: Standing) -> str:
-    """What to know before the reason: that the audit is overdue, or that a run was made by hand."""
-    if standing.missed is None:
-        return standing.remark
-    due = f"{standing.missed:%Y-%m-%d at %H:%M %Z}"
-    return f"No run since it was due on {due}. Last verdict: {WORDS[standing.status]}. {standing.remark}".rstrip()
+    """What to know before the reason: that the audit is overdue, a run by hand, and the run's waivers and outages."""
+    sentences = [standing.remark]
+    if standing.missed:
+        due = f"{standing.missed:%Y-%m-%d at %H:%M %Z}"
+        sentences.insert(0, f"No run since it was due on {due}. Last verdict: {WORDS[standing.status]}.")
+    if standing.run:
+        sentences += [
+            f"{gate.name} is waived until {gate.waived_until}." for gate in standing.run.gates if gate.waived_until
+        ]
+        sentences += standing.run.outages or ()
+    return " ".join(filter(None, sentences))
 
 
 def reason_in_parts(standing: Standing) -> tuple[str, str]:
