@@ -33,23 +33,25 @@ def quality_gate(
     *,
     reference: Any = None,
     labels: Any = None,
+    training: Any = None,
     out: str | os.PathLike[str] | None = None,
     record: bool = False,
 ) -> Result:
     """Evaluates `data` and leaves the artifact. Returns the Result, or raises GateFailed or InvalidData with it.
 
-    `config`, `data`, `reference` and `labels` are as for `evaluate`. Whatever the verdict, the reports are written to
-    the folder `out`, and with `record` the run is added to the history. No one is alerted.
+    The config and the rows are as for `evaluate`. Whatever the verdict, the reports are written to the folder `out`,
+    and with `record` the run is added to the history. No one is alerted.
     """
     folder = Path(out) if out else None
     if folder:
         clear(folder)
-    checked = read_config(config, with_reference=reference is not None, with_labels=labels is not None)
+    beside = {"reference": reference, "labels": labels, "training": training}
+    checked = read_config(config, beside)
     results = []  # goes around Prefect, which would walk through a returned value
 
     def gate() -> Any:
         try:
-            result = run_steps(checked, data, step=as_task, given_reference=reference, given_labels=labels)
+            result = run_steps(checked, data, step=as_task, beside=beside)
         except Exception as error:
             if not isinstance(error, ConfigError):
                 _keep(checked, Result.of_error(checked.name, error, today(checked)), folder, record, data)

@@ -117,6 +117,10 @@ def draw(seed):
         can_draw_on.add("costs")
     names = [metric.name for metric in metrics.defaults(task, ANIMALS) if metric.needs in can_draw_on]
     names += [name for name in metrics.EXAMPLES[task] if "[" not in name]
+    if task == "regression" and seed % 2:
+        rows = rows.with_columns(low=pl.col("p").round() - 6, high=pl.col("p").round() + 4)
+        sections["model"] = {"prediction": "p", "quantiles": {"0.1": "low", "0.9": "high"}}
+        names += ["band_coverage", "band_width"] * 3
     name = choose(names if seed % 4 else ["mine"]).replace("[cat]", "[Cat]")
     gate = {"metric": name} | choose([{}, {"by": "tier"}, {"by": "price"}, {"where": {"price": "9.90"}}])
     return Case(rows, data, sections, gate, choose([False, True]), tuple(choose(FORMATS) for _ in range(3)))

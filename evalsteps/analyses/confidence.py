@@ -56,5 +56,5 @@ def _advice(measured: Measurement, name: str) -> str:
     return (
         f"{prefix}{model.score} is at least 0.5 in every row that {model.prediction} leaves alone, so it is the "
         "confidence in the decided class, and not the chance of the positive one. Under [columns], set "
-        f'chance = "{formula}", and make that {name}.score'
+        f'chance = "{formula}", and make that {model.section(name)}.score'
     )

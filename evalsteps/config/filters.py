@@ -50,11 +50,10 @@ def filters_of(config: Config) -> dict[str, RowFilter]:
 
     A reference without a filter takes the data's, as it takes its columns.
     """
-    sources = {"data": config.data, "labels": config.labels, "reference": config.reference}
     filters = {
         section: RowFilter(f"{section}.filter", source.filter, config.derived)
-        for section, source in sources.items()
-        if source and source.filter
+        for section, source in config.sources.items()
+        if source.filter
     }
     if config.data.filter and "reference" not in filters:
         filters["reference"] = RowFilter("data.filter", config.data.filter, config.derived, is_inherited=True)

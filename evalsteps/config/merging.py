@@ -10,16 +10,16 @@ from typing import Any
 from evalsteps.config.files import EXTENDS, ConfigLayer
 from evalsteps.config.mistakes import Mistake, Place
 
-_SOURCES = ("data", "labels", "reference")
-_DECISIONS = [{"threshold"}, {"top"}, {"policy"}, {"prediction"}]
+_SOURCES = ("data", "labels", "reference", "training")
 # Keys that exclude each other. TOML cannot unset a key, so choosing one way drops the base's other ways.
-_WAYS: dict[Place, list[set[str]]] = {
-    (): [{"costs"}, {"campaign"}],
-    **{(section,): [{"path"}, {"url_env", "query"}] for section in _SOURCES},
-    ("model",): _DECISIONS,
-    ("champion",): _DECISIONS,
-    ("trial",): [{"strata"}, {"propensity"}],
-}
+_WAYS: list[tuple[Place, list[set[str]]]] = [
+    ((), [{"costs"}, {"campaign"}]),
+    ((), [{"model"}, {"candidates", "choose_by"}]),
+    *(((section,), [{"path"}, {"url_env", "query"}]) for section in _SOURCES),
+    (("model",), [{"threshold"}, {"top"}, {"policy"}, {"prediction"}]),
+    (("model", "threshold"), [{"recall"}, {"precision"}, {"fpr"}]),
+    (("trial",), [{"strata"}, {"propensity"}]),
+]
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,7 @@ class Merged:
 
 
 def _laid_over(base: Mapping[str, Any], own: Mapping[str, Any], place: Place = ()) -> dict[str, Any]:
-    stated = {key for key, value in own.items() if value is not None}
-    ways = _WAYS.get(place, [])
-    displaced = {key for way in ways if not way & stated for key in way} if any(way & stated for way in ways) else set()
-    merged = _without(base, displaced)
+    merged = _without(base, _displaced(place, {key for key, value in own.items() if value is not None}))
     for key, value in own.items():
         inherited = merged.get(key)
         if isinstance(inherited, Mapping) and isinstance(value, Mapping):
@@ -81,6 +78,16 @@ def _laid_over(base: Mapping[str, Any], own: Mapping[str, Any], place: Place = (
         else:
             merged[key] = value
     return merged
+
+
+def _displaced(place: Place, stated: set[str]) -> set[str]:
+    """The champion and each candidate have the keys of the model."""
+    if place[:1] == ("champion",):
+        place = ("model", *place[1:])
+    elif place[:1] == ("candidates",) and len(place) > 1:
+        place = ("model", *place[2:])
+    chosen = [ways for at, ways in _WAYS if at == place and any(way & stated for way in ways)]
+    return {key for ways in chosen for way in ways if not way & stated for key in way}
 
 
 def _added_up(inherited: Sequence[Any], own: Sequence[Any]) -> list[Any]:

@@ -2,7 +2,7 @@
 
 import os
 import typing
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from evalsteps.config.checks.across import mistakes
 from evalsteps.config.files import EXTENDS, ConfigLayer, bases_of, read_toml
 from evalsteps.config.merging import Merged
 from evalsteps.config.mistakes import Mistake, about, under
-from evalsteps.config.sections import Config, Labels, Reference
+from evalsteps.config.sections import Config, Labels, Reference, Training
 from evalsteps.support.errors import ConfigError
 from evalsteps.support.words import suggestion
 
@@ -36,20 +36,19 @@ _FORMS = {
 }
 
 
-def read_config(source: ConfigLike, *, with_reference: bool = False, with_labels: bool = False) -> Config:
-    """The flags say which rows are passed from Python. Their section then needs no source, and may be left out."""
-    merged = _merged(source)
+def read_config(source: ConfigLike, given: Mapping[str, Any] | None = None) -> Config:
+    """`given` has, by section, the rows that are passed from Python. That section may then be left out."""
+    merged, passed = _merged(source), {section for section, rows in (given or {}).items() if rows is not None}
     if isinstance(source, Config):
         config = source
         is_named = "name" in source.model_fields_set
     else:
         config = _validate(merged)
         is_named = "name" in merged.settings
-    if with_reference and config.reference is None:
-        config = config.model_copy(update={"reference": Reference()})
-    if with_labels and config.labels is None:
-        config = config.model_copy(update={"labels": Labels()})
-    found = [*_source_mistakes(config, with_reference, with_labels), *mistakes(config)]
+    for section, empty in (("reference", Reference), ("labels", Labels), ("training", Training)):
+        if section in passed and section not in config.sources:
+            config = config.model_copy(update={section: empty()})
+    found = [*_source_mistakes(config, passed), *mistakes(config)]
     if config.history.path and not is_named:
         found.append(_NAMELESS_CHILD if len(merged.layers) > 1 else _NAMELESS)
     if found:
@@ -57,10 +56,11 @@ def read_config(source: ConfigLike, *, with_reference: bool = False, with_labels
     return config
 
 
-def _source_mistakes(config: Config, with_reference: bool, with_labels: bool) -> Iterator[Mistake]:
-    reference, labels = config.reference, config.labels
-    if reference and not (with_reference or reference.path or reference.url_env):
-        yield under("reference", "give path, or url_env with query; from Python, pass reference=")
+def _source_mistakes(config: Config, passed: Collection[str]) -> Iterator[Mistake]:
+    for section, source in (("reference", config.reference), ("training", config.training)):
+        if source and not (section in passed or source.path or source.url_env):
+            yield under(section, f"give path, or url_env with query; from Python, pass {section}=")
+    labels, with_labels = config.labels, "labels" in passed
     if labels is None or labels.apart:
         return
     if with_labels and not (labels.on or config.data.id):

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from evalsteps.config.sections import Baseline, Config, Data, Model
-from evalsteps.formulas.aggregates import ROW_FIELDS
+from evalsteps.config.model import Model
+from evalsteps.config.sections import Baseline, Config, Data
+from evalsteps.formulas.aggregates import is_row_field
 from evalsteps.formulas.compiler import Kind, Recipe, recipe_for_column, recipe_for_formula
 from evalsteps.metrics import Catalog, drifting_column
 from evalsteps.metrics.built_in.drift import EVERY_COLUMN
@@ -108,12 +109,12 @@ def forecast_key(baseline: str) -> str:
     return f"forecast:{baseline}"
 
 
-def prediction_key(model: str) -> str:
-    return f"{model}.prediction"
+def prediction_key(section: str, quantile: str | None = None) -> str:
+    return f"prediction:{section!r}" if quantile is None else f"quantile:{section!r}:{quantile}"
 
 
-def score_key(model: str, of_class: str | None = None) -> str:
-    return f"{model}.score" if of_class is None else f"{model}.scores.{of_class}"
+def score_key(section: str, of_class: str | None = None) -> str:
+    return f"score:{section!r}" if of_class is None else f"scores:{section!r}:{of_class}"
 
 
 def matrix_key(actual: str, predicted: str) -> str:
@@ -165,7 +166,7 @@ def sampling_roles(data: Data) -> Roles:
 
 
 def model_roles(name: str, model: Model, task: Task) -> Roles:
-    roles = {}
+    roles, name = {}, model.section(name)
     if model.score:
         purpose: Purpose = "probability" if model.score_kind == "probability" else "rank"
         roles[score_key(name)] = Role(f"{name}.score", model.score, "number", purpose)
@@ -174,6 +175,8 @@ def model_roles(name: str, model: Model, task: Task) -> Roles:
     for of_class, column in (model.scores or {}).items():
         role = Role(f"{name}.scores", column, "number", "probability", sums_to_one_with=name)
         roles[score_key(name, of_class)] = role
+    for quantile, column in (model.quantiles or {}).items():
+        roles[prediction_key(name, quantile)] = Role(f"{name}.quantiles", column, "number", "prediction")
     return roles
 
 
@@ -219,7 +222,7 @@ def term_roles(catalog: Catalog) -> Roles:
     compared = dict.fromkeys(pair for _, term in terms for pair in term.compared)
     roles = {}
     for name, term in terms:
-        for read in (read for read in term.reads if read.name not in ROW_FIELDS.values()):
+        for read in (read for read in term.reads if not is_row_field(read.name)):
             texts = tuple(text for column, text in compared if column == read.name)
             roles[f"term:{read.alias}"] = Role(
                 f"metrics.{name}.formula", read.name, read.kind, "term", tested_for=texts

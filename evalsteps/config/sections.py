@@ -1,6 +1,6 @@
 """The config's sections, each with the checks that need nothing outside it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -19,7 +19,6 @@ from evalsteps.config.fields import (
     Formula,
     Location,
     Names,
-    Number,
     Section,
     Share,
     Span,
@@ -29,11 +28,13 @@ from evalsteps.config.fields import (
     cell_text,
 )
 from evalsteps.config.gate import Gate
+from evalsteps.config.model import Model
 from evalsteps.config.trial import Trial
 from evalsteps.formulas.aggregates import metric_formula
 from evalsteps.metrics import Catalog, drifting_column
 from evalsteps.metrics.built_in.drift import EVERY_COLUMN
 from evalsteps.metrics.own import OwnMetric
+from evalsteps.result import leading
 from evalsteps.result.rows import CHAMPION, MODEL
 from evalsteps.support.spellings import LabelRule
 from evalsteps.tasks import Task
@@ -124,6 +125,10 @@ class Reference(Source):
     """The reference's own label column, by default data.label."""
 
 
+class Training(Source):
+    """Without a source, the rows are passed from Python."""
+
+
 class Labels(Source):
     on: Names = ()
     """The columns to join on, by default data.id."""
@@ -136,65 +141,6 @@ class Labels(Source):
     def apart(self) -> bool:
         """Without a source, the labels are passed from Python, or else are among the predictions."""
         return bool(self.path or self.url_env)
-
-
-class Model(Section):
-    """A model's outputs, and how they become decisions."""
-
-    score: Text | None = None
-    """The column with the probability of the positive class."""
-    score_kind: Literal["probability", "rank", "uplift"] = "probability"
-    """A rank may be any finite number. An uplift is the expected effect of the offer."""
-    threshold: Number | None = None
-    """A score at or above it is positive. By default 0.5."""
-    version: Text | None = None
-    """The column that says which version of the model scored each row. Each is judged by itself."""
-    top: Share | None = None
-    """Instead of a threshold: treat this share of all rows."""
-    policy: Literal["expected_cost"] | None = None
-    """Instead of a threshold: treat a row where that is cheaper in expectation."""
-    prediction: Text | None = None
-    """A column of decisions or classes. In a regression, the predicted number."""
-    scores: dict[Text, Text] | None = None
-    """Multiclass: the column with each class's probability."""
-
-    @model_validator(mode="after")
-    def _one_way_to_decide(self) -> Self:
-        chosen = [key for key in ("threshold", "top", "policy", "prediction") if getattr(self, key) is not None]
-        if len(chosen) > 1:
-            raise ValueError(f"{' and '.join(chosen)} both say how to decide; keep one")
-        if self.scores is not None and set(chosen) - {"prediction"}:
-            raise ValueError(f"{chosen[0]} is for a binary task; among several classes the highest score is predicted")
-        if self.score is None and (self.score_kind != "probability" or set(chosen) - {"prediction"}):
-            raise ValueError(f"{'score_kind' if self.score_kind != 'probability' else chosen[0]} needs a score")
-        if self.score_kind == "probability" and not 0 <= (self.threshold or 0) <= 1:
-            raise ValueError(
-                f"threshold is {self.threshold:g}, but probabilities lie between 0 and 1; for other scores set "
-                'score_kind = "rank"'
-            )
-        if self.policy and self.score_kind == "rank":
-            raise ValueError('expected_cost needs probabilities, and score_kind is "rank"')
-        if self.scores is not None and len(set(self.scores.values())) < max(2, len(self.scores)):
-            raise ValueError("scores needs two or more classes, each with a column of its own")
-        return self
-
-    @property
-    def columns(self) -> list[str]:
-        return [name for name in (self.score, self.prediction, *(self.scores or {}).values()) if name]
-
-    @property
-    def scores_alone(self) -> "Model":
-        """The model without its way of deciding."""
-        return Model(score=self.score, score_kind=self.score_kind)
-
-    @property
-    def cut(self) -> float | None:
-        """The threshold that decides, if one does."""
-        if self.score is None or (self.prediction, self.top, self.policy) != (None, None, None):
-            return None
-        if self.threshold is not None or self.score_kind == "uplift":
-            return self.threshold
-        return 0.5
 
 
 class Costs(Section):
@@ -292,6 +238,10 @@ class Config(Section):
     """Derived columns: a formula for each name."""
     model: Model
     """The model's outputs, and how they become decisions."""
+    candidates: dict[Text, Model] | None = None
+    """Instead of [model]: several, by name, of which the best that passes is chosen."""
+    choose_by: Text | None = None
+    """The metric by which a candidate is chosen. By default savings, where there are costs."""
     champion: Model | None = None
     """Another model on the same rows, to compare with."""
     costs: Costs | None = None
@@ -316,6 +266,8 @@ class Config(Section):
     """Outcomes that arrive late, or apart from the predictions."""
     reference: Reference | None = None
     """The rows that drift and versus = "reference" compare with."""
+    training: Training | None = None
+    """The ids, or the clusters, that the model was fitted on."""
     drift: DriftSettings | None = None
     """The columns that are watched for drift."""
     explain: ExplainSettings | None = None
@@ -332,13 +284,15 @@ class Config(Section):
     _folder: Path = PrivateAttr(default_factory=Path)
     _folders: dict[str, Path] = PrivateAttr(default_factory=dict)
     _drift_columns: tuple[str, ...] = PrivateAttr(default=())
+    _candidate: str | None = PrivateAttr(default=None)
 
     @model_validator(mode="before")
     @classmethod
-    def _a_trial_needs_no_model(cls, settings: Any) -> Any:
-        if isinstance(settings, dict) and settings.get("trial") is not None and settings.get("model") is None:
-            return settings | {"model": Model()}
-        return settings
+    def _trials_and_candidates_need_no_model(cls, settings: Any) -> Any:
+        if not isinstance(settings, dict) or settings.get("model") is not None:
+            return settings
+        needs_none = settings.get("trial") is not None or settings.get("candidates") is not None
+        return settings | {"model": Model()} if needs_none else settings
 
     @property
     def folder(self) -> Path:
@@ -346,8 +300,14 @@ class Config(Section):
         return self._folder
 
     def folder_of(self, what: str) -> Path:
-        """Where a relative path of "data", "labels", "reference", "schema" or "history" starts: a base may state it."""
+        """Where a relative path of a source's section, of "schema" or of "history" starts: a base may state it."""
         return self._folders.get(what, self._folder)
+
+    @property
+    def sources(self) -> dict[str, Source]:
+        """The sections that say where rows are, by name."""
+        named = {"data": self.data, "labels": self.labels, "reference": self.reference, "training": self.training}
+        return {section: source for section, source in named.items() if source}
 
     @property
     def has_drift_columns(self) -> bool:
@@ -358,9 +318,14 @@ class Config(Section):
     def drift_columns(self) -> tuple[str, ...]:
         """The columns of [drift], with "all" spelt out. A run finds them before it declares its analyses.
 
-        They are the reference's, so the data may lack some, and some may prove to be free text.
+        They are the reference's, so the data may lack some, and some may prove to be free text. A candidate does not
+        answer for the outputs of the others.
         """
-        return self._drift_columns
+        if self._candidate is None:
+            return self._drift_columns
+        others = {column.casefold() for each in (self.candidates or {}).values() for column in each.columns}
+        others -= {column.casefold() for each in self.models.values() for column in each.columns}
+        return tuple(column for column in self._drift_columns if column.casefold() not in others)
 
     def watching(self, columns: Sequence[str]) -> Self:
         """A copy with these `drift_columns`."""
@@ -374,6 +339,44 @@ class Config(Section):
         if self.trial and self.model == Model():
             return {}
         return {MODEL: self.model} | ({CHAMPION: self.champion} if self.champion else {})
+
+    @property
+    def candidate(self) -> str | None:
+        """The candidate that stands as the model."""
+        return self._candidate
+
+    def judging(self, candidate: str) -> Self:
+        """A copy with that candidate as its model."""
+        copy = self.model_copy(update={"model": (self.candidates or {})[candidate].under(f"candidates.{candidate}")})
+        copy._candidate = candidate
+        return copy
+
+    @property
+    def for_each_candidate(self) -> list[Self]:
+        """The configs that have one model each. Without candidates, that is this one."""
+        return [self.judging(name) for name in self.candidates] if self.candidates else [self]
+
+    @property
+    def chosen_by(self) -> str | None:
+        """The metric by which a candidate is chosen, with its default."""
+        if not self.candidates:
+            return None
+        return self.choose_by or (leading.SAVINGS_SHARE if self.priced else None)
+
+    @property
+    def named_models(self) -> dict[str, Model]:
+        """Every model that the config states: the candidates or else "model", and "champion"."""
+        if not self.candidates:
+            return self.models
+        candidates = {name: each.under(f"candidates.{name}") for name, each in self.candidates.items()}
+        return candidates | ({CHAMPION: self.champion} if self.champion else {})
+
+    def with_thresholds(self, thresholds: Mapping[str, float]) -> Self:
+        """A copy in which these of the `named_models` have a number in place of their target."""
+        stated = self.named_models
+        models = stated | {name: stated[name].model_copy(update={"threshold": cut}) for name, cut in thresholds.items()}
+        update: dict[str, Any] = {CHAMPION: models.pop(CHAMPION)} if self.champion else {}
+        return self.model_copy(update=update | ({"candidates": models} if self.candidates else models))
 
     @property
     def reference_label(self) -> str | None:

@@ -146,7 +146,10 @@ class BatchReader:
 
     def _with_outputs(self, rows: Rows, frame: Frame, name: str, model: Model) -> Rows:
         """The rows with a model's scores or prediction, and with its decision unless a policy makes that."""
-        classes = self.roles.classes
+        classes, name = self.roles.classes, model.section(name)
+        if model.quantiles:
+            forecasts = {float(share): frame[prediction_key(name, share)].to_numpy() for share in model.quantiles}
+            rows = replace(rows, quantiles=forecasts)
         if model.scores:
             rows = replace(rows, scores=[frame[score_key(name, of_class)].to_numpy() for of_class in classes.names])
         elif model.score:

@@ -3,13 +3,14 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evalsteps.engine.bucketing import Bucketing, ByRow, Rehashed
 from evalsteps.engine.estimator import Estimator, has_few_units
-from evalsteps.engine.passes import Passes
+from evalsteps.engine.passes import Passes, fold_together
+from evalsteps.engine.plan import Plan
 from evalsteps.engine.sides import SHARED, MovingCutoff, Side
 from evalsteps.engine.study import Analysis, Study
 from evalsteps.engine.tables import baseline_rows, metric_rows, once_each
@@ -23,16 +24,17 @@ from evalsteps.support.arrays import Array
 from evalsteps.table import Population, Selection
 from evalsteps.table.slices import Cut, slice_identity
 
+_MEASURING = "Measuring"  # in the progress bar
+
 
 class Measurement:
     """What one study found."""
 
-    def __init__(
-        self, passes: Passes, analyses: Sequence[Analysis], others: Mapping[Population, "Measurement"]
-    ) -> None:
+    def __init__(self, passes: Passes, views: list[Views], others: Mapping[Population, "Measurement"]) -> None:
+        """`views` are those of its main fold."""
         self.study = passes.study
         self.passes = passes
-        self._views = _fold(passes, analyses)
+        self._views = views
         self._by_day = _fold(passes, bucketing=passes.by_day) if passes.by_day else None
         has_fixed_groups = passes.reader.roles.is_cluster_inferred and any(map(np.any, map(has_few_units, self._views)))
         self._by_row = _fold(passes, bucketing=ByRow()) if has_fixed_groups and not self.study.stand_in else None
@@ -106,6 +108,7 @@ class Measurement:
 class Measurements:
     judged: Measurement  # of the mature rows
     by_population: Mapping[Population, Measurement]
+    analyses: Sequence[Analysis]  # whose tallies were taken
 
     @property
     def reported(self) -> list[Measurement]:
@@ -118,24 +121,41 @@ class Measurements:
         return [each for rows, each in self.by_population.items() if not (rows.only_explains or rows.is_second_look)]
 
 
-def measure(
-    studies: Sequence[Study], analyses: Sequence[Analysis], selections: Mapping[Population, Selection]
-) -> Measurements:
+class Work(NamedTuple):
     """The first study is of the judged rows, which are also those that the analyses take their tallies from."""
-    assert len({study.population for study in studies}) == len(studies), "each study needs a population of its own"
+
+    studies: Sequence[Study]
+    analyses: Sequence[Analysis]
+
+
+def measure(works: Sequence[Work], selections: Mapping[Population, Selection]) -> list[Measurements]:
+    """There is a work for each candidate. They have the same judged rows, which are folded in one pass."""
     # Fits and references look other populations up, so each of these is given the lookup before it is complete.
     passes: dict[Population, Passes] = {}
     measured: dict[Population, Measurement] = {}
-    for study in studies:
+    for study in (study for work in works for study in work.studies):
+        assert study.population not in passes, "each study needs a population of its own"
         passes[study.population] = Passes(study, selections[study.population], others=passes)
+    judged = {work.studies[0].population: work.analyses for work in works}
+    folds = [(passes[population], _plan(passes[population], analyses)) for population, analyses in judged.items()]
+    views = dict(zip(judged, fold_together(folds, _MEASURING), strict=True))
     for population, own in passes.items():
-        measured[population] = Measurement(own, analyses if own.study is studies[0] else (), others=measured)
-    return Measurements(measured[studies[0].population], measured)
+        measured[population] = Measurement(own, views.get(population) or _fold(own), others=measured)
+    return [
+        Measurements(
+            measured[studies[0].population], {each.population: measured[each.population] for each in studies}, analyses
+        )
+        for studies, analyses in works
+    ]
 
 
-def _fold(
-    passes: Passes, analyses: Sequence[Analysis] = (), bucketing: Bucketing = None, with_histograms: bool = True
-) -> list[Views]:
+def _fold(passes: Passes, bucketing: Bucketing = None, with_histograms: bool = True) -> list[Views]:
+    return fold_together([(passes, _plan(passes, (), bucketing, with_histograms))], _MEASURING)[0]
+
+
+def _plan(
+    passes: Passes, analyses: Sequence[Analysis], bucketing: Bucketing = None, with_histograms: bool = True
+) -> Plan:
     """A pass that takes all that the study's metrics and these analyses read."""
     study, classes = passes.study, len(passes.selection.reader.classes.names)
     sums: dict[Side, list[Sum]] = {SHARED: [ROWS, LABELLED, EVIDENCE, WEIGHT, SAMPLE_WEIGHT]}
@@ -169,8 +189,7 @@ def _fold(
     if bucketing in (None, ByRow()) and not study.stand_in:
         for side in (*study.sides.values(), *of_baselines):
             sums[side] += [each for wanted in sums[side] if wanted.tail for each in wanted.tail.sums(classes)]
-    return passes.fold(
-        "Measuring",
+    return passes.plan(
         sums,
         histograms=histograms if with_histograms else None,
         reweighting=study.controls,

@@ -1,6 +1,6 @@
 """Passes over one population's rows. Fits make theirs through this, and so does the main fold."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -17,7 +17,7 @@ from evalsteps.engine.plan import Plan
 from evalsteps.engine.sides import SHARED, BatchSides, MovingCutoff, Reweighting, Side
 from evalsteps.engine.study import Analysis, StandIn, Study, SumsBySide
 from evalsteps.engine.summarize import summarize
-from evalsteps.engine.summary import merge
+from evalsteps.engine.summary import Summary, add_to
 from evalsteps.engine.views import Folded, Views
 from evalsteps.metrics.base import HistogramOf
 from evalsteps.support.arrays import Array
@@ -80,9 +80,12 @@ class Passes:
         """One pass for work that reads only a few roles."""
         return self.selection.map(partial(work, self.selection.reader.columns), doing)
 
-    def fold(
+    def fold(self, doing: str, sums: SumsBySide, *, histograms: HistogramsBySide | None = None) -> list[Views]:
+        """Returns the views of each grouping, all rows first."""
+        return fold_together([(self, self.plan(sums, histograms=histograms))], doing)[0]
+
+    def plan(
         self,
-        doing: str,
         sums: SumsBySide,
         *,
         histograms: HistogramsBySide | None = None,
@@ -91,8 +94,8 @@ class Passes:
         analyses: Sequence[Analysis] = (),
         stand_in: StandIn | None = None,
         bucketing: Bucketing = None,
-    ) -> list[Views]:
-        """Runs the fits that all these name, and then one pass. Returns the views of each grouping, all rows first."""
+    ) -> Plan:
+        """Runs the fits that all these name, and returns what is left to do in one pass."""
         histograms = histograms or {}
         fits = [fit for side in [*sums, *histograms] for fit in side.fits]
         fits += [fit for analysis in analyses for fit in analysis.fits(self.study)]
@@ -104,7 +107,7 @@ class Passes:
             fits.append(ClassWeights())
         fitted = self.fitted(fits)
         pairs = [(SHARED if each.shared else side, each) for side, wanted in sums.items() for each in wanted]
-        plan = Plan(
+        return Plan(
             study=self.study,
             reader=replace(self.reader, bucketing=bucketing),
             groupings=self.selection.groupings,
@@ -117,9 +120,6 @@ class Passes:
             analyses=analyses,
             stand_in=stand_in,
         )
-        merged = merge(self.selection.map(partial(summarize, plan), doing))
-        folded = Folded(plan, stand_in.completed(plan, merged) if stand_in else merged, self.value_of)
-        return [Views(folded, index) for index in range(len(plan.groupings))]
 
     @cached_property
     def _layers(self) -> tuple[Layer, ...]:
@@ -139,6 +139,24 @@ class Passes:
             for of in dict.fromkeys(of._replace(balanced=False) for of in wanted):
                 tasks.append(partial(planner.plan, len(tasks), side, sampled[side], of, wanted))
         return list(Threads().map(_quietly, tasks, "Planning"))
+
+
+def fold_together(folds: Sequence[tuple[Passes, Plan]], doing: str) -> list[list[Views]]:
+    """One pass for the plans of studies that have the same rows. Returns each one's views."""
+    plans = [plan for _, plan in folds]
+    sums: list[dict[Hashable, Any]] = [{} for _ in plans]
+    for summaries in folds[0][0].selection.map(partial(_summaries, plans), doing):
+        for merged, summary in zip(sums, summaries, strict=True):
+            add_to(merged, summary)
+    views = []
+    for (passes, plan), merged in zip(folds, sums, strict=True):
+        folded = Folded(plan, plan.stand_in.completed(plan, merged) if plan.stand_in else merged, passes.value_of)
+        views.append([Views(folded, index) for index in range(len(plan.groupings))])
+    return views
+
+
+def _summaries(plans: Sequence[Plan], lazy_batch: LazyBatch) -> list[Summary]:
+    return [summarize(plan, lazy_batch) for plan in plans]
 
 
 def _ages_in(columns: Columns, lazy_batch: LazyBatch) -> Array:

@@ -119,9 +119,13 @@ def weighted(terms: NDArray[Any], weight: Array | None) -> NDArray[Any]:
 def merge(summaries: Iterable[Summary]) -> Merged:
     merged: dict[Hashable, Any] = {}
     for summary in summaries:
-        with np.errstate(all="ignore"):
-            merged |= {key: part.added_to(merged.get(key)) for key, part in summary.items()}
+        add_to(merged, summary)
     return merged
+
+
+def add_to(merged: dict[Hashable, Any], summary: Summary) -> None:
+    with np.errstate(all="ignore"):
+        merged |= {key: part.added_to(merged.get(key)) for key, part in summary.items()}
 
 
 def condense(entries: Iterable[tuple[Hashable, Tally]], rows: int) -> Summary:

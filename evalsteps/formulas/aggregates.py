@@ -10,10 +10,21 @@ from dataclasses import dataclass, field
 
 from evalsteps.formulas.compiler import Recipe, recipe_for_formula
 from evalsteps.formulas.syntax import FUNCTIONS, FormulaError, column_of, literal_of, parse, tree_of
+from evalsteps.support.spellings import canonical
 from evalsteps.support.words import suggestion
 
 AGGREGATES = ("sum", "mean")
 ROW_FIELDS = {name: f"\0row.{name}" for name in ("label", "prediction", "score")}
+_SCORE_OF = "\0row.score of "  # and a class
+
+
+def is_row_field(name: str) -> bool:
+    return name.startswith("\0row.")
+
+
+def scored_class(name: str) -> str | None:
+    """The class whose probability is read under this name, if one is."""
+    return name.removeprefix(_SCORE_OF) if name.startswith(_SCORE_OF) else None
 
 
 @dataclass(frozen=True)
@@ -40,7 +51,16 @@ class MetricFormula:
         return "; ".join([self.text, *columns])
 
     def reads_row(self, row_field: str) -> bool:
-        return any(read.name == ROW_FIELDS[row_field] for each in self.aggregates for read in each.term.reads)
+        return any(name.startswith(ROW_FIELDS[row_field]) for name in self._names_read)
+
+    @property
+    def scores_read(self) -> list[str | None]:
+        """The class of each `row.score['cat']`, and None for a plain `row.score`."""
+        return [scored_class(name) for name in self._names_read if name.startswith(ROW_FIELDS["score"])]
+
+    @property
+    def _names_read(self) -> list[str]:
+        return list(dict.fromkeys(read.name for each in self.aggregates for read in each.term.reads))
 
 
 def metric_formula(
@@ -61,7 +81,7 @@ def metric_formula(
         raise FormulaError("the formula nests too deeply") from None
     if not splitter.terms:
         raise FormulaError("it needs a sum(...) or a mean(...) over the rows")
-    numbers = () if has_named_classes else ROW_FIELDS.values()
+    numbers = [*splitter.scores, *(() if has_named_classes else ROW_FIELDS.values())]
     aggregates = []
     for name, (call, term) in splitter.terms.items():
         recipe = _compile(term, {**derived, **_as_numbers(*numbers)}, f"in {call[:80]}: ")
@@ -141,6 +161,7 @@ class _Splitter(ast.NodeTransformer):
     spellings: Mapping[str | float, str]
     classes_named: list[str | float] = field(default_factory=list)
     terms: dict[str, tuple[str, ast.expr]] = field(default_factory=dict)  # by name: the call as written, and its term
+    scores: list[str] = field(default_factory=list)  # the names under which classes' probabilities are read
     is_inside: bool = False
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
@@ -163,9 +184,16 @@ class _Splitter(ast.NodeTransformer):
         return self._per_row(node, _column(ROW_FIELDS[node.attr]))
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
-        if isinstance(node.value, ast.Attribute):
+        if not isinstance(node.value, ast.Attribute):
+            return self.generic_visit(node)
+        named = literal_of(node.slice)
+        if ast.unparse(node.value) != "row.score":
             raise _mistake(node, "takes an element of what is one value in each row")
-        return self.generic_visit(node)
+        if named is None:
+            raise _mistake(node, "needs a class in its brackets, as in row.score['cat']")
+        self.scores.append(_SCORE_OF + self.spellings.get(named, canonical(str(named))))
+        self.classes_named.append(named)
+        return self._per_row(node, _column(self.scores[-1]))
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         is_test = all(isinstance(op, ast.Eq | ast.NotEq | ast.In | ast.NotIn) for op in node.ops)

@@ -11,6 +11,7 @@ from evalsteps.config import Gate
 from evalsteps.engine.layers import BUCKETS
 from evalsteps.engine.measure import Measurement
 from evalsteps.gates.comparators import Context, compare
+from evalsteps.gates.every_column import as_part_of, gates_on_each
 from evalsteps.gates.evidence import Evidence, Question
 from evalsteps.gates.judge import CannotJudge, question_of
 from evalsteps.metrics.base import OF_ANALYSES
@@ -27,8 +28,17 @@ def settle_close_calls(gate: Gate, judged: Measurement, context: Context) -> Non
     is_of_judged_rows = not (described.estimate_of or described.needs in OF_ANALYSES or context.no_labels)
     if gate.judge not in ("pessimistic", "optimistic") or not is_of_judged_rows:
         return
+    classes = judged.overall.models[MODEL].classes
+    if described.is_of_every_class and classes:
+        for of_one in gates_on_each(gate, classes).values():
+            _settle(of_one, judged, as_part_of(gate, context))
+    else:
+        _settle(gate, judged, context)
+
+
+def _settle(gate: Gate, judged: Measurement, context: Context) -> None:
     try:
-        question = question_of(gate, described, [judged], context)
+        question = question_of(gate, context.names.catalog.find(gate.metric), [judged], context)
     except CannotJudge:
         return
     measurements = [judged, *([context.reference] if context.reference and gate.versus == "reference" else [])]

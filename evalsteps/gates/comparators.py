@@ -54,6 +54,7 @@ class Context:
     doubts: Sequence[Doubt]
     expected: Expected
     no_labels: NoLabels | None = None
+    candidates: int = 1  # that are put to the same gates
 
     def earlier_runs(self, question: Question) -> EarlierRuns:
         return self.previous(question.gate, lambda name: self.names.is_metric(name, question.metric))

@@ -133,6 +133,11 @@ def _of_figure(metric: Metric, study: Study, model: str, baseline: str | None = 
     own |= _of_labels(metric, study, model)
     if metric.basis or (metric.is_of_model and metric.depends_on_decisions and _decides_by_price(study, model)):
         own.add(doubts.PRICES)
+    if metric.is_of_model and metric.depends_on_decisions:
+        own.add(doubts.decisions(model))
+    # Figures of the reference are only a yardstick, and one that training has raised is harder to meet.
+    if metric.is_of_model and metric.needs_labels and model == MODEL and study.population.source != "reference":
+        own.add(doubts.UNSEEN)
     if metric.basis == "projected" and metric.needs_support:
         own.add(doubts.ACCEPTANCE)
     if metric.against_baseline and not metric.is_of_trial:
@@ -140,7 +145,7 @@ def _of_figure(metric: Metric, study: Study, model: str, baseline: str | None = 
     of_reference = {doubts.ROWS} if metric.needs == "reference" else set()
     if metric.estimate_of:
         own |= {doubts.CALIBRATION, doubts.estimate(metric.name)}
-        of_reference = {doubts.ROWS, doubts.LABELS, doubts.LABELLED_AT_RANDOM}
+        of_reference = {doubts.ROWS, doubts.LABELS, doubts.LABELLED_AT_RANDOM, doubts.UNSEEN}
     found: Grounds = {(study.population.source, ground) for ground in own}
     return found | {("reference", ground) for ground in of_reference}
 

@@ -1,4 +1,4 @@
-"""Gates on columns. One such as `psi[*]` is judged as a gate on each drift column, under its own name."""
+"""Gates on columns and on classes. One such as `psi[*]` or `recall[*]` is judged on each, under its own name."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from evalsteps.gates.judge import Judgement, judge_gate, undefined_verdict
 from evalsteps.gates.whereabouts import located
 from evalsteps.metrics.built_in import drift
 from evalsteps.result import Note
-from evalsteps.result.rows import Verdict
+from evalsteps.result.rows import MODEL, Verdict
 from evalsteps.support.words import counted, slice_name
 
 _NOTES_APART = 3  # more columns than this with nothing to compare share a note
@@ -28,9 +28,7 @@ class StarColumns(NamedTuple):
 def judge_columns(gate: Gate, watched: StarColumns, measured: Sequence[Measurement], context: Context) -> Judgement:
     described = context.names.catalog.find(gate.metric)
     family = str(described.family)
-
-    # The history knows every column's verdicts by the title of the whole gate.
-    of_columns = replace(context, previous=lambda _, is_its_metric: context.previous(gate, is_its_metric))
+    of_columns = as_part_of(gate, context)
 
     def judged(of_one: Gate, column: str) -> Judgement:
         judgement = judge_gate(of_one, measured, of_columns)
@@ -47,13 +45,9 @@ def judge_columns(gate: Gate, watched: StarColumns, measured: Sequence[Measureme
     if not (columns if family == drift.MISSING else watched.binned):
         why = "cannot be judged: there is no column to watch. Name some under [drift], as columns."
         return Judgement([undefined_verdict(gate, described, why)])
-    confidence = gate.confidence
-    if gate.judge not in ("estimate", "pessimistic"):  # Bonferroni: each column is one more chance of a false alarm
-        confidence = 1 - (1 - confidence) / len(columns)
     verdicts: list[Verdict] = []
     notes: list[Note] = []
-    for column in columns:
-        of_one = gate.model_copy(update={"metric": drift.name_of(family, column), "confidence": confidence})
+    for column, of_one in gates_on_each(gate, columns).items():
         judgement = judged(of_one, column)
         if column in watched.unbinned and family != drift.MISSING:
             # Free text can show that it has gone or collapsed, and never that it is stable.
@@ -61,7 +55,33 @@ def judge_columns(gate: Gate, watched: StarColumns, measured: Sequence[Measureme
             judgement = Judgement([each for each in judgement.verdicts if is_gone or each.status == "fail"])
         verdicts += [replace(verdict, name=gate.title, column=column) for verdict in judgement.verdicts]
         notes += judgement.notes
-    return Judgement(verdicts, _fewer(notes, gate))
+    return Judgement(verdicts, _fewer(notes, gate, "column"))
+
+
+def judge_classes(gate: Gate, measured: Sequence[Measurement], context: Context) -> Judgement:
+    classes = measured[0].overall.models[MODEL].classes
+    if context.no_labels or not classes:
+        return judge_gate(gate, measured, context)
+    verdicts: list[Verdict] = []
+    notes: list[Note] = []
+    for name, of_one in gates_on_each(gate, classes).items():
+        judgement = judge_gate(of_one, measured, as_part_of(gate, context))
+        verdicts += [replace(verdict, name=gate.title, column=name) for verdict in judgement.verdicts]
+        notes += judgement.notes
+    return Judgement(verdicts, _fewer(notes, gate, "class"))
+
+
+def gates_on_each(gate: Gate, names: Sequence[str]) -> dict[str, Gate]:
+    """The gate with each of these names in place of its *."""
+    confidence, family = gate.confidence, gate.metric.removesuffix("[*]")
+    if gate.judge not in ("estimate", "pessimistic"):  # Bonferroni: each name is one more chance of a false alarm
+        confidence = 1 - (1 - confidence) / len(names)
+    return {name: gate.model_copy(update={"metric": f"{family}[{name}]", "confidence": confidence}) for name in names}
+
+
+def as_part_of(gate: Gate, context: Context) -> Context:
+    """The history knows the verdicts of every column or class by the title of the whole gate."""
+    return replace(context, previous=lambda _, is_its_metric: context.previous(gate, is_its_metric))
 
 
 def _of_vanished(verdict: Verdict, family: str, column: str) -> Verdict:
@@ -73,11 +93,9 @@ def _of_vanished(verdict: Verdict, family: str, column: str) -> Verdict:
     return replace(verdict, message=f"The column {column} has vanished. {verdict.message}")
 
 
-def _fewer(notes: Sequence[Note], gate: Gate) -> list[Note]:
+def _fewer(notes: Sequence[Note], gate: Gate, noun: str) -> list[Note]:
     waiting = [note for note in notes if note.code == "nothing_to_compare"]
     if len(waiting) <= _NOTES_APART:
         return list(notes)
-    message = (
-        f"{gate.title} has entries skipped in {counted(len(waiting), 'column')}: no earlier run has their figures."
-    )
+    message = f"{gate.title} has entries skipped in {counted(len(waiting), noun)}: no earlier run has their figures."
     return [*(note for note in notes if note not in waiting), Note("nothing_to_compare", message)]

@@ -108,6 +108,7 @@ class Question:
     estimator: Estimator  # of the grouping that has the gate's slices
     places: Sequence[int]  # those slices
     absent: Sequence[Slice] = ()  # for a number of rows: the slices that should have some, and have none
+    candidates: int = 1  # that are asked the same
 
     @property
     def needed_rows(self) -> int:
@@ -133,8 +134,11 @@ class Question:
     def confidence(self) -> float:
         """The gate's confidence, with Bonferroni's correction.
 
-        Twenty healthy slices would otherwise alarm in four runs of ten.
+        Twenty healthy slices would otherwise alarm in four runs of ten, and as often would one of twenty worthless
+        candidates pass.
         """
+        if self.gate.judge == "pessimistic" and self.candidates > 1:
+            return 1 - (1 - self.gate.confidence) / self.candidates
         comparisons = slices = int(self.slices_with_enough_rows)
         if self.gate.versus == "best":  # any of them could have come out best
             comparisons = slices * (slices - 1) // 2

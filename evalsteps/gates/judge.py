@@ -118,7 +118,15 @@ def question_of(gate: Gate, described: Metric, measured: Sequence[Measurement], 
         metric = metric.against_baseline(baseline)
     places = cut_of(gate).places_among(estimator.slices)
     empty = context.expected.absent(measurement, cut_of(gate)) if metric.is_row_count else ()
-    return Question(gate=gate, metric=metric, measurement=measurement, estimator=estimator, places=places, absent=empty)
+    return Question(
+        gate=gate,
+        metric=metric,
+        measurement=measurement,
+        estimator=estimator,
+        places=places,
+        absent=empty,
+        candidates=context.candidates,
+    )
 
 
 def _status(question: Question, found: Evidence) -> tuple[GateStatus, bool]:

@@ -42,6 +42,8 @@ def sentence(question: Question, found: Evidence, status: str, is_too_thin: bool
     if found.noise is not None and not gate.versus:
         sentences.append(f"Noise alone gives up to {figure(found.noise, digits=2)} at this size.")
     sentences.append(wording.uncertainty(status, question.confidence))
+    if gate.judge == "pessimistic" and question.candidates > 1 and found.low is not None:
+        sentences.append(f"The interval allows for choosing among {question.candidates:,} candidates.")
     sentences += [wording.margin_in_the_noise(status), wording.what_widens(status)]
     lacks_interval = gate.judge != "estimate" and found.low is None
     if status == "undefined" and found.approximation_error and not lacks_interval:

@@ -22,6 +22,7 @@ Need = Literal[
     "rows",
     "labels",
     "errors",
+    "band",
     "decisions",
     "scores",
     "probabilities",
@@ -200,6 +201,11 @@ class Metric:
     def is_of_trial(self) -> bool:
         """Whether a trial measures it. An outcome may then stand for the label."""
         return self.needs in OF_TRIAL
+
+    @property
+    def is_of_every_class(self) -> bool:
+        """Whether its name, such as `recall[*]`, stands for the metric of each class."""
+        return self.of_class == "*" and not self.is_of_trial
 
     @property
     def has_naive(self) -> bool:

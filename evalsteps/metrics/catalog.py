@@ -20,6 +20,7 @@ from evalsteps.metrics.built_in import (
     operating_points,
     probabilities,
     regression,
+    top_classes,
     trial,
     uplift,
 )
@@ -80,7 +81,7 @@ FIXED = {
         *discrimination.MULTICLASS,
         *probabilities.MULTICLASS,
     ),
-    Task.REGRESSION: (*_FOR_EVERY_TASK, *money.COSTS, *regression.REGRESSION),
+    Task.REGRESSION: (*_FOR_EVERY_TASK, *money.COSTS, *regression.REGRESSION, *regression.OF_A_BAND),
 }
 
 
@@ -100,6 +101,7 @@ _TOP_SHARE = Parameter(
 _RATE = Parameter(allows=lambda rate: 0 <= rate < 1, wanted="a rate of at least 0 and below 1; write 1% as 0.01")
 _QUANTILE = Parameter(allows=lambda share: 0 < share < 1, wanted="a quantile between 0 and 1; write 90% as 0.9")
 _TOLERANCE = Parameter(allows=lambda tolerance: tolerance >= 0, wanted="a tolerance of at least 0")
+_COUNT = Parameter(allows=lambda count: count >= 1 and count.is_integer(), wanted="a whole number of classes")
 _NUMBER = r"\d{1,15}(?:\.\d{0,15})?|\.\d{1,15}"
 
 
@@ -219,6 +221,13 @@ FAMILIES: tuple[Family, ...] = (
         tasks=(Task.REGRESSION,),
         declare=regression.within,
     ),
+    NumberFamily(
+        prefix=top_classes.TOP_K,
+        parameter=_COUNT,
+        example="top_k_accuracy@2",
+        tasks=(Task.MULTICLASS,),
+        declare=top_classes.top_k_accuracy,
+    ),
     ColumnFamily(prefix="effect", declare=trial.effect, tasks=(Task.BINARY,), placeholder="ARM"),
     ClassFamily(prefix="precision", declare=decisions.precision_of_class),
     ClassFamily(prefix="recall", declare=decisions.recall_of_class),
@@ -266,6 +275,11 @@ def is_built_in(name: str, task: Task) -> bool:
         return _find_in_task(name, task) is not None
     except LookupError:  # of a family, with a number that it does not take
         return True
+
+
+def is_reserved(name: str, task: Task) -> bool:
+    """Whether an own metric cannot have the name. A built-in one gives way where configs could use its name first."""
+    return is_built_in(name, task) and name not in (metric.name for metric in regression.OF_A_BAND)
 
 
 def _our_name_for(name: str, task: Task) -> str | None:

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from evalsteps.formulas.aggregates import ROW_FIELDS, MetricFormula, metric_formula
+from evalsteps.formulas.aggregates import ROW_FIELDS, MetricFormula, is_row_field, metric_formula, scored_class
 from evalsteps.formulas.compiler import Read, Recipe, work_out
 from evalsteps.metrics.axes import total_column
 from evalsteps.metrics.base import ANY_NUMBER, Metric, Need, View
@@ -128,8 +128,11 @@ class _Term:
         return np.asarray(self(rows) != 0)
 
     def _read(self, read: Read, rows: Rows) -> pl.Series:
-        if read.name not in ROW_FIELDS.values():
+        if not is_row_field(read.name):
             return rows.cells[read.alias]
+        if (of_class := scored_class(read.name)) is not None:
+            is_known = of_class in self.class_names  # or else the metric has no value
+            return pl.Series(rows.scores[self.class_names.index(of_class) if is_known else 0])
         if read.name == ROW_FIELDS["score"]:
             values = rows.scores[0]
         elif read.name == ROW_FIELDS["label"]:
@@ -195,7 +198,7 @@ def _grows_from(formula: MetricFormula, size: float) -> bool:
 
 def _number_columns(formula: MetricFormula) -> list[Read]:
     reads = [read for each in formula.aggregates for read in each.term.reads]
-    return [read for read in reads if read.kind == "number" and read.name not in ROW_FIELDS.values()]
+    return [read for read in reads if read.kind == "number" and not is_row_field(read.name)]
 
 
 def _largest_amount(amounts: Sequence[Read], rows: Rows) -> Array | None:

@@ -52,6 +52,7 @@ class Rows:
     trial: "TrialRows" = _ABSENT
     prediction: Array = _ABSENT  # in a regression
     error: Array = _ABSENT  # the label minus the prediction
+    quantiles: Mapping[float, Array] = field(default_factory=dict)  # a forecast of each, the lowest first
     scores: Sequence[Array] = ()  # by class; in a binary task, the positive class's alone
     cells: Mapping[str, pl.Series] = field(default_factory=dict)  # what own metrics read, by the read's alias
     bins: Mapping[str, tuple[Ints, int]] = field(default_factory=dict)  # by watched column: each row's bin, of n

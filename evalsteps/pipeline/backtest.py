@@ -40,17 +40,18 @@ def backtest(
     every: str = "1w",
     reference: Any = None,
     labels: Any = None,
+    training: Any = None,
 ) -> Backtest:
     """Replays the audit from the as-of day `first` to `last`, by default today. Nothing is recorded or sent.
 
-    `config`, `data`, `reference` and `labels` are as for `evaluate`. A wrong config raises ConfigError.
+    The other arguments are as for `evaluate`. A wrong config raises ConfigError.
     """
     refuse_broken_fork()
-    checked = read_config(config, with_reference=reference is not None, with_labels=labels is not None)
+    given = {"data": data, "reference": reference, "labels": labels, "training": training}
+    checked = read_config(config, given)
     if not checked.data.time:
         raise ConfigError("a backtest needs data.time, the column that says when each row was scored")
     days = _days(as_day("first", first), as_day("last", last) or today(checked), every)
-    given = {"data": data, "reference": reference, "labels": labels}
     brief = list(_replayed(checked, given, days))
     runs = tuple(
         ReplayedRun(as_of=each.as_of, status=each.status, alerts=alerts, reason=each.reason, gates=each.gates)
@@ -96,7 +97,6 @@ def _replayed(config: Config, given: Mapping[str, Any], days: Sequence[datetime.
 
 def _depends_on_the_day(config: Config, given: Mapping[str, Any]) -> bool:
     """A query may have the day as a parameter, and before `first_due` the labels' source may be missing."""
-    sources = {"data": config.data, "labels": config.labels, "reference": config.reference}
-    queries = [each for name, each in sources.items() if each and each.query and given[name] is None]
+    queries = [each for name, each in config.sources.items() if each.query and given[name] is None]
     awaits_labels = config.labels and config.labels.first_due and config.labels.apart
     return bool(awaits_labels) or any(query_of(each).parameters for each in queries)

@@ -20,8 +20,11 @@ from evalsteps.metrics.built_in.trial import OUTCOME, TREATMENT, effect
 from evalsteps.policies.models import ModelSide, RuleSide
 from evalsteps.policies.policy import policy_of
 from evalsteps.policies.pricing import Pricing
+from evalsteps.result import leading
 from evalsteps.result.rows import CHAMPION, DIFFERENCE, MODEL
 from evalsteps.table import Population, Selection
+
+_READ_BY_NOTES = (leading.ROWS, leading.PREVALENCE, leading.COST, leading.SAVINGS_SHARE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +39,8 @@ class Evaluation:
     exact: bool
     trial: Trial | None
     lacks_value: bool
+    also_named: Sequence[str] = ()  # metrics that no gate need name: `choose_by`, and the pinball loss of each quantile
+    is_lean: bool = False  # of the default metrics, it has only those that are named or that notes read
 
     def study(self, selection: Selection, labels_are_due: bool = True) -> Study:
         """Without a label, or before any is due, the study has only the figures that need none."""
@@ -77,9 +82,13 @@ class Evaluation:
         return {name: side if side is champion else replace(side, rival=champion) for name, side in sides.items()}
 
     def _metrics(self, classes: Sequence[str]) -> list[Metric]:
-        """The defaults, and those that gates name."""
-        gated = [self._measured(gate.metric) for gate in self.gates]
+        """The defaults, and those that are named."""
+        gated = [self._measured(name) for name in (*(gate.metric for gate in self.gates), *self.also_named)]
         wanted = {metric.name: metric for metric in self.catalog.defaults(classes)}
+        if self.is_lean:
+            kept = {*_READ_BY_NOTES, self.catalog.task.plain_metric, *(metric.name for metric in gated)}
+            families = {metric.family for metric in gated if metric.of_class}
+            wanted = {name: each for name, each in wanted.items() if name in kept or each.family in families}
         wanted |= {metric.name: metric for metric in gated if metric.of_class is None and metric.name not in wanted}
         return list(wanted.values())
 

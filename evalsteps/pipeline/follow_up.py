@@ -33,8 +33,7 @@ class FollowUp:
 def read_for_audit(path: Path) -> Config:
     """Reads the config and checks its environment, so that a dead alert channel is found on a good day."""
     config = read_config(path)
-    sources = {"data": config.data, "labels": config.labels, "reference": config.reference}
-    variables = {section: source.url_env for section, source in sources.items() if source and source.url_env}
+    variables = {section: source.url_env for section, source in config.sources.items() if source.url_env}
     mistakes = list(environment_mistakes(variables, config.schedule.heartbeat_url_env, config.alerts))
     if mistakes:
         raise ConfigError(f"{path}: " + "; ".join(mistakes))

@@ -8,7 +8,7 @@ from typing import Any
 
 from evalsteps.config import Config
 from evalsteps.config.filters import filters_of
-from evalsteps.config.roles import LABEL, OF_A_TRIAL, PERIOD, TIME
+from evalsteps.config.roles import LABEL, OF_A_TRIAL, PERIOD, TIME, WEIGHT, sampling_roles
 from evalsteps.config.sections import Labels
 from evalsteps.formulas.compiler import Kind
 from evalsteps.metrics.built_in.freshness import AGE
@@ -26,9 +26,10 @@ from evalsteps.support.errors import ConfigError, TransientError
 from evalsteps.support.spill import Spill
 from evalsteps.support.words import listing
 from evalsteps.support.workers import Workers
-from evalsteps.table import Masked, TableSpec
+from evalsteps.table import Masked, Population, TableSpec
 from evalsteps.table.days.window import Dated, dated
 from evalsteps.table.ids.label_join import LabelJoin
+from evalsteps.table.ids.overlap import TrainingRows
 from evalsteps.table.no_labels import NoLabels
 from evalsteps.table.own_schema import import_schema
 
@@ -56,9 +57,10 @@ class Loaded:
     origins: Mapping[str, tuple[Input, ...]]  # by the config's section
     no_labels: NoLabels | None  # why their source gave none
     with_outcomes: bool
-    notes: tuple[Note, ...] = ()  # on the reference
+    notes: tuple[Note, ...] = ()  # on the reference and the training rows
     reference: Masked | None = None
     unfit_to_explain: str | None = None  # why the reference could not be read with what [explain] asks of it
+    training: TrainingRows | None = None
 
     def on(self, config: Config, spec: TableSpec, as_of: datetime.date, spill: Spill) -> Inputs:
         """Raises BadData for a window without rows."""
@@ -166,6 +168,23 @@ class InputLoader:
             notes=(*inputs.notes, *found_in("reference", dataset.notes)),
         )
 
+    def with_training(self, inputs: Loaded) -> Loaded:
+        if self._config.training is None:
+            return inputs
+        keys = {key: role for key, role in sampling_roles(self._config.data).items() if key != WEIGHT}
+        spec = replace(self._spec, populations=[Population(source="all", roles=keys, optional=frozenset(keys))])
+        wanted = wanted_by(spec.reads())
+        request = Request(self._config.training, "training", wanted, self._spill, self._workers, spec.dispensable)
+        with blaming("training"):
+            dataset = self._load(request)
+            training = TrainingRows.of(spec, dataset, inputs.dataset.rows, self._spill, self._workers)
+        return replace(
+            inputs,
+            training=training,
+            origins={**inputs.origins, "training": dataset.inputs},
+            notes=(*inputs.notes, *map(_of_training, dataset.notes)),
+        )
+
     @property
     def _wanted(self) -> Wanted:
         """The columns of the data and its labels, less those that are made from the time."""
@@ -185,7 +204,8 @@ class InputLoader:
             dataset = WholeDays(self._config, self._spec, request, read).rows()
         else:
             dataset = read(request)
-        return replace(dataset, notes=(*dataset.notes, *self._notes_on_mixed_rows(request, dataset)))
+        mixed = self._notes_on_mixed_rows(request, dataset) if section != "training" else []  # more rows are no risk
+        return replace(dataset, notes=(*dataset.notes, *mixed))
 
     def _notes_on_mixed_rows(self, request: Request, dataset: Dataset) -> list[Note]:
         """The labels or the reference have a column by which the data is picked, and are not picked by it."""
@@ -259,6 +279,12 @@ class InputLoader:
         join = LabelJoin(on=on, brought=brought, rule=self._spec.label_rule, spill=self._spill, has_spare_labels=spare)
         joined = join.joined(predictions, labels)
         return joined, {"data": predictions.inputs, "labels": labels.inputs}
+
+
+def _of_training(note: Note) -> Note:
+    """Where training rows may have been lost, no one can say that the judged ones are new."""
+    note = replace(note, message=f"training: {note.message}", summary=note.summary and f"training: {note.summary}")
+    return replace(note, about=frozenset({doubts.UNSEEN})) if isinstance(note, Doubt) else note
 
 
 def _of_labels(note: Note) -> Note:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from evalsteps.config import Config, Gate
 from evalsteps.engine.measure import Measurement, Measurements
 from evalsteps.engine.study import Findings, Sections
-from evalsteps.gates import Context, Names, judge_columns, judge_gate
+from evalsteps.gates import Context, Names, judge_classes, judge_columns, judge_gate
 from evalsteps.gates.absent import Expected
 from evalsteps.gates.comparators import FindRuns
 from evalsteps.gates.doubts import doubted_rows
@@ -49,6 +49,8 @@ def judge(
     def judged(gate: Gate) -> Judgement:
         if drifting_column(gate.metric):
             return judge_columns(gate, watched, reported, of_columns)
+        if config.catalog.find(gate.metric).is_of_every_class:
+            return judge_classes(gate, reported, context)
         judgement = judge_gate(gate, reported, context)
         if recent and newest and windowed.recent_window and gate in recent.gates:
             of_newest, metric = judge_gate(gate, [newest], context), config.catalog.find(gate.metric)
@@ -100,6 +102,7 @@ def context_of(
         doubts=(),
         expected=Expected(measurements.judged, inputs.data.periods),
         no_labels=inputs.no_labels,
+        candidates=len(config.candidates or [MODEL]),
     )
 
 

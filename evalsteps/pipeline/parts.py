@@ -34,7 +34,8 @@ def judged_in_parts(config: Config, run: AsOfDay) -> ResultFields:
     if result.problems:
         return result
     places = {gate.title: place for place, gate in reversed(list(enumerate(config.gates)))}
-    in_order = sorted(result.gates, key=lambda verdict: places[verdict.name])
+    is_mixed = result.parts or config.outages  # otherwise they are in order, even if two gates have one title
+    in_order = sorted(result.gates, key=lambda verdict: places[verdict.name]) if is_mixed else result.gates
     verdicts = tuple(waived(verdict, config.waivers or (), result.as_of) for verdict in in_order)
     estimates = {name for name, each in result.definitions.items() if each.estimate_of}
     drifted = dict.fromkeys(drifting_column(each.metric) for each in verdicts if each.status == "fail")

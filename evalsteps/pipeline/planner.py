@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cached_property
+from typing import NamedTuple
 
 from evalsteps.analyses.confidence import confidence_check_for
 from evalsteps.analyses.curves import curves_for
@@ -20,8 +22,10 @@ from evalsteps.config.checks.estimates import reading_label
 from evalsteps.config.checks.needs import needs_met
 from evalsteps.config.explain import cause_roles, explained_metric
 from evalsteps.config.fields import cell_text
+from evalsteps.config.model import CHEAPEST
 from evalsteps.config.roles import LABEL, Roles, slice_key
-from evalsteps.engine.study import Analysis
+from evalsteps.engine.sides import SHARED
+from evalsteps.engine.study import Analysis, Study
 from evalsteps.metrics import Catalog, Need, drifting_column
 from evalsteps.metrics.base import OF_ANALYSES, OF_TRIAL
 from evalsteps.metrics.built_in.freshness import AGE, AGE_DAYS
@@ -58,8 +62,37 @@ class RunPlan:
     compared: Evaluation | None  # the model on the reference, for the gates that compare with that
     evaluations: Sequence[Evaluation]  # these three, and the reference for [explain]
     analyses: Sequence[Analysis]
+    deciding: Sequence[Analysis]  # those of them that a verdict may depend on
     data: TableSpec
     reference: TableSpec
+
+    def for_choosing(self) -> "RunPlan":
+        """The plan of the same populations, with little more than verdicts need. A trial's review reads it all."""
+        is_lean = self.judged.trial is None and TREATED not in self.judged.population.roles
+        wanted = [each for each in self.evaluations if not each.population.only_explains]
+        return replace(self, evaluations=[replace(each, is_lean=is_lean) for each in wanted], analyses=self.deciding)
+
+
+class Tables(NamedTuple):
+    """What several plans ask of the data and of the reference."""
+
+    data: TableSpec
+    reference: TableSpec
+
+    @classmethod
+    def of(cls, plans: Collection[RunPlan]) -> "Tables":
+        return cls(_together([plan.data for plan in plans]), _together([plan.reference for plan in plans]))
+
+
+def _together(specs: Sequence[TableSpec]) -> TableSpec:
+    return replace(specs[0], populations=[population for spec in specs for population in spec.populations])
+
+
+def tables_for(config: Config) -> Tables:
+    """All that is to be loaded: for every candidate, and for the thresholds that are found first."""
+    data, reference = Tables.of([Planner(each).run() for each in config.for_each_candidate])
+    tuning = [study.population for study in Planner(config).tuning().values()]
+    return Tables(data, replace(reference, populations=[*reference.populations, *tuning]))
 
 
 class Planner:
@@ -82,8 +115,12 @@ class Planner:
         explained, explain = (self._explained_reference(), explain_for(config)) if explains else (None, None)
         evaluations = list(filter(None, [self.judged, compared, newest, explained]))
         makers = [make for make in ANALYSES if not (self._only_counts or (self._verdicts_only and make is curves_for))]
-        made = [*(make(config) for make in makers), self._drift(), self._estimates(), self._freshness()]
-        analyses = list(filter(None, [*made, explain]))
+        made = {make: make(config) for make in makers}
+        drift, estimates, freshness = self._drift(), self._estimates(), self._freshness()
+        analyses = list(filter(None, [*made.values(), drift, estimates, freshness, explain]))
+        gated = {self._catalog.find(gate.metric).needs for gate in config.gates}
+        for_reports = [made.get(curves_for), made.get(advice_for), explain]
+        for_reports += [None if gated & {"columns", "reference"} else drift, None if "time" in gated else freshness]
         populations = [evaluation.population for evaluation in evaluations]
         populations += [study.population for analysis in analyses for study in analysis.studies()]
         is_priced = any(each.pricing for each in evaluations if each.population.source == "reference")
@@ -93,6 +130,7 @@ class Planner:
             compared=compared,
             evaluations=evaluations,
             analyses=analyses,
+            deciding=[analysis for analysis in analyses if not any(analysis is each for each in for_reports)],
             data=self.data_table([each for each in populations if each.source != "reference"]),
             reference=TableSpec(
                 populations=[each for each in populations if each.source == "reference"],
@@ -101,6 +139,23 @@ class Planner:
                 classes=self._classes(config.reference_label, is_priced),
             ),
         )
+
+    def tuning(self) -> dict[str, Study]:
+        """For each of the `named_models` whose threshold has a target: its scores on the reference."""
+        config, studies = self._config, {}
+        for name, model in config.named_models.items():
+            if model.target is None:
+                continue
+            is_priced, scored = model.target.kind == CHEAPEST, model.under(model.section(name)).scores_alone
+            wanted = self._reference_label | roles.sampling_roles(config.data) | (self._amounts if is_priced else {})
+            studies[name] = Study(
+                population=self._population("reference", wanted | roles.model_roles(MODEL, scored, config.task)),
+                sides={MODEL: SHARED},
+                metrics={MODEL: ()},
+                outputs={MODEL: scored},
+                pricing=Pricing.of(config) if is_priced else None,
+            )
+        return studies
 
     def data_table(self, populations: Sequence[Population]) -> TableSpec:
         config, own_schema = self._config, None if self._only_counts else self._config.data.own_schema
@@ -132,6 +187,10 @@ class Planner:
             exact=config.compute.exact,
             trial=config.trial,
             lacks_value=config.lacks_value,
+            also_named=[
+                *filter(None, [config.chosen_by]),
+                *(f"pinball@{Decimal(share):f}" for share in config.model.quantiles or ()),
+            ],
         )
 
     def _counts(self, source: RowSource, cuts: Iterable[Cut]) -> Evaluation:
@@ -190,6 +249,7 @@ class Planner:
             population=replace(self._population("recent", wanted, cuts_of_gates(gates)), is_second_look=True),
             catalog=Catalog(config.task),
             gates=gates,
+            also_named=(),
             pricing=self.judged.pricing if is_priced else None,
             baselines=(),
             trial=None,
@@ -230,6 +290,7 @@ class Planner:
             self.judged,
             population=self._population("reference", wanted, map(cut_of, gates), optional),
             catalog=catalog,
+            also_named=(),
             models={MODEL: config.model} if config.models else {},
             needs_met={MODEL: met if is_priced else met - _NEEDS_PRICES},
             gates=gates,
@@ -309,7 +370,8 @@ class Planner:
         config = self._config
         if not config.task.has_classes:
             return None
-        prediction = next((model.prediction for model in config.models.values() if model.prediction), None)
+        models = config.named_models.values()
+        prediction = next((model.prediction for model in models if model.prediction), None)
         matrix = (config.costs.matrix if is_priced and config.costs else None) or {}
         return ClassSettings(
             is_binary=config.task.has_policy,
@@ -317,6 +379,6 @@ class Planner:
             prediction=prediction,
             rule=config.data.label_rule,
             positive=None if config.data.positive is None else cell_text(config.data.positive),
-            declared=next((tuple(model.scores) for model in config.models.values() if model.scores), ()),
+            declared=next((tuple(model.scores) for model in models if model.scores), ()),
             priced=tuple(name for actual, row in matrix.items() for name in (actual, *row)),
         )

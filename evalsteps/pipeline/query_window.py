@@ -36,7 +36,8 @@ def parameters_by_section(
 ) -> dict[str, Parameters]:
     """The labels have no time by which to see that a day was cut short, so they always get the wider dates."""
     needed = parameters_for(config, as_of, populations)
-    return {"data": needed, "labels": widened(needed), "reference": parameters_for(config, as_of)}
+    of_others = parameters_for(config, as_of)
+    return {"data": needed, "labels": widened(needed), "reference": of_others, "training": of_others}
 
 
 def parameters_for(config: Config, as_of: datetime.date, populations: Sequence[Population] | None = None) -> Parameters:

@@ -12,12 +12,13 @@ import numpy as np
 from evalsteps.config import Config, ConfigLike, read_config
 from evalsteps.history.previous import require_history
 from evalsteps.history.runs import History
+from evalsteps.pipeline.choosing import judged_with_choice
 from evalsteps.pipeline.drift_columns import refuse_strange_reference, with_drift_columns
 from evalsteps.pipeline.inputs import InputLoader, Loaded
 from evalsteps.pipeline.judged_window import AsOfDay, Step, directly
 from evalsteps.pipeline.label_feed import LabelsUnreachable
-from evalsteps.pipeline.parts import judged_in_parts
-from evalsteps.pipeline.planner import Planner
+from evalsteps.pipeline.planner import tables_for
+from evalsteps.pipeline.thresholds import Thresholds
 from evalsteps.public_result import Result
 from evalsteps.result import Note, ResultFields
 from evalsteps.result.doubts import as_notes
@@ -36,18 +37,18 @@ def evaluate(
     *,
     reference: Any = None,
     labels: Any = None,
+    training: Any = None,
     as_of: datetime.date | str | None = None,
 ) -> Result:
     """Judges predictions against a config, given as a path, a dict or a `Config`.
 
     `data` stands instead of the config's source: a polars or pandas frame, a dict of arrays, an Arrow table or stream,
-    or a path. `reference` and `labels` do the same for their sections, which may then be left out. `as_of` is the day
-    that windows end with, by default today. Bad data and breached gates are results; a wrong config raises ConfigError,
-    and a run that could not be done RunError.
+    or a path. `reference`, `labels` and `training` do the same for their sections, which may then be left out. `as_of`
+    is the day that windows end with, by default today. Bad data and breached gates are results; a wrong config raises
+    ConfigError, and a run that could not be done RunError.
     """
-    day = as_day("as_of", as_of)
-    checked = read_config(config, with_reference=reference is not None, with_labels=labels is not None)
-    return run_steps(checked, data, day, given_reference=reference, given_labels=labels)
+    day, beside = as_day("as_of", as_of), {"reference": reference, "labels": labels, "training": training}
+    return run_steps(read_config(config, beside), data, day, beside=beside)
 
 
 def as_day(name: str, day: datetime.date | str | None) -> datetime.date | None:
@@ -66,13 +67,13 @@ def run_steps(
     step: Step = directly,
     workers: Workers | None = None,
     *,
-    given_reference: Any = None,
-    given_labels: Any = None,
+    beside: Mapping[str, Any] | None = None,
 ) -> Result:
+    """`beside` has, by section, other rows that stand instead of a source."""
     refuse_broken_fork()
     day, pool = as_day("as_of", as_of) or today(config), workers or Threads()
     require_history(config)
-    given = {"data": data, "reference": given_reference, "labels": given_labels}
+    given = {"data": data, "reference": None, **(beside or {})}
     with opened(config, given, day, step, pool) as sources:
         return sources.result_on(day, History.of(config))
 
@@ -83,6 +84,7 @@ class Sources:
 
     config: Config  # with its drift columns
     loaded: Loaded | None  # None where they could not be read
+    thresholds: Thresholds
     error: BadData | None = None
     notes: tuple[Note, ...]
     step: Step
@@ -110,12 +112,13 @@ class Sources:
                 draft=draft,
                 history=history,
                 outages=config.outages,
+                thresholds=self.thresholds,
                 spill=spill,
                 workers=self.workers,
                 step=self.step,
                 verdicts_only=verdicts_only,
             )
-            return Result(judged_in_parts(config, run))
+            return Result(judged_with_choice(self.thresholds.applied_to(config), run))
 
 
 @contextmanager
@@ -123,7 +126,7 @@ def opened(
     config: Config, given: Mapping[str, Any], day: datetime.date, step: Step, workers: Workers
 ) -> Iterator[Sources]:
     """`given` has, by section, the rows that stand instead of its source. A query gets the dates of that as-of day."""
-    loaded, error, notes = None, None, list[Note]()
+    loaded, error, notes, thresholds = None, None, list[Note](), Thresholds({})
     # What cannot be computed is NaN, and gets a reason.
     with Spill() as spill, np.errstate(all="ignore"):
         try:
@@ -133,10 +136,20 @@ def opened(
                 config, notes = step("load", partial(with_drift_columns, config, rows, day, spill, workers))
             loaded = _load(config, given, day, step, spill, workers)
             refuse_strange_reference(config, loaded.dataset.header)
+            if any(model.target for model in config.named_models.values()):
+                thresholds = step("tune", partial(Thresholds.of, config, loaded.reference, spill, workers))
         except BadData as raised:
             error = raised
         try:
-            yield Sources(config=config, loaded=loaded, error=error, notes=tuple(notes), step=step, workers=workers)
+            yield Sources(
+                config=config,
+                loaded=loaded,
+                thresholds=thresholds,
+                error=error,
+                notes=tuple(notes),
+                step=step,
+                workers=workers,
+            )
         finally:
             refuse_changed_files(loaded.files if loaded else [])
 
@@ -144,11 +157,11 @@ def opened(
 def _load(
     config: Config, given: Mapping[str, Any], as_of: datetime.date, step: Step, spill: Spill, workers: Workers
 ) -> Loaded:
-    plan = Planner(config).run()
-    loader = InputLoader(config, plan.data, given, spill, workers)
+    tables = tables_for(config)
+    loader = InputLoader(config, tables.data, given, spill, workers)
 
     def load(outage: str | None = None) -> Loaded:
-        return loader.with_reference(loader.load(as_of, outage=outage), plan.reference)
+        return loader.with_training(loader.with_reference(loader.load(as_of, outage=outage), tables.reference))
 
     try:
         return step("load", load)

@@ -63,6 +63,8 @@ def _refuse_lost_rows(config: Config, notes: Sequence[Note]) -> None:
 def _check_arguments(config: Config, data: str | None, out: Path) -> None:
     if not config.task.has_policy:
         raise ConfigError(f"targets needs a binary task, and this one is {config.task}")
+    if config.candidates or any(model.target for model in config.named_models.values()):
+        raise ConfigError("targets needs a decided model: put what check chose under [model], with its threshold")
     if not config.models:
         raise ConfigError("targets needs a [model] section")
     if out.suffix.lower() not in (".csv", ".parquet"):

@@ -5,7 +5,18 @@ from collections.abc import Iterator, Sequence
 
 from evalsteps.reports.drawing.labels import short
 from evalsteps.reports.drawing.tables import TextTable
-from evalsteps.reports.sections import causes, drift, gates, model, money, money_text, request, trial, verdict
+from evalsteps.reports.sections import (
+    causes,
+    drift,
+    gates,
+    leaderboard,
+    model,
+    money,
+    money_text,
+    request,
+    trial,
+    verdict,
+)
 from evalsteps.result import BaseResult
 from evalsteps.result.causes_text import leading_cause
 from evalsteps.result.condensed import condensed
@@ -31,6 +42,8 @@ def markdown(result: BaseResult) -> str:
 def _blocks(result: BaseResult) -> Iterator[str]:
     yield f"## {_SIGNS[result.status]} {escaped(result.name)}: {verdict.HEADLINES[result.status].lower()}"
     yield verdict.tally_sentence(result)
+    if result.candidates:
+        yield escaped(leaderboard.choice(result))
     if cause := leading_cause(result):
         yield escaped(cause)
     if result.recent_window:
@@ -43,6 +56,7 @@ def _blocks(result: BaseResult) -> Iterator[str]:
     yield from _list("Problems", [f"❌ {escaped(problem.without_cells)}" for problem in result.problems])
     verdicts = gates.by_mark(condensed(result.gates))
     yield from _list("Gates", [f"{_SIGNS[each.mark]} **{each.mark}** {escaped(each.message)}" for each in verdicts])
+    yield from _table("Candidates", leaderboard.table(result))
     yield from _table("Segments", causes.segment_table(result))
     for title, table in trial.tables(result) or request.request_tables(result):
         yield from _table(title, table)

@@ -1,6 +1,6 @@
 """A result as a notebook shows it: the verdict, the gates and the main metrics."""
 
-from evalsteps.reports.sections import gates, model, verdict
+from evalsteps.reports.sections import gates, leaderboard, model, verdict
 from evalsteps.reports.templates import template
 from evalsteps.result import BaseResult
 
@@ -15,6 +15,7 @@ def notebook(result: BaseResult) -> str:
         headline=verdict.HEADLINES[result.status],
         tally=verdict.tally_sentence(result),
         lines=lines,
-        table=model.main_table(result),
+        choice=leaderboard.choice(result),
+        tables=[leaderboard.table(result), model.main_table(result)],
         most=MOST_ITEMS,
     )

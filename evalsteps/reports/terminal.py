@@ -11,7 +11,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from evalsteps.reports.drawing.tables import TextTable
-from evalsteps.reports.sections import causes, drift, gates, model, money, request, trial, verdict
+from evalsteps.reports.sections import causes, drift, gates, leaderboard, model, money, request, trial, verdict
 from evalsteps.result import BaseResult
 from evalsteps.result.causes_text import leading_cause
 from evalsteps.result.condensed import condensed
@@ -24,6 +24,7 @@ _STYLES = {
     "note": "cyan",
     "doubt": "yellow",
     "why": "cyan",
+    "choice": "cyan",
     "campaign": "cyan",
     "measured": "green",
 }
@@ -49,6 +50,8 @@ def show(result: BaseResult, file: TextIO) -> None:
     headline = Text(verdict.HEADLINES[result.status].upper(), f"bold {style_of(result.status)}")
     console.print(Text.assemble(headline, f"  {one_line(result.name)}: {verdict.tally(result)}"))
     _marked(console, _findings(result))
+    if result.candidates:
+        print_table(console, leaderboard.table(result))
     if measured := trial.sentences(result):
         _marked(console, [("measured", sentence) for sentence in measured])
     elif said := " ".join(request.request_sentences(result)):
@@ -70,6 +73,8 @@ def _findings(result: BaseResult) -> list[tuple[str, str]]:
     lines = [("problem", problem.message) for problem in result.problems]
     if result.error is not None:
         lines.append(("error", result.error))
+    if result.candidates:
+        lines.append(("choice", leaderboard.choice(result)))
     verdicts = gates.by_mark(condensed(result.gates))
     lines += [(each.mark, each.message) for each in verdicts[:MOST_GATES]]
     left_out = Counter(each.mark for each in verdicts[MOST_GATES:])

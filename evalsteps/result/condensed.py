@@ -1,4 +1,4 @@
-"""A gate on every column has dozens of verdicts. Lists for people give its worst, and sum up the rest."""
+"""A gate on every column or class has dozens of verdicts. Lists for people give its worst, and sum up the rest."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -35,6 +35,7 @@ def worst_of_each_column(verdicts: Sequence[Verdict]) -> list[Verdict]:
 
 def _of_one_gate(verdicts: Sequence[Verdict]) -> Iterator[Verdict]:
     columns, name = worst_of_each_column(verdicts), verdicts[0].name
+    noun = verdicts[0].column_noun
     breached = [verdict for verdict in columns if verdict.is_breach]
     in_full = breached if len(breached) <= BREACHES_IN_FULL else breached[: BREACHES_IN_FULL - 1]
     for worst in in_full:
@@ -46,13 +47,13 @@ def _of_one_gate(verdicts: Sequence[Verdict]) -> Iterator[Verdict]:
         )
     if rest := breached[len(in_full) :]:
         names = listing((verdict.column for verdict in rest), COLUMNS_NAMED)
-        yield replace(rest[0], message=f"{name} is breached in {counted(len(rest), 'more column')}: {names}.")
+        yield replace(rest[0], message=f"{name} is breached in {counted(len(rest), f'more {noun}')}: {names}.")
     for status, words in (("skipped", "is skipped in"), ("pass", "holds in")):
         # A column with a slice that passed has passed, though another slice was skipped.
         alike = [each for each in verdicts if each.status == status]
         passed = {each.column for each in verdicts if each.status == "pass"} if status == "skipped" else set()
         left_out = passed | {each.column for each in breached}
         if some := worst_of_each_column([each for each in alike if each.column not in left_out]):
-            count = f"{len(some):,} of {counted(len(columns), 'column')}"
+            count = f"{len(some):,} of {counted(len(columns), noun)}"
             example = "Nearest the limit" if status == "pass" else "For one"
             yield replace(some[0], message=f"{name} {words} {count}. {example}, {some[0].message}")

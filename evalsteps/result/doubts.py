@@ -26,9 +26,12 @@ DoubtCode = Literal[
     "reference_partly_labelled",
     "rival_outside_trial",
     "rule_matches_nothing",
+    "seen_in_training",
     "selective_labels",
     "sizes_differ",
     "slice_spelling",
+    "threshold_unreachable",
+    "tuned_on_judged_rows",
     "unpriced_class",
     "value_matches_nothing",
     "value_near_miss",
@@ -45,6 +48,7 @@ LABELLED_AT_RANDOM: Ground = ("labelled at random",)
 OUTCOMES: Ground = ("outcomes",)  # that a trial's arms and outcomes are recorded alike for all of its rows
 CONTROLS: Ground = ("controls",)  # that the control rows stand for the treated
 CALIBRATION: Ground = ("calibration",)  # that a score means what it did in the reference
+UNSEEN: Ground = ("unseen",)  # that the model was not fitted on them
 PRICES: Ground = ("prices",)
 ACCEPTANCE: Ground = ("acceptance",)  # that an offer works as the config assumes
 BASELINES: Ground = ("baselines",)  # all of them, of which the best counts
@@ -54,6 +58,11 @@ RIVALS: Ground = ("rivals",)  # that a trial measures every baseline as it does 
 def labelled_among(model: str, decision: int) -> Ground:
     """The assumption that among the rows with one decision, the labelled ones are like the others."""
     return "labelled among", model, decision
+
+
+def decisions(model: str) -> Ground:
+    """The assumption that this model's threshold is what was asked for, and was found on other rows."""
+    return "decisions", model
 
 
 def estimate(metric: str) -> Ground:

@@ -11,7 +11,8 @@ from evalsteps.result.encoding import decode, optional
 OUTAGE, ESTIMATE_SUSPECT = "outage", "estimate_suspect"  # the codes of notes that reports show at the top
 # The sections of a config whose change is marked in a history, by the word that marks it.
 _WATCHED = {"costs": ("costs", "campaign", "baselines", "columns"), "gates": ("gates",), "policy": ("model",)}
-_WATCHED_IF_THERE = {"costs": ("offers", "trial"), "gates": ("metrics",)}  # the first release had none of these
+# The first release had none of these.
+_WATCHED_IF_THERE = {"costs": ("offers", "trial"), "gates": ("metrics",), "policy": ("candidates", "choose_by")}
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Note:
 class InputRow:
     """A file, a query or a frame that rows came from."""
 
-    section: str  # of the config: "data", "labels" or "reference"
+    section: str  # of the config: "data", "labels", "reference" or "training"
     source: str
     rows: int
     bytes: int | None
@@ -94,11 +95,11 @@ class Settings:
     def has_periods(self) -> bool:
         return "period" in self._sections.get("data", {})
 
-    @property
-    def threshold(self) -> float | None:
-        """The model's threshold, if the config states one."""
-        stated: float | None = self._sections.get("model", {}).get("threshold")
-        return stated
+    def threshold_of(self, candidate: str | None) -> float | None:
+        """The threshold of that candidate, or else of the model, if the config states a number."""
+        model = self._sections.get("candidates", {}).get(candidate) or self._sections.get("model", {})
+        stated = model.get("threshold")
+        return stated if isinstance(stated, int | float) else None
 
     @property
     def campaign(self) -> CampaignTerms | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, NoReturn, Self
 
+from evalsteps.result.candidates import Candidate
 from evalsteps.result.causes import Change, Explanation, Segment
 from evalsteps.result.condensed import condensed
 from evalsteps.result.curves import Confusion, Curve, DecisionCurve, DriftHistogram
@@ -20,7 +21,7 @@ from evalsteps.result.trend import TrendRun
 from evalsteps.result.trial import TrialSummary
 from evalsteps.schemas.problems import Problem
 from evalsteps.support.errors import ConfigError, EvalstepsError, RunError
-from evalsteps.support.words import counted, one_line
+from evalsteps.support.words import counted, listing, one_line
 from evalsteps.version import VERSION
 
 FORMAT = 1
@@ -44,6 +45,9 @@ class ResultFields:
     error: str | None = optional()  # why the run could not be done
     error_code: str | None = optional()  # the same whenever the same fault comes back
     gates: tuple[Verdict, ...] = ()
+    candidates: tuple[Candidate, ...] | None = optional()  # best first; the chosen one is the model in all the rest
+    chosen_by: str | None = optional()
+    thresholds: Mapping[str, float | None] | None = optional()  # from targets, by model; None where out of reach
     problems: tuple[Problem, ...] = ()
     notes: tuple[Note, ...] = ()
     baselines: tuple[BaselineRow, ...] = ()
@@ -108,6 +112,17 @@ class BaseResult(ResultFields):
         return self.status in ("pass", "warn")
 
     @property
+    def chosen(self) -> str | None:
+        """The name of the candidate to ship. None if none passed, or there are no candidates."""
+        return next((each.name for each in self.candidates or () if each.chosen and each.passed), None)
+
+    @property
+    def threshold(self) -> float | None:
+        """The model's threshold, if the config states one or one was found for its target."""
+        candidate = next((each.name for each in self.candidates or () if each.chosen), None)
+        return (self.thresholds or {}).get("model", self.settings.threshold_of(candidate))
+
+    @property
     def breaches(self) -> list[Verdict]:
         """The breached verdicts: those that fail the run, the waived ones, and then the warnings."""
         found = [verdict for verdict in self.gates if verdict.is_breach]
@@ -137,12 +152,14 @@ class BaseResult(ResultFields):
         return self._in_brief(self.causes_without_cells)
 
     def _in_brief(self, causes: list[str]) -> str:
+        chosen = [f"The candidate {listing([each.name])}" for each in self.candidates or () if each.chosen]
+        opening = f"{chosen[0]} is {'chosen' if self.passed else 'the best, and none passed'}. " if chosen else ""
         if not causes:
-            return one_line(self._what_passed())
+            return one_line(opening + self._what_passed())
         sentences = [cause if cause.endswith("?") else cause.rstrip(".") + "." for cause in causes[:_CAUSES_IN_REASON]]
         if len(causes) > _CAUSES_IN_REASON:
             sentences.append(f"And {len(causes) - _CAUSES_IN_REASON:,} more.")
-        return one_line(" ".join(sentences))
+        return one_line(opening + " ".join(sentences))
 
     def _what_passed(self) -> str:
         """Says which gates passed, and which were not judged."""

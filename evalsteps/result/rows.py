@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from evalsteps.result.encoding import optional
+from evalsteps.result.leading import OF_COLUMNS
 
 Slice = Mapping[str, str | None]  # a value for each column, None for an empty cell; no columns for all rows
 Unit = Literal["number", "count", "share", "money"]
@@ -104,7 +105,7 @@ class GateOutcome:
     unit: Unit
     versus: str | None = None
     baseline: str | None = optional()
-    column: str | None = optional()  # in a gate on every column, such as psi[*]
+    column: str | None = optional()  # what * stands for: a column in psi[*], or a class in recall[*]
     doubts: tuple[str, ...] | None = optional()  # the codes of those that touch it, accepted or not
     waived_until: str | None = optional()  # the last as-of day on which this breach fails no run
 
@@ -112,6 +113,11 @@ class GateOutcome:
     def gated_metric(self) -> str:
         """The metric as the gate names it: `psi[*]`, where `metric` is `psi[age]`."""
         return self.metric if self.column is None else f"{self.metric.removesuffix(f'[{self.column}]')}[*]"
+
+    @property
+    def column_noun(self) -> str:
+        """What `column` is."""
+        return "column" if self.metric.partition("[")[0] in OF_COLUMNS else "class"
 
     @property
     def is_breach(self) -> bool:

@@ -34,7 +34,7 @@ def listing(names: Iterable[object], most: int = 8, *, width: int = 60) -> str:
 
 
 def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,.0f} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def slice_name(values: Mapping[str, str | None]) -> str:

@@ -1,6 +1,7 @@
 """Each page's code blocks, run in order in the demo's folder."""
 
 import os
+import pickle
 import re
 import runpy
 import signal
@@ -149,7 +150,8 @@ def test_the_training_flow_publishes_only_past_its_gate(prefect):
     assert "99" in prefect.ask("/artifacts/churn-training/latest")["data"]
     assert not Path("model.pickle").exists()
     output_of(sys.executable, example)
-    assert Path("model.pickle").exists()
+    shipped = pickle.loads(Path("model.pickle").read_bytes())
+    assert type(shipped["model"]).__name__ == "HistGradientBoostingClassifier" and 0 < shipped["threshold"] < 0.5
 
 
 def test_the_github_gate_fails_and_leaves_its_summary(monkeypatch):

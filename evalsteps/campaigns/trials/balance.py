@@ -82,7 +82,8 @@ def _features(
     sample = BatchSides(passes.sample, passes.fitted(arms.model.fits if arms.model else ()), None)
     rows, frame = arms.assigned(sample), passes.sample.frame
     part = rows.stratum if arms.is_short_form else np.zeros_like(rows.stratum)
-    numbers = {score_key(name): f"the {name}'s score" for name in passes.study.outputs} | {_VALUE: _VALUE}
+    numbers = {score_key(model.section(name)): f"the {name}'s score" for name, model in passes.study.outputs.items()}
+    numbers[_VALUE] = _VALUE
     for key, words in numbers.items():
         if key in frame and rows.is_known.any():
             values, parts = frame[key].to_numpy()[rows.is_known], part[rows.is_known]

@@ -2,28 +2,37 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from evalsteps.config.campaign import TERMS, Campaign
+from evalsteps.config.checks.choices import candidate_mistakes, choice_mistakes, target_mistakes, training_mistakes
 from evalsteps.config.checks.gates import gate_mistakes
 from evalsteps.config.checks.needs import WHAT_TO_ADD, built_in_baselines, needs_met
 from evalsteps.config.checks.trial import trial_mistakes
 from evalsteps.config.explain import explain_mistakes, explained_metric
 from evalsteps.config.filters import filter_mistakes
 from evalsteps.config.mistakes import Mistake, about, under
+from evalsteps.config.model import Model
 from evalsteps.config.roles import declared_roles
-from evalsteps.config.sections import Config, Model
+from evalsteps.config.sections import Config
 from evalsteps.formulas.syntax import FormulaError
-from evalsteps.metrics.catalog import is_built_in
+from evalsteps.metrics.catalog import is_reserved
+from evalsteps.result.rows import MODEL
 from evalsteps.support.words import suggestion
 from evalsteps.tasks import ALWAYS, TREAT_ALL, TREAT_NONE
 
 _OF_A_POLICY = ("score_kind", "threshold", "top", "policy")  # keys of [model]
 
 
-def mistakes(config: Config) -> Iterator[Mistake]:
-    for side, model in config.models.items():
-        yield from (under(side, each) for each in _model_mistakes(config, model))
+def mistakes(config: Config) -> list[Mistake]:
+    if config.candidates is not None and (found := list(candidate_mistakes(config))):
+        return found
+    return [mistake for each in config.for_each_candidate for mistake in _with_one_model(each)]
+
+
+def _with_one_model(config: Config) -> Iterator[Mistake]:
+    for name, model in config.models.items():
+        yield from (under(model.section(name), each) for each in _model_mistakes(config, model))
     if config.champion and config.champion.version:
         yield about("champion.version", "does not apply: the rows are divided by model.version alone")
     if not config.task.has_policy and config.data.positive is not None:
@@ -33,6 +42,7 @@ def mistakes(config: Config) -> Iterator[Mistake]:
     yield from _offer_mistakes(config)
     yield from trial_mistakes(config)
     yield from _audit_mistakes(config)
+    yield from training_mistakes(config)
     yield from filter_mistakes(config)
     if in_metrics := [each for name in config.metrics or () for each in _own_metric_mistakes(config, name)]:
         yield from in_metrics
@@ -46,6 +56,7 @@ def mistakes(config: Config) -> Iterator[Mistake]:
             yield under(role.setting, "its formulas, taken together, nest too deeply")
     for at, gate in enumerate(config.gates):
         yield from (under(("gates", at), each) for each in gate_mistakes(config, gate))
+    yield from choice_mistakes(config)
     yield from list(explain_mistakes(config)) or _unmet_by_explain(config)
     names = Counter(gate.name for gate in config.gates if gate.name)
     yield from (
@@ -56,6 +67,7 @@ def mistakes(config: Config) -> Iterator[Mistake]:
 def _model_mistakes(config: Config, model: Model) -> Iterator[str]:
     needed = config.task.outputs
     allowed = {"version", *needed, *(_OF_A_POLICY if config.task.has_policy else ())}
+    allowed |= {"classes"} if model.scores else set() if config.task.has_classes else {"quantiles"}
     for key in model.model_dump(exclude_defaults=True).keys() - allowed:
         yield f"{key} does not apply to task = {config.task!r}"
     if not any(getattr(model, key) for key in needed):
@@ -65,8 +77,14 @@ def _model_mistakes(config: Config, model: Model) -> Iterator[str]:
             yield f"{label!r} is the label; judged against itself, it would be perfect"
     if model.policy and not config.priced:
         yield "expected_cost needs a [costs] or a [campaign] section"
-    if model.scores and config.model.scores and model.scores.keys() != config.model.scores.keys():
-        yield "scores must name the same classes as model.scores"
+    yield from target_mistakes(config, model)
+    for name, other in config.named_models.items():
+        if model.scores and other.scores and model.scores.keys() != other.scores.keys():
+            yield f"scores must name the same classes as {other.section(name)}.scores"
+        if model.band and other.band and model.band != other.band:
+            yield f"the outer quantiles must be those of {other.section(name)}.quantiles, for the bands to compare"
+        if other.scores or other.band:  # each is held to the first
+            break
 
 
 def _own_metric_mistakes(config: Config, name: str) -> Iterator[Mistake]:
@@ -74,7 +92,7 @@ def _own_metric_mistakes(config: Config, name: str) -> Iterator[Mistake]:
         yield under(
             "metrics", f"the name {name!r} must be of letters, digits and underscores, and not start with a digit"
         )
-    elif is_built_in(name, config.task):
+    elif is_reserved(name, config.task):
         yield under(f"metrics.{name}", "that is the name of a built-in metric; choose another")
     try:
         formula = config.own_metric(name).formula
@@ -88,12 +106,21 @@ def _own_metric_mistakes(config: Config, name: str) -> Iterator[Mistake]:
         yield under(
             f"metrics.{name}.formula", f"in a binary task, row.label and row.prediction are 1 or 0, never {others[0]:g}"
         )
-    if formula.reads_row("score") and config.task.has_named_classes:
-        yield under(
-            f"metrics.{name}.formula", "row.score is for a binary task; among several classes, name a score's column"
-        )
-    elif formula.reads_row("score") and not config.model.score:
-        yield under(f"metrics.{name}.formula", "row.score needs model.score, in a binary task")
+    yield from (under(f"metrics.{name}.formula", each) for each in _score_mistakes(config, formula.scores_read))
+
+
+def _score_mistakes(config: Config, scores_read: Collection[str | None]) -> Iterator[str]:
+    """`scores_read` has a class for each `row.score['cat']`, and None for a plain `row.score`."""
+    model, section, key = config.model, config.model.section(MODEL), config.data.label_rule.key
+    for of_class in scores_read:
+        if of_class is None and config.task.has_named_classes:
+            yield "row.score is for a binary task; among several classes, name one, as in row.score['cat']"
+        elif of_class is None and not model.score:
+            yield f"row.score needs {section}.score, in a binary task"
+        elif of_class is not None and not model.scores:
+            yield f"row.score[{of_class!r}] needs {section}.scores, in a multiclass task"
+        elif of_class is not None and model.scores and key(of_class) not in map(key, model.scores):
+            yield f"{of_class!r} is not a class of {section}.scores. {suggestion(of_class, model.scores)}"
 
 
 def _baseline_mistakes(config: Config) -> Iterator[Mistake]:
@@ -145,7 +172,8 @@ def _unmet_by_explain(config: Config) -> Iterator[Mistake]:
         return
     metric = config.catalog.find(explained_metric(config))
     if metric.needs not in needs_met(config, "model"):
-        yield under("explain.metric", f"{metric.name} needs {WHAT_TO_ADD[metric.needs].format(side='model')}")
+        needed = WHAT_TO_ADD[metric.needs].format(side=config.model.section(MODEL))
+        yield under("explain.metric", f"{metric.name} needs {needed}")
 
 
 def _offer_mistakes(config: Config) -> Iterator[Mistake]:
@@ -162,7 +190,8 @@ def _offer_mistakes(config: Config) -> Iterator[Mistake]:
             yield under(f"campaign.{term}", "with [[offers]], each offer has its own")
     if config.has_trial:
         yield under("offers", "a trial measures one offer, so give its terms under [campaign]")
-    for side, model in config.models.items():
+    for name, model in config.models.items():
+        side = model.section(name)
         if model.policy != "expected_cost":
             yield under(side, 'choosing among offers needs policy = "expected_cost"')
         elif model.score_kind == "uplift":

@@ -11,6 +11,7 @@ from evalsteps.config.gate import Gate
 from evalsteps.config.roles import PERIOD, with_offer_named
 from evalsteps.config.sections import Config
 from evalsteps.metrics.built_in.drift import EVERY_COLUMN
+from evalsteps.metrics.built_in.top_classes import TOP_K
 from evalsteps.support.words import suggestion
 from evalsteps.tasks import ALWAYS, TREAT_ALL
 
@@ -30,7 +31,8 @@ def gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
         elif side == "champion" and side not in config.models:
             yield 'versus = "champion" needs a [champion] section'
         elif metric.needs not in needs_met(config, side):
-            yield f"{metric.name} needs {WHAT_TO_ADD[metric.needs].format(side=side)}"
+            section = config.model.section(side) if side == "model" else side
+            yield f"{metric.name} needs {WHAT_TO_ADD[metric.needs].format(side=section)}"
     if gate.versus == "reference" and (not config.reference or metric.needs in ("reference", "champion", "time")):
         yield (
             f"{metric.name} has no figure for the reference"
@@ -43,9 +45,7 @@ def gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
         yield 'versus = "previous" needs history.path, a folder or a bucket that outlives this machine'
     if gate.versus == "previous" and config.data.period and PERIOD in (*gate.by, *gate.where):
         yield 'versus = "previous" would hold each period against itself; by period, use versus = "reference"'
-    key, classes = config.data.label_rule.key, config.model.scores or {}
-    if metric.of_class and classes and key(metric.of_class) not in map(key, classes):
-        yield f"{metric.of_class!r} is not a class of model.scores. {suggestion(metric.of_class, classes)}"
+    yield from class_mistakes(config, metric)
     yield from estimate_mistakes(config, gate, metric)
     yield from limit_mistakes(gate, metric)
     yield from _tie_mistakes(config, gate, metric)
@@ -62,6 +62,16 @@ def gate_mistakes(config: Config, gate: Gate) -> Iterator[str]:
             yield "baseline applies only to savings, savings_amount and measured_savings_amount"
         elif gate.baseline not in known and not from_data:
             yield f"there is no baseline {gate.baseline!r}. {suggestion(gate.baseline, known)}"
+
+
+def class_mistakes(config: Config, metric: metrics.Metric) -> Iterator[str]:
+    key, classes, section = config.data.label_rule.key, config.model.scores or {}, config.model.section("model")
+    if not classes:
+        return
+    if metric.of_class and not metric.is_of_every_class and key(metric.of_class) not in map(key, classes):
+        yield f"{metric.of_class!r} is not a class of {section}.scores. {suggestion(metric.of_class, classes)}"
+    if metric.family == TOP_K and (metric.parameter or 0) >= len(classes):
+        yield f"{metric.name} is always 1, since there are only {len(classes)} classes"
 
 
 def _sequential_mistakes(config: Config, gate: Gate, metric: metrics.Metric) -> Iterator[str]:
@@ -93,5 +103,6 @@ def _tie_mistakes(config: Config, gate: Gate, metric: metrics.Metric) -> Iterato
     has_same_scores = (model.score, model.scores) == (champion.score, champion.scores)
     if not metric.is_of_model:
         yield f"{metric.name} is a figure of the rows alone, so it is the same for the champion"
-    elif champion == model or (has_same_scores and not metric.depends_on_decisions):
-        yield f"[champion] has the model's own columns, so {metric.name} is the same for both"
+    elif champion.model_dump() == model.model_dump() or (has_same_scores and not metric.depends_on_decisions):
+        whose = f"the columns of the candidate {config.candidate!r}" if config.candidate else "the model's own columns"
+        yield f"[champion] has {whose}, so {metric.name} is the same for both"

@@ -8,6 +8,7 @@ WHAT_TO_ADD = {
     "labels": "labels: set label under [data] to the column that says what really happened",
     "scores": "scores: set score (for multiclass, scores) under [{side}]; uplift scores have qini instead",
     "probabilities": 'probabilities: set score (for multiclass, scores) under [{side}], not with score_kind = "rank"',
+    "band": "a band: set two quantiles under [{side}]",
     "costs": "costs: add a [costs] or a [campaign] section",
     "champion": "a [champion] section, and cannot be compared with it",
     "campaign": "a [campaign] section",
@@ -30,6 +31,8 @@ def needs_met(config: Config, side: str) -> set[metrics.Need]:
     available |= trial_needs_met(config, side, model)
     if (model.score or model.scores) and model.score_kind != "uplift":
         available |= {"scores", "probabilities"} if model.score_kind == "probability" else {"scores"}
+    if model.band:
+        available.add("band")
     if config.data.label:
         available.add("labels")
     if config.priced:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from evalsteps.config.gate import Gate
 from evalsteps.config.mistakes import Mistake, about, under
-from evalsteps.config.sections import Config, Model
+from evalsteps.config.model import Model
+from evalsteps.config.sections import Config
 from evalsteps.metrics import Metric, Need
 
 _A_TRIAL = "a [trial] section or campaign.treated, with data.label or trial.outcome"
@@ -34,7 +35,8 @@ def trial_mistakes(config: Config) -> Iterator[Mistake]:
         yield about("campaign.value", "is missing")
     if campaign and campaign.redeemed and not config.has_trial:
         yield under("campaign", "redeemed needs treated, or a [trial] section")
-    for side, model in config.models.items():
+    for name, model in config.models.items():
+        side = model.section(name)
         if model.policy and model.score_kind == "uplift" and not campaign:
             yield under(side, "expected_cost with uplift scores needs a [campaign] section")
         elif model.policy and model.score_kind != "uplift" and config.lacks_value:

@@ -51,7 +51,27 @@ def _weight_within(tolerance: float) -> Sum:
 
 @cache
 def _pinball_loss(share: float) -> Sum:
-    return Sum(f"pinball {share!r}", term=lambda rows: np.maximum(share * rows.error, (share - 1) * rows.error))
+    def loss(rows: Rows) -> Array:
+        error = rows.label - rows.quantiles[share] if share in rows.quantiles else rows.error
+        return np.asarray(np.maximum(share * error, (share - 1) * error))
+
+    return Sum(f"pinball {share!r}", term=loss)
+
+
+def _band(rows: Rows) -> tuple[Array, Array]:
+    """The forecasts of the outer quantiles. A baseline has none, and its band is a point."""
+    forecasts = list(rows.quantiles.values()) or [rows.prediction]
+    return forecasts[0], forecasts[-1]
+
+
+def _is_in_band(rows: Rows) -> Mask:
+    low, high = _band(rows)
+    return np.asarray((low <= rows.label) & (rows.label <= high))
+
+
+IN_BAND = Sum("rows in the band", term=_is_in_band)
+# Quantiles that cross hold no label, and must not make the band look narrow either.
+BAND_WIDTH = Sum("band width", term=lambda rows: np.abs(np.subtract(*_band(rows))))
 
 
 def _mean(view: View, of: Sum) -> Array:
@@ -250,4 +270,27 @@ REGRESSION = (
         formula=_mad,
     ),
     absolute_error("median_absolute_error", share=MEDIAN),
+)
+OF_A_BAND = (
+    _error_metric(
+        name="band_coverage",
+        meaning="The share of labels between the forecasts of the outer quantiles.",
+        needs="band",
+        direction=1,
+        range=UNIT_RANGE,
+        sums=(IN_BAND,),
+        formula=lambda view: _mean(view, IN_BAND),
+        per_row=_is_in_band,
+        shape="proportion",
+        naive=None,
+    ),
+    _error_metric(
+        name="band_width",
+        meaning="The mean distance between the forecasts of the outer quantiles.",
+        needs="band",
+        sums=(BAND_WIDTH,),
+        formula=lambda view: _mean(view, BAND_WIDTH),
+        per_row=BAND_WIDTH.term,
+        naive=None,
+    ),
 )

@@ -185,7 +185,7 @@ def _threshold_chart(result: BaseResult, curve: ThresholdCurve, tuned: PolicyRow
         Line("cheapest baseline", ends, [baseline_gain] * len(ends), GREY, dashed=True),
     ]
     marks = {}
-    for threshold, word in ((tuned.threshold, "tuned"), (result.settings.threshold, "configured")):
+    for threshold, word in ((tuned.threshold, "tuned"), (result.threshold, "configured")):
         if threshold is not None:
             marks[threshold] = word
     svg = charts.lines(series, Axis("threshold"), _gain_axis(result.currency), marks, zero=True)

@@ -111,7 +111,7 @@ def _gate_trend(gate: GateOutcome, result: BaseResult, x: Axis, changes: Mapping
     if gate.max is not None:
         series.append(_limit_line("max", [outcome.max if outcome else None for outcome in outcomes]))
     if gate.slice or gate.column is not None:
-        caption = f"The worst {'slice' if gate.column is None else 'column'} of each run. {caption}"
+        caption = f"The worst {'slice' if gate.column is None else gate.column_noun} of each run. {caption}"
     yield Chart(
         gate.name, charts.lines(series, x, charts.axis_in(gate.unit, gate.gated_metric, currency), changes), caption
     )

@@ -1,0 +1,56 @@
+"""The candidates, best first: which was chosen, which are surely behind, and which the data cannot tell apart."""
+
+from collections.abc import Sequence
+
+from evalsteps.reports.drawing.labels import short
+from evalsteps.reports.drawing.numbers import with_interval
+from evalsteps.reports.drawing.tables import Cell, TextTable
+from evalsteps.result import BaseResult
+from evalsteps.result.candidates import Candidate
+from evalsteps.support.words import counted, figure, listing
+
+MOST_SHOWN = 12
+
+
+def choice(result: BaseResult) -> str:
+    """Which candidate the rest of the result is about, and why."""
+    if not result.candidates:
+        return ""
+    best, chosen = result.candidates[0], next(each for each in result.candidates if each.chosen)
+    name, among = listing([chosen.name]), counted(len(result.candidates), "candidate")
+    if not chosen.passed:
+        return f"No candidate of {len(result.candidates):,} passed. The rest is about {name}, the first on the list."
+    if chosen is not best:
+        return f"Of {among}, {name} is chosen: the best by {result.chosen_by} that passed."
+    text = f"Of {among}, {name} is chosen: the best by {result.chosen_by}."
+    if close := [each.name for each in result.candidates[1:] if each.value is not None and not each.behind]:
+        text += f" The data cannot tell it from {listing(close, 3)}."
+    return text
+
+
+def table(result: BaseResult) -> TextTable:
+    """The chosen one is shown however far down it is."""
+    candidates: Sequence[Candidate] = result.candidates or ()
+    definition = result.definitions.get(str(result.chosen_by))
+    unit = definition.unit if definition else "number"
+    rows = [
+        [
+            Cell(short(each.name, 40), ("chosen",) if each.chosen and each.passed else ()),
+            with_interval(each.figure, unit, result.currency),
+            Cell(_against_the_best(each, is_best=at == 0)),
+            Cell("" if each.threshold is None else figure(each.threshold)),
+            Cell("pass" if each.passed else "fail", tuple(short(name, 50) for name in each.breached[:1])),
+        ]
+        for at, each in enumerate(candidates)
+        if at < MOST_SHOWN or each.chosen
+    ]
+    if len(rows) < len(candidates):
+        rows.append([Cell(f"and {len(candidates) - len(rows):,} more"), *[Cell()] * 4])
+    header = ["candidate", str(result.chosen_by), "against the best", "threshold", "gates"]
+    return TextTable(header, rows).without_empty_columns()
+
+
+def _against_the_best(candidate: Candidate, is_best: bool) -> str:
+    if candidate.value is None:
+        return ""
+    return "the best" if is_best else "surely behind" if candidate.behind else "too close to tell"
