@@ -28,7 +28,7 @@ FEW = 30
 def notes_for(config: Config) -> Analysis:
     return CommonMistakes(
         task=config.task,
-        has_gates=bool(config.gates),
+        has_gates=any(gate.has_limit for gate in config.gates),
         has_label=bool(config.data.label or config.outcome),
         has_weights=config.data.weight is not None,
         rules={baseline.name: baseline.rule for baseline in config.baselines if baseline.rule},

@@ -10,6 +10,7 @@ from evalsteps.config.fields import Cell, Flag, Names, Number, Section, Span, Te
 from evalsteps.result.doubts import DoubtCode
 from evalsteps.support.words import slice_name, suggestion
 
+CHOOSE_BY = "choose_by"  # the name of the gate that a run with candidates adds
 Other = Literal["champion", "naive", "previous", "reference", "overall", "best"]
 
 
@@ -125,6 +126,11 @@ class Gate(Section):
     @property
     def has_margin(self) -> bool:
         return self.worse_by_at_most is not None or self.better_by_at_least is not None
+
+    @property
+    def has_limit(self) -> bool:
+        """Only a gate that the run adds has none."""
+        return self.has_margin or self.min is not None or self.max is not None
 
     def limits(self, direction: int) -> Limits:
         """`direction` is the metric's: 1 if more is better."""

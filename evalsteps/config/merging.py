@@ -14,7 +14,7 @@ _SOURCES = ("data", "labels", "reference", "training")
 # Keys that exclude each other. TOML cannot unset a key, so choosing one way drops the base's other ways.
 _WAYS: list[tuple[Place, list[set[str]]]] = [
     ((), [{"costs"}, {"campaign"}]),
-    ((), [{"model"}, {"candidates", "choose_by"}]),
+    ((), [{"model"}, {"candidates"}]),
     *(((section,), [{"path"}, {"url_env", "query"}]) for section in _SOURCES),
     (("model",), [{"threshold"}, {"top"}, {"policy"}, {"prediction"}]),
     (("model", "threshold"), [{"recall"}, {"precision"}, {"fpr"}]),
@@ -87,7 +87,8 @@ def _displaced(place: Place, stated: set[str]) -> set[str]:
     elif place[:1] == ("candidates",) and len(place) > 1:
         place = ("model", *place[2:])
     chosen = [ways for at, ways in _WAYS if at == place and any(way & stated for way in ways)]
-    return {key for ways in chosen for way in ways if not way & stated for key in way}
+    displaced = {key for ways in chosen for way in ways if not way & stated for key in way}
+    return displaced | {"choose_by"} if "candidates" in displaced else displaced
 
 
 def _added_up(inherited: Sequence[Any], own: Sequence[Any]) -> list[Any]:

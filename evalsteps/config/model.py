@@ -1,7 +1,7 @@
 """A model's settings: its columns, and how they become decisions."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Set
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, PlainValidator, PrivateAttr, WithJsonSchema, model_validator
@@ -54,9 +54,9 @@ def _quantiles(value: Any) -> Any:
     stated += [(f"0.{digits}", column) for digits, column in unquoted.items()]
     found = {}
     for key, column in stated:
-        if not (key.isascii() and key.replace(".", "", 1).isdigit() and 0 < float(key) < 1):
+        if not (key.isascii() and key.replace(".", "", 1).isdigit() and 0 < round(float(key), 12) < 1):
             raise ValueError(f'{key!r} is no quantile between 0 and 1; write 90% as "0.9"')
-        found[repr(float(key))] = column
+        found[f"{float(key):.12f}".rstrip("0")] = column  # np.linspace gives 0.30000000000000004
     if len(found) < len(stated):
         raise ValueError("names a quantile twice")
     return dict(sorted(found.items(), key=lambda pair: float(pair[0])))
@@ -108,9 +108,10 @@ class Model(Section):
             return settings
         settings = plain(settings)
         matrix, classes = settings.get("scores"), settings.get("classes")
-        if isinstance(matrix, str) and not isinstance(classes, list):
-            raise ValueError("a matrix of scores needs classes, a list of its columns' classes in their order")
         if isinstance(matrix, str):
+            if isinstance(classes, str | Mapping | Set) or not isinstance(classes, Iterable):
+                raise ValueError("a matrix of scores needs classes, a list of its columns' classes in their order")
+            classes = settings["classes"] = plain(list(classes))
             settings["scores"] = {cell_text(name): f"{matrix}[{at}]" for at, name in enumerate(classes)}
         quantiles = settings.get("quantiles")
         if isinstance(quantiles, Mapping) and settings.get("prediction") is None:

@@ -35,6 +35,7 @@ from evalsteps.metrics import Catalog, drifting_column
 from evalsteps.metrics.built_in.drift import EVERY_COLUMN
 from evalsteps.metrics.own import OwnMetric
 from evalsteps.result import leading
+from evalsteps.result.doubts import DoubtCode
 from evalsteps.result.rows import CHAMPION, MODEL
 from evalsteps.support.spellings import LabelRule
 from evalsteps.tasks import Task
@@ -377,6 +378,11 @@ class Config(Section):
         models = stated | {name: stated[name].model_copy(update={"threshold": cut}) for name, cut in thresholds.items()}
         update: dict[str, Any] = {CHAMPION: models.pop(CHAMPION)} if self.champion else {}
         return self.model_copy(update=update | ({"candidates": models} if self.candidates else models))
+
+    @property
+    def accepted_doubts(self) -> frozenset[DoubtCode]:
+        """A choice, a threshold and a list have no `accept` of their own, and go by that of any gate."""
+        return frozenset(code for gate in self.gates for code in gate.accept or ())
 
     @property
     def reference_label(self) -> str | None:

@@ -11,7 +11,7 @@ from evalsteps.config import Gate
 from evalsteps.engine.layers import BUCKETS
 from evalsteps.engine.measure import Measurement
 from evalsteps.gates.comparators import Context, compare
-from evalsteps.gates.every_column import as_part_of, gates_on_each
+from evalsteps.gates.every_column import as_part_of, classes_for, gates_on_each
 from evalsteps.gates.evidence import Evidence, Question
 from evalsteps.gates.judge import CannotJudge, question_of
 from evalsteps.metrics.base import OF_ANALYSES
@@ -28,8 +28,7 @@ def settle_close_calls(gate: Gate, judged: Measurement, context: Context) -> Non
     is_of_judged_rows = not (described.estimate_of or described.needs in OF_ANALYSES or context.no_labels)
     if gate.judge not in ("pessimistic", "optimistic") or not is_of_judged_rows:
         return
-    classes = judged.overall.models[MODEL].classes
-    if described.is_of_every_class and classes:
+    if described.is_of_every_class and (classes := classes_for(gate, judged, context)):
         for of_one in gates_on_each(gate, classes).values():
             _settle(of_one, judged, as_part_of(gate, context))
     else:

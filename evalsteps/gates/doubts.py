@@ -136,7 +136,8 @@ def _of_figure(metric: Metric, study: Study, model: str, baseline: str | None = 
     if metric.is_of_model and metric.depends_on_decisions:
         own.add(doubts.decisions(model))
     # Figures of the reference are only a yardstick, and one that training has raised is harder to meet.
-    if metric.is_of_model and metric.needs_labels and model == MODEL and study.population.source != "reference":
+    may_be_flattered = metric.is_of_model and (metric.needs_labels or metric.own_formula)
+    if may_be_flattered and model == MODEL and study.population.source != "reference":
         own.add(doubts.UNSEEN)
     if metric.basis == "projected" and metric.needs_support:
         own.add(doubts.ACCEPTANCE)

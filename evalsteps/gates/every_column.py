@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 from evalsteps.config import Gate
@@ -9,7 +10,9 @@ from evalsteps.engine.measure import Measurement
 from evalsteps.gates.comparators import Context
 from evalsteps.gates.judge import Judgement, judge_gate, undefined_verdict
 from evalsteps.gates.whereabouts import located
+from evalsteps.metrics.axes import ALL_ROWS, total
 from evalsteps.metrics.built_in import drift
+from evalsteps.metrics.built_in.decisions import counts
 from evalsteps.result import Note
 from evalsteps.result.rows import MODEL, Verdict
 from evalsteps.support.words import counted, slice_name
@@ -59,8 +62,8 @@ def judge_columns(gate: Gate, watched: StarColumns, measured: Sequence[Measureme
 
 
 def judge_classes(gate: Gate, measured: Sequence[Measurement], context: Context) -> Judgement:
-    classes = measured[0].overall.models[MODEL].classes
-    if context.no_labels or not classes:
+    classes = classes_for(gate, measured[0], context)
+    if not classes:
         return judge_gate(gate, measured, context)
     verdicts: list[Verdict] = []
     notes: list[Note] = []
@@ -69,6 +72,22 @@ def judge_classes(gate: Gate, measured: Sequence[Measurement], context: Context)
         verdicts += [replace(verdict, name=gate.title, column=name) for verdict in judgement.verdicts]
         notes += judgement.notes
     return Judgement(verdicts, _fewer(notes, gate, "class"))
+
+
+def classes_for(gate: Gate, judged: Measurement, context: Context) -> list[str]:
+    """The classes that the model scores or predicts, or that labels have, also those of a reference that it is held to.
+
+    One that only another model predicts is not among them.
+    """
+    if context.no_labels or not judged.study.outputs:
+        return []
+    found: dict[str, str] = {}
+    for measured in (judged, *([context.reference] if context.reference and gate.versus == "reference" else [])):
+        view = measured.overall.models[MODEL]
+        occurs = total(counts(view).actual + counts(view).called)[:, ALL_ROWS] > 0
+        names = view.classes if measured.study.outputs[MODEL].scores else compress(view.classes, occurs)
+        found |= {key: name for name in names if (key := context.names.rule.key(name)) not in found}
+    return list(found.values())
 
 
 def gates_on_each(gate: Gate, names: Sequence[str]) -> dict[str, Gate]:

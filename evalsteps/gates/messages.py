@@ -85,6 +85,8 @@ class _Wording:
 
     def against_the_limit(self) -> str:
         found = self.found
+        if not self.gate.has_limit:
+            return f"is {figure(self.value, self.unit, self.currency)}"
         value, limit = figures_apart(self.value, self.limit, self.unit, self.currency, found.rounding)
         if self.gate.versus:
             own, other = (figure(each, self.metric.unit, self.currency) for each in (found.own, found.other))

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from evalsteps.config import Config, Gate
+from evalsteps.config.gate import CHOOSE_BY
 from evalsteps.engine.estimate import Estimate
 from evalsteps.engine.gap_intervals import Reach, correlation, of_difference
 from evalsteps.engine.measure import Measurement
 from evalsteps.gates import Names
-from evalsteps.gates.judge import undefined_verdict
 from evalsteps.metrics.axes import ALL_ROWS
 from evalsteps.pipeline.judged_window import AsOfDay, directly
 from evalsteps.pipeline.parts import judged_in_parts
@@ -29,42 +29,51 @@ class _Entrant(NamedTuple):
 def judged_with_choice(config: Config, run: AsOfDay) -> ResultFields:
     if not config.candidates:
         return _judged(config, run)
+    config = config.model_copy(update={"gates": (_gate_on_the_choice(config), *config.gates)})
     entrants = run.step("choose", lambda: _entrants(config, replace(run, is_choosing=True, step=directly)))
     if invalid := next((each.result for each in entrants.values() if each.result.problems), None):
         return invalid
     direction = config.catalog.find(str(config.chosen_by)).direction
     merit = {name: direction * each.figure.value[ALL_ROWS] for name, each in entrants.items() if each.figure}
     ranked = sorted(entrants, key=lambda name: -merit.get(name, -math.inf))
-    chosen = next((name for name in ranked if entrants[name].result.status != "fail"), ranked[0])
+    chosen = min(ranked, key=lambda name: _standing(entrants[name].result))
 
     result = _judged(config.judging(chosen), run)
     if result.problems:
         return result
-    result = result if entrants[chosen].figure else _without_a_figure(result, config)
+    entrants[chosen] = entrants[chosen]._replace(result=result)
     behind = _surely_behind({name: each.figure for name in ranked if (each := entrants[name]).figure}, direction)
-    candidates = []
-    for name in ranked:
-        own = BaseResult(result if name == chosen else entrants[name].result)
-        estimate = entrants[name].figure
-        figure = estimate.overall() if estimate else Figure(value=None)
-        candidate = Candidate(
-            name=name,
-            value=figure.value,
-            low=figure.low,
-            high=figure.high,
-            passed=own.passed,
-            chosen=name == chosen,
-            behind=name in behind,
-            threshold=run.thresholds.to_ship(name),
-            breached=tuple(dict.fromkeys(verdict.name for verdict in own.breaches)),
-            reason=own.reason,
-        )
-        candidates.append(candidate)
-    return replace(result, candidates=tuple(candidates), chosen_by=config.chosen_by)
+    candidates = [_listed(config.judging(name), entrants[name], name == chosen, name in behind) for name in ranked]
+    tuned = {each.name: each.threshold for each in candidates if each.name in run.thresholds.found}
+    found = {**(result.thresholds or {}), **tuned}
+    return replace(result, candidates=tuple(candidates), chosen_by=config.chosen_by, thresholds=found or None)
+
+
+def _gate_on_the_choice(config: Config) -> Gate:
+    """It has no limit. So the figure that chooses must only be there, rest on enough rows, and be free of doubt."""
+    fewest = min((gate.min_rows for gate in config.gates), default=Gate.model_fields["min_rows"].default)
+    accepted = tuple(config.accepted_doubts)
+    return Gate.model_construct(name=CHOOSE_BY, metric=str(config.chosen_by), min_rows=fewest, accept=accepted)
 
 
 def _judged(config: Config, run: AsOfDay) -> ResultFields:
-    return run.thresholds.added_to(judged_in_parts(config, run), config)
+    result = run.thresholds.added_to(judged_in_parts(config, run), config)
+    if config.candidate is None or result.problems:
+        return result
+    # A gate may wait for labels, and a choice cannot.
+    verdicts = tuple(
+        replace(each, status="undefined") if each.name == CHOOSE_BY else each
+        for each in result.gates
+        if (each.name, each.status) != (CHOOSE_BY, "pass")
+    )
+    return replace(result, gates=verdicts, status=status_of(verdicts))
+
+
+def _standing(result: ResultFields) -> int:
+    """Lower is better. A waiver lets a run go on, and must not put a candidate ahead of one that needs none."""
+    if result.status == "fail":
+        return 2
+    return int(any(verdict.waived_until and verdict.severity == "fail" for verdict in result.gates))
 
 
 def _entrants(config: Config, run: AsOfDay) -> dict[str, _Entrant]:
@@ -73,8 +82,7 @@ def _entrants(config: Config, run: AsOfDay) -> dict[str, _Entrant]:
         name, result = str(own.candidate), _judged(own, run)
         if result.problems:
             return {name: _Entrant(result, None)}
-        figure = _figure(config, run.main_window.measured_for_choosing[name].judged)
-        found[name] = _Entrant(result if figure else _without_a_figure(result, config), figure)
+        found[name] = _Entrant(result, _figure(config, run.main_window.measured_for_choosing[name].judged))
     return found
 
 
@@ -85,13 +93,21 @@ def _figure(config: Config, judged: Measurement) -> Estimate | None:
     return estimate if estimate and np.isfinite(estimate.value[ALL_ROWS]) else None
 
 
-def _without_a_figure(result: ResultFields, config: Config) -> ResultFields:
-    """A candidate that cannot be ranked would be chosen by its place in the config."""
-    gate = Gate.model_construct(name="choose_by", metric=str(config.chosen_by))
-    rows = (row for row in result.metric_rows if row.metric == gate.metric and row.model == MODEL and not row.slice)
-    why = f"names {gate.metric}, which has no value" + next((f": {row.reason}." for row in rows if row.reason), ".")
-    verdicts = (undefined_verdict(gate, config.catalog.find(gate.metric), why), *result.gates)
-    return replace(result, gates=verdicts, status=status_of(verdicts))
+def _listed(config: Config, entrant: _Entrant, is_chosen: bool, is_behind: bool) -> Candidate:
+    result = BaseResult(entrant.result)
+    figure = entrant.figure.overall() if entrant.figure else Figure(value=None)
+    return Candidate(
+        name=str(config.candidate),
+        value=figure.value,
+        low=figure.low,
+        high=figure.high,
+        passed=result.passed,
+        chosen=is_chosen,
+        behind=is_behind,
+        threshold=(result.thresholds or {}).get(MODEL, config.model.cut),
+        breached=tuple(dict.fromkeys(verdict.name for verdict in result.breaches)),
+        reason=result.reason,
+    )
 
 
 def _surely_behind(figures: Mapping[str, Estimate], direction: int) -> set[str]:

@@ -39,8 +39,7 @@ class Evaluation:
     exact: bool
     trial: Trial | None
     lacks_value: bool
-    also_named: Sequence[str] = ()  # metrics that no gate need name: `choose_by`, and the pinball loss of each quantile
-    is_lean: bool = False  # of the default metrics, it has only those that are named or that notes read
+    is_lean: bool = False  # of the default metrics, it has only those that gates name or notes read
 
     def study(self, selection: Selection, labels_are_due: bool = True) -> Study:
         """Without a label, or before any is due, the study has only the figures that need none."""
@@ -82,8 +81,10 @@ class Evaluation:
         return {name: side if side is champion else replace(side, rival=champion) for name, side in sides.items()}
 
     def _metrics(self, classes: Sequence[str]) -> list[Metric]:
-        """The defaults, and those that are named."""
-        gated = [self._measured(name) for name in (*(gate.metric for gate in self.gates), *self.also_named)]
+        """The defaults, those that gates name, and the loss of each quantile that the model forecasts."""
+        gated = [self._measured(gate.metric) for gate in self.gates]
+        if MODEL in self.models and not self.is_lean:
+            gated += [self.catalog.find(f"pinball@{share}") for share in self.models[MODEL].quantiles or ()]
         wanted = {metric.name: metric for metric in self.catalog.defaults(classes)}
         if self.is_lean:
             kept = {*_READ_BY_NOTES, self.catalog.task.plain_metric, *(metric.name for metric in gated)}

@@ -182,7 +182,7 @@ class InputLoader:
             inputs,
             training=training,
             origins={**inputs.origins, "training": dataset.inputs},
-            notes=(*inputs.notes, *map(_of_training, dataset.notes)),
+            notes=(*inputs.notes, *map(_of_training, [*dataset.notes, *training.notes])),
         )
 
     @property

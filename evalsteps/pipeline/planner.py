@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
 
@@ -187,10 +186,6 @@ class Planner:
             exact=config.compute.exact,
             trial=config.trial,
             lacks_value=config.lacks_value,
-            also_named=[
-                *filter(None, [config.chosen_by]),
-                *(f"pinball@{Decimal(share):f}" for share in config.model.quantiles or ()),
-            ],
         )
 
     def _counts(self, source: RowSource, cuts: Iterable[Cut]) -> Evaluation:
@@ -249,7 +244,6 @@ class Planner:
             population=replace(self._population("recent", wanted, cuts_of_gates(gates)), is_second_look=True),
             catalog=Catalog(config.task),
             gates=gates,
-            also_named=(),
             pricing=self.judged.pricing if is_priced else None,
             baselines=(),
             trial=None,
@@ -290,7 +284,6 @@ class Planner:
             self.judged,
             population=self._population("reference", wanted, map(cut_of, gates), optional),
             catalog=catalog,
-            also_named=(),
             models={MODEL: config.model} if config.models else {},
             needs_met={MODEL: met if is_priced else met - _NEEDS_PRICES},
             gates=gates,

@@ -137,7 +137,7 @@ def opened(
             loaded = _load(config, given, day, step, spill, workers)
             refuse_strange_reference(config, loaded.dataset.header)
             if any(model.target for model in config.named_models.values()):
-                thresholds = step("tune", partial(Thresholds.of, config, loaded.reference, spill, workers))
+                thresholds = step("tune", partial(Thresholds.of, config, loaded, spill, workers))
         except BadData as raised:
             error = raised
         try:

@@ -54,9 +54,8 @@ def write_targets(
 
 def _refuse_lost_rows(config: Config, notes: Sequence[Note]) -> None:
     """A list has no verdict to withhold, so a doubt that customers are missing stops it, unless a gate accepts that."""
-    accepted = {code for gate in config.gates for code in gate.accept or ()}
     for note in notes:
-        if note.code in _LOST_ROWS - accepted:
+        if note.code in _LOST_ROWS - config.accepted_doubts:
             raise bad_data(f'{note.message} To list the rest, set accept = ["{note.code}"] in a gate', code=note.code)
 
 

@@ -76,7 +76,7 @@ class WindowRows:
         for population in dict.fromkeys(populations):
             is_evidence = population is plan.judged.population or LABEL in population.roles
             if self._training and is_evidence and population in self._selections:
-                yield from found_in(population.source, self._training.doubts_on(self._selections[population]))
+                yield from self._training.notes_on(self._selections[population], population.source)
 
     def _notes_of(self, plan: RunPlan) -> Iterator[Note]:
         """Of most populations only the doubts are kept, since their other notes would repeat those of the same rows."""

@@ -17,7 +17,7 @@ class Candidate:
     passed: bool
     chosen: bool
     behind: bool  # whether it is surely worse than the first
-    threshold: float | None = optional()  # that was found for its target
+    threshold: float | None = optional()  # that decides, stated or found
     breached: tuple[str, ...]  # the gates' names, warnings included
     reason: str
 

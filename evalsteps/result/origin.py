@@ -96,9 +96,10 @@ class Settings:
         return "period" in self._sections.get("data", {})
 
     def threshold_of(self, candidate: str | None) -> float | None:
-        """The threshold of that candidate, or else of the model, if the config states a number."""
+        """The threshold of that candidate, or else of the model, if one decides and it has no target."""
         model = self._sections.get("candidates", {}).get(candidate) or self._sections.get("model", {})
-        stated = model.get("threshold")
+        is_cut = "score" in model and not model.keys() & {"top", "policy", "prediction"}
+        stated = model.get("threshold", 0.5 if is_cut and model.get("score_kind") != "uplift" else None)
         return stated if isinstance(stated, int | float) else None
 
     @property

@@ -47,7 +47,7 @@ class ResultFields:
     gates: tuple[Verdict, ...] = ()
     candidates: tuple[Candidate, ...] | None = optional()  # best first; the chosen one is the model in all the rest
     chosen_by: str | None = optional()
-    thresholds: Mapping[str, float | None] | None = optional()  # from targets, by model; None where out of reach
+    thresholds: Mapping[str, float | None] | None = optional()  # from targets, by model; None where none can be shipped
     problems: tuple[Problem, ...] = ()
     notes: tuple[Note, ...] = ()
     baselines: tuple[BaselineRow, ...] = ()
@@ -118,7 +118,7 @@ class BaseResult(ResultFields):
 
     @property
     def threshold(self) -> float | None:
-        """The model's threshold, if the config states one or one was found for its target."""
+        """The threshold that decides for the model. None if none does, or none was found for its target."""
         candidate = next((each.name for each in self.candidates or () if each.chosen), None)
         return (self.thresholds or {}).get("model", self.settings.threshold_of(candidate))
 

@@ -57,6 +57,13 @@ def test_a_class_without_rows_does_not_pass():
     assert [each["status"] for each in result["gates"]] == ["pass", "pass", "undefined"]
 
 
+def test_a_class_that_only_the_reference_has_does_not_pass():
+    gate = {"metric": "recall[*]", "versus": "reference", "worse_by_at_most": 0.5}
+    config = {"task": "multiclass", "data": {"label": "y"}, "model": {"prediction": "old"}, "gates": [gate]}
+    rows = multiclass().filter(pl.col("y") != "owl", pl.col("old") != "owl")
+    assert [each.column for each in evaluate(config, rows, reference=multiclass()).breaches] == ["owl"]
+
+
 def test_each_class_is_held_to_its_own_past():
     Path("history").mkdir()
     gate = {"metric": "recall[*]", "versus": "previous", "worse_by_at_most": 0.05}
@@ -102,7 +109,9 @@ def test_keys_without_quotes_and_the_median_as_the_prediction():
     )
     same(
         figures(evaluate("band.toml", banded()).to_dict()),
-        figures(judged(banded(), task="regression", model=BAND | {"quantiles": {0.1: "low", 0.5: "p", 0.9: "high"}})),
+        figures(
+            judged(banded(), task="regression", model=BAND | {"quantiles": {0.3 - 0.2: "low", 0.5: "p", 0.9: "high"}})
+        ),
     )
 
 

@@ -91,6 +91,33 @@ def test_a_candidate_without_a_figure_cannot_be_chosen():
     assert not evaluate(config_for(["p", "old"]), with_rivals().with_columns(y=1)).passed
 
 
+def test_a_doubted_or_thin_figure_chooses_no_one():
+    config, rows = config_for(["p", "old"], data={"id": "id"}), with_rivals()
+    result = evaluate(config, rows, training={"id": [7]})
+    assert result.chosen is None and "choose_by: roc_auc is 0." in result.reason and "in doubt" in result.reason
+    assert evaluate(config, rows.head(20)).chosen is None
+    passed = evaluate(config, rows)
+    assert (passed.chosen, passed.threshold, passed.gates, passed.notes[0].code) == ("p", 0.5, (), "no_gates")
+
+
+def test_a_waiver_does_not_put_a_candidate_ahead():
+    candidates = {"all": {"score": "noise", "threshold": 0.01}, "some": {"score": "p"}}
+    waivers = [{"gate": "g", "until": "2999-01-01", "reason": "known"}]
+    config = config_for(candidates, {"name": "g", "metric": "precision", "min": 0.5}, by="recall", waivers=waivers)
+    assert evaluate(config, with_rivals()).chosen == "some"
+
+
+def test_nothing_is_called_close_without_an_interval():
+    assert "to tell" not in evaluate(config_for(["p", "noise"], by="ece"), with_rivals())._repr_html_()
+
+
+def test_a_class_that_only_a_rival_predicts_is_not_judged():
+    rows = multiclass().with_columns(same="y", stray=pl.when(pl.col("id") < 3).then(pl.lit("bat")).otherwise("y"))
+    candidates = {name: {"prediction": name} for name in ("stray", "same")}
+    config = config_for(candidates, {"metric": "recall[*]", "min": 0.5}, by="accuracy", task="multiclass")
+    assert evaluate(config, rows).chosen == "same"
+
+
 def test_a_doubt_on_one_candidate_withholds_its_pass():
     rows = with_rivals(6000).with_columns(y=pl.when((pl.col("noise") > 0.5) | (pl.col("id") % 4 == 0)).then("y"))
     config = config_for(["noise", "p"], {"metric": "roc_auc", "min": 0.1}, data={"min_label_coverage": 0})

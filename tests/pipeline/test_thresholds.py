@@ -81,8 +81,36 @@ def test_each_candidate_and_the_champion_get_their_own():
 
 def test_the_rows_that_found_it_cannot_judge_it():
     rows, gates = binary(1000), [{"metric": "recall", "min": 0.8}]
-    assert tuned({"recall": 0.8}, rows, rows.reverse(), gates=gates).gates[0].doubts == ("tuned_on_judged_rows",)
+    assert tuned({"recall": 0.8}, rows, rows.reverse(), gates=gates).gates[1].doubts == ("tuned_on_judged_rows",)
     assert tuned({"recall": 0.9}, rows, binary(1000, 1), gates=gates).passed
+
+
+@pytest.mark.parametrize(("data", "digits"), [({"id": "id"}, 2), ({}, 9)])
+def test_rows_that_are_in_part_the_same_are_seen(data, digits):
+    rows = binary(2000, digits=digits)
+    result = tuned({"recall": 0.8}, rows[:1000], rows[700:], data)
+    assert "30.0% of the rows" in result.reason and result.threshold is None
+    assert tuned({"recall": 0.8}, rows[:1000], binary(2000, 1, digits), data).passed
+
+
+@pytest.mark.parametrize("code", ["seen_in_training", "reference_partly_labelled", "empty_part"])
+def test_a_threshold_from_a_doubted_reference_is_not_shipped(code):
+    reference = binary(1000, 1).with_columns(pl.col("id") + 1000)
+    if code == "reference_partly_labelled":
+        reference = reference.with_columns(y=pl.when(pl.col("p") > 0.3).then("y"))
+    Path("reference").mkdir()
+    reference.write_parquet("reference/a.parquet")
+    if code == "empty_part":
+        Path("reference/b.parquet").touch()
+    training = {"id": [1000 if code == "seen_in_training" else 5000]}
+
+    def result_with(**accept):
+        model, gates = {"score": "p", "threshold": {"recall": 0.8}}, [{"metric": "roc_auc", "min": 0.5, **accept}]
+        config = settings({"id": "id", "min_label_coverage": 0.1}, model=model, gates=gates)
+        return evaluate(config, binary(), reference="reference", training=training)
+
+    assert (result_with().status, result_with().threshold) == ("fail", None) and code in result_with().reason
+    assert result_with(accept=code).passed and result_with(accept=code).threshold
 
 
 def test_a_note_says_when_the_data_misses_the_target():

@@ -1,5 +1,7 @@
 """Judged rows that the model was trained on."""
 
+import datetime
+
 import numpy as np
 import polars as pl
 import pytest
@@ -36,7 +38,14 @@ def test_another_spelling_hides_nothing(judged, trained):
 
 
 def test_ids_of_another_kind_prove_nothing():
-    assert "numbers on one side only" in trained_on({"id": ["C-1", "C-2"]}).reason
+    assert "on one side only" in trained_on({"id": ["C-1", "C-2"]}).reason
+    rows, training = binary().with_columns(day=pl.lit("31/03/2026")), {"id": [7], "day": [datetime.date(2026, 3, 31)]}
+    assert "on one side only" in trained_on(training, rows, {"id": ["id", "day"]}).reason
+
+
+def test_a_figure_that_was_worked_out_beforehand_is_in_doubt_too():
+    own = {"metrics": {"m": {"formula": "mean(row.score)", "better": "higher"}}, "gates": [{"metric": "m", "min": 0}]}
+    assert not trained_on({"id": [7]}, data={"label": None}, **own).passed
 
 
 def test_a_cluster_or_a_part_of_the_id_is_enough():

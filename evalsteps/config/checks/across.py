@@ -71,7 +71,7 @@ def _model_mistakes(config: Config, model: Model) -> Iterator[str]:
     for key in model.model_dump(exclude_defaults=True).keys() - allowed:
         yield f"{key} does not apply to task = {config.task!r}"
     if not any(getattr(model, key) for key in needed):
-        yield f"needs {' or '.join(needed)}"
+        yield f"needs {' or '.join(needed)}" + (", or 0.5 among its quantiles" if model.quantiles else "")
     for label in filter(None, (config.data.label, config.reference_label)):
         if label in model.columns:
             yield f"{label!r} is the label; judged against itself, it would be perfect"

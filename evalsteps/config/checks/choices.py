@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from evalsteps.config.checks.gates import class_mistakes
 from evalsteps.config.checks.needs import WHAT_TO_ADD, needs_met
+from evalsteps.config.gate import CHOOSE_BY
 from evalsteps.config.mistakes import Mistake, about, under
 from evalsteps.config.model import CHEAPEST, Model
 from evalsteps.config.sections import Config
@@ -20,6 +21,8 @@ def candidate_mistakes(config: Config) -> Iterator[Mistake]:
         yield Mistake("[model] and [candidates] both say what is judged; keep one")
     if not 0 < len(candidates) <= MOST_CANDIDATES:
         yield under("candidates", f"there are {len(candidates):,}; give from 1 to {MOST_CANDIDATES}")
+    if any(gate.name == CHOOSE_BY for gate in config.gates):
+        yield under("gates", f"the name {CHOOSE_BY!r} is taken; choose another")
     for name, candidate in candidates.items():
         if name == MODEL or (name == CHAMPION and config.champion):
             yield under("candidates", f"the name {name!r} is taken; choose another")
@@ -45,7 +48,7 @@ def choice_mistakes(config: Config) -> Iterator[Mistake]:
     if metric.estimate_of:
         yield under("choose_by", f"{name} takes each candidate's scores at their word, so the boldest would win")
     elif not metric.is_of_model or metric.needs in (*OF_ANALYSES, "trial", "priced_trial"):
-        yield under("choose_by", f"{name} is a figure of the rows alone, so it is the same for every candidate")
+        yield under("choose_by", f"{name} reads nothing of a model, so it is the same for every candidate")
     elif not metric.direction:
         yield under("choose_by", f"{name} has no better or worse")
     elif metric.is_of_every_class:

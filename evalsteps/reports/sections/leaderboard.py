@@ -21,9 +21,9 @@ def choice(result: BaseResult) -> str:
     if not chosen.passed:
         return f"No candidate of {len(result.candidates):,} passed. The rest is about {name}, the first on the list."
     if chosen is not best:
-        return f"Of {among}, {name} is chosen: the best by {result.chosen_by} that passed."
+        return f"Of {among}, {name} is chosen: those that are better by {result.chosen_by} breach a gate."
     text = f"Of {among}, {name} is chosen: the best by {result.chosen_by}."
-    if close := [each.name for each in result.candidates[1:] if each.value is not None and not each.behind]:
+    if close := [each.name for each in result.candidates[1:] if _is_close(each)]:
         text += f" The data cannot tell it from {listing(close, 3)}."
     return text
 
@@ -39,7 +39,10 @@ def table(result: BaseResult) -> TextTable:
             with_interval(each.figure, unit, result.currency),
             Cell(_against_the_best(each, is_best=at == 0)),
             Cell("" if each.threshold is None else figure(each.threshold)),
-            Cell("pass" if each.passed else "fail", tuple(short(name, 50) for name in each.breached[:1])),
+            Cell(
+                ("warn" if each.breached else "pass") if each.passed else "fail",
+                tuple(short(name, 50) for name in each.breached[:1]),
+            ),
         ]
         for at, each in enumerate(candidates)
         if at < MOST_SHOWN or each.chosen
@@ -51,6 +54,11 @@ def table(result: BaseResult) -> TextTable:
 
 
 def _against_the_best(candidate: Candidate, is_best: bool) -> str:
-    if candidate.value is None:
-        return ""
-    return "the best" if is_best else "surely behind" if candidate.behind else "too close to tell"
+    if is_best:
+        return "" if candidate.value is None else "the best"
+    return "surely behind" if candidate.behind else "too close to tell" if _is_close(candidate) else ""
+
+
+def _is_close(candidate: Candidate) -> bool:
+    """Without an interval, as for `ece`, nothing can be said either way."""
+    return candidate.low is not None and not candidate.behind

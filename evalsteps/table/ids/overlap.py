@@ -1,35 +1,41 @@
-"""Whether judged rows are among those that a model was fitted on. Both sides are split by a hash, part by part."""
+"""Whether judged rows are among those that a model was fitted on, or that its threshold was found on.
 
+Both sides are split by a hash of their keys, and compared part by part.
+"""
+
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
-from evalsteps.config.roles import CLUSTER
-from evalsteps.result import doubts
-from evalsteps.result.doubts import Doubt
+from evalsteps.config.roles import CLUSTER, LABEL
+from evalsteps.result import Note, doubts
+from evalsteps.result.doubts import RowSource, found_in
 from evalsteps.sources import Dataset
 from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.spill import Spill
 from evalsteps.support.words import counted, figure
 from evalsteps.support.workers import Workers
 from evalsteps.table.columns import Columns, LazyBatch, lazy_batches_of
-from evalsteps.table.ids.hashing import Hashes, combine, hash_key, hash_numbers
+from evalsteps.table.ids.hashing import Hashes, combine, hash_key
 from evalsteps.table.ids.keys import as_join_key
 from evalsteps.table.ids.partitions import Pieces
 from evalsteps.table.population import TableSpec
+from evalsteps.table.reader import RoleReader
 from evalsteps.table.selection import Selection
 
 _ROWS_AT_ONCE = 4_000_000
+_MATTERS = 0.05  # of the judged rows, beyond chance, may have helped to find the threshold
 
 
 class _Hashed(NamedTuple):
     hashes: Hashes
-    empty: int  # rows that lack a key
-    numbers: list[int]  # for each key, the rows in which it is a whole number
+    empty: int = 0  # rows that lack a key
+    shapes: Sequence[int] = ()  # for each key, the rows in which it is a whole number, and those in which it is a date
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,22 +43,28 @@ class _Split:
     """One side's keys."""
 
     batches: Sequence[Pieces]
+    parts: int
     rows: int
     empty: int
-    numbers: Sequence[int]
+    shapes: Sequence[float]  # as shares of the rows
+    checksum: int  # the same for the same keys in any order
 
     @classmethod
-    def of(cls, found: Iterable[_Hashed], parts: int, spill: Spill) -> "_Split":
-        batches, counts = [], []
-        for hashes, empty, numbers in found:
+    def of(cls, found: Iterable[_Hashed], parts: int, spill: Spill) -> Self:
+        batches, counts, checksum = [], [], 0
+        for hashes, empty, shapes in found:
             batches.append(Pieces.by_hash(pl.DataFrame({"hash": hashes}), hashes, parts, spill))
-            counts.append([len(hashes), empty, *numbers])
-        rows, empty, *numbers = np.sum(counts, axis=0).tolist()
-        return cls(batches=batches, rows=rows, empty=empty, numbers=numbers)
+            counts.append([len(hashes), empty, *shapes])
+            checksum = (checksum + int(hashes.sum())) % 2**64
+        rows, empty, *shapes = np.sum(counts, axis=0).tolist()
+        shares = [each / rows for each in shapes]
+        return cls(batches=batches, parts=parts, rows=rows, empty=empty, shapes=shares, checksum=checksum)
 
-    def rows_among(self, other: "_Split", part: int) -> int:
-        own, theirs = (pl.concat(each.read(part) for each in side.batches) for side in (self, other))
-        return own.join(theirs, "hash", how="semi").height
+    def rows_among(self, other: Self) -> int:
+        return sum(own.join(theirs, "hash", how="semi").height for own, theirs in zip(self, other, strict=True))
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        return (pl.concat(each.read(part) for each in self.batches) for part in range(self.parts))
 
 
 @dataclass(frozen=True)
@@ -60,56 +72,88 @@ class TrainingRows:
     """The training rows by their cluster, and by their id, as far as the source has those columns."""
 
     known: dict[tuple[str, ...], _Split]  # by the keys of the roles
-    parts: int
+    notes: Sequence[Note]  # on the columns that it lacks
 
     @classmethod
-    def of(cls, spec: TableSpec, dataset: Dataset, other_rows: int, spill: Spill, workers: Workers) -> "TrainingRows":
+    def of(cls, spec: TableSpec, dataset: Dataset, other_rows: int, spill: Spill, workers: Workers) -> Self:
         """`spec` has the roles of the ids and of the cluster. Raises BadData."""
         present = [key for key in spec.roles if dataset.absent.isdisjoint(spec.names([key]))]
-        if dataset.problems or not present:
-            names = " or ".join(repr(role.text) for role in spec.roles.values())
-            lacking = bad_data(f"it has no column {names}, by which its rows are recognised", code="missing_column")
-            raise BadData(*dataset.problems or lacking.problems)
+        lacking = " or ".join(repr(role.text) for key, role in spec.roles.items() if key not in present)
+        if dataset.problems:
+            raise BadData(*dataset.problems)
+        if not present:
+            raise bad_data(f"it has no column {lacking}, by which its rows are recognised", code="missing_column")
         ways = [tuple(key for key in present if key == CLUSTER), tuple(key for key in present if key != CLUSTER)]
         parts, known = (dataset.rows + other_rows) // _ROWS_AT_ONCE + 1, {}
         for keys in filter(None, ways):
-            work = partial(_hashed, spec.columns(keys, dataset), keys)
+            work = partial(_by_keys, spec.columns(keys, dataset), keys)
             known[keys] = _Split.of(workers.map(work, list(lazy_batches_of(dataset)), "Reading ids"), parts, spill)
             if empty := known[keys].empty:
                 names = ", ".join(spec.roles[key].text for key in keys)
                 message = f"{names}: empty in {counted(empty, 'row')}, which could be any of the judged ones"
                 raise bad_data(message, names, code="missing_value")
-        return cls(known, parts)
+        note = Note("training_unchecked", f"It has no column {lacking}, so rows are not compared by that.")
+        return cls(known, [note] if lacking else [])
 
-    def doubts_on(self, selection: Selection) -> Iterator[Doubt]:
-        columns = selection.reader.columns
-        for keys, known in self.known.items():
-            if not columns.roles.keys() >= set(keys):  # a reference need not have them
-                continue
-            with Spill() as scratch:
-                own = _Split.of(selection.map(partial(_hashed, columns, keys), "Comparing ids"), self.parts, scratch)
-                seen = sum(own.rows_among(known, part) for part in range(self.parts))
-            names = " and ".join(columns.roles[key].text for key in keys)
-            if seen:
-                share = figure(seen / own.rows, "share")
-                cause = f"{seen:,} of {counted(own.rows, 'row')} ({share}) share their {names} with the training rows."
-                yield _doubt(f"{cause} Judge the model on rows that it has not seen.")
-                return
-            if any({a / own.rows, b / known.rows} == {0, 1} for a, b in zip(own.numbers, known.numbers, strict=True)):
-                cause = f"The training rows cannot be recognised: {names} holds numbers on one side only."
-                yield _doubt(f"{cause} Spell the values alike.")
-                return
+    def notes_on(self, selection: Selection, source: RowSource) -> list[Note]:
+        """A doubt, if any of these rows was trained on. A reference need not have ids."""
+        ways = [keys for keys in self.known if selection.reader.columns.roles.keys() >= set(keys)]
+        if cause := next(filter(None, (self._overlap(selection, keys) for keys in ways)), None):
+            return found_in(source, [doubts.doubt("seen_in_training", cause, [doubts.UNSEEN])])
+        unchecked = Note("training_unchecked", "Without ids, its rows cannot be compared with the training rows.")
+        return found_in(source, [unchecked] if not ways and source == "reference" else [])
+
+    def _overlap(self, selection: Selection, keys: tuple[str, ...]) -> str | None:
+        columns, known = selection.reader.columns, self.known[keys]
+        with Spill() as scratch:
+            own = _Split.of(selection.map(partial(_by_keys, columns, keys), "Comparing ids"), known.parts, scratch)
+            seen = own.rows_among(known)
+        names = " and ".join(columns.roles[key].text for key in keys)
+        if seen:
+            rows = f"{seen:,} of {counted(own.rows, 'row')} ({figure(seen / own.rows, 'share')})"
+            return f"{rows} share their {names} with the training rows. Use rows that the model has not seen."
+        if any(set(shares) == {0, 1} for shares in zip(own.shapes, known.shapes, strict=True)):
+            cause = f"{names} holds numbers or ISO dates on one side only"
+            return f"The training rows cannot be recognised: {cause}. Spell the values alike."
+        return None
 
 
-def _doubt(message: str) -> Doubt:
-    return doubts.doubt("seen_in_training", message, [doubts.UNSEEN])
+@dataclass(frozen=True)
+class ScoredRows:
+    """A reference's labelled rows, by their score and by their ids, if it has any."""
+
+    keys: tuple[str, ...]
+    known: _Split
+
+    @classmethod
+    def of(cls, selection: Selection, score: str, other_rows: int, spill: Spill) -> Self:
+        keys, parts = (score, *selection.reader.ids), (selection.rows + other_rows) // _ROWS_AT_ONCE + 1
+        return cls(keys, _Split.of(selection.map(partial(_labelled, selection.reader, keys), "Hashing"), parts, spill))
+
+    def share_of(self, judged: Selection) -> float:
+        """The share of those labelled rows that are among these, or 0 where chance explains nearly all of them.
+
+        Without ids, a new row has a known score about as often as a known row shares its own (Good, 1953).
+        """
+        known = self.known
+        if not (known.rows and judged.reader.columns.roles.keys() >= {*self.keys, LABEL}):
+            return 0.0
+        with Spill() as scratch:
+            hashed = judged.map(partial(_labelled, judged.reader, self.keys), "Comparing scores")
+            own = _Split.of(hashed, known.parts, scratch)
+            if not own.rows or own.checksum == known.checksum:
+                return float(bool(own.rows))
+            share = own.rows_among(known) / own.rows
+        chance = sum(int(part["hash"].is_duplicated().sum()) for part in known) / known.rows
+        noise = 4 * math.sqrt(chance * (1 - chance) * (1 / own.rows + 2 / known.rows))
+        return share if share > chance + noise + _MATTERS else 0.0
 
 
-def _hashed(columns: Columns, keys: Sequence[str], lazy_batch: LazyBatch) -> _Hashed:
+def _by_keys(columns: Columns, keys: Sequence[str], lazy_batch: LazyBatch) -> _Hashed:
     frame = columns.read(lazy_batch, keys).frame
     spelt = [_loosely(frame[key]) for key in keys]
     empty = int(np.logical_or.reduce([each.is_null().to_numpy() for each in spelt]).sum())
-    return _Hashed(combine(map(hash_key, spelt)), empty, [each.cast(pl.Int64, strict=False).count() for each in spelt])
+    return _Hashed(combine(map(hash_key, spelt)), empty, [count for each in spelt for count in _shapes_in(each)])
 
 
 def _loosely(cells: pl.Series) -> pl.Series:
@@ -118,10 +162,11 @@ def _loosely(cells: pl.Series) -> pl.Series:
     return key.str.to_lowercase().str.replace(r"^0+([0-9]+)$", "$1") if key.dtype == pl.String else key
 
 
-def fingerprint(selection: Selection, key: str) -> int:
-    """A number that is the same for two sets of rows that have the same numbers in this role, in any order."""
-    return sum(selection.map(partial(_sum_of_hashes, selection.reader.columns, key), "Comparing scores")) % 2**64
+def _shapes_in(key: pl.Series) -> tuple[int, int]:
+    dates = int(key.str.contains(r"^\d{4}-\d\d-\d\d").sum()) if key.dtype == pl.String else 0
+    return key.cast(pl.Int64, strict=False).count(), dates
 
 
-def _sum_of_hashes(columns: Columns, key: str, lazy_batch: LazyBatch) -> int:
-    return int(hash_numbers(columns.read(lazy_batch, [key]).frame[key]).sum())
+def _labelled(reader: RoleReader, keys: Sequence[str], lazy_batch: LazyBatch) -> _Hashed:
+    frame = reader.read(lazy_batch, [*keys, LABEL])
+    return _Hashed(reader.hash_contents(frame, keys)[frame[LABEL].is_not_null().to_numpy()])
