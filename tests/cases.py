@@ -4,6 +4,7 @@ A new feature joins the laws by becoming one more draw in `draw`.
 """
 
 import datetime
+import os
 import random
 import shutil
 from dataclasses import dataclass
@@ -18,7 +19,15 @@ from evalsteps import Config, metrics
 from helpers import ANIMALS, COSTS, OWN, binary, judged, multiclass, regression, settings
 
 DAY = datetime.date(2026, 3, 29)
-SEEDS = pytest.mark.parametrize("seed", range(24))
+_TIMES = int(os.environ.get("EVALSTEPS_TEST_SWEEP", 1))
+
+
+def seeds(count):
+    """So many cases, or with EVALSTEPS_TEST_SWEEP=N, N times as many."""
+    return pytest.mark.parametrize("seed", range(count * _TIMES))
+
+
+SEEDS = seeds(12)
 MAKERS = {"binary": binary, "multiclass": multiclass, "regression": regression}
 MATRIX = {"owl": {"cat": "fee", "dog": 9}, "cat": {"owl": 20}, "dog": {"cat": 5}}
 

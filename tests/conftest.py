@@ -19,6 +19,9 @@ for name in [name for name in os.environ if name.startswith(_NOT_OURS)]:
 # Nor may a cloud's library ask a metadata server, or a command line that is signed in.
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
 os.environ["AZURE_TOKEN_CREDENTIALS"] = "EnvironmentCredential"
+if "PYTEST_XDIST_WORKER" in os.environ:  # the cores are busy already, and idle threads would only spin
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")
 _HOME = tempfile.TemporaryDirectory(prefix="evalsteps-tests-")
 os.environ |= {"PREFECT_HOME": _HOME.name, "DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
 

@@ -80,9 +80,10 @@ def check(config: Path, data: str | None, out: Path | None, as_of: datetime.date
 )
 def serve(configs: tuple[Path, ...], port: int | None) -> None:
     """Run each config on its schedule."""
-    from evalsteps.cli.status import note_bases
-    from evalsteps.flows.serving import serve_configs
-    from evalsteps.history.bases import bases_among
+    with quick_imports():
+        from evalsteps.cli.status import note_bases
+        from evalsteps.flows.serving import serve_configs
+        from evalsteps.history.bases import bases_among
 
     bases = bases_among(configs)
     note_bases(bases)
@@ -175,7 +176,8 @@ def status(configs: tuple[Path, ...], as_json: bool, out: Path | None, prometheu
 @click.argument("data")
 def init(data: str) -> int:
     """Print a commented config that runs on a file."""
-    from evalsteps.cli.init.starter import starter_config
+    with quick_imports():
+        from evalsteps.cli.init.starter import starter_config
     from evalsteps.support.bad_data import BadData
     from evalsteps.support.words import one_line
 

@@ -49,7 +49,8 @@ def check(path: Path, data: str | None, out: Path | None, as_of: datetime.date |
 
 
 def run(path: Path, data: str | None, out: Path | None, as_of: datetime.date | None, as_json: bool) -> int:
-    from evalsteps.flows.launch import launch
+    with quick_imports():
+        from evalsteps.flows.launch import launch
 
     try:
         with redirect_stdout(sys.stderr):

@@ -37,7 +37,7 @@ def _threshold(value: Any) -> float | str | dict[str, float]:
     if value == CHEAPEST:
         return CHEAPEST
     if not (isinstance(value, Mapping) and len(value) == 1 and set(value) <= set(_RATES)):
-        raise ValueError(f"must be {_TARGETS}" + ("; a number has no quotes" if isinstance(value, str) else ""))
+        raise ValueError(f"must be {_TARGETS}" + ("; write a number without quotes" if isinstance(value, str) else ""))
     ((kind, level),) = value.items()
     least, most = ("at least 0", "below 1") if kind == "fpr" else ("above 0", "at most 1")
     if not (_is_number(level) and 0 <= level <= 1 and level != (kind == "fpr")):

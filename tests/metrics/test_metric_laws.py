@@ -20,6 +20,8 @@ CASES = {
     "regression": (
         regression,
         {
+            "columns": {"low": "p - 4", "high": "p + fee / 30"},
+            "model": {"prediction": "p", "quantiles": {"0.2": "low", "0.8": "high"}},
             "champion": {"prediction": "old"},
             "costs": {"over": 2, "under": "fee / 20"},
             "baselines": [{"name": "guess", "prediction": "fee"}],
@@ -103,7 +105,9 @@ def test_values_are_in_range_and_within_their_interval(task, seed):
 
 
 def test_a_model_minus_itself_is_zero(task, seed):
-    itself = {"binary": {"score": "p"}, "multiclass": {"scores": SCORES}, "regression": {"prediction": "p"}}[task]
+    itself = {"binary": {"score": "p"}, "multiclass": {"scores": SCORES}, "regression": CASES[task][1].get("model")}[
+        task
+    ]
     result = everything(task, rows_of(task, seed), champion=itself)
     assert {each["value"] for each in result["metrics"] if each["model"] == "difference"} == {0}
 

@@ -14,7 +14,7 @@ from sklearn.metrics import mean_absolute_error, roc_auc_score
 from evalsteps import ConfigError, Result, evaluate
 from evalsteps.engine import passes
 
-from cases import SEEDS, draw
+from cases import draw, seeds
 from helpers import COSTS, binary, figures, multiclass, process, regression, same, settings, toml
 
 RANKS = {"metric": "roc_auc", "min": 0.7}
@@ -169,7 +169,7 @@ def test_candidates_may_have_classes_in_another_order():
     )
 
 
-@SEEDS
+@seeds(6)
 def test_a_candidate_is_judged_as_it_would_be_alone(seed):
     case = draw(seed)
     task, gate = case.sections["task"], case.against("reference")

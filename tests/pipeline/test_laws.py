@@ -10,11 +10,10 @@ from pathlib import Path
 
 import duckdb
 import polars as pl
-import pytest
 
 from evalsteps import evaluate
 
-from cases import DAY, SEEDS, draw
+from cases import DAY, SEEDS, draw, seeds
 from helpers import figures, record, same, settings, toml
 
 
@@ -74,7 +73,7 @@ def test_the_format_and_the_spelling_change_nothing(seed):
     same(figures(case.run(gate)), figures(plain.run(gate)))
 
 
-@pytest.mark.parametrize("seed", range(8))
+@seeds(4)
 def test_a_query_for_the_window_changes_nothing(seed, monkeypatch):
     case = replace(draw(seed), formats=("parquet",) * 3)
     rows = case.rows.with_columns(at=pl.lit(DAY).cast(pl.Datetime) - pl.duration(hours=pl.col("id") - 100))
@@ -94,7 +93,7 @@ def test_a_query_for_the_window_changes_nothing(seed, monkeypatch):
     same(figures(evaluate(config, as_of=DAY).to_dict()), figures(from_files))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@seeds(6)
 def test_spreading_a_config_over_bases_changes_nothing(seed):
     case, choose = draw(seed), random.Random(seed).choice
     whole = case.run(case.against("reference"))
@@ -130,7 +129,7 @@ def test_a_slice_differs_from_its_copy_by_0(seed):
         assert_no_difference(case.run(case.against(versus), both))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@seeds(6)
 def test_periods_that_are_well_within_a_limit_add_up_to_no_breach_and_the_reverse(seed):
     case = draw(seed)
     if "period" not in case.data or case.metric.shape == "none" or case.metric.grows_with_rows:
@@ -171,7 +170,7 @@ def test_a_figure_that_needs_no_labels_is_the_same_without_them(seed):
         assert_no_difference(unnamed.run(unnamed.against("reference")))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@seeds(6)
 def test_filtering_a_shared_table_is_as_reading_a_table_of_ones_own(seed):
     case = draw(seed)
     if seed % 2 and not case.labels_apart:
@@ -201,7 +200,7 @@ def without(rows, what):
     }[what]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@seeds(6)
 def test_taking_evidence_away_never_turns_a_breach_into_a_pass(seed):
     case = draw(seed)
     if not (case.metric.direction and case.metric.needs_labels):

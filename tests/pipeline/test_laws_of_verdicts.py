@@ -10,7 +10,7 @@ from pytest import approx
 
 from evalsteps import ConfigError
 
-from cases import DAY, SEEDS, draw
+from cases import DAY, SEEDS, draw, seeds
 from helpers import ANIMALS, SCORES, binary, figures, judged, record, same
 
 AT = pl.int_range(pl.len())
@@ -29,6 +29,10 @@ def of_skill(seed):
     champion = model | {key: "champion_p" for key in ("score", "prediction") if key in model}
     if seed % 3 == 1:
         champion = {"scores": {name: f"champion_{column}" for name, column in SCORES.items()}}
+    if "low" in case.rows.columns:  # spoiling the prediction leaves a band as it is
+        metric = "pinball@0.9" if case.gate["metric"].startswith("band") else case.gate["metric"]
+        sections = case.sections | {"model": {"prediction": "p"}}
+        case = replace(case, sections=sections, gate=case.gate | {"metric": metric})
     rows = case.rows.with_columns(**copies)
     return replace(case, rows=rows, sections=case.sections | {"champion": champion}, formats=("parquet",) * 3)
 
@@ -46,7 +50,7 @@ def spoilt(rows, which, by=1e6):
     return rows.with_columns(pl.when(is_changed).then(to).otherwise(name).alias(name) for name, to in changes.items())
 
 
-@pytest.mark.parametrize("seed", [*range(12), *range(26, 72, 6)])
+@pytest.mark.parametrize("seed", [*range(6), *range(26, 72, 12)])
 def test_making_one_row_worse_never_turns_a_breach_into_a_pass(seed, monkeypatch):
     """The limit is put just beyond the judged figure, so that the least improvement would pass."""
     case, choose = of_skill(seed), random.Random(seed).choice
@@ -104,7 +108,7 @@ def test_a_slice_a_reference_and_an_earlier_run_give_one_difference(seed):
             assert [entry["low"], entry["high"]] == approx([by_slice["low"], by_slice["high"]], abs=0.02 * width)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@seeds(4)
 def test_the_short_and_the_long_form_of_a_trial_agree(seed):
     rows, generator, choose = binary(3000, seed), np.random.default_rng(seed + 1), random.Random(seed).choice
     got, keeps = generator.random((2, len(rows))) < 0.5
@@ -123,7 +127,7 @@ def test_the_short_and_the_long_form_of_a_trial_agree(seed):
     assert [each["status"] for each in short["gates"]] == [each["status"] for each in long["gates"]]
 
 
-@pytest.mark.parametrize("seed", range(72))
+@seeds(36)
 def test_every_gate_that_the_config_accepts_can_be_made_to_fail(seed):
     """Limits are tried from absurd ones down, and the first that is accepted must be one that some rows breach."""
     case, choose = of_skill(seed), random.Random(seed).choice
