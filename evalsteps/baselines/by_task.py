@@ -2,24 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from evalsteps.baselines.constants import CheapestConstant, ConstantSide, LabelMean, LabelMedian, LabelQuantile
+from evalsteps.baselines.rationing import Rationing
 from evalsteps.config.roles import cost_per_row_key, with_offer_named
 from evalsteps.config.sections import Baseline
 from evalsteps.engine.sides import SHARED, Side
 from evalsteps.engine.study import Baselines, SumsBySide
 from evalsteps.metrics import Metric
-from evalsteps.metrics.axes import total, total_column
+from evalsteps.metrics.axes import total
 from evalsteps.metrics.base import HistogramOf, View
 from evalsteps.metrics.built_in.decisions import FALSE_CALLS, NEGATIVE, OUTCOMES, POSITIVE
 from evalsteps.metrics.built_in.money import COST, SPEND, always_cost, outlay, stated_cost
 from evalsteps.metrics.rows import CLASS_WEIGHT, SAMPLE_WEIGHT, Sum
-from evalsteps.policies.models import ForecastSide, OneOfferSide, RuleSide
+from evalsteps.policies.models import EVERYONE, ForecastSide, OneOfferSide, RuleSide
 from evalsteps.policies.pricing import Pricing
-from evalsteps.support.arrays import Array, Ints, ratio
+from evalsteps.support.arrays import Array, Ints
 from evalsteps.tasks import ALWAYS, ALWAYS_MEAN, ALWAYS_MEDIAN, BEST_CONSTANT, TREAT_ALL, TREAT_NONE, Task
 
 if TYPE_CHECKING:
@@ -96,11 +98,25 @@ class MulticlassBaselines(Baselines):
 
 @dataclass(frozen=True)
 class BinaryBaselines(Baselines):
-    """Treating everyone, treating no one, and the config's rules."""
+    """Treating everyone, treating no one, and the config's rules.
+
+    Without a model there is no telling who should get which of several offers, so each is then there once for each.
+    """
 
     rules: tuple[RuleSide, ...]
     stated: tuple[str, ...]  # the baselines that have a cost_per_row
     pricing: Pricing | None
+
+    @cached_property
+    def rationing(self) -> Rationing:
+        if not (self.pricing and self.pricing.offers):
+            return Rationing(self.pricing, {TREAT_ALL: EVERYONE} | {rule.name: rule for rule in self.rules})
+        sides: dict[str, Side] = {
+            with_offer_named(rule.name if rule else TREAT_ALL, offer): OneOfferSide(offer, rule)
+            for rule in (None, *self.rules)
+            for offer in self.pricing.offers
+        }
+        return Rationing(self.pricing, sides)
 
     def sums(self, of_model: Sequence[Sum]) -> SumsBySide:
         shared, of_rules = [], [OUTCOMES]
@@ -110,7 +126,9 @@ class BinaryBaselines(Baselines):
         if self.pricing and self.pricing.is_campaign:
             shared += [SAMPLE_WEIGHT, SPEND_ON_ALL]
             of_rules.append(SPEND)
-        return {SHARED: shared, **dict.fromkeys(self.rules, of_rules)}
+        deciding = [side for side in (*self.rules, *self.rationing.treating.values()) if side != EVERYONE]
+        sums: dict[Side, Sequence[Sum]] = {SHARED: shared, **dict.fromkeys(deciding, of_rules)}
+        return sums | {side: [*sums.get(side, ()), *more] for side, more in self.rationing.sums_of_labels.items()}
 
     def views(self, views: "Views", of_class: int | None) -> Sequence[View]:
         return list(self._by_name(views).values())
@@ -122,56 +140,18 @@ class BinaryBaselines(Baselines):
         return decided | _stated_costs(views.of(SHARED), self.stated)
 
     def affordable_shares(self, views: "Views") -> dict[str, Array]:
-        if self.pricing is None or self.pricing.budget is None:
-            return {}
-        weight = views.over_all_slices(SHARED, SAMPLE_WEIGHT)
-        budget = self.pricing.budget * ratio(weight, total_column(weight))  # a replicate has fewer rows to spend it on
-        return {name: np.fmin(1, ratio(budget, spend)) for name, spend in self._spends(views).items()}
-
-    def _spends(self, views: "Views") -> dict[str, Array]:
-        spends = {TREAT_ALL: views.over_all_slices(SHARED, SPEND_ON_ALL)}
-        return spends | {rule.name: views.over_all_slices(rule, SPEND) for rule in self.rules}
-
-    def _unrationed(self, views: "Views") -> dict[str, View]:
-        shared = views.of(SHARED)
-        found = {TREAT_ALL: _always(shared, POSITIVE), TREAT_NONE: _always(shared, NEGATIVE)}
-        return found | {rule.name: views.of(rule) for rule in self.rules}
+        return self.rationing.shares(views)
 
     def _by_name(self, views: "Views") -> dict[str, View]:
-        shared = views.of(SHARED)
+        shared, treating = views.of(SHARED), self.rationing.treating
 
         def build() -> dict[str, View]:
-            found = self._unrationed(views)
-            for name, share in self.affordable_shares(views).items():
-                found[name] = _in_part(found[name], found[TREAT_NONE], share)
-            return found
+            found = {TREAT_ALL: _always(shared, POSITIVE)} if TREAT_ALL in treating else {}
+            found[TREAT_NONE] = _always(shared, NEGATIVE)
+            found |= {name: views.of(side) for name, side in treating.items() if side != EVERYONE}
+            return found | self.rationing.rationed(views, found, found[TREAT_NONE])
 
         return shared.once(BinaryBaselines, build)
-
-
-@dataclass(frozen=True)
-class OfferBaselines(BinaryBaselines):
-    """Without a model there is no telling who should get which offer, so each baseline is there once for each."""
-
-    def sums(self, of_model: Sequence[Sum]) -> SumsBySide:
-        of_offers = dict.fromkeys(self._sides.values(), (OUTCOMES, COST, SPEND))
-        return {**super().sums(of_model), **of_offers}
-
-    def _spends(self, views: "Views") -> dict[str, Array]:
-        return {name: views.over_all_slices(side, SPEND) for name, side in self._sides.items()}
-
-    def _unrationed(self, views: "Views") -> dict[str, View]:
-        nobody = {TREAT_NONE: _always(views.of(SHARED), NEGATIVE)}
-        return nobody | {name: views.of(side) for name, side in self._sides.items()}
-
-    @property
-    def _sides(self) -> dict[str, Side]:
-        assert self.pricing is not None
-        return {
-            with_offer_named(rule.name if rule else TREAT_ALL, offer): OneOfferSide(offer, rule)
-            for rule in (None, *self.rules)
-            for offer in self.pricing.offers
-        }
 
 
 def baselines_for(
@@ -188,7 +168,7 @@ def baselines_for(
             return MulticlassBaselines(classes, stated, pricing)
         case Task.BINARY:
             rules = tuple(RuleSide(baseline.name) for baseline in own if baseline.rule)
-            return (OfferBaselines if pricing and pricing.offers else BinaryBaselines)(rules, stated, pricing)
+            return BinaryBaselines(rules, stated, pricing)
 
 
 def _shared_costs(classes: int, stated: Sequence[str]) -> list[Sum]:
@@ -215,15 +195,3 @@ def _always(shared: View, chosen: int | Ints) -> View:
         return np.stack([found, missed], axis=1).reshape(-1, *weights.shape[1:])
 
     return replace(shared, sums=sums)
-
-
-def _in_part(baseline: View, nobody: View, share: Array) -> View:
-    """The view of a baseline that treats a random `share` of its customers, and leaves the others alone."""
-
-    def sums(wanted: Sum) -> Array:
-        if wanted.shared:
-            return baseline[wanted]
-        in_full = baseline[wanted].sum(axis=0, keepdims=True) if wanted is COST else baseline[wanted]
-        return np.asarray(share * in_full + (1 - share) * nobody[wanted])
-
-    return replace(baseline, sums=sums)

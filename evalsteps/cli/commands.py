@@ -93,7 +93,7 @@ def serve(configs: tuple[Path, ...], port: int | None) -> None:
 @commands.command()
 @_CONFIG
 @_DATA
-@click.option("--out", type=_PATH, metavar="FILE", required=True, help="A .csv or a .parquet file.")
+@click.option("--out", type=_PATH, metavar="FILE", required=True, help="A .csv, .parquet or .xlsx file.")
 @_AS_OF
 @click.option(
     "--holdout",
@@ -107,18 +107,27 @@ def serve(configs: tuple[Path, ...], port: int | None) -> None:
     metavar="N",
     help="For the holdout. Default: 0. Take a new one for each campaign.",
 )
+@click.option("--control-out", type=_PATH, metavar="FILE", help="Write the control group here, and not to --out.")
+@click.option("--rivals", is_flag=True, help="Also list whom the champion and the rules target, for the trial.")
+@click.option("--exclude", multiple=True, metavar="FILE", help="Ids whose places go to the next best. Repeatable.")
+@click.option("--keep", multiple=True, metavar="COLUMN", help="A column to copy into the list. Repeatable.")
 def targets(
-    config: Path, data: str | None, out: Path, as_of: datetime.date | None, holdout: float | None, seed: int | None
+    config: Path, data: str | None, as_of: datetime.date | None, holdout: float | None, seed: int | None, **options: Any
 ) -> int:
     """List the customers to treat, best first. Needs no labels."""
-    from evalsteps.campaigns.holdout import Holdout
-    from evalsteps.cli.target_list import list_targets
+    with quick_imports():
+        from evalsteps.campaigns.holdout import Holdout
+        from evalsteps.cli.target_list import list_targets
+        from evalsteps.pipeline.targets import ListOptions
 
-    if holdout is None and seed is not None:
-        raise click.UsageError("--seed needs --holdout")
+    given = {"--seed": seed is not None, "--control-out": options["control_out"], "--rivals": options["rivals"]}
+    if holdout is None and (option := next(filter(given.get, given), None)):
+        raise click.UsageError(f"{option} needs --holdout")
     if holdout is not None and math.isnan(holdout):
         raise click.UsageError("--holdout must be a share between 0 and 1")
-    return list_targets(config, data, out, as_of, Holdout(holdout, seed or 0) if holdout else None)
+    return list_targets(
+        config, data, as_of, ListOptions(holdout=Holdout(holdout, seed or 0) if holdout else None, **options)
+    )
 
 
 @commands.command()

@@ -2,13 +2,12 @@
 
 import datetime
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from evalsteps.campaigns.holdout import Holdout
-from evalsteps.campaigns.listing import PlannedTrial
-from evalsteps.config import read_config
-from evalsteps.pipeline.targets import write_targets
+from evalsteps.campaigns.listing import OF_RIVALS, Listed, PlannedTrial
+from evalsteps.config import Config, read_config
+from evalsteps.pipeline.targets import ListOptions, write_targets
 from evalsteps.public_result import Result
 from evalsteps.reports.drawing.numbers import rounded
 from evalsteps.reports.terminal import show
@@ -20,22 +19,35 @@ from evalsteps.support.words import counted, figure, one_line
 _FEW = 30
 
 
-def list_targets(path: Path, data: str | None, out: Path, as_of: datetime.date | None, holdout: Holdout | None) -> int:
+def list_targets(path: Path, data: str | None, as_of: datetime.date | None, options: ListOptions) -> int:
     config = read_config(path)
     try:
-        listed = write_targets(config, data, out, as_of, holdout)
+        listed, excluded = write_targets(config, data, as_of, options)
     except BadData as error:
         show(Result(ResultFields(name=config.name, status="invalid", problems=error.problems)), sys.stderr)
         return EXIT_CODES["invalid"]
+    for sentence in _sentences(config, options, listed, excluded):
+        print(one_line(sentence))
+    return 0
+
+
+def _sentences(config: Config, options: ListOptions, listed: Listed, excluded: Mapping[str, int]) -> Iterator[str]:
     totals = ""
     for name, amount in (("spend", listed.spend), ("projected gain", listed.expected_gain)):
         if amount is not None:
             totals += f"; {name} {figure(amount, 'money', config.currency)}"
-    print(one_line(f"Wrote {listed.treated:,} of {counted(listed.rows, 'customer')} to {out}{totals}."))
+    files = " and ".join(map(str, options.files))
+    yield f"Wrote {listed.treated:,} of {counted(listed.rows, 'customer')} to {files}{totals}."
+    if listed.expected_gain is not None:
+        yield "That gain takes the scores at their word."
+    if config.offers:
+        yield f"By offer: {', '.join(f'{listed.counts[each.name]:,} get {each.name!r}' for each in config.offers)}."
+    for path, count in excluded.items():
+        yield f"{path} rules out {count:,} of the customers."
+    if options.rivals:
+        yield f"{listed.counts[OF_RIVALS]:,} are listed only for a rival, on top of any budget or capacity."
     if listed.trial:
-        for sentence in _on_trial(listed.trial, listed.treated, listed.expected_gain, config.currency):
-            print(one_line(sentence))
-    return 0
+        yield from _on_trial(listed.trial, listed.treated, listed.expected_gain, config.currency)
 
 
 def _on_trial(trial: PlannedTrial, listed: int, gain_of_treated: float | None, currency: str) -> Iterator[str]:

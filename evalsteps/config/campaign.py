@@ -1,13 +1,30 @@
 """A retention campaign's terms, and its offers."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, PlainSerializer, PlainValidator, model_validator
 
 from evalsteps.config.fields import Amount, Number, Section, Text, as_amount
 
 TERMS = ("offer", "contact", "acceptance", "redemption")
+Budget = Annotated[Number, Field(ge=0)]
+Capacity = Annotated[int, Field(strict=True, ge=0, lt=2**53)]
+
+
+class Caps(NamedTuple):
+    """What a campaign may use in each wave."""
+
+    budget: float | None = None
+    capacity: int | None = None
+    of_offers: tuple[tuple[str, int], ...] = ()  # the offers that have a capacity, each with it
+
+    @property
+    def are_set(self) -> bool:
+        return self != NO_CAPS
+
+
+NO_CAPS = Caps()
 
 
 class UncertainShare(Section):
@@ -38,6 +55,10 @@ _Rate = float | str | UncertainShare
 _Acceptance = Annotated[_Rate, PlainValidator(_acceptance, json_schema_input_type=_Rate), PlainSerializer(_stored)]
 
 
+def _mean_of(term: _Rate) -> float | str:
+    return term.mean if isinstance(term, UncertainShare) else term
+
+
 def _check_terms(amounts: Mapping[str, float | str]) -> None:
     for key, amount in amounts.items():
         if key != "value" and isinstance(amount, float) and amount < 0:
@@ -55,10 +76,12 @@ class Offer(Section):
     """Paid when the offer is taken."""
     contact: Amount = 0.0
     """Paid for everyone targeted."""
-    acceptance: Amount = 1.0
+    acceptance: _Acceptance = 1.0
     """The share of would-be leavers who take the offer and stay."""
     redemption: Amount = 1.0
     """The share of loyal customers who take the offer."""
+    capacity: Capacity | None = None
+    """At most so many customers get this offer."""
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
@@ -67,7 +90,38 @@ class Offer(Section):
 
     @property
     def amounts(self) -> dict[str, float | str]:
-        return {key: getattr(self, key) for key in TERMS}
+        return {key: _mean_of(getattr(self, key)) for key in TERMS}
+
+
+class Scenario(Section):
+    """Other terms, to set beside the campaign's. Those that it leaves out stay as they are."""
+
+    name: Text
+    """The scenario's name. It replaces a base's scenario of that name."""
+    offer: Amount | None = None
+    """Paid when the offer is taken."""
+    contact: Amount | None = None
+    """Paid for everyone targeted."""
+    acceptance: _Acceptance | None = None
+    """The share of would-be leavers who take the offer and stay."""
+    redemption: Amount | None = None
+    """The share of loyal customers who take the offer."""
+    budget: Budget | None = None
+    """A cap on offer plus contact, over everyone targeted."""
+    capacity: Capacity | None = None
+    """At most so many customers."""
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        _check_terms(self.amounts)
+        return self
+
+    @property
+    def amounts(self) -> dict[str, float | str]:
+        return {key: _mean_of(getattr(self, key)) for key in TERMS if getattr(self, key) is not None}
+
+    def in_place_of(self, caps: Caps) -> Caps:
+        return caps._replace(**self.model_dump(include={"budget", "capacity"}, exclude_none=True))
 
 
 class Campaign(Section):
@@ -85,8 +139,12 @@ class Campaign(Section):
     """The share of would-be leavers who take the offer and stay."""
     redemption: Amount = 1.0
     """The share of loyal customers who take the offer."""
-    budget: Annotated[Number, Field(ge=0)] | None = None
+    budget: Budget | None = None
     """A cap on offer plus contact, over everyone targeted."""
+    capacity: Capacity | None = None
+    """At most so many customers."""
+    wave: Text | None = None
+    """The column with each row's wave. The budget, a capacity and a top share hold for each."""
     treated: Text | None = None
     """After a randomised campaign: the column that says who got the offer."""
     redeemed: Text | None = None
@@ -100,8 +158,7 @@ class Campaign(Section):
     @property
     def amounts(self) -> dict[str, float | str]:
         """The campaign's terms, with the mean of an uncertain acceptance."""
-        stated = {key: getattr(self, key) for key in ("value", *TERMS) if getattr(self, key) is not None}
-        return stated | ({"acceptance": self.uncertain_acceptance.mean} if self.uncertain_acceptance else {})
+        return {key: _mean_of(getattr(self, key)) for key in ("value", *TERMS) if getattr(self, key) is not None}
 
     @property
     def uncertain_acceptance(self) -> UncertainShare | None:

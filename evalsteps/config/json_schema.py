@@ -9,7 +9,7 @@ from evalsteps.config.files import EXTENDS
 from evalsteps.config.sections import Config
 
 # A table in a list is never merged with another, so it must be whole.
-_WHOLE = ("Gate", "Baseline", "Offer")
+_WHOLE = ("Gate", "Baseline", "Offer", "Scenario")
 _OF_EXTENDS = "A config to start from. Tables merge key by key, and lists of tables add up."
 
 

@@ -14,12 +14,14 @@ from evalsteps.formulas.compiler import Kind, Recipe, recipe_for_column, recipe_
 from evalsteps.metrics import Catalog, drifting_column
 from evalsteps.metrics.built_in.drift import EVERY_COLUMN
 from evalsteps.metrics.built_in.money import REDEEMED, TREATED
-from evalsteps.metrics.built_in.trial import ARM, OUTCOME, OUTCOME_WORTH, PROPENSITY
+from evalsteps.metrics.built_in.trial import ARM, DELIVERED, OFFER_MADE, OUTCOME, OUTCOME_WORTH, PROPENSITY
 from evalsteps.tasks import Task
 
 PERIOD = "period"  # the name of the slice that data.period makes
 LABEL, WEIGHT, CLUSTER, TIME = "label", "weight", "cluster", "time"
 DAY = "day"  # each row's age in days, where errors may come in runs
+EXCLUDED = "\0excluded"  # a flag that `targets` adds to the rows. No column can have this name.
+_OF_SCENARIO = "\0scenario "  # in front of its name, where a scenario stands for an offer
 
 Purpose = Literal[
     "label",
@@ -35,6 +37,7 @@ Purpose = Literal[
     "share",
     "outcome",  # of a trial: a number, or empty
     "propensity",  # a share, or empty
+    "detail",  # of a trial's row, besides its outcome: a number, or empty
     "flag",
     "time",
     "feature",  # a column whose distribution is watched; any cell will do
@@ -58,6 +61,7 @@ class Role:
     is_formula: bool = False
     sums_to_one_with: str | None = None  # for a class's probability, the model whose other probabilities do
     tested_for: tuple[str, ...] = ()  # for a term, the texts that formulas compare it with
+    is_aside: bool = False  # it does not tell rows apart, so that adding it changes no other figure
 
     @property
     def shown(self) -> str:
@@ -85,7 +89,7 @@ def slice_key(column: str) -> str:
 
 
 # What only a trial that has run can give.
-OF_A_TRIAL = (TREATED, REDEEMED, slice_key(ARM), PROPENSITY, OUTCOME)
+OF_A_TRIAL = (TREATED, REDEEMED, slice_key(ARM), PROPENSITY, OUTCOME, DELIVERED, OFFER_MADE)
 
 
 def feature_key(column: str) -> str:
@@ -97,7 +101,18 @@ def rule_key(baseline: str) -> str:
 
 
 def offer_key(offer: str, term: str) -> str:
+    if offer.startswith(_OF_SCENARIO):
+        return f"scenarios[{offer.removeprefix(_OF_SCENARIO)!r}].{term}"
     return f"offers[{offer!r}].{term}"
+
+
+def as_offer(scenario: str) -> str:
+    """The name under which a scenario's terms are looked up, as an offer's are."""
+    return _OF_SCENARIO + scenario
+
+
+def covariate_key(column: str) -> str:
+    return f"covariate:{column}"
 
 
 def with_offer_named(baseline: str, offer: str) -> str:
@@ -130,7 +145,7 @@ def declared_roles(config: Config) -> Roles:
     roles = label_role(config.data.label, config.task) | sampling_roles(config.data)
     for name, model in config.models.items():
         roles |= model_roles(name, model, config.task)
-    roles |= amount_roles(amounts(config))
+    roles |= amount_roles(amounts(config)) | scenario_roles(config)
     roles |= trial_roles(config)
     if config.campaign and (config.data.label or config.outcome):  # the arms are compared by their labels
         roles |= flag_roles({TREATED: config.campaign.treated, REDEEMED: config.campaign.redeemed})
@@ -141,6 +156,8 @@ def declared_roles(config: Config) -> Roles:
         roles |= slice_roles(columns, "data.slices")
     if config.model.version:
         roles |= slice_roles([config.model.version], "model.version")
+    if config.wave:
+        roles |= slice_roles([config.wave], "campaign.wave")
     if config.data.period:
         roles |= slice_roles([PERIOD], "data.period")
     if config.data.time:
@@ -189,16 +206,24 @@ def amount_roles(stated: Mapping[str, float | str]) -> Roles:
     }
 
 
+def scenario_roles(config: Config) -> Roles:
+    return {key: replace(role, is_aside=True) for key, role in amount_roles(scenario_amounts(config)).items()}
+
+
 def trial_roles(config: Config) -> Roles:
     trial = config.trial
     if trial is None:
         return {}
-    roles = {slice_key(ARM): Role(ARM, trial.arm, "raw", "slice"), **slice_roles(trial.strata, "trial.strata")}
+    roles = {slice_key(ARM): Role(ARM, trial.arm, "raw", "slice"), **slice_roles(config.strata, "trial.strata")}
     if trial.propensity:
         roles[PROPENSITY] = Role(PROPENSITY, trial.propensity, "number", "propensity")
     if trial.outcome:
         roles[OUTCOME] = Role(OUTCOME, trial.outcome, "number", "outcome", is_formula=True)
-    return roles
+    if trial.offer:
+        places = {offer.name: place for place, offer in enumerate(config.offers or ())}
+        roles[OFFER_MADE] = Role(OFFER_MADE, f"{places!r}[col({trial.offer!r})]", "number", "detail", is_formula=True)
+    roles |= {covariate_key(column): Role("trial.adjust", column, "number", "detail") for column in trial.adjust or ()}
+    return roles | flag_roles({DELIVERED: trial.delivered})
 
 
 def flag_roles(columns: Mapping[str, str | None]) -> Roles:
@@ -261,6 +286,16 @@ def amounts(config: Config) -> dict[str, float | str]:
     for offer in config.offers or ():
         found |= {offer_key(offer.name, term): amount for term, amount in offer.amounts.items()}
     return found
+
+
+def scenario_amounts(config: Config) -> dict[str, float | str]:
+    """All the terms of each scenario that changes any, by their keys."""
+    stated = config.campaign.amounts if config.campaign else {}
+    return {
+        offer_key(as_offer(scenario.name), term): amount
+        for scenario in config.scenarios or ()
+        for term, amount in (stated | scenario.amounts if scenario.amounts else {}).items()
+    }
 
 
 def _kind_of_outcome(task: Task) -> Kind:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PrivateAttr, WithJsonSchema, model_validator
 
 from evalsteps.config.auditing import Alert, HistorySettings, Outage, Schedule, Waiver
-from evalsteps.config.campaign import Campaign, Offer
+from evalsteps.config.campaign import Campaign, Caps, Offer, Scenario
 from evalsteps.config.drift import DriftSettings
 from evalsteps.config.fields import (
     Amount,
@@ -251,6 +251,8 @@ class Config(Section):
     """A retention offer, from which the costs follow. It stands instead of [costs]."""
     offers: tuple[Offer, ...] | None = None
     """Several offers, of which each customer gets the best."""
+    scenarios: tuple[Scenario, ...] | None = None
+    """Other terms for the campaign, side by side. They change no gate."""
     trial: Trial | None = None
     """A randomised campaign that has run."""
     baselines: tuple[Baseline, ...] = ()
@@ -427,8 +429,18 @@ class Config(Section):
         return self.costs is not None or self.campaign is not None
 
     @property
-    def budget(self) -> float | None:
-        return self.campaign.budget if self.campaign else None
+    def caps(self) -> Caps:
+        of_offers = tuple((offer.name, offer.capacity) for offer in self.offers or () if offer.capacity is not None)
+        return Caps(self.campaign.budget, self.campaign.capacity, of_offers) if self.campaign else Caps()
+
+    @property
+    def wave(self) -> str | None:
+        return self.campaign.wave if self.campaign else None
+
+    @property
+    def strata(self) -> tuple[str, ...]:
+        """The columns within which a trial's shares were the same."""
+        return tuple(dict.fromkeys(filter(None, (*self.trial.strata, self.wave)))) if self.trial else ()
 
     @property
     def currency(self) -> str:

@@ -1,8 +1,8 @@
 """The section [trial]: a randomised campaign that has run."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from evalsteps.config.fields import Cell, Formula, Names, Section, Text, cell_text
 from evalsteps.support.spellings import canonical
@@ -21,6 +21,12 @@ class Trial(Section):
     """Instead of strata: the column with each row's chance of its own arm."""
     outcome: Formula | None = None
     """A formula for what a customer brought in."""
+    adjust: Annotated[Names, Field(max_length=20)] | None = None
+    """Columns of numbers that were known before the trial. They narrow the intervals."""
+    delivered: Text | None = None
+    """The column that says whom the offer reached."""
+    offer: Text | None = None
+    """Among several offers: the column with the one that each row was listed for."""
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:

@@ -1,7 +1,8 @@
 """A batch of validated rows as numpy arrays."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -19,6 +20,7 @@ from evalsteps.table.columns import Frame, LazyBatch
 from evalsteps.table.ids.hashing import combine, hash_key, mix
 from evalsteps.table.ids.repeats import Tags
 from evalsteps.table.reader import RoleReader
+from evalsteps.table.slices import Grouping
 
 PART_ROWS = 250_000  # more take more memory, and with fewer the threads wait for each other between numpy's calls
 _TIE_SALT = np.uint64(0x5449455F53414C54)  # keeps the order of ties apart from buckets, the sample and holdouts
@@ -31,11 +33,22 @@ class Batch:
     tags: Tags
     rows: Rows  # without any model's outputs
     outputs: Mapping[str, Rows]  # with each model's
+    remake: Callable[[Frame, Tags], "Batch"]
     bucketing: Bucketing = None
     with_offers: dict[Hashable, Rows] = field(default_factory=dict)  # kept, since choosing them is costly
 
     def __len__(self) -> int:
         return len(self.tags)
+
+    def only(self, places: Ints) -> "Batch":
+        return self.remake({key: column.gather(places) for key, column in self.frame.items()}, self.tags[places])
+
+    @cached_property
+    def waves(self) -> list[tuple[Ints, "Batch"]]:
+        """Each wave's places in the batch, and its rows."""
+        wave, count = self.rows.waves
+        by_wave = np.split(np.argsort(wave, kind="stable"), np.bincount(wave, minlength=count).cumsum()[:-1])
+        return [(places, self.only(places)) for places in by_wave]
 
     def buckets(self) -> Ints:
         """Each row's jackknife bucket, from 0 to 255. Rows that are not independent share a bucket."""
@@ -66,7 +79,12 @@ class Priced(Protocol):
     """What decisions cost."""
 
     @property
-    def acceptance(self) -> Acceptance | None: ...
+    def acceptances(self) -> Sequence[Acceptance | None]:
+        """For each of a campaign's offers, its acceptance if that is uncertain."""
+
+    @property
+    def wave(self) -> str | None:
+        """The column of a campaign's waves."""
 
     def amounts(self, of_rows: Mapping[str, Amount]) -> dict[str, Amount]:
         """The amounts that the rows' formulas give, and those that follow from the config."""
@@ -80,6 +98,7 @@ class BatchReader:
     models: Mapping[str, Model]
     pricing: Priced | None
     has_stand_in: bool = False  # for the labels, so that rows without one count
+    waves: Grouping | None = None
     bucketing: Bucketing = None
 
     def read(self, lazy_batch: LazyBatch) -> Batch:
@@ -96,7 +115,7 @@ class BatchReader:
     def batch_of(self, frame: Frame, tags: Tags) -> Batch:
         rows = self._rows(frame, len(tags))
         outputs = {name: self._with_outputs(rows, frame, name, model) for name, model in self.models.items()}
-        return Batch(self.roles, frame, tags, rows, outputs, self.bucketing)
+        return Batch(self.roles, frame, tags, rows, outputs, self.batch_of, self.bucketing)
 
     @property
     def _class_type(self) -> DTypeLike:
@@ -127,6 +146,7 @@ class BatchReader:
             sample_weight=sample_weight,
             weight=weight,
             amounts=amounts,
+            wave=(self.waves.codes(frame, count), self.waves.size) if self.waves else None,
             cells={self.roles.columns.recipes[key].output: frame[key] for key in self.roles.keys_for("term")},
         )
         if self.pricing and classes.names:

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from evalsteps.engine.intervals import Bounds, z_for
+from evalsteps.engine.intervals import Bounds, z_at_every_look, z_for
 from evalsteps.metrics.axes import ALL_ROWS
 from evalsteps.result.encoding import number
 from evalsteps.result.rows import Figure
@@ -42,11 +42,14 @@ class Estimate:
     bounds_at: Callable[[float], Bounds]  # from the jackknife
     stretch_at: Callable[[float], Array] | None = None  # for errors in runs; see runs.py
     scenarios_at: Callable[[float], Sequence[Array]] = lambda z: ()  # the values with more large rows; see tails.py
+    assumed_at: Callable[[float], Sequence[Array]] | None = None  # the values at both ends of an uncertain acceptance
+    interim_rows: float | None = None  # so far, of a trial that may be looked at again
     instead: tuple[Mask, "Estimate"] | None = None  # the slices that take their interval from another estimate
 
     def interval(self, confidence: float = 0.95) -> Interval:
         with np.errstate(all="ignore"):
-            own = self._widened(z_for(confidence))
+            rows = self.interim_rows
+            own = self._widened(z_for(confidence) if rows is None else z_at_every_look(confidence, rows))
         if self.instead is None:
             return own
         slices, other = self.instead
@@ -69,7 +72,16 @@ class Estimate:
             moved = np.where(np.isfinite(moved), moved, value).clip(least, most)
             low, high = np.fmin(low, moved), np.fmax(high, moved)
         has_tail = high - low > NOTABLY_WIDER * width
+        if self.assumed_at:  # independent of the rows, so the two add up as variances do
+            moves = np.nan_to_num(np.array(self.assumed_at(z)) - value)
+            low = np.fmax(least, value - np.hypot(value - low, moves.min(axis=0).clip(None, 0)))
+            high = np.fmin(most, value + np.hypot(high - value, moves.max(axis=0).clip(0, None)))
         return Interval(np.where(known, low, np.nan), np.where(known, high, np.nan), stretch, has_tail)
+
+    @property
+    def of_rows_alone(self) -> "Estimate":
+        """The estimate with the acceptance taken as known, as it must be between two figures that both assume it."""
+        return replace(self, assumed_at=None, instead=self.instead and (self.instead[0], self.instead[1].of_rows_alone))
 
     def bounds(self, confidence: float = 0.95) -> Bounds:
         return self.interval(confidence)[:2]

@@ -5,10 +5,11 @@ best of several. So figures are worked out as [candidate, slice, replicate], and
 """
 
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from operator import itemgetter
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +21,9 @@ from evalsteps.engine.intervals import Bounds, jackknife
 from evalsteps.engine.outliers import despite_outliers
 from evalsteps.engine.runs import Runs
 from evalsteps.engine.sides import SHARED
-from evalsteps.engine.views import Views, ViewsInScenario
+from evalsteps.engine.views import Views
 from evalsteps.metrics import Metric
+from evalsteps.metrics.acceptance import Acceptance
 from evalsteps.metrics.axes import replicates, total, total_column
 from evalsteps.metrics.base import Formula, View
 from evalsteps.metrics.rows import EVIDENCE, ROWS, SAMPLE_WEIGHT, WEIGHT, Sum, as_count
@@ -59,7 +61,8 @@ class Estimator:
         self._by_day = None if by_day is None else Estimator(by_day, exact, in_reference)
         self._by_row = None if by_row is None else Estimator(by_row, exact, in_reference, by_day)
         self._redrawn: dict[Hashable, list[Estimator]] = {}
-        self._in_scenario = cache(lambda scenario, z: self._models_in(ViewsInScenario(views, scenario, z)))
+        self._in_scenario = cache(lambda scenario, z: self._models_in(views.in_scenario(scenario, z)))
+        self._at_acceptance = cache(self._models_at_acceptance)
         self.study = views.plan.study
         self.grouping = views.grouping
         self._in_reference = in_reference
@@ -79,7 +82,7 @@ class Estimator:
                 baseline_costs=costs,
                 baselines=partial(baselines.views, views),
                 reference=self._in_reference,
-                acceptance=self.study.pricing.acceptance if self.study.pricing else None,
+                acceptance=next(iter(self._acceptances), None),
             )
             for name, side in self.study.sides.items()
         }
@@ -87,6 +90,16 @@ class Estimator:
             trial = self.study.controls.view(views)
             return {name: replace(view, trial=trial) for name, view in models.items()}
         return models
+
+    @property
+    def _acceptances(self) -> Sequence[Acceptance | None]:
+        return self.study.pricing.acceptances if self.study.pricing else ()
+
+    def _models_at_acceptance(self, z: float) -> Models:
+        """With every offer's acceptance at the quantile of the normal z. That they err together is the worse case."""
+        share = NormalDist().cdf(z)
+        changes = [each.quantile(share) - each.mean if each else 0.0 for each in self._acceptances]
+        return self._models_in(self.views.at_acceptance(np.array(changes)))
 
     @cached_property
     def slices(self) -> list[Slice]:
@@ -276,6 +289,7 @@ class Estimator:
         if metric.shape == "none":
             return estimate
         runs = cache(partial(self._runs, figure, found))
+        is_assumed = any(self._acceptances) and any(wanted.slope for wanted in metric.sums)
         if self._by_row and (few := has_few_units(self.views)).any():
             of_rows = figure.estimated_by(self._by_row)
             influence = np.where(few[:, None], of_rows.influence, estimate.influence)
@@ -285,6 +299,8 @@ class Estimator:
             bounds_at=partial(self._mean_bounds, figure, bounds),
             stretch_at=(lambda z: runs().stretch(z)) if self._by_day else None,
             scenarios_at=partial(self._in_scenarios, figure),
+            assumed_at=partial(self._at_acceptances, figure) if is_assumed else None,
+            interim_rows=self._interim_rows if metric.is_of_trial else None,
         )
 
     def _mean_bounds(self, figure: _Figure, bounds: Callable[[float], Bounds], z: float) -> Bounds:
@@ -304,6 +320,14 @@ class Estimator:
         side = self.study.sides[MODEL]
         count = max((len(self.views.scenarios(side, wanted, z)) for wanted in figure.metric.sums), default=0)
         return [total(figure.among(self._in_scenario(scenario, z))) for scenario in range(count)]
+
+    def _at_acceptances(self, figure: _Figure, z: float) -> list[Array]:
+        return [total(figure.among(self._at_acceptance(each))) for each in (-z, z)]
+
+    @cached_property
+    def _interim_rows(self) -> float | None:
+        """While a trial waits for outcomes, the rows that it has."""
+        return float(total(self.views.over_all_slices(SHARED, ROWS))[0]) if self.study.waiting else None
 
     def _approximation_error(self, metric: Metric, view: View, candidates_of: Formula, end: int) -> Array:
         """How far the value is from those that the least and the most favourable order within each level give."""

@@ -4,6 +4,7 @@ Unless a function says otherwise, its arrays are [..., slice], and so are its bo
 confidence level, t is Student's with the same tail, and `rows` is the effective number of rows.
 """
 
+import math
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -16,6 +17,7 @@ from evalsteps.support.arrays import Amount, Array, ratio
 Bounds = tuple[Array, Array]
 FEW_EVENTS = 10  # a variance or a skew from fewer events or buckets than this is mostly noise
 
+_MIXTURE_ROWS = 500  # ρ, which makes the intervals at interim looks narrowest at some 4,000 rows
 _LEAST_UNEVENNESS = 1e-9  # keeps the degrees of freedom finite when all buckets have the same influence
 _MOST_EXTRA_ROWS = 3  # a proportion's jackknife may count each row as up to this many more
 _ROUNDING = 1e-12  # on a scale of 1, anything smaller is taken for 0
@@ -34,6 +36,15 @@ class Spread:
 def z_for(confidence: float) -> float:
     """The normal quantile for a two-sided interval: 1.96 for 0.95."""
     return -NormalDist().inv_cdf((1 - confidence) / 2)
+
+
+def z_at_every_look(confidence: float, rows: float) -> float:
+    """The quantile for intervals that all hold together, however often one looks as rows come in.
+
+    That is Robbins's (1970) normal mixture: √((1 + ρ / n) ln((1 + n / ρ) / α²)). At 95% it is never below 3.03.
+    """
+    growth = 1 + max(rows, 1) / _MIXTURE_ROWS
+    return math.sqrt(growth / (growth - 1) * math.log(growth / (1 - confidence) ** 2))
 
 
 def student(z: float, degrees_of_freedom: Amount) -> Array:

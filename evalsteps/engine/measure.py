@@ -189,6 +189,9 @@ def _plan(
     if bucketing in (None, ByRow()) and not study.stand_in:
         for side in (*study.sides.values(), *of_baselines):
             sums[side] += [each for wanted in sums[side] if wanted.tail for each in wanted.tail.sums(classes)]
+    if bucketing in (None, ByRow()) and study.pricing and any(study.pricing.acceptances):
+        for side in (*study.sides.values(), *of_baselines):
+            sums[side] += [wanted.slope for wanted in sums[side] if wanted.slope]
     return passes.plan(
         sums,
         histograms=histograms if with_histograms else None,

@@ -24,6 +24,7 @@ from evalsteps.support.arrays import Array
 from evalsteps.support.workers import Threads
 from evalsteps.table import Population, Selection, sample
 from evalsteps.table.columns import Columns, LazyBatch
+from evalsteps.table.slices import Cut
 
 Output = TypeVar("Output")
 HistogramsBySide = Mapping[Side, Sequence[HistogramOf]]
@@ -33,7 +34,9 @@ class Passes:
     def __init__(self, study: Study, selection: Selection, others: Mapping[Population, "Passes"]) -> None:
         self.study = study
         self.selection = selection
-        self.reader = BatchReader(selection.reader, study.outputs, study.pricing, study.stand_in is not None)
+        of_waves = Cut((study.pricing.wave,)) if study.pricing and study.pricing.wave else None
+        waves = next((grouping for grouping in selection.groupings if grouping.cut == of_waves), None)
+        self.reader = BatchReader(selection.reader, study.outputs, study.pricing, study.stand_in is not None, waves)
         self.exact = study.exact or selection.rows <= sample.SAMPLE_ROWS
         self._others = others
         self._values: dict[Fit[Any], Any] = {}

@@ -8,10 +8,10 @@ import numpy as np
 from evalsteps.engine.estimate import Estimate
 from evalsteps.engine.estimator import FEWEST_SUPPORTING_ROWS, Estimator
 from evalsteps.metrics import Metric
-from evalsteps.metrics.axes import overall, total
+from evalsteps.metrics.axes import total
 from evalsteps.metrics.built_in import money, trial
 from evalsteps.metrics.rows import WEIGHT
-from evalsteps.result.rows import MODEL, NAIVE, BaselineRow, MetricRow, Slice
+from evalsteps.result.rows import MODEL, NAIVE, BaselineRow, Ends, MetricRow, Slice
 from evalsteps.support.arrays import Array
 
 
@@ -29,6 +29,7 @@ class _Figures(NamedTuple):
     value: list[float | None]
     low: list[float | None]
     high: list[float | None]
+    of_rows: list[Ends | None]  # the interval without an uncertain acceptance, where it has one
 
 
 def why_undefined(metric: Metric, rows: float, estimator: Estimator, place: int) -> str:
@@ -84,6 +85,7 @@ def _rows_of(estimator: Estimator, metric: Metric, model: str, estimate: Estimat
             value=value,
             low=figures.low[place],
             high=figures.high[place],
+            interval_of_rows=figures.of_rows[place],
             rows=rows[place],
             reason=reason,
             noise=noise[place] if noise else None,
@@ -105,6 +107,7 @@ def baseline_rows(estimator: Estimator) -> Iterator[BaselineRow]:
         as_share, as_amount = money.savings(name)
         share, amount = _figures_of(estimator.of(as_share)), _figures_of(estimator.of(as_amount))
         cost = _as_numbers(costs[index])
+        reach = np.broadcast_to(total(affordable[name]) if name in affordable else 1.0, len(cost))
         for place, values in enumerate(estimator.slices):
             yield BaselineRow(
                 name=name,
@@ -115,7 +118,9 @@ def baseline_rows(estimator: Estimator) -> Iterator[BaselineRow]:
                 naive=cost[place] is not None and index == cheapest[place],
                 savings_interval=(share.low[place], share.high[place]),
                 savings_amount_interval=(amount.low[place], amount.high[place]),
-                affordable_share=overall(affordable[name]) if name in affordable else None,
+                savings_interval_of_rows=share.of_rows[place],
+                savings_amount_interval_of_rows=amount.of_rows[place],
+                affordable_share=float(reach[place]) if name in affordable else None,
             )
 
 
@@ -126,7 +131,11 @@ def once_each(rows: Iterable[Row], subject: Callable[[Row], Hashable]) -> list[R
 
 def _figures_of(estimate: Estimate) -> _Figures:
     low, high = estimate.bounds()
-    return _Figures(_as_numbers(estimate.value), _as_numbers(low), _as_numbers(high))
+    of_rows: list[Ends | None] = [None] * len(low)
+    if estimate.assumed_at:
+        lows, highs = map(_as_numbers, estimate.of_rows_alone.bounds())
+        of_rows = list(zip(lows, highs, strict=True))
+    return _Figures(_as_numbers(estimate.value), _as_numbers(low), _as_numbers(high), of_rows)
 
 
 def _as_numbers(values: Array) -> list[float | None]:

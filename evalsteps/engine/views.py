@@ -15,7 +15,7 @@ from evalsteps.metrics.axes import total_column
 from evalsteps.metrics.base import HistogramOf, View
 from evalsteps.metrics.histogram import Histogram
 from evalsteps.metrics.rows import WEIGHT, Sum
-from evalsteps.support.arrays import Array, Mask, ratio, with_replicates
+from evalsteps.support.arrays import Amount, Array, Mask, ratio, with_replicates
 
 _HISTOGRAMS_KEPT = 4  # two models and two constants. Exact histograms are as large as the data.
 
@@ -81,10 +81,10 @@ class Views:
         return np.asarray(np.moveaxis(sums, -1, 0) if wanted.split else sums[..., 0])
 
     def over_all_slices(self, side: Side, wanted: Sum) -> Array:
-        """A sum over all rows, but in this grouping's buckets, which may be fewer: [1, replicate]."""
+        """A sum over all rows, but in this grouping's buckets, which may be fewer: [..., 1, replicate]."""
         sums = Views(self.folded, 0).by_bucket(side, wanted)
         buckets = self.plan.layer_of(self.index).buckets
-        return with_replicates(sums.reshape(-1, buckets).sum(axis=0, keepdims=True))
+        return with_replicates(sums.reshape(*sums.shape[:-2], -1, buckets).sum(axis=-2, keepdims=True))
 
     def scenarios(self, side: Side, wanted: Sum, z: float) -> Sequence[Array]:
         """What each scenario of the sum's tail adds to it. There are none unless the fold took the tail's sums."""
@@ -93,6 +93,28 @@ class Views:
         if not (tail and needed) or any(self.plan.place_of(side, each) is None for each in needed):
             return ()
         return view.once((wanted, z), partial(tail.scenarios, view, wanted, z))
+
+    def in_scenario(self, scenario: int, z: float) -> "Views":
+        """The totals as they would be in one scenario of their sums' tails."""
+
+        def added(side: Side, wanted: Sum) -> Amount:
+            scenarios = self.scenarios(side, wanted, z)
+            return scenarios[scenario] if scenario < len(scenarios) else 0.0
+
+        return _MovedViews(self, added)
+
+    def at_acceptance(self, changes: Array) -> "Views":
+        """The totals for the same customers, were each offer's acceptance higher by so much: [offer]."""
+
+        def added(side: Side, wanted: Sum) -> Amount:
+            if wanted.slope is None or self.plan.place_of(side, wanted.slope) is None:
+                return 0.0
+            view = self.of(side)
+            change = np.tensordot(changes, view[wanted.slope], axes=1)
+            # The parts of a cost are only ever added up.
+            return change * (np.arange(len(view[wanted]))[:, None, None] == 0) if wanted.split else change
+
+        return _MovedViews(self, added)
 
     def _sums(self, side: Side, wanted: Sum) -> Array:
         if wanted.shared and side != SHARED:
@@ -122,19 +144,15 @@ class Views:
         return np.nan_to_num(ratio(allowed - used, total_column(band)))
 
 
-class ViewsInScenario(Views):
-    """The totals as they would be in one scenario of their sums' tails. There are no replicates."""
+class _MovedViews(Views):
+    """The observed totals, each with something added. There are no replicates."""
 
-    def __init__(self, observed: Views, scenario: int, z: float) -> None:
+    def __init__(self, observed: Views, added: Callable[[Side, Sum], Amount]) -> None:
         super().__init__(observed.folded, observed.index)
-        self._observed, self._scenario, self._z = observed, scenario, z
+        self._observed, self._added = observed, added
 
     def over_all_slices(self, side: Side, wanted: Sum) -> Array:
         return total_column(self._observed.over_all_slices(side, wanted))
 
     def _sums(self, side: Side, wanted: Sum) -> Array:
-        totals, scenarios = (
-            total_column(self._observed.of(side)[wanted]),
-            self._observed.scenarios(side, wanted, self._z),
-        )
-        return totals + scenarios[self._scenario] if self._scenario < len(scenarios) else totals
+        return np.asarray(total_column(self._observed.of(side)[wanted]) + self._added(side, wanted))

@@ -166,4 +166,4 @@ def _decides_by_price(study: Study, model: str) -> bool:
     outputs, pricing = study.outputs.get(model), pricing_of(study)
     if outputs is None or pricing is None:
         return False
-    return bool(outputs.policy) or outputs.score_kind == "uplift" or pricing.budget is not None
+    return bool(outputs.policy) or outputs.score_kind == "uplift" or pricing.caps.budget is not None

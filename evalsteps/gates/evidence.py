@@ -150,6 +150,8 @@ class Question:
         """The evidence in each slice: of the model's own figure, or of an estimate that is judged in its stead."""
         own = self.estimator.of(self.metric)
         judged = judged or own
+        if self.gate.judge == "sequential" or self.gate.versus not in (None, "champion", "naive"):
+            judged = judged.of_rows_alone
         low, high, stretch, has_tail = judged.interval(confidence or self.confidence)
         noise = total(self.metric.noise(self.estimator.models[MODEL])) if self.metric.noise else None
         support = self.estimator.support(self.metric)

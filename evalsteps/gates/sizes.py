@@ -41,17 +41,20 @@ def with_doubts_on_sizes(question: Question, evidence: Sequence[Evidence]) -> Se
 def doubts_on_budget(question: Question, other_size: float | None, other_name: str) -> tuple[Doubt, ...]:
     """`other_size` is the weight of all the rows that the other side spent the budget on."""
     pricing, metric = pricing_of(question.measurement.study), question.metric
-    if pricing is None or pricing.budget is None or not (metric.is_of_model and metric.depends_on_decisions):
+    if pricing is None or not pricing.caps.are_set or not (metric.is_of_model and metric.depends_on_decisions):
         return ()
     size, error = (float(each[ALL_ROWS]) for each in question.measurement.overall.size_of(SAMPLE_WEIGHT))
     if not other_size or not size or not _differ_surely(size, error, other_size, tests=1):
         return ()
     spend = next((each for each in question.measurement.study.metrics[MODEL] if each.name == "spend"), None)
     spent = float(question.measurement.overall.of(spend).value[ALL_ROWS]) if spend else math.inf
-    if spent * max(1, other_size / size) < _SLACK * pricing.budget:
+    caps = pricing.caps
+    has_capacity = caps.capacity is not None or bool(caps.of_offers)
+    if not has_capacity and spent * max(1, other_size / size) < _SLACK * (caps.budget or 0):
         return ()
     message = (
-        f"The same budget is spent on {size:,.0f} rows here and on {other_size:,.0f} in {other_name}, so the two treat "
+        f"The same {'capacity' if has_capacity else 'budget'} is spent on {size:,.0f} rows here and on "
+        f"{other_size:,.0f} in {other_name}, so the two treat "
         f"other shares of their rows. Compare with rows of the same number, or use a top share.{_new_norm(question)}"
     )
     return (doubt("sizes_differ", message),)

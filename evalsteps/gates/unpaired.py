@@ -95,6 +95,8 @@ class Unpaired:
         for run in islice(runs, RUNS_SEARCHED):
             is_latest, doubts = not found, doubts_on_budget(self._question, run.size, run.name)
             for row in self._rows_in(run):
+                if row.interval_of_rows:
+                    row = replace(row, low=row.interval_of_rows[0], high=row.interval_of_rows[1])
                 identity = slice_identity(row.slice)
                 is_usable = self._is_usable(row)
                 if identity not in found or (is_usable and identity in lacking):
@@ -123,10 +125,11 @@ class Unpaired:
             yield from rows
             return
         stored = (row for row in run.baseline_rows if self._names.is_baseline(row.name, baseline))
-        against = {slice_identity(row.slice): row.saving_in(metric.unit) for row in stored}
+        against = {slice_identity(row.slice): row for row in stored}
         for row in rows:
-            if saving := against.get(slice_identity(row.slice)):
-                yield replace(row, value=saving.value, low=saving.low, high=saving.high)
+            if found := against.get(slice_identity(row.slice)):
+                saving, of_rows = found.saving_in(metric.unit), found.interval_of_rows_in(metric.unit)
+                yield replace(row, value=saving.value, low=saving.low, high=saving.high, interval_of_rows=of_rows)
 
     def _minus(self, own: Evidence, other: _OtherFigure) -> Evidence:
         row, nothing = other.row, replace(own, value=None, low=None, high=None)

@@ -33,13 +33,16 @@ Need = Literal[
     "scores_and_uncertain_acceptance",
     "trial",
     "priced_trial",
+    "trial_of_staying",
     "trial_of_policy",
     "trial_of_scores",
     "columns",
     "reference",
     "time",
 ]
-OF_TRIAL: frozenset[Need] = frozenset({"trial", "priced_trial", "trial_of_policy", "trial_of_scores"})
+OF_TRIAL: frozenset[Need] = frozenset(
+    {"trial", "priced_trial", "trial_of_staying", "trial_of_policy", "trial_of_scores"}
+)
 OF_ANALYSES: frozenset[Need] = frozenset({"columns", "reference", "time"})  # measured on other rows than the judged
 Shape = Literal["none", "proportion", "count", "logit", "log", "linear"]
 

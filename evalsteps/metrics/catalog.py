@@ -19,6 +19,7 @@ from evalsteps.metrics.built_in import (
     money,
     operating_points,
     probabilities,
+    realised,
     regression,
     top_classes,
     trial,
@@ -68,7 +69,7 @@ FIXED = {
         *campaign.REQUEST,
         *money.CAMPAIGN,
         trial.MEASURED_SAVINGS,
-        trial.REALISED_SAVINGS,
+        *realised.realised(),
         uplift.QINI,
         *discrimination.BINARY,
         *probabilities.BINARY,
@@ -279,7 +280,8 @@ def is_built_in(name: str, task: Task) -> bool:
 
 def is_reserved(name: str, task: Task) -> bool:
     """Whether an own metric cannot have the name. A built-in one gives way where configs could use its name first."""
-    return is_built_in(name, task) and name not in (metric.name for metric in regression.OF_A_BAND)
+    newer = (*regression.OF_A_BAND, *realised.realised()[1:])
+    return is_built_in(name, task) and name not in (metric.name for metric in newer)
 
 
 def _our_name_for(name: str, task: Task) -> str | None:

@@ -47,7 +47,7 @@ class Rows:
     prices: Prices = _ABSENT
     amounts: Mapping[str, Amount] = field(default_factory=dict)  # by setting; true and false are 1 and 0
     decision: Ints = _ABSENT  # the class's index
-    offer: Ints = _ABSENT  # among several, the place of the one that each row would get
+    wave: tuple[Ints, int] | None = None  # of a campaign: each row's, and their number
     rival: Ints = _ABSENT  # the champion's decision
     trial: "TrialRows" = _ABSENT
     prediction: Array = _ABSENT  # in a regression
@@ -57,6 +57,17 @@ class Rows:
     cells: Mapping[str, pl.Series] = field(default_factory=dict)  # what own metrics read, by the read's alias
     bins: Mapping[str, tuple[Ints, int]] = field(default_factory=dict)  # by watched column: each row's bin, of n
     states: Mapping[str, Ints] = field(default_factory=dict)  # likewise: whether its cell is seen, unseen or empty
+
+    @property
+    def waves(self) -> tuple[Ints, int]:
+        """Without waves, all rows are in one."""
+        return self.wave or (np.zeros(len(self.label), np.int8), 1)
+
+    @property
+    def offers(self) -> tuple[Ints, int]:
+        """In a campaign: the place of the offer that each row would get, and the number of offers."""
+        place, count = self.amounts["campaign.place"], self.amounts["campaign.offers"]
+        return np.broadcast_to(np.asarray(place, np.int32), self.label.shape), int(count)
 
     @cached_property
     def overestimate(self) -> Array:
@@ -96,6 +107,7 @@ class Sum:
     counts_rows: bool = False  # without weights it is a number of rows; `as_count` gives that number in any case
     is_count: bool = False  # every weight above 0 is taken as 1
     tail: Tail | None = None  # for a sum of amounts, which a few large rows may decide
+    slope: "Sum | None" = None  # what it gains for each unit of a campaign's acceptance, by offer
 
 
 @cache

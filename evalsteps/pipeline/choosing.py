@@ -120,7 +120,7 @@ def _surely_behind(figures: Mapping[str, Estimate], direction: int) -> set[str]:
     confidence = 1 - 0.05 / math.comb(len(figures), 2)
 
     def reach(estimate: Estimate) -> Reach:
-        low, high = estimate.bounds(confidence)
+        low, high = estimate.of_rows_alone.bounds(confidence)
         return Reach(estimate.value, estimate.value - low, high - estimate.value).times(direction)
 
     (_, best), *others = figures.items()

@@ -9,6 +9,7 @@ from evalsteps.baselines.by_task import (
 from evalsteps.campaigns.trials.arms import Arms
 from evalsteps.campaigns.trials.controls import ControlWeights
 from evalsteps.config import Gate, Model, roles
+from evalsteps.config.campaign import NO_CAPS
 from evalsteps.config.sections import Baseline
 from evalsteps.config.trial import Trial
 from evalsteps.engine.sides import SHARED, Side
@@ -16,6 +17,7 @@ from evalsteps.engine.study import Baselines, Study
 from evalsteps.metrics import Catalog, Metric, Need
 from evalsteps.metrics.base import OF_ANALYSES
 from evalsteps.metrics.built_in.money import TREATED
+from evalsteps.metrics.built_in.realised import realised
 from evalsteps.metrics.built_in.trial import OUTCOME, TREATMENT, effect
 from evalsteps.policies.models import ModelSide, RuleSide
 from evalsteps.policies.policy import policy_of
@@ -41,15 +43,21 @@ class Evaluation:
     lacks_value: bool
     is_lean: bool = False  # of the default metrics, it has only those that gates name or notes read
 
-    def study(self, selection: Selection, labels_are_due: bool = True) -> Study:
-        """Without a label, or before any is due, the study has only the figures that need none."""
+    def study(self, selection: Selection, labels_are_due: bool = True, waiting: int = 0) -> Study:
+        """Without a label, or before any is due, the study has only the figures that need none.
+
+        `waiting` are the rows of the data's trial whose outcomes are not due yet.
+        """
         classes = selection.reader.classes.names
         sides = self._sides()
         is_waiting = not labels_are_due and self.population.source != "reference"
         has_labels = roles.LABEL in self.population.roles and not is_waiting
         controls = self._controls(selection, sides) if not is_waiting else None
         wanted = self._metrics(classes)  # declared once, so that both models have the same sums
-        wanted += self._effects(controls, selection) if controls else []
+        if controls:
+            own = {metric.name: metric for metric in realised(controls.arms.treated)}
+            wanted = [own.get(each.name, each) if each.is_of_trial else each for each in wanted]
+            wanted += self._effects(controls, selection)
         wanted = [metric for metric in wanted if self._can_measure(metric, has_labels, controls is not None)]
         metrics = {
             name: [each for each in wanted if each.needs in self.needs_met[name] - OF_ANALYSES] for name in sides
@@ -65,6 +73,7 @@ class Evaluation:
             baselines=self._baselines(classes, metrics[MODEL]) if has_baselines else Baselines(),
             controls=controls,
             more_sums=controls.sums() if controls else {},
+            waiting=waiting if controls and self.population.source != "reference" else 0,
             exact=self.exact,
             has_labels=has_labels,
         )
@@ -72,9 +81,9 @@ class Evaluation:
     def _sides(self) -> dict[str, Side]:
         if not self.models:  # a trial alone
             return {MODEL: SHARED}
-        budget, has_policy = self.pricing.budget if self.pricing else None, self.catalog.task.has_policy
+        caps, has_policy = self.pricing.caps if self.pricing else NO_CAPS, self.catalog.task.has_policy
         sides = {
-            name: ModelSide(name, policy_of(name, model, budget) if has_policy else None)
+            name: ModelSide(name, policy_of(name, model, caps) if has_policy else None)
             for name, model in self.models.items()
         }
         champion = sides.get(CHAMPION)
@@ -111,7 +120,8 @@ class Evaluation:
     def _controls(self, selection: Selection, sides: Mapping[str, Side]) -> ControlWeights | None:
         given, models = selection.reader.columns.roles, {name: sides[name] for name in self.models}
         if self.trial and selection.groups and (OUTCOME in given or roles.LABEL in self.population.roles):
-            arms = Arms.of(self.trial, selection, models.get(MODEL), needs_treatment=bool(models or self.pricing))
+            offers = self.pricing.offers if self.pricing else ()
+            arms = Arms.of(self.trial, selection, models.get(MODEL), bool(models or self.pricing), offers)
         elif TREATED in given and roles.LABEL in self.population.roles:
             arms = Arms(model=models[MODEL])
         else:

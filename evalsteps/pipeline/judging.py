@@ -20,6 +20,7 @@ from evalsteps.pipeline.planner import RunPlan
 from evalsteps.result import ResultFields
 from evalsteps.result.curves import DriftHistogram
 from evalsteps.result.doubts import Doubt, as_notes, without_void
+from evalsteps.result.money import Money
 from evalsteps.result.rows import MODEL, Definition, MetricRow, status_of
 from evalsteps.table.slices import period_columns_of
 
@@ -41,7 +42,9 @@ def judge(
     context = replace(context, doubts=[note for note in notes if isinstance(note, Doubt)])
     sections = Sections()
     for found in findings:
+        money = sections.get("money", Money()) | found.sections.get("money", Money())
         sections.update(found.sections)
+        sections["money"] = money
     of_columns = replace(context, reference=_columns_of_reference(measurements))
     watched = _watched(config, sections.get("drift", ()), reported, of_columns.reference)
     newest = measurements.by_population.get(recent.population) if recent else None

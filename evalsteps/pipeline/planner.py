@@ -14,6 +14,7 @@ from evalsteps.analyses.explain import explain_for
 from evalsteps.analyses.freshness import Freshness
 from evalsteps.analyses.labelling import labelling_for
 from evalsteps.analyses.notes import notes_for
+from evalsteps.analyses.outlook import outlook_for
 from evalsteps.campaigns.advice import advice_for
 from evalsteps.campaigns.measured import trial_for
 from evalsteps.config import Config, Gate, roles
@@ -48,6 +49,7 @@ ANALYSES: list[Callable[[Config], Analysis | None]] = [
     curves_for,
     advice_for,
 ]
+_OF_A_MODEL = ("probability", "rank", "prediction")
 _AGE_ROLE = {AGE: roles.Role("data.time", AGE, "number", "amount")}
 _NEEDS_PRICES: frozenset[Need] = frozenset(
     {"costs", "campaign", "uncertain_acceptance", "scores_and_uncertain_acceptance", "priced_trial", "trial_of_policy"}
@@ -115,10 +117,11 @@ class Planner:
         evaluations = list(filter(None, [self.judged, compared, newest, explained]))
         makers = [make for make in ANALYSES if not (self._only_counts or (self._verdicts_only and make is curves_for))]
         made = {make: make(config) for make in makers}
+        outlook = self._outlook() if explains else None
         drift, estimates, freshness = self._drift(), self._estimates(), self._freshness()
-        analyses = list(filter(None, [*made.values(), drift, estimates, freshness, explain]))
+        analyses = list(filter(None, [*made.values(), drift, estimates, freshness, explain, outlook]))
         gated = {self._catalog.find(gate.metric).needs for gate in config.gates}
-        for_reports = [made.get(curves_for), made.get(advice_for), explain]
+        for_reports = [made.get(curves_for), made.get(advice_for), explain, outlook]
         for_reports += [None if gated & {"columns", "reference"} else drift, None if "time" in gated else freshness]
         populations = [evaluation.population for evaluation in evaluations]
         populations += [study.population for analysis in analyses for study in analysis.studies()]
@@ -207,6 +210,9 @@ class Planner:
     ) -> Population:
         """Adds what follows from the roles and the cuts: the slices' columns, a trial's groups, the labels' share."""
         config, may_lack = self._config, set(optional)
+        if config.wave and any(role.purpose in _OF_A_MODEL for role in wanted.values()):
+            cuts = [*cuts, Cut((config.wave,))]
+            may_lack |= {slice_key(config.wave)} if source == "reference" else set()
         if source == "reference":  # it is of another time, and need not say how it was drawn
             cuts = [cut.without(period_columns_of(config.data)) for cut in cuts]
             of_version = roles.slice_roles([config.model.version] if config.model.version else [], "model.version")
@@ -215,7 +221,7 @@ class Planner:
         cuts = fewest_cuts(cuts)
         sliced = roles.slice_roles([column for cut in cuts for column in cut.columns], "a gate")
         wanted = wanted | {key: role for key, role in sliced.items() if key not in wanted}
-        groups = [Cut(columns) for columns in ((ARM,), config.trial.strata) if columns] if config.trial else []
+        groups = [Cut(columns) for columns in ((ARM,), config.strata) if columns] if config.trial else []
         return Population(
             source=source,
             roles=wanted,
@@ -265,7 +271,7 @@ class Planner:
         gated = [catalog.find(gate.metric) for gate in gates]
         needs = {metric.needs for metric in gated}
         goes_by_gain = config.model.policy or (config.model.score_kind == "uplift" and campaign)
-        is_priced = bool(needs & _NEEDS_PRICES or goes_by_gain or config.budget is not None)
+        is_priced = bool(needs & _NEEDS_PRICES or goes_by_gain or config.caps.are_set)
         baselines = config.baselines if is_priced else ()
 
         wanted = self._reference_label | roles.sampling_roles(config.data)
@@ -337,12 +343,36 @@ class Planner:
         recent = mature = self._population("recent", wanted, [c for c in cuts_of(config) if not self._reads_label(c)])
         if config.labels and config.labels.mature_after:
             mature = replace(recent, source="mature", is_second_look=True)
+        return estimates_for(config, gates, recent, mature, self._calibrating())
+
+    def _outlook(self) -> Analysis | None:
+        config, model = self._config, self._config.model
+        if not (config.campaign and config.models) or config.lacks_value or config.outcome:
+            return None
+        # A reference that is there for drift alone may have neither labels nor scores.
+        has_estimates = any(self._catalog.find(gate.metric).estimate_of for gate in config.gates)
+        is_calibrated = has_estimates or bool(config.reference and config.reference.label)
+        is_all_mature = not (config.labels and config.labels.mature_after)
+        may_lack_labels = not config.data.label or (is_all_mature and not config.data.min_label_coverage)
+        may_lack_labels |= bool(config.labels and config.labels.first_due)
+        has_chances = model.score_kind == "probability" or (model.score_kind == "rank" and is_calibrated)
+        if not (may_lack_labels and model.score and has_chances):
+            return outlook_for(config, None, None)
+        wanted = roles.sampling_roles(config.data) | roles.model_roles(MODEL, model, config.task)
+        wanted |= self._amounts | roles.scenario_roles(config)
+        if reading_label(config, wanted):
+            return outlook_for(config, None, None)
+        recent = self._population("recent", wanted, [cut for cut in cuts_of(config) if not self._reads_label(cut)])
+        calibrating = self._calibrating() if is_calibrated else None
+        return outlook_for(config, replace(recent, is_second_look=True), calibrating)
+
+    def _calibrating(self) -> Population:
+        config = self._config
 
         arms = roles.flag_roles({TREATED: config.campaign.treated if config.campaign else None})
         arms |= {key: role for key, role in roles.trial_roles(config).items() if key == slice_key(ARM)}
         scored = self._reference_label | roles.model_roles(MODEL, config.model.scores_alone, config.task)
-        reference = self._population("reference", scored | roles.sampling_roles(config.data) | arms, optional=arms)
-        return estimates_for(config, gates, recent, mature, reference)
+        return self._population("reference", scored | roles.sampling_roles(config.data) | arms, optional=arms)
 
     def _freshness(self) -> Analysis | None:
         """Rows of any age are looked at, so only the slices that gates ask for are."""

@@ -12,6 +12,7 @@ from evalsteps.engine.measure import Measurements, Work, measure
 from evalsteps.metrics.built_in.money import REDEEMED
 from evalsteps.pipeline.inputs import Loaded
 from evalsteps.pipeline.planner import Planner, RunPlan, Tables
+from evalsteps.pipeline.windows import waiting_in_trial
 from evalsteps.result import Note
 from evalsteps.result.doubts import Doubt, found_in
 from evalsteps.support.bad_data import BadData, blaming
@@ -32,6 +33,7 @@ class WindowRows:
         self._tables = Tables.of(self.plans.values())
         self._training, self._spill = loaded.training, spill
         self.inputs = loaded.on(config, self._tables.data, day, spill)
+        self._waiting = waiting_in_trial(config, self._tables.data, loaded.dated)
         self._selections: Selections = {}
         self._notes: list[Note] = []  # those that hold for every candidate
 
@@ -94,7 +96,9 @@ class WindowRows:
     def _work_of(self, plan: RunPlan) -> Work:
         selections, no_labels = self._selections, self.inputs.no_labels
         studies = [
-            evaluation.study(selections[evaluation.population], no_labels is None or no_labels.due is None)
+            evaluation.study(
+                selections[evaluation.population], no_labels is None or no_labels.due is None, self._waiting
+            )
             for evaluation in plan.evaluations
             if evaluation.population in selections
         ]

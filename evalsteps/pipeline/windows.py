@@ -8,15 +8,19 @@ import polars as pl
 
 from evalsteps.config import Config
 from evalsteps.config.auditing import Outage
+from evalsteps.config.roles import slice_key
 from evalsteps.config.spans import before
-from evalsteps.metrics.built_in.freshness import AGE_DAYS
+from evalsteps.metrics.built_in.freshness import AGE, AGE_DAYS
+from evalsteps.metrics.built_in.trial import ARM
 from evalsteps.pipeline.label_feed import LabelFeed
 from evalsteps.result import Note
 from evalsteps.result.doubts import RowSource, found_in
 from evalsteps.result.origin import WindowRow
+from evalsteps.sources.cells.numbers import parse_text
 from evalsteps.support.bad_data import BadData
 from evalsteps.support.spill import Spill
 from evalsteps.table import Masked, TableSpec
+from evalsteps.table.columns import LazyBatch
 from evalsteps.table.days.feed import doubts_on_silence, notes_on_empty_periods, whole_periods
 from evalsteps.table.days.window import Dated, Window, empty_window, window_ending
 from evalsteps.table.no_labels import NoLabels
@@ -100,6 +104,21 @@ def in_windows(config: Config, spec: TableSpec, dated: Dated, feed: LabelFeed, s
         periods=periods,
         too_young=too_young,
     )
+
+
+def waiting_in_trial(config: Config, spec: TableSpec, dated: Dated | None) -> int:
+    """The rows of a trial that are too young for their outcome, or come after the as-of day."""
+    last = dated and window_of(config, "mature", dated.as_of).last
+    if not (dated and last and config.has_trial and config.labels and config.labels.mature_after):
+        return 0
+    key, waiting = slice_key(ARM), 0
+    for row_group in dated.dataset.row_groups:
+        is_young = row_group.read([AGE])[AGE] < (dated.as_of - last).days
+        if key in spec.roles and is_young.any():
+            arms = spec.columns([key], dated.dataset).read(LazyBatch((row_group,)), [key]).frame[key]
+            is_young &= ~spec.label_rule.are_missing(parse_text(arms)).fill_null(True)
+        waiting += int(is_young.sum())
+    return waiting
 
 
 def _doubts_on_silence(config: Config, judged: RowSource, as_of: datetime.date, days: pl.Series) -> list[Note]:

@@ -9,7 +9,7 @@ import numpy as np
 from evalsteps.config.roles import forecast_key, rule_key
 from evalsteps.engine.fits import Fit, Fitted
 from evalsteps.engine.sides import BatchSides, MovingCutoff, Side
-from evalsteps.metrics.built_in.money import SPEND
+from evalsteps.metrics.built_in.money import SPEND, TARGETED
 from evalsteps.metrics.rows import ROWS, SAMPLE_WEIGHT, Rows, Sum
 from evalsteps.policies.cutoff import CutoffFit
 from evalsteps.policies.offers import with_offer
@@ -51,8 +51,8 @@ class ModelSide(Side):
         return MovingCutoff(
             looser=PolicyVariant(self, found.looser, is_looser=True),
             tighter=PolicyVariant(self, found.tighter, is_looser=False),
-            used=SPEND if found.ends_by_budget else TAKEN,
-            rows=SAMPLE_WEIGHT if found.ends_by_budget else ROWS,
+            used={"rows": TAKEN, "spend": SPEND, "heads": TARGETED}[found.ends_by],
+            rows=ROWS if found.ends_by == "rows" else SAMPLE_WEIGHT,
         )
 
 
@@ -66,6 +66,17 @@ class PolicyVariant(Side):
 
     def rows(self, sides: BatchSides) -> Rows:
         return replace(sides.before_reweighting(self.model), decision=decide(self.policy, sides.batch))
+
+
+@dataclass(frozen=True)
+class SameForAll(Side):
+    decision: int
+
+    def rows(self, sides: BatchSides) -> Rows:
+        return replace(sides.batch.rows, decision=np.full(len(sides.batch), self.decision, np.int8))
+
+
+EVERYONE, NO_ONE = SameForAll(1), SameForAll(0)
 
 
 @dataclass(frozen=True)

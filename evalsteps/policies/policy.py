@@ -1,17 +1,20 @@
-"""Whom a policy treats: those it finds eligible, best first, up to a cut-off if a top share or a budget sets one."""
+"""Whom a policy treats: those it finds eligible, best first, up to a cut-off if it has a limit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from evalsteps.config import Model
+from evalsteps.config.campaign import NO_CAPS, Caps
+from evalsteps.config.roles import EXCLUDED, offer_key
 from evalsteps.engine.batch import Batch
 from evalsteps.metrics.built_in.money import outlay
 from evalsteps.metrics.built_in.trial import OUTCOME_WORTH
 from evalsteps.metrics.rows import Rows
-from evalsteps.policies.offers import OfferChoice
+from evalsteps.policies.offers import OfferChoice, with_offers
 from evalsteps.policies.prices import expected_gain
 from evalsteps.support.arrays import Array, Ints, Mask
 
@@ -33,13 +36,17 @@ class Policy:
     kind: Literal["threshold", "top", "prediction", "expected_cost", "uplift", "perfect"]
     threshold: float | None = None
     top: float | None = None
-    budget: float | None = None
+    caps: Caps = NO_CAPS
     cutoff: Cutoff | None = None
     offers: OfferChoice | None = None  # where there are several
+    offer_cutoffs: tuple[tuple[str, Cutoff | None], ...] = ()  # of the offers that have a capacity
+    only_offer: str | None = None  # while such a cut-off is sought
+    by_gain: bool = False  # under a budget too, where a capacity is the tighter limit
+    waves: tuple["Policy", ...] = ()  # where each has its own cut-off, these decide in its stead
 
     @property
     def is_limited(self) -> bool:
-        return self.top is not None or self.budget is not None
+        return self.top is not None or self.caps.are_set
 
 
 class Queue(NamedTuple):
@@ -47,16 +54,16 @@ class Queue(NamedTuple):
     priority: Array  # the highest is treated first
 
 
-def policy_of(name: str, model: Model, budget: float | None) -> Policy:
+def policy_of(name: str, model: Model, caps: Caps) -> Policy:
     if model.prediction:
-        return Policy(name, "prediction", budget=budget)
+        return Policy(name, "prediction", caps=caps)
     if model.score_kind == "uplift" and model.top is None and model.threshold is None:
-        return Policy(name, "uplift", budget=budget)
+        return Policy(name, "uplift", caps=caps)
     if model.policy:
-        return Policy(name, model.policy, budget=budget)
+        return Policy(name, model.policy, caps=caps)
     if model.top is not None:
-        return Policy(name, "top", top=model.top, budget=budget)
-    return Policy(name, "threshold", threshold=model.cut, budget=budget)
+        return Policy(name, "top", top=model.top, caps=caps)
+    return Policy(name, "threshold", threshold=model.cut, caps=caps)
 
 
 def gain_from_uplift(rows: Rows, effect: Array) -> Array:
@@ -90,21 +97,47 @@ def rows_under(policy: Policy, batch: Batch) -> Rows:
     rows = batch.outputs[policy.model]
     if policy.offers is None:
         return rows
-    key = (policy.model, policy.offers)
-    if key not in batch.with_offers:
-        batch.with_offers[key] = policy.offers.applied_to(rows)
+    key = (policy.model, policy.offers, *(each.offers for each in policy.waves))
+    if key not in batch.with_offers and policy.waves and len(policy.offers.offers) > 1:
+        chosen = _by_wave(policy, batch, lambda each, part: rows_under(each, part).offers[0], np.int32)
+        batch.with_offers[key] = with_offers(rows, policy.offers.offers, chosen)
+    elif key not in batch.with_offers:
+        batch.with_offers[key] = policy.offers.applied_to(batch, policy.model)
     return batch.with_offers[key]
 
 
-def offer_names(policy: Policy, rows: Rows) -> NDArray[np.str_]:
-    """[row], for rows that are under that policy."""
-    assert policy.offers is not None
-    names = np.array(policy.offers.offers)
-    return names[rows.offer] if len(names) > 1 else names.repeat(len(rows.label))
+def _by_wave(policy: Policy, batch: Batch, work: Callable[[Policy, Batch], Any], dtype: DTypeLike) -> NDArray[Any]:
+    """[row]: what the work gives for each wave's own policy and rows."""
+    found = np.zeros(len(batch), dtype)
+    for each, (places, part) in zip(policy.waves, batch.waves, strict=True):
+        found[places] = work(each, part) if len(places) else 0
+    return found
+
+
+def priority_of(policy: Policy, batch: Batch) -> Array:
+    if policy.waves:
+        return _by_wave(policy, batch, priority_of, float)
+    return queue_of(policy, batch).priority
 
 
 def queue_of(policy: Policy, batch: Batch) -> Queue:
+    """For a policy without waves, or for one wave's."""
     rows = rows_under(policy, batch)
+    eligible, priority = _queue_of_kind(policy, batch, rows)
+
+    def gets(offer: str) -> Mask:
+        return np.asarray(rows.offers[0] == rows.amounts[offer_key(offer, "place")])
+
+    if EXCLUDED in rows.amounts:
+        eligible = eligible & (rows.amounts[EXCLUDED] == 0)
+    if policy.only_offer is not None:
+        eligible = eligible & gets(policy.only_offer)
+    for offer, cutoff in policy.offer_cutoffs:
+        eligible = (eligible & ~gets(offer)) | ahead_of(cutoff, Queue(eligible & gets(offer), priority), batch)
+    return Queue(eligible, priority)
+
+
+def _queue_of_kind(policy: Policy, batch: Batch, rows: Rows) -> Queue:
     score = rows.scores[0] if rows.scores else np.zeros(len(batch))
     match policy.kind:
         case "threshold":
@@ -119,7 +152,7 @@ def queue_of(policy: Policy, batch: Batch) -> Queue:
             gain = gain_from_uplift(rows, score)
         case "expected_cost":
             gain = expected_gain(rows, score)
-    return Queue(gain > 0, gain if policy.budget is None else per_unit_spent(gain, outlay(rows)))
+    return Queue(gain > 0, gain if policy.caps.budget is None or policy.by_gain else per_unit_spent(gain, outlay(rows)))
 
 
 def ahead_of(cutoff: Cutoff | None, queue: Queue, batch: Batch) -> Mask:
@@ -132,4 +165,6 @@ def ahead_of(cutoff: Cutoff | None, queue: Queue, batch: Batch) -> Mask:
 
 
 def decide(policy: Policy, batch: Batch) -> Ints:
+    if policy.waves:
+        return _by_wave(policy, batch, decide, np.int8)
     return ahead_of(policy.cutoff, queue_of(policy, batch), batch).view(np.int8)

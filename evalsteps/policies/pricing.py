@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalsteps.config import Config
-from evalsteps.config.roles import amounts, matrix_key
+from evalsteps.config.campaign import Caps, UncertainShare
+from evalsteps.config.roles import amounts, as_offer, matrix_key, offer_key, scenario_amounts
 from evalsteps.engine.batch import BatchReader
 from evalsteps.engine.study import Study
 from evalsteps.metrics.acceptance import Acceptance
 from evalsteps.metrics.rows import Prices
-from evalsteps.policies.offers import terms_of
+from evalsteps.policies.offers import PLACE, terms_of
 from evalsteps.policies.prices import MatrixPrices, two_way_prices
 from evalsteps.support.arrays import Amount, Ints
 from evalsteps.table.classes import Classes
@@ -22,8 +23,9 @@ class Pricing:
     fixed: Mapping[str, float]  # the amounts that are the same in every row, by key; formulas are roles
     matrix_cells: tuple[tuple[str, str], ...]  # among many classes, the actual and predicted ones that have a price
     is_campaign: bool
-    budget: float | None
-    acceptance: Acceptance | None = None  # if it is uncertain
+    caps: Caps
+    wave: str | None
+    acceptances: tuple[Acceptance | None, ...]  # for each offer of a campaign, if it is uncertain
     offers: tuple[str, ...] = ()  # if there are several
 
     @classmethod
@@ -31,13 +33,17 @@ class Pricing:
         if not config.priced:
             return None
         matrix = (config.costs.matrix if config.costs else None) or {}
-        uncertain = config.campaign.uncertain_acceptance if config.campaign else None
+        rates = [each.acceptance for each in config.offers or filter(None, [config.campaign])]
+        stated = amounts(config) | scenario_amounts(config) | _places(config)
         return cls(
-            fixed={key: amount for key, amount in amounts(config).items() if isinstance(amount, float)},
+            fixed={key: amount for key, amount in stated.items() if isinstance(amount, float)},
             matrix_cells=tuple((actual, predicted) for actual, row in matrix.items() for predicted in row),
             is_campaign=config.campaign is not None,
-            budget=config.budget,
-            acceptance=Acceptance(uncertain.mean, uncertain.sd) if uncertain else None,
+            caps=config.caps,
+            wave=config.wave,
+            acceptances=tuple(
+                Acceptance(each.mean, each.sd) if isinstance(each, UncertainShare) else None for each in rates
+            ),
             offers=tuple(offer.name for offer in config.offers or ()),
         )
 
@@ -59,6 +65,13 @@ class Pricing:
             else:
                 fixed[cell] = amount
         return MatrixPrices(label, fixed, varying)
+
+
+def _places(config: Config) -> dict[str, float]:
+    """What `Rows.offers` reads."""
+    places = {offer_key(offer.name, PLACE): float(at) for at, offer in enumerate(config.offers or ())}
+    of_scenarios = {offer_key(as_offer(each.name), PLACE): 0.0 for each in config.scenarios or ()}
+    return {f"campaign.{PLACE}": 0.0, "campaign.offers": float(len(places) or 1), **places, **of_scenarios}
 
 
 def pricing_of(holder: Study | BatchReader) -> Pricing | None:

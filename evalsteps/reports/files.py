@@ -1,4 +1,4 @@
-"""The four files of a run. Each appears whole or not at all, and result.json first."""
+"""The files of a run. Each appears whole or not at all, and result.json first."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +10,8 @@ RESULT = "result.json"
 REPORT = "report.html"
 SUMMARY = "summary.md"
 JUNIT = "junit.xml"
-NAMES = (RESULT, REPORT, SUMMARY, JUNIT)
+WORKBOOK = "report.xlsx"  # of a campaign
+NAMES = (RESULT, REPORT, SUMMARY, JUNIT, WORKBOOK)
 
 
 def render(result: BaseResult) -> Iterator[tuple[str, bytes]]:
@@ -21,6 +22,10 @@ def render(result: BaseResult) -> Iterator[tuple[str, bytes]]:
 
     for name, write in ((RESULT, to_json), (SUMMARY, markdown), (JUNIT, junit), (REPORT, html)):
         yield name, write(result).encode(errors="replace")
+    if result.settings.campaign:
+        from evalsteps.reports.workbook import workbook
+
+        yield WORKBOOK, workbook(result)
 
 
 def clear(folder: Path) -> None:

@@ -25,7 +25,7 @@ def html(result: BaseResult) -> str:
     return template("report.html").render(
         result=result,
         windows=verdict.windows(result),
-        headline=verdict.HEADLINES[result.status],
+        headline=verdict.headline(result),
         tally=verdict.tally_sentence(result),
         causes=[] if result.error else result.causes_without_cells,  # the page lists the examples further down
         leading_cause=leading_cause(result),
@@ -33,6 +33,7 @@ def html(result: BaseResult) -> str:
         paragraph=" ".join(money_text.sentences(result)),
         tiles=verdict.tiles(result),
         request_tables=[] if result.trial else request.request_tables(result),
+        grid=None if result.trial else request.grid_table(result),
         trial_tables=trial.tables(result),
         trial_charts=list(trial.trial_charts(result)),
         gates=gates.cards(result),

@@ -40,7 +40,7 @@ def markdown(result: BaseResult) -> str:
 
 
 def _blocks(result: BaseResult) -> Iterator[str]:
-    yield f"## {_SIGNS[result.status]} {escaped(result.name)}: {verdict.HEADLINES[result.status].lower()}"
+    yield f"## {_SIGNS[result.status]} {escaped(result.name)}: {verdict.headline(result).lower()}"
     yield verdict.tally_sentence(result)
     if result.candidates:
         yield escaped(leaderboard.choice(result))

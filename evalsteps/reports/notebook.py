@@ -12,7 +12,7 @@ def notebook(result: BaseResult) -> str:
     lines += [(each.mark, each.message) for each in gates.by_mark(result.gates)]
     return template("notebook.html").render(
         result=result,
-        headline=verdict.HEADLINES[result.status],
+        headline=verdict.headline(result),
         tally=verdict.tally_sentence(result),
         lines=lines,
         choice=leaderboard.choice(result),

@@ -47,7 +47,7 @@ def style_of(status: str) -> str:
 
 def show(result: BaseResult, file: TextIO) -> None:
     console = console_on(file)
-    headline = Text(verdict.HEADLINES[result.status].upper(), f"bold {style_of(result.status)}")
+    headline = Text(verdict.headline(result).upper(), f"bold {style_of(result.status)}")
     console.print(Text.assemble(headline, f"  {one_line(result.name)}: {verdict.tally(result)}"))
     _marked(console, _findings(result))
     if result.candidates:

@@ -13,6 +13,7 @@ from evalsteps.result.rows import Slice
 
 DoubtCode = Literal[
     "acceptance_refuted",
+    "acceptance_unstated",
     "double_counted_gain",
     "empty_part",
     "empty_periods",

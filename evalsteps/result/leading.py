@@ -15,8 +15,13 @@ CHANCE_OF_LOSS = "chance_of_loss"
 SAVINGS_SHARE = "savings"
 SAVINGS_AMOUNT = "savings_amount"
 MEASURED_SAVINGS_AMOUNT = "measured_savings_amount"
-QINI = "qini"
+QINI, EFFECT = "qini", "effect"
 REALISED_SAVINGS_AMOUNT = "realised_savings_amount"
+REALISED_CASH_OUT, REALISED_CUSTOMERS_KEPT, REALISED_ROI = (
+    "realised_cash_out",
+    "realised_customers_kept",
+    "realised_roi",
+)
 
 OF_COLUMNS = ("psi", "missing", "unseen")  # each with a column in brackets
 
@@ -25,7 +30,7 @@ IN_TILES = {MEASURED_SAVINGS_AMOUNT: "Measured saving", SAVINGS_AMOUNT: "Project
 IN_REQUEST_TILES = {
     NET_GAIN: "Projected net gain",
     CASH_OUT: "Cash out, already deducted",
-    ROI: "Net gain on each 1 paid",
+    ROI: "Return",
     CUSTOMERS_KEPT: "Customers kept",
 }
 IN_OVERVIEWS = {

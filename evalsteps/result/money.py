@@ -1,10 +1,10 @@
 """The money section of a result. Amounts are projected from the configured costs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 
 from evalsteps.result.encoding import optional
-from evalsteps.result.rows import Basis, Slice
+from evalsteps.result.rows import Basis, Figure, Slice
 
 Values = tuple[float | None, ...]
 
@@ -94,6 +94,61 @@ class OfferRow:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Plan:
+    """What treating some customers is expected to bring, against doing nothing."""
+
+    slice: Slice
+    treated: float
+    spend: float
+    leavers: float  # among the treated whose outcome is known or expected: those who would leave
+    stayers: float  # and the others
+    customers_kept: float
+    value_kept: float
+    offers_to_leavers: float  # that are taken
+    offers_to_stayers: float
+    offers_open_to_stayers: float  # taken or not
+    contacts: float
+
+    @property
+    def cash_out(self) -> float:
+        return self.contacts + self.offers_to_leavers + self.offers_to_stayers
+
+    @property
+    def net_gain(self) -> float:
+        return self.value_kept - self.cash_out
+
+    def net_gain_with(self, offer: float, acceptance: float) -> float:
+        """For the same customers, with so many times the offer and the acceptance."""
+        paid = self.contacts + offer * (acceptance * self.offers_to_leavers + self.offers_to_stayers)
+        return acceptance * self.value_kept - paid
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScenarioRow:
+    name: str
+    treated: float
+    spend: float
+    net_gain: float
+    cash_out: float
+    customers_kept: float
+
+    @classmethod
+    def of(cls, name: str, plan: Plan) -> "ScenarioRow":
+        return cls(name=name, **{each.name: getattr(plan, each.name) for each in fields(cls)[1:]})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outlook:
+    """What the scores expect of a campaign whose outcomes are not known yet."""
+
+    is_calibrated: bool  # on the reference, or else they are taken at their word
+    rows: int
+    net_gain: Figure
+    cash_out: Figure
+    reason: str | None = optional()  # why these have no value
+
+
+@dataclass(frozen=True, kw_only=True)
 class Money:
     """Empty where nothing is priced. Advice is there for binary tasks with labelled rows."""
 
@@ -112,5 +167,12 @@ class Money:
     break_even_acceptance: float | None = optional(null_beside="sensitivity")
     acceptance_range: AcceptanceRange | None = optional()
     offers: tuple[OfferRow, ...] | None = optional()
+    plans: tuple[Plan, ...] | None = optional()  # the model's, all rows first
+    scenarios: tuple[ScenarioRow, ...] | None = optional()
+    outlook: Outlook | None = optional()
     # By its key, each amount that is a formula: a campaign's over the targeted rows, any other over all.
     mean_amounts: Mapping[str, float] | None = optional()
+
+    def __or__(self, other: "Money") -> "Money":
+        """Both sections' parts together."""
+        return replace(self, **{name: part for name, part in vars(other).items() if part is not None})

@@ -65,6 +65,8 @@ class CampaignTerms:
     acceptance: float | str
     redemption: float | str
     budget: float | None = None
+    capacity: int | None = None
+    wave: str | None = None
     treated: str | None = None
 
 
@@ -107,11 +109,12 @@ class Settings:
         """The campaign's terms, with the mean of an uncertain acceptance."""
         if "campaign" not in self._sections:
             return None
-        terms = self._sections["campaign"]
-        acceptance = terms["acceptance"]
-        return decode(
-            CampaignTerms, {**terms, "acceptance": acceptance["mean"]} if isinstance(acceptance, Mapping) else terms
-        )
+        return _terms_in(self._sections["campaign"])
+
+    @property
+    def offers(self) -> dict[str, CampaignTerms]:
+        """Where there are several: each one's terms, by its name."""
+        return {offer["name"]: _terms_in(offer) for offer in self._sections.get("offers", ())}
 
     @property
     def costs(self) -> Mapping[str, float | str]:
@@ -139,6 +142,11 @@ class Settings:
                 watched = [sorted(each, key=_as_json) if isinstance(each, list) else each for each in watched]
             digests[word] = hashlib.sha256(_as_json(watched).encode()).hexdigest()[:12]
         return digests
+
+
+def _terms_in(section: Mapping[str, Any]) -> CampaignTerms:
+    rate = section["acceptance"]
+    return decode(CampaignTerms, {**section, "acceptance": rate["mean"]} if isinstance(rate, Mapping) else section)
 
 
 def _as_json(settings: Any) -> str:

@@ -9,6 +9,7 @@ from evalsteps.result.encoding import optional
 from evalsteps.result.leading import OF_COLUMNS
 
 Slice = Mapping[str, str | None]  # a value for each column, None for an empty cell; no columns for all rows
+Ends = tuple[float | None, float | None]  # of an interval
 Unit = Literal["number", "count", "share", "money"]
 Basis = Literal["projected", "measured"]  # whether an amount follows from assumed costs, or from a control group
 Status = Literal["pass", "warn", "fail", "invalid", "error"]
@@ -43,6 +44,7 @@ class MetricRow:
     reason: str | None  # why there is no value
     noise: float | None = optional(null_beside="reason")  # what chance alone reaches, for a metric that it biases
     basis: Basis | None = optional()
+    interval_of_rows: Ends | None = optional()  # with an uncertain acceptance taken as known
     approximate_within: float | None = optional()
     support: int | None = optional()  # the rows in its denominator or rarer class, if they are fewer than five
     weight: float | None = optional()  # for a total or a number of rows: the summed weight of its rows
@@ -64,9 +66,14 @@ class BaselineRow:
     savings_amount: float | None
     naive: bool  # whether it is the cheapest
     basis: Basis = "projected"
-    savings_interval: tuple[float | None, float | None]
-    savings_amount_interval: tuple[float | None, float | None]
-    affordable_share: float | None = optional()  # of its customers, under a budget
+    savings_interval: Ends
+    savings_amount_interval: Ends
+    savings_interval_of_rows: Ends | None = optional()  # as in a MetricRow
+    savings_amount_interval_of_rows: Ends | None = optional()
+    affordable_share: float | None = optional()  # of its customers, under a budget or a capacity
+
+    def interval_of_rows_in(self, unit: Unit) -> Ends | None:
+        return self.savings_interval_of_rows if unit == "share" else self.savings_amount_interval_of_rows
 
     def saving_in(self, unit: Unit) -> Figure:
         """The model's saving as a share of this baseline's cost, or else as an amount."""

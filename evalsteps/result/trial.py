@@ -1,9 +1,10 @@
-"""The trial section of a result. Everything in it is measured, and of all rows."""
+"""The trial section of a result. But for its `parts`, everything in it is measured, and of all rows."""
 
 from dataclasses import dataclass
 
 from evalsteps.result.encoding import optional
-from evalsteps.result.rows import Figure
+from evalsteps.result.money import Plan
+from evalsteps.result.rows import Figure, Slice
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,6 +13,8 @@ class ArmRow:
     rows: int  # with an outcome, in strata that can be compared
     mean: float | None  # of the outcome, or the share who stay; weighted to stand for the whole trial
     effect: Figure | None  # None for the control
+    saving: Figure | None = optional()  # as it ran, on the campaign's terms or on those of the offer of its name
+    is_the_campaign: bool | None = optional()  # whether the realised metrics are of it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +35,19 @@ class MeasuredAcceptance:
     measured: Figure
     assumed: float
     is_refuted: bool
+    differs: bool | None = optional()  # from `assumed`, by more than chance
+    is_stated: bool = True  # False where `assumed` is only the default
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrialPart:
+    """The campaign in one slice, such as a wave."""
+
+    slice: Slice
+    treated: float
+    reached: float  # of the treated
+    controls: int  # with an outcome
+    plan: Plan | None = optional()  # for the treated
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,3 +69,8 @@ class TrialSummary:
     policies: tuple[MeasuredPolicy, ...] = ()
     acceptance: MeasuredAcceptance | None = optional()
     uplift: tuple[Uplift, ...] = ()
+    interim: bool = False  # whether rows still wait for their outcomes
+    waiting: int | None = optional()
+    adjusted_for: tuple[str, ...] | None = optional()
+    parts: tuple[TrialPart, ...] = ()  # all rows first
+    is_planned_by_score: bool | None = optional()  # or else by the control group's leavers

@@ -9,6 +9,7 @@ import polars as pl
 from evalsteps.config.roles import Role
 from evalsteps.formulas.compiler import Read
 from evalsteps.metrics.built_in.money import REDEEMED, TREATED
+from evalsteps.metrics.built_in.trial import DELIVERED
 from evalsteps.schemas.failures import Failure, cell_text, failures
 from evalsteps.schemas.predictions import class_column, number_column, probability_column, sums_to_one, weight_column
 from evalsteps.schemas.problems import EXAMPLES, MISSING, Problem, row_problem
@@ -20,6 +21,8 @@ from evalsteps.table.columns import Columns, Frame, LazyBatch, ParsedBatch, stac
 
 _NO_RESULT = "where the formula has no finite result (an empty cell, a division by 0, or a key that a lookup lacks)"
 _RANK_HINT = '; for scores that only rank, set score_kind = "rank"'
+
+_ONLY_IF_TREATED = (REDEEMED, DELIVERED)  # flags that may be empty in other rows
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ def schema_for(columns: Columns, classes: Classes, absent: frozenset[str]) -> pa
             probabilities.setdefault(role.sums_to_one_with, []).append(key)
         column = _column_for(key, role, classes) if key in present else None
         # One formula in two cells of a cost matrix is checked, and reported, once.
-        identity = (columns.recipes[key].output, role.purpose, key == REDEEMED)
+        identity = (columns.recipes[key].output, role.purpose, key in _ONLY_IF_TREATED)
         if column is not None and identity not in seen:
             checked[key] = column
             seen.add(identity)
@@ -86,7 +89,7 @@ def _column_for(key: str, role: Role, classes: Classes) -> pa.Column | None:
     if role.holds_classes:
         return class_column(range(len(classes.names)), nullable=role.purpose == "label", error=classes.complaint)
     match role.purpose:
-        case "label" | "outcome":
+        case "label" | "outcome" | "detail":
             return number_column(nullable=True)
         case "prediction" | "rank" | "amount":
             return number_column()
@@ -101,7 +104,7 @@ def _column_for(key: str, role: Role, classes: Classes) -> pa.Column | None:
         case "share":
             return probability_column("a share")
         case "id" | "cluster" | "flag":
-            return pa.Column(nullable=key == REDEEMED)
+            return pa.Column(nullable=key in _ONLY_IF_TREATED)
     return None
 
 

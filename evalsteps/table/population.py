@@ -1,6 +1,6 @@
 """What a run asks of a source: its populations, and the rules by which the cells are read."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
@@ -31,10 +31,11 @@ class Population:
     only_explains: bool = False  # it serves [explain] alone, and none of its figures is reported
     is_second_look: bool = False  # it serves to check other figures, and is left out if it has no rows
 
-    def without(self, keys: Collection[str]) -> "Population":
+    def without(self, keys: Iterable[str]) -> "Population":
         """The population less those roles, and less the cuts that need them."""
         ids = {key for key, role in self.roles.items() if role.purpose == "id"}
-        dropped = {*keys, *(ids if ids.intersection(keys) else ())}  # part of an id is not unique
+        dropped = set(keys)
+        dropped |= ids if ids & dropped else set()  # part of an id is not unique
         roles = {key: role for key, role in self.roles.items() if key not in dropped}
         cuts = tuple(cut for cut in self.cuts if all(slice_key(column) in roles for column in cut.columns))
         groups = takewhile(lambda cut: all(slice_key(column) in roles for column in cut.columns), self.groups)

@@ -63,7 +63,8 @@ class RoleReader:
         return encoded
 
     def hash_contents(self, frame: Frame, keys: Sequence[str]) -> Hashes:
-        return combine(self._hash(self.columns.roles[key].purpose, frame[key]) for key in keys)
+        roles = self.columns.roles
+        return combine(self._hash(roles[key].purpose, frame[key]) for key in keys if not roles[key].is_aside)
 
     def _hash(self, purpose: Purpose, column: pl.Series) -> Hashes:
         if purpose in ("id", "cluster"):

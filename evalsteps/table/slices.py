@@ -78,6 +78,8 @@ def cuts_of(config: Config) -> tuple[Cut, ...]:
     cuts = [Cut(columns) for columns in config.data.slices]
     if config.model.version:
         cuts.append(Cut((config.model.version,)))
+    if config.wave:
+        cuts.append(Cut((config.wave,)))
     if config.data.period:
         cuts.append(Cut((PERIOD,)))
     return fewest_cuts([*cuts, *cuts_of_gates(config.gates)])

@@ -32,7 +32,7 @@ def estimates_for(
     calibrator, pricing = CalibratorFit(reference, config.trial), Pricing.of(config)
     of_recent = Study(
         population=recent,
-        sides={MODEL: ModelSide(MODEL, policy_of(MODEL, config.model, config.budget))},
+        sides={MODEL: ModelSide(MODEL, policy_of(MODEL, config.model, config.caps))},
         metrics={MODEL: list(metrics.values())},
         outputs={MODEL: config.model},
         pricing=pricing,

@@ -1,6 +1,6 @@
 """The chance that a row is positive, given its score: an isotonic regression on the reference, and its error."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -43,6 +43,7 @@ class Calibrator:
     footing: Ints  # [level]
     errors: Array  # [band, bucket]: how far each bucket of the reference moves a band's chance
     correlation: float = 0.0  # between the labels of one cluster, given their scores
+    trusts_scores: bool = False  # each score is its row's chance
 
     @classmethod
     def unusable(cls, why: Footing) -> "Calibrator":
@@ -57,6 +58,14 @@ class Calibrator:
     @property
     def is_usable(self) -> bool:
         return bool((self.footing == Footing.SOUND).any())
+
+
+@dataclass(frozen=True)
+class AtTheirWord(Fit[Calibrator]):
+    """Stands for a calibration where there is no reference."""
+
+    def run(self, passes: Passes) -> Calibrator:
+        return replace(Calibrator.unusable(Footing.SOUND), trusts_scores=True)
 
 
 class _Counts(NamedTuple):

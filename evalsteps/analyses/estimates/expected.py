@@ -17,7 +17,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from evalsteps.analyses.estimates.calibrator import BANDS, Calibrator, CalibratorFit
+from evalsteps.analyses.estimates.calibrator import BANDS, Calibrator
 from evalsteps.config.roles import CLUSTER
 from evalsteps.engine.batch import Batch
 from evalsteps.engine.fits import Fit
@@ -53,8 +53,8 @@ class _Weights:
 
     @classmethod
     def of(cls, batch: Batch, calibrator: Calibrator, levels: Ints) -> "_Weights":
-        chance = calibrator.chance.take(levels)
-        spread = np.sqrt(calibrator.chance * (1 - calibrator.chance)).take(levels) * _signs(batch, calibrator)
+        chance = batch.outputs[MODEL].scores[0] if calibrator.trusts_scores else calibrator.chance.take(levels)
+        spread = np.sqrt(chance * (1 - chance)) * _signs(batch, calibrator)
         own = batch.rows.sample_weight
         if own is None:
             return cls(chance, 1 - chance, spread, np.ones(len(batch)))
@@ -71,7 +71,7 @@ class _Weights:
 class ExpectedLabels:
     """A study's `StandIn`."""
 
-    calibrator: CalibratorFit
+    calibrator: Fit[Calibrator]
 
     @property
     def fits(self) -> Sequence[Fit[Any]]:

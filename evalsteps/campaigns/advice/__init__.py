@@ -6,7 +6,7 @@ from typing import Any
 
 from evalsteps.campaigns.advice.alternatives import AlternativesFit
 from evalsteps.campaigns.advice.assumptions import amount_tallies, mean_amounts
-from evalsteps.campaigns.advice.offers import OfferAdvice
+from evalsteps.campaigns.advice.offers import MoneyWithoutAdvice, OfferAdvice
 from evalsteps.campaigns.advice.review import Review, costs_by_outcome
 from evalsteps.campaigns.advice.tallies import advice_tallies
 from evalsteps.config import Config, Model
@@ -34,10 +34,10 @@ def advice_for(config: Config) -> Analysis | None:
     formulas = tuple(key for key, amount in amounts(config).items() if isinstance(amount, str))
     if config.offers:
         offers = tuple(offer.name for offer in config.offers)
-        return OfferAdvice(config.currency, policy_of(MODEL, model, config.budget), offers, formulas)
+        return OfferAdvice(config.currency, policy_of(MODEL, model, config.caps), offers, formulas)
     acceptance = campaign.amounts["acceptance"] if campaign else None
     alternatives = AlternativesFit(
-        policy=policy_of(MODEL, model, config.budget),
+        policy=policy_of(MODEL, model, config.caps),
         has_scores=model.score is not None,
         has_probabilities=model.score is not None and model.score_kind == "probability",
         is_campaign=campaign is not None,
@@ -46,16 +46,6 @@ def advice_for(config: Config) -> Analysis | None:
     return Advice(
         config.currency, alternatives, {name: _in_words(each) for name, each in config.models.items()}, formulas
     )
-
-
-@dataclass(frozen=True)
-class MoneyWithoutAdvice(Analysis):
-    """Policies are compared only in a binary task, where there is someone to treat, and only on labels."""
-
-    currency: str
-
-    def findings(self, measurements: Measurements) -> Findings:
-        return Findings({"money": Money(currency=self.currency, basis="projected", cells=())})
 
 
 @dataclass(frozen=True)

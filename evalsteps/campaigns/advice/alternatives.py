@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evalsteps.config.campaign import Caps
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.grid import Grid, grid_with_table
 from evalsteps.engine.passes import Passes
@@ -51,22 +52,25 @@ class AlternativesFit(Fit[Alternatives]):
     acceptance: float | None  # the stated one, unless it is a formula
 
     def run(self, passes: Passes) -> Alternatives:
-        budget = self.policy.budget
-        policies = [Policy(MODEL, "perfect", budget=budget)]
+        caps = self.policy.caps
+        # The curves follow one queue until one budget runs out.
+        has_curves = self.has_scores and caps.capacity is None and not (self.policy.is_limited and passes.reader.waves)
+        policies = [Policy(MODEL, "perfect", caps=caps)]
         if self.has_probabilities and self.policy.kind != "expected_cost":
-            policies.append(Policy(MODEL, "expected_cost", budget=budget))
+            policies.append(Policy(MODEL, "expected_cost", caps=caps))
         found = Alternatives(policies=[passes.value_of(CutoffFit(policy)).policy for policy in policies])
-        if self.has_scores:
+        if has_curves:
             found = replace(found, thresholds=_thresholds(passes))
-        if self.is_campaign and self.has_scores:
-            unlimited = replace(self.policy, budget=math.inf)
+        if self.is_campaign and has_curves:
+            unlimited = replace(self.policy, caps=Caps(budget=math.inf))
             queue = queue_of(unlimited, passes.sample)
             priorities = _quantiles(queue.priority[queue.eligible], BUDGET_STEPS)
             found = replace(found, unlimited=unlimited, priorities=priorities)
         if self.is_campaign:
             stated = [] if self.acceptance is None else [self.acceptance]
             acceptances = np.unique([*np.arange(11) / 10, *stated])
-            ends = [_budget_end(each, budget, passes) for each in acceptances] if self.has_probabilities else None
+            can_adjust = self.has_probabilities and has_curves
+            ends = [_budget_end(each, caps.budget, passes) for each in acceptances] if can_adjust else None
             found = replace(found, acceptances=acceptances, budget_ends=ends)
         return found
 

@@ -1,14 +1,12 @@
 """A campaign with several offers: who gets which, and what each would gain by itself, all against doing nothing."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from evalsteps.campaigns.advice.assumptions import amount_tallies, mean_amounts
 from evalsteps.campaigns.advice.review import costs_by_outcome
-from evalsteps.engine.fits import Fit
 from evalsteps.engine.measure import Measurements
 from evalsteps.engine.sides import BatchSides
 from evalsteps.engine.study import Analysis, Findings, Study, SumsBySide
@@ -16,13 +14,22 @@ from evalsteps.engine.summary import Dense, Tally, weighted
 from evalsteps.metrics.axes import overall
 from evalsteps.metrics.built_in.money import COST, SPEND, TARGETED, always_cost, outlay
 from evalsteps.metrics.rows import WEIGHT
-from evalsteps.policies.cutoff import CutoffFit
 from evalsteps.policies.models import ModelSide
 from evalsteps.policies.offers import OfferChoice
-from evalsteps.policies.policy import Policy, offer_names
+from evalsteps.policies.policy import Policy
 from evalsteps.result.encoding import number
 from evalsteps.result.money import Money, OfferRow
 from evalsteps.result.rows import MODEL
+
+
+@dataclass(frozen=True)
+class MoneyWithoutAdvice(Analysis):
+    """Policies are compared only in a binary task, where there is someone to treat, and only on labels."""
+
+    currency: str
+
+    def findings(self, measurements: Measurements) -> Findings:
+        return Findings({"money": Money(currency=self.currency, basis="projected", cells=())})
 
 
 @dataclass(frozen=True)
@@ -32,23 +39,19 @@ class OfferAdvice(Analysis):
     offers: tuple[str, ...]
     formulas: tuple[str, ...]  # the keys of the amounts that differ by row
 
-    def without_labels(self) -> Analysis | None:
-        return None
-
-    def fits(self, study: Study) -> Sequence[Fit[Any]]:
-        return [CutoffFit(self.policy)]
+    def without_labels(self) -> Analysis:
+        return MoneyWithoutAdvice(self.currency)
 
     def sums(self, study: Study) -> SumsBySide:
         return {self._alone(offer): [COST, SPEND, TARGETED] for offer in self.offers}
 
     def tallies(self, study: Study, sides: BatchSides) -> Iterable[tuple[Hashable, Tally]]:
         rows = sides[study.sides[MODEL]]
-        names = offer_names(sides.fitted[CutoffFit(self.policy)].policy, rows)
         gain = weighted(rows.prices.always(0) - rows.prices.of(rows.decision), rows.weight)
         treated = weighted(rows.decision, rows.sample_weight)
         yield from amount_tallies(self.formulas, rows)
-        for offer in self.offers:
-            gets_it = names == offer
+        for place, offer in enumerate(self.offers):
+            gets_it = rows.offers[0] == place
             yield offer, Dense(np.array([each[gets_it].sum() for each in (treated, treated * outlay(rows), gain)]))
 
     def findings(self, measurements: Measurements) -> Findings:

@@ -98,7 +98,7 @@ class Review:
             sensitivity = self._sensitivity(self._alternatives.acceptances)
             break_even = number(paid / kept) if kept > 0 else None
             section = replace(section, sensitivity=sensitivity, break_even_acceptance=break_even)
-            if uncertain := self._pricing.acceptance:
+            if uncertain := self._pricing.acceptances[0]:
                 low, high = uncertain.quantile(0.05), uncertain.quantile(0.95)
                 span = AcceptanceRange(acceptance=(low, high), net_gain=numbers(np.array([low, high]) * kept - paid))
                 section = replace(section, acceptance_range=span)
@@ -113,8 +113,9 @@ class Review:
         cost = (self._model.baseline_costs[TREAT_NONE] - with_replicates(gain_by_bucket))[None]
         view = replace(self._model, sums=lambda wanted: cost if wanted is COST else self._model[wanted])
         row = self._policy_row(name, words, lambda _: view, treated, spend)
-        # Only the configured policies know how their cut-off moves with the sample.
-        return row if self._pricing.budget is None else replace(row, low=None, high=None)
+        # Only the configured policies know how their cut-off moves with the sample, and their gain with the acceptance.
+        lacks_interval = self._pricing.caps.are_set or any(self._pricing.acceptances)
+        return replace(row, low=None, high=None) if lacks_interval else row
 
     def _policy_row(self, name: str, words: str, seen_in: ViewAmong, treated: float, spend: float) -> PolicyRow:
         view = seen_in(self._estimator.models)
@@ -140,8 +141,8 @@ class Review:
         spend = _from_the_top(self._tallies[Key.THRESHOLD_SPEND])
         gain = _from_the_top(self._tallies[Key.THRESHOLD_GAIN].reshape(-1, BUCKETS))
         affordable = np.ones(len(weight))
-        if self._pricing.budget is not None:
-            left = self._pricing.budget - (spend.cumsum() - spend)
+        if self._pricing.caps.budget is not None:
+            left = self._pricing.caps.budget - (spend.cumsum() - spend)
             affordable = np.where(spend > 0, ratio(left, spend).clip(0, 1), left >= 0)
         # Option 0 treats no one, and each later one goes a threshold lower.
         gains = _running_total(gain * affordable[:, None])  # [option, bucket]
@@ -175,7 +176,7 @@ class Review:
         )
 
     def _sensitivity(self, acceptances: Array) -> Sensitivity:
-        baseline_gain = np.array([self._best_baseline_gain(self._pricing.budget, rate) for rate in acceptances])
+        baseline_gain = np.array([self._best_baseline_gain(acceptance=rate) for rate in acceptances])
 
         def curve(gain: Array) -> SavingsCurve:
             return SavingsCurve(against_nothing=numbers(gain), savings_amount=numbers(gain - baseline_gain))
@@ -188,13 +189,14 @@ class Review:
             reoptimised=None if adjusted is None else curve(adjusted),
         )
 
-    def _best_baseline_gain(self, budget: float | None, acceptance: float | None = None) -> float:
+    def _best_baseline_gain(self, budget: float | None = None, acceptance: float | None = None) -> float:
         """What the cheapest baseline gains against treating no one, at another budget or acceptance."""
         gains = [self._cost_of_nothing - overall(self._model.baseline_costs[name]) for name in self._baselines.stated]
         unlimited = {TREAT_ALL: (self._model[money.always_cost(decisions.POSITIVE)], self._model[SPEND_ON_ALL])}
         for rule in self._baselines.rules:
             view = self._estimator.views.of(rule)
             unlimited[rule.name] = view[COST].sum(axis=0), view[SPEND]
+        affordable = self._baselines.affordable_shares(self._estimator.views) if budget is None else {}
         for name, (cost, spend) in unlimited.items():
             if acceptance is None:
                 gain = self._cost_of_nothing - overall(cost)
@@ -203,7 +205,7 @@ class Review:
                 gain = acceptance * kept - paid
             if budget is not None and overall(spend) > budget:
                 gain *= budget / overall(spend)
-            gains.append(gain)
+            gains.append(gain * (overall(affordable[name]) if name in affordable else 1))
         return float(max(0.0, *gains))
 
 

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evalsteps.campaigns.measured.against_plan import AsPlanned, parts_of, sums_for
 from evalsteps.campaigns.measured.projection import ACCEPTANCE_SUMS, GAIN_SUMS, Targeted, doubt_on_acceptance
 from evalsteps.campaigns.measured.rivals import TARGETS, doubt_on, policies_of, unfair_rivals
-from evalsteps.campaigns.trials.controls import ControlWeights, SameForAll, trial_of
+from evalsteps.campaigns.trials.controls import ControlWeights, trial_of
 from evalsteps.config import Config
+from evalsteps.config.campaign import UncertainShare
 from evalsteps.engine import intervals
 from evalsteps.engine.estimator import Estimator
 from evalsteps.engine.measure import Measurement, Measurements
@@ -16,13 +18,16 @@ from evalsteps.engine.sides import SHARED, Side
 from evalsteps.engine.study import Analysis, Findings, Study, SumsBySide
 from evalsteps.metrics.axes import ALL_ROWS, overall, total
 from evalsteps.metrics.built_in import trial
+from evalsteps.metrics.built_in.realised import realised
 from evalsteps.metrics.built_in.trial import (
     CONTROL,
     MEASURED_SAVINGS,
+    TREATMENT,
     Overlap,
 )
 from evalsteps.metrics.built_in.uplift import QINI, ScoreBins, qini_curve
 from evalsteps.metrics.rows import Sum
+from evalsteps.policies.models import EVERYONE
 from evalsteps.result import Note, doubts
 from evalsteps.result.encoding import number, numbers
 from evalsteps.result.rows import MODEL, Figure
@@ -50,13 +55,20 @@ def trial_for(config: Config) -> Analysis | None:
     if not config.has_trial:
         return None
     campaign = config.campaign
-    uncertain = campaign.uncertain_acceptance if campaign else None
-    ignores_redemption = campaign is not None and campaign.redemption != 1 and not campaign.redeemed
+    offers = config.offers or ([campaign] if campaign else [])
+    spreads = [each.acceptance.sd for each in offers if isinstance(each.acceptance, UncertainShare)]
+    ignores_redemption = any(each.redemption != 1 for each in offers) and not (campaign and campaign.redeemed)
     projects = bool(campaign and config.models and config.data.label) and not config.lacks_value
     return TrialReview(
         outcome=config.outcome,
         assumes_acceptance=campaign is not None and config.outcome is None,
-        acceptance_sd=uncertain.sd if uncertain else 0.0,
+        states_acceptance=any("acceptance" in each.model_fields_set for each in offers),
+        acceptance_sd=max(spreads, default=0.0),
+        is_priced=campaign is not None,
+        has_plan=campaign is not None and config.outcome is None and not config.lacks_value,
+        has_chances=bool(config.model.score) and config.model.score_kind == "probability",
+        adjusted_for=(config.trial.adjust if config.trial else None) or (),
+        guesses_offers=bool(config.offers) and not (config.trial and config.trial.offer),
         ignores_redemption=ignores_redemption,
         checks_gain=projects,
         gated_cuts=tuple(
@@ -71,7 +83,13 @@ def trial_for(config: Config) -> Analysis | None:
 class TrialReview(Analysis):
     outcome: str | None
     assumes_acceptance: bool
+    states_acceptance: bool
     acceptance_sd: float
+    is_priced: bool
+    has_plan: bool
+    has_chances: bool  # whether the model's scores are chances of leaving
+    adjusted_for: tuple[str, ...]
+    guesses_offers: bool  # no column says which offer each row was listed for
     ignores_redemption: bool
     checks_gain: bool  # whether there is a projected gain to hold against the measured one
     gated_cuts: tuple[Cut, ...]  # in whose slices a projection is judged
@@ -81,12 +99,18 @@ class TrialReview(Analysis):
         if controls is None:
             return {}
         sums: dict[Side, list[Sum]] = {side: [TARGETS] for side in policies_of(controls).values()}
-        sums[SHARED] = [_PLAIN_OUTCOME]
+        sums |= {side: list(wanted) for side, wanted in sums_for(self._planned(controls)).items()}
+        sums[SHARED].append(_PLAIN_OUTCOME)
+        of_arms = [realised((arm,)).savings.sums for arm in range(TREATMENT, controls.arms.count) if self.is_priced]
+        sums.setdefault(study.sides[MODEL], []).extend(wanted for each in of_arms for wanted in each)
         if self.assumes_acceptance:
             sums[_policy(controls)] += ACCEPTANCE_SUMS
         if self.checks_gain:
             sums[_policy(controls)] += GAIN_SUMS
         return sums
+
+    def _planned(self, controls: ControlWeights) -> AsPlanned | None:
+        return AsPlanned(controls.arms.treated, self.has_chances) if self.has_plan else None
 
     def findings(self, measurements: Measurements) -> Findings:
         notes = [note for measured in measurements.in_use for note in _doubts_on_design(measured)]
@@ -97,10 +121,17 @@ class TrialReview(Analysis):
         targeted, unfair = Targeted(estimator, _policy(controls)), list(unfair_rivals(estimator, controls))
         summary = TrialSummary(
             outcome=self.outcome,
-            arms=tuple(_arms(estimator, controls)),
+            arms=tuple(_arms(estimator, controls, self.is_priced)),
+            interim=estimator.study.waiting > 0,
+            waiting=estimator.study.waiting or None,
+            adjusted_for=self.adjusted_for if measurements.judged.passes.value_of(controls).adjustment else None,
+            parts=parts_of(measurements.judged.estimators, controls.arms.treated, self._planned(controls)),
+            is_planned_by_score=self.has_chances if self.has_plan else None,
             refusal=estimator.models[MODEL].trial.refusal,
             policies=tuple(_policies(estimator, {each.rival for each in unfair})),
-            acceptance=targeted.acceptance(self.acceptance_sd) if self.assumes_acceptance else None,
+            acceptance=targeted.acceptance(self.acceptance_sd, self.states_acceptance)
+            if self.assumes_acceptance
+            else None,
             uplift=tuple(filter(None, (_uplift(estimator, name) for name in ranked))),
         )
         if not summary.refusal:
@@ -109,7 +140,7 @@ class TrialReview(Analysis):
         return Findings({"trial": summary}, notes)
 
     def _doubts_on_terms(self, summary: TrialSummary, judged: Measurement, controls: ControlWeights) -> list[Note]:
-        if summary.acceptance and summary.acceptance.is_refuted:
+        if summary.acceptance and summary.acceptance.differs:
             return [doubt_on_acceptance(summary.acceptance)]
         if not self.checks_gain:
             return []
@@ -130,6 +161,14 @@ class TrialReview(Analysis):
             if self.outcome and estimator.study.outputs[MODEL].score_kind == "uplift":
                 message += f" Is its score in the units of the outcome, {self.outcome}?"
             yield Note("no_one_targeted", message)
+        if self.adjusted_for and not summary.adjusted_for:
+            yield Note("not_adjusted", "The trial has too few rows to be adjusted for the columns of trial.adjust.")
+        if self.guesses_offers and not controls.arms.offer_of_arm:
+            message = (
+                "Each customer is taken to have been listed for the offer that the model chooses now. If the list has "
+                "another, the money is wrong: set trial.offer to its column, or name the arms after the offers."
+            )
+            yield Note("offers_guessed", message)
         if self.ignores_redemption:
             payers = "every treated customer" + ("" if self.outcome else " who stayed")
             message = (
@@ -163,10 +202,10 @@ def _doubts_on_design(measured: Measurement) -> list[Note]:
 
 
 def _policy(controls: ControlWeights) -> Side:
-    return controls.arms.model or SameForAll(1)
+    return controls.arms.model or EVERYONE
 
 
-def _arms(estimator: Estimator, controls: ControlWeights) -> Iterator[ArmRow]:
+def _arms(estimator: Estimator, controls: ControlWeights, is_priced: bool) -> Iterator[ArmRow]:
     view = estimator.models[MODEL]
     effects = {metric.of_class: metric for metric in estimator.study.metrics[MODEL] if metric.needs == "trial"}
     means = ratio(view[_PLAIN_OUTCOME], view[trial.ARM_WEIGHT])
@@ -176,6 +215,8 @@ def _arms(estimator: Estimator, controls: ControlWeights) -> Iterator[ArmRow]:
             rows=int(overall(view[trial.ARM_ROWS][arm])),
             mean=number(overall(means[arm])),
             effect=estimator.of(effects[name]).overall() if arm != CONTROL else None,
+            saving=estimator.of(realised((arm,)).savings).overall() if is_priced and arm != CONTROL else None,
+            is_the_campaign=arm in controls.arms.treated,
         )
 
 

@@ -1,7 +1,7 @@
 """What a trial says of the assumptions behind the projected figures."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from evalsteps.metrics.axes import ALL_ROWS, overall, total
 from evalsteps.metrics.base import Formula, View
 from evalsteps.metrics.built_in import trial
 from evalsteps.metrics.built_in.trial import CONTROL, TARGETED_GAIN, TARGETED_ROWS, TARGETED_WEIGHT, TREATMENT
-from evalsteps.metrics.rows import Rows
+from evalsteps.metrics.rows import Rows, Sum
 from evalsteps.result import doubts
 from evalsteps.result.doubts import Doubt
 from evalsteps.result.trial import MeasuredAcceptance
@@ -38,18 +38,27 @@ def _unredeemed(rows: Rows) -> Array:
     return np.asarray(_labelled_weight(rows) * (1 - rows.label) * left_on_the_table)
 
 
+def _projected(rows: Rows) -> Array:
+    return np.asarray(_labelled_weight(rows) * (rows.prices.always(0) - rows.prices.always(1)))
+
+
+def _unreached(wanted: Sum) -> Sum:
+    """The part of a sum from those whom the offer never reached. They did as they would have in the control group."""
+    return replace(wanted, term=lambda rows: wanted.term(rows) * ~rows.trial.is_reached)  # type: ignore[operator]
+
+
 _LEAVERS = trial.of_targeted("leavers", term=lambda rows: rows.label, weighted_by="nothing")
 _LEFT = trial.of_targeted("left", term=lambda rows: rows.trial.weight * rows.label)
 _ASSUMED_KEPT = trial.of_targeted(
     "assumed to be kept", term=lambda rows: rows.trial.weight * rows.label * rows.amounts["campaign.acceptance"]
 )
 _LABELLED = trial.of_targeted("labelled weight", term=_labelled_weight)
-_PROJECTED = trial.of_targeted(
-    "projected gain", term=lambda rows: _labelled_weight(rows) * (rows.prices.always(0) - rows.prices.always(1))
-)
+_PROJECTED = trial.of_targeted("projected gain", term=_projected)
 _UNREDEEMED = trial.of_targeted("unredeemed", term=_unredeemed)
-ACCEPTANCE_SUMS = (_LEAVERS, _LEFT, _ASSUMED_KEPT)
-GAIN_SUMS = (_LABELLED, _PROJECTED, _UNREDEEMED)
+_FORESEEN = trial.of_targeted("foreseen to stay", term=lambda rows: rows.trial.weight * rows.trial.foreseen)
+_LEFT_UNREACHED, _PROJECTED_UNREACHED, _UNREDEEMED_UNREACHED = map(_unreached, (_LEFT, _PROJECTED, _UNREDEEMED))
+ACCEPTANCE_SUMS = (_LEAVERS, _LEFT, _ASSUMED_KEPT, _FORESEEN, _LEFT_UNREACHED)
+GAIN_SUMS = (_LABELLED, _PROJECTED, _UNREDEEMED, _PROJECTED_UNREACHED, _UNREDEEMED_UNREACHED)
 
 
 @dataclass(frozen=True)
@@ -63,12 +72,13 @@ class Targeted:
     def _view(self) -> View:
         return self.estimator.views.of(self.policy)
 
-    def acceptance(self, assumed_sd: float) -> MeasuredAcceptance | None:
-        """1 - the treated arm's share of leavers / the control's."""
+    def acceptance(self, assumed_sd: float, is_stated: bool) -> MeasuredAcceptance | None:
+        """The fall in the share of leavers, over the share of would-be leavers whom the offer reached."""
 
         def kept(view: View) -> Array:
-            left = ratio(view[_LEFT], view[TARGETED_WEIGHT])
-            return 1 - ratio(left[TREATMENT], left[CONTROL])
+            weights = view[TARGETED_WEIGHT]
+            reached = ratio(view[_LEFT], weights)[CONTROL] - ratio(view[_LEFT_UNREACHED], weights)[TREATMENT]
+            return ratio(-trial.against_control(view[_LEFT] + view[_FORESEEN], weights), reached.clip(0))
 
         estimate, view = self._estimate(kept, most=1.0), self._view
         if np.isnan(estimate.value[ALL_ROWS]) or overall(view[_LEAVERS][CONTROL]) < _FEWEST_LEAVERS:
@@ -77,8 +87,14 @@ class Targeted:
         low, high = (float(end[ALL_ROWS]) for end in estimate.bounds(_CONFIDENCE_TO_REFUTE))
         uncertainty = intervals.z_for(_CONFIDENCE_TO_REFUTE) * assumed_sd
         reach = np.hypot(high - value if assumed > value else value - low, uncertainty)
-        is_refuted = bool(abs(assumed - value) > np.maximum(reach, _MISS_THAT_MATTERS * assumed) + 1e-9)
-        return MeasuredAcceptance(measured=estimate.overall(), assumed=assumed, is_refuted=is_refuted)
+        differs = bool(abs(assumed - value) > np.maximum(reach, _MISS_THAT_MATTERS * assumed) + 1e-9)
+        return MeasuredAcceptance(
+            measured=estimate.overall(),
+            assumed=assumed,
+            is_refuted=differs and is_stated,
+            differs=differs,
+            is_stated=is_stated,
+        )
 
     def doubts_on_gain(self, charges_every_offer: bool, cuts_tested: int) -> Iterator[Doubt]:
         """The money may be surely far below the projection, in all rows or in a slice, whatever the acceptance.
@@ -88,7 +104,10 @@ class Targeted:
 
         def projected(view: View) -> Array:
             gain = view[_PROJECTED] - charges_every_offer * view[_UNREDEEMED]
-            return np.asarray(ratio(gain, view[_LABELLED])[CONTROL])
+            missed = view[_PROJECTED_UNREACHED] - charges_every_offer * view[_UNREDEEMED_UNREACHED]
+            return np.asarray(
+                ratio(gain, view[_LABELLED])[CONTROL] - np.nan_to_num(ratio(missed, view[_LABELLED])[TREATMENT])
+            )
 
         def surplus(view: View) -> Array:
             return np.asarray(trial.against_control(view[TARGETED_GAIN], view[TARGETED_WEIGHT]) - projected(view))
@@ -124,6 +143,12 @@ class Targeted:
 def doubt_on_acceptance(acceptance: MeasuredAcceptance) -> Doubt:
     found = acceptance.measured
     value, low, high = (figure(each, "share") for each in (found.value, found.low, found.high))
+    if not acceptance.is_stated:
+        message = (
+            f"campaign.acceptance is not set, so projected figures take it that the offer keeps every would-be leaver. "
+            f"It kept {value} ({low} to {high}). Set that, or gate on measured_savings_amount."
+        )
+        return doubts.doubt("acceptance_unstated", message, [doubts.ACCEPTANCE])
     message = (
         f"The offer kept {value} of would-be leavers ({low} to {high}), and the projected figures assume a "
         f"campaign.acceptance of {figure(acceptance.assumed, 'share')}. {_WAY_OUT}"

@@ -84,9 +84,10 @@ def _features(
     part = rows.stratum if arms.is_short_form else np.zeros_like(rows.stratum)
     numbers = {score_key(model.section(name)): f"the {name}'s score" for name, model in passes.study.outputs.items()}
     numbers[_VALUE] = _VALUE
+    numbers |= {key: passes.selection.reader.columns.roles[key].text for key in arms.covariates}
     for key, words in numbers.items():
-        if key in frame and rows.is_known.any():
-            values, parts = frame[key].to_numpy()[rows.is_known], part[rows.is_known]
+        if key in frame and (has_value := rows.is_known & frame[key].is_not_null().to_numpy()).any():
+            values, parts = frame[key].to_numpy()[has_value], part[has_value]
             edges = np.unique([np.quantile(values[parts == at], _QUANTILES, method="lower") for at in np.unique(parts)])
             yield _Feature(words, len(edges) + 1, key=key, edges=edges)
     for grouping in passes.selection.groupings[1:]:

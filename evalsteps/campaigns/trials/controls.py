@@ -6,19 +6,21 @@ trial's rows, and those outside it for themselves.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from evalsteps.baselines.by_task import SPEND_ON_ALL, BinaryBaselines
-from evalsteps.campaigns.trials.arms import Arms, Assigned
+from evalsteps.baselines.by_task import BinaryBaselines
+from evalsteps.baselines.rationing import Rationing
+from evalsteps.campaigns.trials.adjustment import Adjustment, adjustment_for
+from evalsteps.campaigns.trials.arms import Arms
 from evalsteps.campaigns.trials.balance import imbalances
 from evalsteps.campaigns.trials.design import Design, design_of
 from evalsteps.engine.fits import Fit
 from evalsteps.engine.sides import SHARED, BatchSides, Side
 from evalsteps.engine.study import Study, SumsBySide
 from evalsteps.metrics.axes import total, total_column
-from evalsteps.metrics.built_in.money import SPEND
 from evalsteps.metrics.built_in.trial import (
     CONTROL,
     MOST_THIN,
@@ -29,12 +31,12 @@ from evalsteps.metrics.built_in.trial import (
     TrialRows,
     TrialView,
 )
-from evalsteps.metrics.rows import SAMPLE_WEIGHT, Rows, Sum
-from evalsteps.policies.models import ModelSide, RuleSide
+from evalsteps.metrics.rows import Rows, Sum
+from evalsteps.policies.models import NO_ONE, ModelSide, RuleSide
 from evalsteps.policies.pricing import Pricing
-from evalsteps.support.arrays import Array, ratio
+from evalsteps.support.arrays import Array, Ints, ratio
 from evalsteps.support.words import slice_name
-from evalsteps.tasks import TREAT_ALL, TREAT_NONE
+from evalsteps.tasks import TREAT_NONE
 
 if TYPE_CHECKING:
     from evalsteps.engine.passes import Passes
@@ -53,14 +55,6 @@ _CONTROL_WEIGHT = Sum("control weight", term=_as_control, weighted_by="nothing",
 _SQUARED_WEIGHT = replace(_CONTROL_WEIGHT, name="squared control weight", term=lambda rows: _as_control(rows) ** 2)
 
 
-@dataclass(frozen=True)
-class SameForAll(Side):
-    decision: int
-
-    def rows(self, sides: BatchSides) -> Rows:
-        return replace(sides.batch.rows, decision=np.full(len(sides.batch), self.decision, np.int8))
-
-
 @dataclass(frozen=True, kw_only=True)
 class FittedTrial:
     design: Design
@@ -68,6 +62,7 @@ class FittedTrial:
     uneven_others: str | None  # with campaign.treated: what the arms differ in, among those whom the model leaves alone
     has_controls: bool  # for nearly all who were treated
     score_edges: Mapping[str, Array]  # by model
+    adjustment: Adjustment | None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -93,6 +88,7 @@ class ControlWeights(Fit[FittedTrial]):
             uneven_others=next(filter(None, of_others), None),
             has_controls=self._has_controls(design),
             score_edges=self._score_edges(design, passes),
+            adjustment=adjustment_for(self.arms.covariates, self.arms, passes),
         )
 
     @property
@@ -104,18 +100,20 @@ class ControlWeights(Fit[FittedTrial]):
         """The baselines that the trial measures."""
         if not (self.pricing and self.pricing.is_campaign):
             return {}
-        return {TREAT_ALL: SameForAll(1), TREAT_NONE: SameForAll(0)} | {rule.name: rule for rule in self.rules}
+        first, *others = self._rationing.treating.items()
+        return dict([first, (TREAT_NONE, NO_ONE), *others])
+
+    @property
+    def _rationing(self) -> Rationing:
+        return BinaryBaselines(self.rules, (), self.pricing).rationing
 
     def sums(self) -> SumsBySide:
-        sums: dict[Side, Sequence[Sum]] = dict.fromkeys(self.baselines.values(), POLICY_SUMS)
-        sums[SHARED] = [_CONTROL_WEIGHT, _SQUARED_WEIGHT]
-        if self.pricing and self.pricing.budget is not None:
-            sums[SHARED] = [*sums[SHARED], SAMPLE_WEIGHT, SPEND_ON_ALL]
-            sums |= dict.fromkeys(self.rules, (*POLICY_SUMS, SPEND))
-        return sums
+        rationed = self._rationing.sums
+        sums = {side: [*POLICY_SUMS, *rationed.get(side, ())] for side in self.baselines.values()}
+        return sums | {SHARED: [_CONTROL_WEIGHT, _SQUARED_WEIGHT]}
 
     def view(self, views: "Views") -> TrialView:
-        shares = BinaryBaselines(self.rules, (), self.pricing).affordable_shares(views)
+        shares = self._rationing.shares(views)
         baselines = {
             name: (views.of(side), total_column(shares[name]) if name in shares else 1.0)
             for name, side in self.baselines.items()
@@ -132,38 +130,51 @@ class ControlWeights(Fit[FittedTrial]):
         is_counted[NO_ARM] = False
         weight = inverse * is_counted.take(arm)
         scale = 1.0 if rows.propensity is None else design.control_scale
+        in_outcome, in_gain = fitted.adjustment.foreseen(sides.batch, rows.stratum) if fitted.adjustment else (0.0, 0.0)
+        has_waves = bool(self.pricing and self.pricing.wave)
         return TrialRows(
             arms=self.arms.count,
             arm=arm,
-            got_treatment=rows.arm == TREATMENT,
+            assigned=rows.arm,
+            is_known=rows.is_known,
+            is_reached=rows.is_reached,
             overlap=overlap,
             weight=weight,
-            weight_as_treated=weight * self._chance_of_treatment(design, rows),
+            weight_as=cache(lambda treated: weight * design.likeness(rows, treated, adds_up=has_waves)),
             outcome=rows.outcome,
-            centre=design.outcome_centre.take(rows.stratum),
-            gain=rows.gain - design.gain_centre.take(rows.stratum),
+            foreseen=in_outcome,
+            centre=design.outcome_centre.take(rows.stratum) + in_outcome,
+            gain=rows.gain - design.gain_centre.take(rows.stratum) - in_gain,
+            cash=rows.cash,
+            terms=rows.terms,
             control_weight=(scale * inverse * (rows.arm == CONTROL) + (rows.arm == NO_ARM)) * fitted.has_controls,
         )
 
     def seen_by(self, side: Side, sides: BatchSides, trial: TrialRows) -> TrialRows:
+        if self.arms.offers and side != SHARED:
+            trial = self._of_offers(sides.before_reweighting(side).offers[0], trial)
         edges = sides.fitted[self].score_edges.get(side.name) if isinstance(side, ModelSide) else None
         if edges is None:
             return trial
         score_bin = len(edges) - edges.searchsorted(sides.before_reweighting(side).scores[0], "right")
         return replace(trial, score_bin=(score_bin, len(edges) + 1))
 
+    def _of_offers(self, wanted: Ints, trial: TrialRows) -> TrialRows:
+        """The trial of a policy that would make each row this offer. Only rows that got that one speak for it."""
+        is_the_same = trial.terms["campaign.place"] == wanted
+        if not self.arms.offer_of_arm:  # the controls were listed for an offer too
+            return replace(trial, arm=trial.arm * is_the_same, overlap=trial.overlap * is_the_same)
+        was_tried = np.isin(wanted, self.arms.offer_of_arm)
+        arm = np.where(trial.arm > CONTROL, TREATMENT * is_the_same, trial.arm) * was_tried
+        is_untried = ~was_tried & (trial.overlap != Overlap.OUTSIDE)
+        return replace(
+            trial, arm=arm.astype(np.int8), overlap=np.where(is_untried, np.int8(Overlap.ONE_SIDED), trial.overlap)
+        )
+
     def effective_rows(self, views: "Views") -> Array:
         """How many rows of equal weight the control rows are worth, (Σ w)² / Σ w² (Kish, 1965): [slice]."""
         view = views.of(SHARED)
         return ratio(np.square(total(view[_CONTROL_WEIGHT])), total(view[_SQUARED_WEIGHT]))
-
-    def _chance_of_treatment(self, design: Design, rows: Assigned) -> Array | float:
-        """Among several arms a propensity does not give it, and those who were treated are taken to be like all."""
-        if rows.propensity is None:
-            return np.asarray(design.shares[:, TREATMENT].take(rows.stratum))
-        if self.arms.count > TREATMENT + 1:
-            return 1.0
-        return np.where(rows.arm == TREATMENT, rows.propensity, 1 - rows.propensity)
 
     def _one_sided(self, design: Design) -> str | None:
         lacking = np.flatnonzero((design.overlap == Overlap.ONE_SIDED) & (design.targeted > 0))

@@ -14,9 +14,19 @@ from evalsteps.engine.layers import BUCKETS
 from evalsteps.engine.sides import BatchSides
 from evalsteps.engine.summary import Dense, Merged, Tally, tally
 from evalsteps.metrics.built_in.money import REDEEMED
-from evalsteps.metrics.built_in.trial import CONTROL, MOST_THIN, NO_ARM, OUTCOME, PROPENSITY, TREATMENT, Overlap
+from evalsteps.metrics.built_in.trial import (
+    CONTROL,
+    DELIVERED,
+    MOST_THIN,
+    NO_ARM,
+    OFFER_MADE,
+    OUTCOME,
+    PROPENSITY,
+    TREATMENT,
+    Overlap,
+)
 from evalsteps.schemas.problems import Problem
-from evalsteps.support.arrays import Array, Ints, ratio
+from evalsteps.support.arrays import Amount, Array, Ints, ratio
 from evalsteps.support.bad_data import BadData
 from evalsteps.support.words import counted, figure
 
@@ -33,6 +43,8 @@ class Design:
 
     rows: Array  # [stratum, arm]
     weights: Array  # [stratum, arm]
+    assigned: Array  # [stratum, arm]: the weights, with an outcome or without
+    likened: Array | None  # [stratum, arm]: with propensities, the weights as they stand for the treated
     overlap: Ints  # [stratum]
     targeted: Array  # [stratum]: the rows that the model targets
     outcome_centre: Array  # [stratum]
@@ -57,11 +69,31 @@ class Design:
             return rows.propensity
         return np.asarray(self.shares.take(rows.stratum * self.weights.shape[1] + rows.arm))
 
+    def likeness(self, rows: Assigned, arm: int, adds_up: bool) -> Amount:
+        """[row]: what turns the inverse of a row's chance into its weight as one of that arm.
+
+        With `adds_up`, each arm of a stratum gets exactly that arm's weight there, so that the strata's totals add up.
+        """
+        if self.likened is None:
+            chance: Amount = self.shares[:, arm].take(rows.stratum)
+            likened = self.weights[:, [arm]].repeat(self.weights.shape[1], axis=1)
+        else:
+            chance, likened = _chance_of_treatment(rows, self.weights.shape[1]), self.likened
+        if not adds_up:
+            return chance
+        return np.asarray(chance * np.nan_to_num(ratio(self.assigned[:, [arm]], likened))[rows.stratum, rows.arm])
+
     def overlap_of(self, rows: Assigned) -> Ints:
         overlap = self.overlap.take(rows.stratum)
         if rows.propensity is not None:
             overlap[rows.propensity == 1] = Overlap.ONE_SIDED
         return np.asarray(overlap * (rows.arm != NO_ARM))
+
+
+def _chance_of_treatment(rows: Assigned, arms: int) -> Amount:
+    """Among several arms a propensity does not give it, and those who were treated are taken to be like all."""
+    assert rows.propensity is not None
+    return 1.0 if arms > TREATMENT + 1 else np.where(rows.arm == TREATMENT, rows.propensity, 1 - rows.propensity)
 
 
 def design_of(arms: Arms, passes: "Passes") -> Design:
@@ -79,6 +111,8 @@ def design_of(arms: Arms, passes: "Passes") -> Design:
     return Design(
         rows=rows,
         weights=weights,
+        assigned=merged["assigned"].reshape(-1, arms.count),
+        likened=merged["likened"].reshape(-1, arms.count) if "likened" in merged else None,
         overlap=_overlap(rows[:, CONTROL : TREATMENT + 1 if arms.has_treatment else None], rows.sum(), draws),
         targeted=merged["targeted"],
         outcome_centre=_centres(outcomes, weights, rows),
@@ -94,6 +128,7 @@ def _tallies(arms: Arms, sides: BatchSides) -> Iterator[tuple[Hashable, Tally]]:
     in_trial = rows.arm != NO_ARM
     yield "rows", tally(cells, rows.is_known, size)
     yield "weight", tally(cells, rows.weight, size)
+    yield "assigned", tally(cells, sides.batch.rows.sample_weight, size)
     yield "outcome", tally(cells, rows.weight * rows.outcome, size)
     yield "gain", tally(cells, rows.weight * rows.gain, size)
     yield "targeted", tally(rows.stratum, arms.targeted(sides) * in_trial, arms.stratum_count)
@@ -102,10 +137,14 @@ def _tallies(arms: Arms, sides: BatchSides) -> Iterator[tuple[Hashable, Tally]]:
     totals = {"in trial": in_trial, OUTCOME: in_trial & ~has_outcome(sides.batch)}
     if rows.propensity is not None:
         totals[PROPENSITY] = in_trial & (rows.propensity == 0)
-        totals["controls"] = np.nan_to_num(ratio(rows.weight, rows.propensity)) * (rows.arm == CONTROL)
+        inverse = np.nan_to_num(ratio(rows.weight, rows.propensity))
+        totals["controls"] = inverse * (rows.arm == CONTROL)
+        yield "likened", tally(cells, inverse * _chance_of_treatment(rows, arms.count), size)
         yield from propensity_tallies(rows, sides)
-    if REDEEMED in frame:
-        totals[REDEEMED] = (rows.arm == TREATMENT) & frame[REDEEMED].is_null().to_numpy()
+    is_treated = np.isin(rows.arm, arms.treated)
+    needed_in = {REDEEMED: is_treated & rows.is_reached, DELIVERED: is_treated}
+    needed_in[OFFER_MADE] = in_trial & (not arms.offer_of_arm)
+    totals |= {key: among & frame[key].is_null().to_numpy() for key, among in needed_in.items() if key in frame}
     for key, terms in totals.items():
         yield key, Dense(np.array([terms.sum()]))
 
@@ -118,6 +157,8 @@ def _problems(merged: Merged, passes: "Passes") -> Iterator[Problem]:
         OUTCOME: f"in the trial with no value, and data.min_label_coverage asks for {figure(least, 'share')}",
         PROPENSITY: "in the trial with 0 or no value, where the chance of the row's own arm is wanted",
         REDEEMED: "treated, but with no value",
+        DELIVERED: "treated, but with no value",
+        OFFER_MADE: "in the trial without the name of one of [[offers]]",
     }
     for key, what in faults.items():
         count = int(merged[key][0]) if key in roles and key in merged else 0

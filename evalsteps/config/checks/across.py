@@ -21,6 +21,7 @@ from evalsteps.result.rows import MODEL
 from evalsteps.support.words import suggestion
 from evalsteps.tasks import ALWAYS, TREAT_ALL, TREAT_NONE
 
+_MOST_SCENARIOS = 20
 _OF_A_POLICY = ("score_kind", "threshold", "top", "policy")  # keys of [model]
 
 
@@ -40,6 +41,7 @@ def _with_one_model(config: Config) -> Iterator[Mistake]:
     yield from _baseline_mistakes(config)
     yield from _cost_mistakes(config)
     yield from _offer_mistakes(config)
+    yield from _scenario_mistakes(config)
     yield from trial_mistakes(config)
     yield from _audit_mistakes(config)
     yield from training_mistakes(config)
@@ -188,8 +190,10 @@ def _offer_mistakes(config: Config) -> Iterator[Mistake]:
     for term in TERMS:
         if getattr(campaign, term) != Campaign.model_fields[term].default:
             yield under(f"campaign.{term}", "with [[offers]], each offer has its own")
-    if config.has_trial:
-        yield under("offers", "a trial measures one offer, so give its terms under [campaign]")
+    if campaign.treated:
+        yield under("offers", "campaign.treated does not say which offer was made; use [trial]")
+    if config.has_trial and not config.models:
+        yield under("offers", "they need a [model], which chooses among them")
     for name, model in config.models.items():
         side = model.section(name)
         if model.policy != "expected_cost":
@@ -200,6 +204,19 @@ def _offer_mistakes(config: Config) -> Iterator[Mistake]:
     yield from (
         under("offers", f"the name {name!r} is used {count} times") for name, count in names.items() if count > 1
     )
+
+
+def _scenario_mistakes(config: Config) -> Iterator[Mistake]:
+    scenarios = config.scenarios or ()
+    if scenarios and not (config.campaign and config.models and not config.lacks_value):
+        yield under("scenarios", "they need a [model], and a [campaign] with a value")
+    if len(scenarios) > _MOST_SCENARIOS:
+        yield under("scenarios", f"there are {len(scenarios):,}, and the limit is {_MOST_SCENARIOS}")
+    for at, scenario in enumerate(scenarios):
+        if config.offers and scenario.amounts:
+            yield under(("scenarios", at), "with [[offers]], a scenario may change only budget and capacity")
+        if scenario.name in (each.name for each in scenarios[:at]):
+            yield under("scenarios", f"the name {scenario.name!r} is used twice")
 
 
 def _waiver_mistakes(config: Config) -> Iterator[Mistake]:

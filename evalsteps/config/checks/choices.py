@@ -47,7 +47,7 @@ def choice_mistakes(config: Config) -> Iterator[Mistake]:
     yield from (under("choose_by", each) for each in class_mistakes(config, metric))
     if metric.estimate_of:
         yield under("choose_by", f"{name} takes each candidate's scores at their word, so the boldest would win")
-    elif not metric.is_of_model or metric.needs in (*OF_ANALYSES, "trial", "priced_trial"):
+    elif not metric.is_of_model or metric.needs in (*OF_ANALYSES, "trial", "priced_trial", "trial_of_staying"):
         yield under("choose_by", f"{name} reads nothing of a model, so it is the same for every candidate")
     elif not metric.direction:
         yield under("choose_by", f"{name} has no better or worse")

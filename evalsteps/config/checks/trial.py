@@ -5,13 +5,17 @@ from collections.abc import Iterator
 from evalsteps.config.gate import Gate
 from evalsteps.config.mistakes import Mistake, about, under
 from evalsteps.config.model import Model
+from evalsteps.config.roles import LABEL, covariate_key, label_role, slice_key, trial_roles
 from evalsteps.config.sections import Config
+from evalsteps.formulas.syntax import FormulaError
 from evalsteps.metrics import Metric, Need
+from evalsteps.metrics.built_in.trial import ARM, DELIVERED, OUTCOME
 
 _A_TRIAL = "a [trial] section or campaign.treated, with data.label or trial.outcome"
 WHAT_A_TRIAL_NEEDS = {
     "trial": f"{_A_TRIAL}, and has no figure for the champion",
     "priced_trial": f"a [campaign], and {_A_TRIAL}; it has no figure for the champion",
+    "trial_of_staying": "a [trial] section or campaign.treated, with data.label and without trial.outcome",
     "trial_of_policy": f"a [{{side}}], a [campaign], and {_A_TRIAL}",
     "trial_of_scores": f"score under [{{side}}], and {_A_TRIAL}",
 }
@@ -23,6 +27,7 @@ def trial_needs_met(config: Config, side: str, model: Model | None) -> set[Need]
     given: dict[Need, object] = {
         "trial": side == "model",
         "priced_trial": side == "model" and config.campaign,
+        "trial_of_staying": side == "model" and not config.outcome,
         "trial_of_policy": model and config.campaign,
         "trial_of_scores": model and model.score,
     }
@@ -41,8 +46,15 @@ def trial_mistakes(config: Config) -> Iterator[Mistake]:
             yield under(side, "expected_cost with uplift scores needs a [campaign] section")
         elif model.policy and model.score_kind != "uplift" and config.lacks_value:
             yield under(side, 'expected_cost needs campaign.value, or score_kind = "uplift"')
+    if campaign and campaign.wave and campaign.treated:
+        yield under("campaign.wave", "campaign.treated cannot say who was in each wave's trial; use [trial]")
     if trial is None:
         return
+    if trial.offer and not config.offers:
+        yield about("trial.offer", "needs [[offers]], whose names its column holds")
+    if config.wave == trial.arm:
+        yield under("campaign.wave", f"{trial.arm!r} is the arm itself")
+    yield from _adjustment_mistakes(config)
     if not config.task.has_policy:
         yield under("trial", f"it needs a binary task, and this one is {config.task}; an amount goes in trial.outcome")
     if campaign and campaign.treated:
@@ -53,6 +65,23 @@ def trial_mistakes(config: Config) -> Iterator[Mistake]:
         yield under("trial.arm", f"{trial.arm!r} is the label")
     if not config.models and (config.champion or config.costs or config.metrics or config.explain):
         yield about("model", "is missing: [champion], [costs], [metrics] and [explain] need one")
+
+
+def _adjustment_mistakes(config: Config) -> Iterator[Mistake]:
+    """Adjusting for what the offer may have changed would take its effect away."""
+    try:
+        read = {
+            key: {each.name for each in role.recipe(config.derived).reads}
+            for key, role in (label_role(config.data.label, config.task) | trial_roles(config)).items()
+        }
+    except (FormulaError, RecursionError):  # which is reported for the role itself
+        return
+    redeemed = config.campaign.redeemed if config.campaign else None
+    later = {redeemed}.union(*(read.get(key, ()) for key in (LABEL, slice_key(ARM), DELIVERED)))
+    for column in (config.trial.adjust if config.trial else None) or ():
+        own = read[covariate_key(column)]
+        if own & later or (OUTCOME in read and read[OUTCOME] <= own):
+            yield under("trial.adjust", f"{column!r} was not known before the trial")
 
 
 def trial_gate_mistakes(config: Config, gate: Gate, metric: Metric) -> Iterator[str]:

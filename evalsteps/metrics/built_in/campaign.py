@@ -11,7 +11,7 @@ import numpy as np
 from evalsteps.metrics.acceptance import Acceptance
 from evalsteps.metrics.base import ANY_NUMBER, NOT_NEGATIVE, UNIT_RANGE, HistogramOf, Metric, View
 from evalsteps.metrics.built_in.discrimination import at_or_above
-from evalsteps.metrics.built_in.money import COST, always_cost, baseline_costs, largest_baseline_cost, model_cost
+from evalsteps.metrics.built_in.money import COST, always_cost, baseline_costs, largest_baseline_cost, model_cost, slope
 from evalsteps.metrics.histogram import Levels
 from evalsteps.metrics.rows import WEIGHT, Rows, Sum
 from evalsteps.support.arrays import Amount, Array, ratio
@@ -43,8 +43,16 @@ def _cash_out(rows: Rows) -> Array:
     return np.asarray(rows.decision * (amounts["campaign.contact"] + takes_offer * amounts["campaign.offer"]))
 
 
-CASH_OUT = Sum("cash out", term=_cash_out)
-CUSTOMERS_KEPT = Sum("kept", term=lambda rows: rows.decision * rows.label * rows.amounts["campaign.acceptance"])
+CASH_OUT = Sum(
+    "cash out",
+    term=_cash_out,
+    slope=slope(term=lambda rows: rows.decision * rows.label * rows.amounts["campaign.offer"]),
+)
+CUSTOMERS_KEPT = Sum(
+    "kept",
+    term=lambda rows: rows.decision * rows.label * rows.amounts["campaign.acceptance"],
+    slope=slope(term=lambda rows: rows.decision * rows.label),
+)
 _TARGETED_EVIDENCE = Sum("targeted, with a label", term=lambda rows: rows.decision, counts_rows=True)
 _KEPT = Sum("value at stake", term=lambda rows: rows.decision * acceptance_line(rows, rows.label).kept)
 _PAID = Sum("paid at any acceptance", term=lambda rows: rows.decision * acceptance_line(rows, rows.label).paid)

@@ -57,7 +57,13 @@ def outlay(rows: Rows) -> Array:
     return np.broadcast_to(rows.amounts["campaign.offer"] + rows.amounts["campaign.contact"], rows.label.shape)
 
 
-COST = Sum("cost", term=_cost, split=_by_cost_cell, tail=CostlyMistakes())
+def _cost_of_keeping(rows: Rows) -> Array:
+    return np.asarray(rows.label * (rows.amounts["campaign.offer"] - rows.amounts["campaign.value"]))
+
+
+slope = partial(Sum, "slope in the acceptance", split=lambda rows: rows.offers, with_replicates=False)
+_SLOPE_OF_COST = slope(term=lambda rows: rows.decision * _cost_of_keeping(rows))
+COST = Sum("cost", term=_cost, split=_by_cost_cell, tail=CostlyMistakes(), slope=_SLOPE_OF_COST)
 SPEND = Sum("spend", term=lambda rows: outlay(rows) * rows.decision, weighted_by="sample_weight")
 TARGETED = Sum("targeted", term=lambda rows: rows.decision, weighted_by="sample_weight")
 
@@ -65,8 +71,13 @@ TARGETED = Sum("targeted", term=lambda rows: rows.decision, weighted_by="sample_
 @cache
 def always_cost(index: int) -> Sum:
     """The cost of deciding for the class at `index` in every row."""
-    tail = CostlyMistakes(always=index)
-    return Sum(f"cost of always {index}", term=lambda rows: rows.prices.always(index), shared=True, tail=tail)
+    return Sum(
+        f"cost of always {index}",
+        term=lambda rows: rows.prices.always(index),
+        shared=True,
+        tail=CostlyMistakes(always=index),
+        slope=slope(term=_cost_of_keeping, shared=True) if index == 1 else None,
+    )
 
 
 @cache

@@ -16,9 +16,10 @@ from evalsteps.metrics.base import ANY_NUMBER, Metric, View
 from evalsteps.metrics.rows import Rows, Sum
 from evalsteps.metrics.tails import QuietArms, peak
 from evalsteps.result.rows import CHAMPION, DIFFERENCE, MODEL, NAIVE
-from evalsteps.support.arrays import Array, Ints, ratio
+from evalsteps.support.arrays import Amount, Array, Ints, Mask, ratio
 
 ARM, PROPENSITY, OUTCOME = "trial.arm", "trial.propensity", "trial.outcome"
+DELIVERED, OFFER_MADE = "trial.delivered", "trial.offer"
 OUTCOME_WORTH = "trial.worth"  # among the amounts where there is an outcome, which is money already
 
 NO_ARM, CONTROL, TREATMENT = range(3)  # further arms follow
@@ -41,13 +42,18 @@ class TrialRows:
 
     arms: int  # with NO_ARM
     arm: Ints  # NO_ARM also without an outcome, and in a stratum that is not sound
-    got_treatment: Ints  # 1 or 0, whatever else is known of the row
+    assigned: Ints  # its arm, whatever else is known of the row
+    is_known: Mask  # whether it is in the trial, with an outcome
+    is_reached: Mask  # False where an offer was sent and never arrived
     overlap: Ints
     weight: Array  # the inverse of its arm's chance; 0 if the trial was not random
-    weight_as_treated: Array  # so that both arms stand for those who were treated
+    weight_as: Callable[[int], Array]  # given an arm: so that the controls too stand for those who are in it
     outcome: Array  # or 1 for staying
-    centre: Array  # of its stratum's outcomes. Taking it off moves no effect, and narrows the interval.
+    foreseen: Amount  # the part of the outcome that follows from trial.adjust
+    centre: Array  # that, and the centre of its stratum's outcomes. Taking it off moves no effect.
     gain: Array  # what it brought in less what it cost, centred likewise
+    cash: Array  # what it cost
+    terms: Mapping[str, Amount]  # the rows' amounts, with the terms of the offer that each was made or listed for
     control_weight: Array  # in the figures of labels
     score_bin: tuple[Ints, int] | None = None  # of n, the highest scores first
 
@@ -74,38 +80,31 @@ def _extremes(of: Callable[[Rows], Array]) -> tuple[Sum, Sum]:
     def signed(sign: int, rows: Rows) -> Array:
         return np.where(rows.trial.weight > 0, sign * of(rows), -np.inf)
 
-    of_all = partial(peak, weighted_by="sample_weight", shared=True)
-    return of_all("highest", term=partial(signed, 1)), of_all("negated lowest", term=partial(signed, -1))
+    shared = partial(peak, weighted_by="sample_weight", shared=True)
+    return shared("highest", term=partial(signed, 1)), shared("negated lowest", term=partial(signed, -1))
 
 
-def _centred_outcome(rows: Rows) -> Array:
+def centred_outcome(rows: Rows) -> Array:
     return rows.trial.outcome - rows.trial.centre
 
 
-_tail_of_outcomes = partial(QuietArms, CONTROL, _extremes(_centred_outcome))
-_tail_of_gains = partial(QuietArms, CONTROL, _extremes(lambda rows: rows.trial.gain))
+tail_of_outcomes = partial(QuietArms, CONTROL, _extremes(centred_outcome))
+tail_of_gains = partial(QuietArms, CONTROL, _extremes(lambda rows: rows.trial.gain))
 
-_of_all = partial(Sum, split=_by_arm, weighted_by="sample_weight", shared=True)
-ARM_ROWS = _of_all("arm rows", weighted_by="nothing")
-ARM_WEIGHT = _of_all("arm weight", term=lambda rows: rows.trial.weight)
-ARM_OUTCOME = _of_all(
+of_all = partial(Sum, split=_by_arm, weighted_by="sample_weight", shared=True)
+ARM_ROWS = of_all("arm rows", weighted_by="nothing")
+ARM_WEIGHT = of_all("arm weight", term=lambda rows: rows.trial.weight)
+ARM_OUTCOME = of_all(
     "arm outcome",
-    term=lambda rows: rows.trial.weight * _centred_outcome(rows),
-    tail=_tail_of_outcomes(ARM_WEIGHT, ARM_ROWS),
-)
-_AS_TREATED = _of_all("weight as treated", term=lambda rows: rows.trial.weight_as_treated)
-_GAIN_AS_TREATED = _of_all(
-    "gain as treated",
-    term=lambda rows: rows.trial.weight_as_treated * rows.trial.gain,
-    tail=_tail_of_gains(_AS_TREATED, ARM_ROWS),
+    term=lambda rows: rows.trial.weight * centred_outcome(rows),
+    tail=tail_of_outcomes(ARM_WEIGHT, ARM_ROWS),
 )
 
-_by_overlap = partial(
+by_overlap = partial(
     Sum, split=lambda rows: (rows.trial.overlap, len(Overlap)), weighted_by="sample_weight", with_replicates=False
 )
-IN_TRIAL = _by_overlap("in the trial", shared=True)
-GOT_TREATMENT = _by_overlap("got the treatment", term=lambda rows: rows.trial.got_treatment, shared=True)
-TARGETED_IN_TRIAL = _by_overlap("targeted in the trial", term=lambda rows: rows.decision)
+IN_TRIAL = by_overlap("in the trial", shared=True)
+TARGETED_IN_TRIAL = by_overlap("targeted in the trial", term=lambda rows: rows.decision)
 
 of_targeted = partial(Sum, split=targeted_by_arm, weighted_by="sample_weight")
 TARGETED_ROWS = of_targeted("targeted rows", weighted_by="nothing")
@@ -113,7 +112,7 @@ TARGETED_WEIGHT = of_targeted("targeted weight", term=lambda rows: rows.trial.we
 TARGETED_GAIN = of_targeted(
     "targeted gain",
     term=lambda rows: rows.trial.weight * rows.trial.gain,
-    tail=_tail_of_gains(TARGETED_WEIGHT, TARGETED_ROWS),
+    tail=tail_of_gains(TARGETED_WEIGHT, TARGETED_ROWS),
 )
 POLICY_SUMS = (TARGETED_ROWS, TARGETED_WEIGHT, TARGETED_GAIN, TARGETED_IN_TRIAL)
 
@@ -123,9 +122,9 @@ def against_control(sums: Array, weights: Array, arm: int = TREATMENT) -> Array:
     return np.asarray(ratio(sums[arm], weights[arm]) - ratio(sums[CONTROL], weights[CONTROL]))
 
 
-def size_in_trial(by_overlap: Array) -> Array:
+def size_in_trial(weights_by_overlap: Array) -> Array:
     """[slice, 1]: the weight of the rows that a total is scaled to, or NaN if the trial cannot speak for them."""
-    weights = total_column(by_overlap)
+    weights = total_column(weights_by_overlap)
     size = weights[Overlap.SOUND :].sum(axis=0)
     is_covered = (weights[Overlap.ONE_SIDED] == 0) & (weights[Overlap.THIN] <= MOST_THIN * size)
     return np.where(is_covered, size, np.nan)
@@ -135,11 +134,6 @@ def _policy_savings(view: View) -> Array:
     """(the treated arm's mean gain - the control's, among the targeted) × their weight, which every replicate keeps."""
     saved_per_row = against_control(view[TARGETED_GAIN], view[TARGETED_WEIGHT])
     return np.asarray(saved_per_row * size_in_trial(view[TARGETED_IN_TRIAL]))
-
-
-def _realised_savings(view: View) -> Array:
-    """The saving among those who were treated, whom the control rows are weighted to resemble."""
-    return np.asarray(against_control(view[_GAIN_AS_TREATED], view[_AS_TREATED]) * size_in_trial(view[GOT_TREATMENT]))
 
 
 def _baseline_savings(name: str, view: View) -> Array:
@@ -246,16 +240,6 @@ MEASURED_SAVINGS = resting_on(lambda view: view[TARGETED_ROWS])(
     against_baseline=_savings_over,
     of_baseline=savings_of_baseline,
     undefined=_NO_OVERLAP,
-)
-REALISED_SAVINGS = resting_on(lambda view: view[ARM_ROWS])(
-    name="realised_savings_amount",
-    meaning="What the campaign saved as it ran: the net effect on those who were treated, times their number.",
-    needs="priced_trial",
-    sums=(ARM_ROWS, _AS_TREATED, _GAIN_AS_TREATED, GOT_TREATMENT),
-    formula=_realised_savings,
-    is_scaled_total=True,
-    unit="money",
-    undefined="no one was treated, or some were for whom there is no random control group",
 )
 
 

@@ -1,44 +1,139 @@
 """A campaign as a budget request: the net gain, the cash that goes out, other budgets, and each offer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 import numpy as np
 
-from evalsteps.reports.drawing.numbers import rounded, size_give_or_take, without_interval
+from evalsteps.reports.drawing.labels import slice_label
+from evalsteps.reports.drawing.numbers import interval, rounded, with_interval, without_interval
 from evalsteps.reports.drawing.tables import Cell, TextTable, amounts_header
+from evalsteps.reports.sections.against_plan import is_wave
+from evalsteps.reports.sections.terms import basis
 from evalsteps.result import BaseResult, leading
-from evalsteps.support.words import figure
+from evalsteps.result.money import Outlook, Plan, ScenarioRow
+from evalsteps.result.rows import Figure
+from evalsteps.support.words import counted, figure
 
+GRID_OFFERS = (0.5, 0.75, 1.0, 1.25, 1.5)
 _SHARES_OF_SPEND = (0.25, 0.5, 1.5, 2.0)
 
 
 def request_sentences(result: BaseResult) -> Iterator[str]:
     """What the campaign brings against doing nothing, whichever way its customers are chosen."""
+    if result.money.outlook:
+        yield from _on_outlook(result, result.money.outlook)
+        return
     rows, currency = result.overall(), result.currency
     gain = rows.get(leading.NET_GAIN)
     if result.settings.campaign is None or gain is None or gain.value is None:
         return
-    verb = "gain" if gain.value >= 0 else "lose"
-    yield f"Against doing nothing, the campaign is projected to {verb} {size_give_or_take(gain, currency)}."
-    cash_out, roi = rows[leading.CASH_OUT], rows[leading.ROI].value
-    if roi is not None:
-        yield (
-            f"That is what is left after it pays out {without_interval(cash_out, 'money', currency)}: "
-            f"a net {figure(roi, digits=2)} on each 1. "
-            f"It keeps about {rows[leading.CUSTOMERS_KEPT].value or 0:,.0f} customers."
-        )
-    if span := result.money.acceptance_range:
-        low, high = (rounded(amount, "money", gain.low, gain.high) for amount in span.net_gain)
-        rates = " and ".join(figure(rate, "share") for rate in span.acceptance)
-        yield f"The acceptance is uncertain: 9 times in 10 it is between {rates}, for a net gain of {low} to {high}."
+    yield f"Against doing nothing, the campaign is projected to {_gain_in_words(gain.figure, currency)}."
+    yield from _on_cash(rows[leading.CASH_OUT].figure, gain.value, rows[leading.CUSTOMERS_KEPT].value or 0, currency)
+    if gain.interval_of_rows:
+        alone = interval(Figure(value=gain.value, low=gain.interval_of_rows[0], high=gain.interval_of_rows[1]), "money")
+        yield f"That allows for the uncertain acceptance. Were it known, the net gain would be {alone}."
     if (chance := result.value_of(leading.CHANCE_OF_LOSS)) is not None:
         yield f"The chance of a loss is {'below 0.1%' if chance < 0.001 else figure(chance, 'share')}."
 
 
+def _on_outlook(result: BaseResult, outlook: Outlook) -> Iterator[str]:
+    currency, plans = result.currency, result.money.plans
+    if outlook.net_gain.value is None or not plans:
+        yield f"The campaign's gain cannot be estimated: {outlook.reason}."
+        return
+    reserved, budget = rounded(plans[0].spend, "money", currency=currency), whole_budget(result)
+    whom = f"{plans[0].treated:,.0f} of {counted(outlook.rows, 'customer')}"
+    if budget is None:
+        yield f"The campaign needs a budget of {reserved}, for {whom}."
+    else:
+        allowed = rounded(budget, "money", currency=currency)
+        yield f"Of a budget of {allowed}, the campaign reserves {reserved}, for {whom}."
+    yield f"Against doing nothing, it is expected to {_gain_in_words(outlook.net_gain, currency)}."
+    yield from _on_cash(outlook.cash_out, outlook.net_gain.value, plans[0].customers_kept, currency)
+    yield from basis(result)
+
+
+def whole_budget(result: BaseResult) -> float | None:
+    """That of all waves together."""
+    campaign = result.settings.campaign
+    waves = sum(is_wave(result, plan.slice) for plan in result.money.plans or ())
+    return campaign.budget * max(1, waves) if campaign and campaign.budget is not None else None
+
+
+def _gain_in_words(gain: Figure, currency: str) -> str:
+    if gain.value is None or gain.value >= 0:
+        return f"gain {with_interval(gain, 'money', currency).text}"
+    low, high = (None if end is None else -end for end in (gain.high, gain.low))
+    return f"lose {with_interval(Figure(value=-gain.value, low=low, high=high), 'money', currency).text}"
+
+
+def _on_cash(cash_out: Figure, gain: float, kept: float, currency: str) -> Iterator[str]:
+    if cash_out.value:
+        yield (
+            f"That is after it pays out {without_interval(cash_out, 'money', currency)}: "
+            f"a return of {gain / cash_out.value:.0%}. It keeps about {kept:,.0f} customers."
+        )
+
+
 def request_tables(result: BaseResult) -> list[tuple[str, TextTable]]:
     """Each with its title."""
-    tables = {"Other budgets": _budget_table(result), "Offers, against doing nothing": _offer_table(result)}
+    waves = [
+        ScenarioRow.of(slice_label(plan.slice), plan)
+        for plan in result.money.plans or ()
+        if is_wave(result, plan.slice)
+    ]
+    tables = {
+        "Waves": _plan_table("wave", [*waves, *scenarios(result, "all")[:1]], result.currency) if waves else None,
+        "Scenarios": _plan_table("scenario", scenarios(result), result.currency) if result.money.scenarios else None,
+        "Other budgets": _budget_table(result),
+        "Offers, against doing nothing": _offer_table(result),
+    }
     return [(title, table) for title, table in tables.items() if table]
+
+
+def scenarios(result: BaseResult, own_name: str = "as planned") -> list[ScenarioRow]:
+    """The campaign's own terms first."""
+    plans = result.money.plans
+    return [ScenarioRow.of(own_name, plans[0]), *(result.money.scenarios or ())] if plans else []
+
+
+def _plan_table(noun: str, rows: Sequence[ScenarioRow], currency: str) -> TextTable:
+    cells = [
+        [Cell(each.name)]
+        + [
+            Cell(f"{amount:,.0f}")
+            for amount in (each.treated, each.spend, each.cash_out, each.customers_kept, each.net_gain)
+        ]
+        for each in rows
+    ]
+    return TextTable([amounts_header(noun, currency), "treated", "reserved", "cash out", "kept", "net gain"], cells)
+
+
+def grid_acceptances(plan: Plan) -> list[float]:
+    """Rates around the planned one."""
+    if not plan.customers_kept:
+        return []
+    return list(dict.fromkeys(min(1.0, times * plan.customers_kept / plan.leavers) for times in GRID_OFFERS))
+
+
+def grid_row(plan: Plan, offer: float) -> list[float]:
+    return [plan.net_gain_with(offer, rate * plan.leavers / plan.customers_kept) for rate in grid_acceptances(plan)]
+
+
+def grid_table(result: BaseResult) -> TextTable | None:
+    """The net gain for the same customers, by the size of the offer and the acceptance."""
+    plans = result.money.plans
+    if not plans or not (rates := grid_acceptances(plans[0])):
+        return None
+    rows = [
+        [
+            Cell("as planned" if size == 1 else f"{size:.0%} of it"),
+            *(Cell(f"{gain:,.0f}") for gain in grid_row(plans[0], size)),
+        ]
+        for size in GRID_OFFERS
+    ]
+    return TextTable(["the offer", *(f"{figure(rate, 'share')} accept" for rate in rates)], rows)
 
 
 def _budget_table(result: BaseResult) -> TextTable | None:
@@ -52,14 +147,13 @@ def _budget_table(result: BaseResult) -> TextTable | None:
         budget: float(np.interp(budget, budgets, gains)) for budget in others if abs(budget / spend - 1) > 0.01
     }
     by_budget[spend] = result.value_of(leading.NET_GAIN) or 0.0
-    rows, last_budget, last_gain = [], 0.0, 0.0
-    for budget, gain in sorted(by_budget.items()):
+    steps, rows = sorted(by_budget.items()), []
+    for (budget, gain), further in zip_longest(steps, steps[1:]):
         name = f"{budget:,.0f} (as planned)" if budget == spend else f"{budget:,.0f}"
-        added = f"{(gain - last_gain) / (budget - last_budget):,.2f}"
+        added = f"{(further[1] - gain) / (further[0] - budget):,.2f}" if further else ""
         rows.append([Cell(name), Cell(rounded(gain, "money")), Cell(added)])
-        last_budget, last_gain = budget, gain
-    reserved = amounts_header("reserved", result.currency)
-    return TextTable([reserved, "net gain", "gain on each 1 more"], rows)
+    per_unit = f"gain per extra 1 {result.currency}".rstrip()
+    return TextTable([amounts_header("reserved", result.currency), "net gain", f"{per_unit}, up to the next row"], rows)
 
 
 def _offer_table(result: BaseResult) -> TextTable | None:

@@ -44,9 +44,9 @@ class _SliceFigures:
 
 def telling_metrics(result: BaseResult) -> list[str]:
     """The metrics that best tell a good slice or period from a bad one."""
-    # After a trial, what the policy saves and the first arm's effect come first.
-    measured = [name for name, row in result.overall().items() if row.basis == "measured"]
-    first = [name for name in measured if name not in (leading.REALISED_SAVINGS_AMOUNT, leading.QINI)][:2]
+    # After a trial, what was saved as it ran comes first, since that is the headline. Then the first arm's effect.
+    effects = [name for name in result.overall() if name.startswith(f"{leading.EFFECT}[")]
+    first = [leading.REALISED_SAVINGS_AMOUNT, *effects[:1]]
     of_labels = [name for name in [*first, *leading.IN_SLICES] if result.value_of(name) is not None]
     return of_labels or [name for name in leading.WITHOUT_LABELS if result.value_of(name) is not None][:1]
 

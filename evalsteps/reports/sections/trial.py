@@ -6,10 +6,11 @@ from evalsteps.reports.drawing import charts
 from evalsteps.reports.drawing.charts import BLUE, GREY, ORANGE, Axis, Chart, Line
 from evalsteps.reports.drawing.numbers import rounded, with_interval
 from evalsteps.reports.drawing.tables import Cell, TextTable, amounts_header
+from evalsteps.reports.sections import against_plan
 from evalsteps.result import BaseResult, leading
 from evalsteps.result.rows import Figure
 from evalsteps.result.trial import ArmRow, MeasuredPolicy, TrialSummary, Uplift
-from evalsteps.support.words import counted, figure
+from evalsteps.support.words import counted, figure, listing
 
 MOST_ARMS_IN_WORDS = 3
 _COLORS = {"model": BLUE, "champion": ORANGE}
@@ -24,11 +25,15 @@ def sentences(result: BaseResult) -> list[str]:
         return [f"Nothing was measured, since {trial.refusal}."]
     control, *others = trial.arms
     realised = result.overall().get(leading.REALISED_SAVINGS_AMOUNT)
-    shown = others[:1] if realised else others[:MOST_ARMS_IN_WORDS]
-    found = [_effect_in_words(trial, arm, control) for arm in shown]
+    found = waiting(result)
     if realised and realised.value is not None:
         verb, amount = _saved_or_lost(realised.figure, result.currency, "saved", "lost")
-        found.append(f"As it ran, the campaign {verb} {amount}.")
+        plan = trial.parts[0].plan if trial.parts else None
+        planned = f", against a plan of {rounded(plan.net_gain, 'money', currency=result.currency)}" if plan else ""
+        found.append(f"As it ran, {_what_ran(trial)} {verb} {amount}{planned}.")
+    found += [_effect_in_words(trial, arm, control) for arm in others[:MOST_ARMS_IN_WORDS]]
+    if trial.adjusted_for:
+        found.append(f"Effects and savings are adjusted for {listing(trial.adjusted_for)}.")
     if (policy := _roll_out(trial)) and policy.treated is not None:
         verb, amount = _saved_or_lost(policy.saving, result.currency, "save", "lose")
         whom = "whom the model targets" if policy.name == "model" else "in the trial"
@@ -43,9 +48,26 @@ def sentences(result: BaseResult) -> list[str]:
             found.append(f"Rolled out to all {policy.treated:,.0f} {whom}, it would {verb} {amount}.")
     if acceptance := trial.acceptance:
         verdict = "which refutes the assumed" if acceptance.is_refuted else "in line with the assumed"
+        verdict = f", {verdict} {figure(acceptance.assumed, 'share')}" if acceptance.is_stated else ""
         kept = with_interval(acceptance.measured, "share").text
-        found.append(f"The offer kept {kept} of would-be leavers, {verdict} {figure(acceptance.assumed, 'share')}.")
+        reached = " whom it reached" if trial.parts and trial.parts[0].reached < trial.parts[0].treated else ""
+        found.append(f"The offer kept {kept} of would-be leavers{reached}{verdict}.")
     return found
+
+
+def waiting(result: BaseResult) -> list[str]:
+    """A sentence on an interim look; none on a final one."""
+    if not (result.trial and result.trial.waiting):
+        return []
+    return [
+        f"The outcomes of {counted(result.trial.waiting, 'more customer')} are not due yet. Until they are, the "
+        "intervals are wider, so that they hold however often you look."
+    ]
+
+
+def _what_ran(trial: TrialSummary) -> str:
+    is_one_of_several = any(arm.is_the_campaign is False for arm in trial.arms[1:])
+    return f"the arm “{trial.arms[1].name}”" if is_one_of_several else "the campaign"
 
 
 def leading_figures(result: BaseResult) -> list[tuple[str, Figure, str]]:
@@ -56,7 +78,9 @@ def leading_figures(result: BaseResult) -> list[tuple[str, Figure, str]]:
     arms = trial.arms[1:2] if realised else trial.arms[1:]
     found = [(f"Effect of {arm.name}", arm.effect, _unit(trial)) for arm in arms if arm.effect]
     if realised:
-        found.append(("Saved as it ran", realised.figure, "money"))
+        found.insert(0, ("Saved as it ran", realised.figure, "money"))
+    if plan := trial.parts and trial.parts[0].plan:
+        found.insert(1, ("Planned net gain", Figure(value=plan.net_gain), "money"))
     if policy := _roll_out(trial):
         found.append(("A roll-out would save", policy.saving, "money"))
     return [(title, measured, unit) for title, measured, unit in found if measured.value is not None]
@@ -67,7 +91,7 @@ def tables(result: BaseResult) -> list[tuple[str, TextTable]]:
     trial = result.trial
     if trial is None:
         return []
-    found = [("Arms", _arm_table(trial))]
+    found = [*against_plan.tables(result), ("Arms", _arm_table(trial))]
     if trial.policies and not trial.refusal:
         found.append(("Policies, as the trial measured them", _policy_table(trial, result.currency)))
     return found
@@ -137,10 +161,11 @@ def _arm_table(trial: TrialSummary) -> TextTable:
     rows = []
     for arm in trial.arms:
         effect = with_interval(arm.effect, _unit(trial)) if arm.effect else Cell()
-        figures = [] if trial.refusal else [Cell(_mean(trial, arm)), effect]
+        saved = with_interval(arm.saving, "money") if arm.saving else Cell()
+        figures = [] if trial.refusal else [Cell(_mean(trial, arm)), effect, saved]
         rows.append([Cell(arm.name), Cell(f"{arm.rows:,}"), *figures])
-    header = ["arm", "customers", "mean outcome" if trial.outcome else "stayed", "effect (95% interval)"]
-    return TextTable(header[: len(rows[0])], rows)
+    header = ["arm", "customers", "mean outcome" if trial.outcome else "stayed", "effect (95% interval)", "saved"]
+    return TextTable(header[: len(rows[0])], rows).without_empty_columns()
 
 
 def _policy_table(trial: TrialSummary, currency: str) -> TextTable:

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 from evalsteps.reports.drawing.numbers import interval, without_interval
 from evalsteps.reports.sections.model import main_metrics
+from evalsteps.reports.sections.request import whole_budget
 from evalsteps.reports.sections.trial import leading_figures
 from evalsteps.result import BaseResult, leading
+from evalsteps.result.rows import Figure
 from evalsteps.support.words import counted
 
-HEADLINES = {
+_HEADLINES = {
     "pass": "Passed",
     "warn": "Passed with warnings",
     "fail": "Failed",
@@ -23,6 +25,11 @@ class Tile:
     title: str
     value: str
     interval: str
+
+
+def headline(result: BaseResult) -> str:
+    words = _HEADLINES[result.status]
+    return f"Interim: {words.lower()}" if result.trial and result.trial.interim else words
 
 
 def tally(result: BaseResult) -> str:
@@ -78,6 +85,18 @@ def tiles(result: BaseResult) -> list[Tile]:
             Tile(title, without_interval(measured, unit, result.currency), interval(measured, unit))
             for title, measured, unit in leading_figures(result)[:MOST_TILES]
         ]
+    outlook, plans = result.money.outlook, result.money.plans
+    if outlook and plans:
+        budget = whole_budget(result)
+        figures = {
+            "Budget": Figure(value=plans[0].spend if budget is None else budget),
+            "Expected net gain": outlook.net_gain,
+            leading.IN_REQUEST_TILES[leading.CASH_OUT]: outlook.cash_out,
+        }
+        return [
+            Tile(title, without_interval(amount, "money", result.currency), interval(amount, "money"))
+            for title, amount in figures.items()
+        ]
     if result.settings.campaign and result.value_of(leading.NET_GAIN) is not None and not _was_measured(result):
         titles, names = leading.IN_REQUEST_TILES, list(leading.IN_REQUEST_TILES)
     else:
@@ -86,7 +105,7 @@ def tiles(result: BaseResult) -> list[Tile]:
     found = []
     for name in names:
         row = result.overall()[name]
-        unit = result.definitions[name].unit
+        unit = "share" if name == leading.ROI else result.definitions[name].unit
         value = without_interval(row, unit, result.currency)
         found.append(Tile(titles.get(name, name), value, interval(row, unit)))
     return found

@@ -32,7 +32,7 @@ _ROWS_AT_ONCE = 4_000_000
 _MATTERS = 0.05  # of the judged rows, beyond chance, may have helped to find the threshold
 
 
-class _Hashed(NamedTuple):
+class Hashed(NamedTuple):
     hashes: Hashes
     empty: int = 0  # rows that lack a key
     shapes: Sequence[int] = ()  # for each key, the rows in which it is a whole number, and those in which it is a date
@@ -50,7 +50,7 @@ class _Split:
     checksum: int  # the same for the same keys in any order
 
     @classmethod
-    def of(cls, found: Iterable[_Hashed], parts: int, spill: Spill) -> Self:
+    def of(cls, found: Iterable[Hashed], parts: int, spill: Spill) -> Self:
         batches, counts, checksum = [], [], 0
         for hashes, empty, shapes in found:
             batches.append(Pieces.by_hash(pl.DataFrame({"hash": hashes}), hashes, parts, spill))
@@ -86,7 +86,7 @@ class TrainingRows:
         ways = [tuple(key for key in present if key == CLUSTER), tuple(key for key in present if key != CLUSTER)]
         parts, known = (dataset.rows + other_rows) // _ROWS_AT_ONCE + 1, {}
         for keys in filter(None, ways):
-            work = partial(_by_keys, spec.columns(keys, dataset), keys)
+            work = partial(hashed_keys, spec.columns(keys, dataset), keys)
             known[keys] = _Split.of(workers.map(work, list(lazy_batches_of(dataset)), "Reading ids"), parts, spill)
             if empty := known[keys].empty:
                 names = ", ".join(spec.roles[key].text for key in keys)
@@ -106,13 +106,13 @@ class TrainingRows:
     def _overlap(self, selection: Selection, keys: tuple[str, ...]) -> str | None:
         columns, known = selection.reader.columns, self.known[keys]
         with Spill() as scratch:
-            own = _Split.of(selection.map(partial(_by_keys, columns, keys), "Comparing ids"), known.parts, scratch)
+            own = _Split.of(selection.map(partial(hashed_keys, columns, keys), "Comparing ids"), known.parts, scratch)
             seen = own.rows_among(known)
         names = " and ".join(columns.roles[key].text for key in keys)
         if seen:
             rows = f"{seen:,} of {counted(own.rows, 'row')} ({figure(seen / own.rows, 'share')})"
             return f"{rows} share their {names} with the training rows. Use rows that the model has not seen."
-        if any(set(shares) == {0, 1} for shares in zip(own.shapes, known.shapes, strict=True)):
+        if are_unlike(own.shapes, known.shapes):
             cause = f"{names} holds numbers or ISO dates on one side only"
             return f"The training rows cannot be recognised: {cause}. Spell the values alike."
         return None
@@ -149,17 +149,29 @@ class ScoredRows:
         return share if share > chance + noise + _MATTERS else 0.0
 
 
-def _by_keys(columns: Columns, keys: Sequence[str], lazy_batch: LazyBatch) -> _Hashed:
+def are_unlike(shapes: Sequence[float], other_shapes: Sequence[float]) -> bool:
+    """Whether a key has a shape in all rows of one side, and in none of the other."""
+    return any(set(shares) == {0, 1} for shares in zip(shapes, other_shapes, strict=False))
+
+
+def hashed_keys(columns: Columns, keys: Sequence[str], lazy_batch: LazyBatch) -> Hashed:
     frame = columns.read(lazy_batch, keys).frame
     spelt = [_loosely(frame[key]) for key in keys]
     empty = int(np.logical_or.reduce([each.is_null().to_numpy() for each in spelt]).sum())
-    return _Hashed(combine(map(hash_key, spelt)), empty, [count for each in spelt for count in _shapes_in(each)])
+    return Hashed(combine(map(hash_key, spelt)), empty, [count for each in spelt for count in _shapes_in(each)])
 
 
 def _loosely(cells: pl.Series) -> pl.Series:
-    """A match that is missed would let a gate pass, so this drops what exports lose: letter case and leading zeros."""
+    """A match that is missed would let a gate pass, so this drops what exports lose: letter case and leading zeros.
+
+    It also drops the apostrophe that keeps an id from being a formula in a list of ours.
+    """
     key = as_join_key(cells, by_value=True)
-    return key.str.to_lowercase().str.replace(r"^0+([0-9]+)$", "$1") if key.dtype == pl.String else key
+    return (
+        key.str.to_lowercase().str.strip_prefix("'").str.replace(r"^0+([0-9]+)$", "$1")
+        if key.dtype == pl.String
+        else key
+    )
 
 
 def _shapes_in(key: pl.Series) -> tuple[int, int]:
@@ -167,6 +179,6 @@ def _shapes_in(key: pl.Series) -> tuple[int, int]:
     return key.cast(pl.Int64, strict=False).count(), dates
 
 
-def _labelled(reader: RoleReader, keys: Sequence[str], lazy_batch: LazyBatch) -> _Hashed:
+def _labelled(reader: RoleReader, keys: Sequence[str], lazy_batch: LazyBatch) -> Hashed:
     frame = reader.read(lazy_batch, [*keys, LABEL])
-    return _Hashed(reader.hash_contents(frame, keys)[frame[LABEL].is_not_null().to_numpy()])
+    return Hashed(reader.hash_contents(frame, keys)[frame[LABEL].is_not_null().to_numpy()])

@@ -20,7 +20,7 @@ _MANY_UNITS = 100  # so many cost an interval nothing as clusters, even if their
 _SURELY_ALIKE = 4  # standard errors
 _OCCASIONS = frozenset(
     {"at", "ds", "dt", "ts", "time", "timestamp", "datetime", "date", "hour", "day", "week", "wk", "month", "quarter"}
-    | {"year", "period", "snapshot", "cutoff", "horizon", "fold", "split", "repeat", "run", "seed"}
+    | {"year", "period", "snapshot", "cutoff", "horizon", "fold", "split", "repeat", "run", "seed", "wave"}
 )
 _NUMBERING = frozenset({"id", "idx", "index", "key", "no", "num", "number", "start", "end"})
 
