@@ -1,9 +1,10 @@
-"""How often a trial's 95% intervals hold the truth, and how often an honest trial is called not random.
+"""How often a trial's 95% intervals hold the truth, an honest trial is called not random, and weekly looks mislead.
 
 python benchmarks/trial_coverage.py [--runs 400] [--rows 2000] [--only NAME]
 """
 
 import argparse
+import datetime
 from collections import defaultdict
 
 import numpy as np
@@ -75,13 +76,42 @@ def clustered(random, rows):
     return policies(random, rows, cluster_size=5)
 
 
+def adjusted(random, rows):
+    """What a customer spent before foretells most of what they spend, and three waves hold out different shares."""
+    people, before, wave = customers(random, rows), random.lognormal(3, 0.6, rows), random.integers(0, 3, rows)
+    treated = random.random(rows) < 0.5 + 0.15 * wave
+    spend = (0.9 + 0.1 * treated) * before + random.normal(0, 4, rows)
+    config = {
+        "campaign": {"offer": 0, "contact": 1, "wave": "wave"},
+        "trial": TRIAL | {"outcome": "spend", "adjust": ["before", "rival"]},
+    }
+    effect = 0.1 * np.exp(3 + 0.6**2 / 2)
+    truths = {("effect[offer]", "model"): effect, ("realised_savings_amount", "model"): treated.sum() * (effect - 1)}
+    return with_arms(people, treated, spend=spend, before=before, wave=wave), config, truths
+
+
+def passes_at_any_look(random, rows, looks=12):
+    """A useless offer under a pessimistic gate. Each week a twelfth of the outcomes fall due, and the last look is final."""
+    people, treated, start = customers(random, rows) | {"lift": 0}, random.random(rows) < 0.5, datetime.date(2026, 1, 5)
+    frame = with_arms(people, treated, y=left(random, people, treated), day=random.integers(0, 7 * looks, rows))
+    frame = frame.with_columns(day=start + pl.duration(days="day"))
+    config = {
+        "data": {"id": "id", "label": "y", "time": "day"},
+        "labels": {"mature_after": f"{7 * looks}d"},
+        "trial": TRIAL,
+        "gates": [{"metric": "effect[offer]", "min": 0, "judge": "pessimistic", "accept": ["no_recent_rows"]}],
+    }
+    days = (start + datetime.timedelta(weeks=looks + look + 1) for look in range(looks))
+    return any(evaluate(config, frame, as_of=day).passed for day in days)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=400)
     parser.add_argument("--rows", type=int, default=2000)
     parser.add_argument("--only")
     options = parser.parse_args()
-    for case in (skewed_revenue, stratified, policies, clustered):
+    for case in (skewed_revenue, stratified, policies, clustered, adjusted):
         if options.only not in (None, case.__name__):
             continue
         held, refused = defaultdict(list), 0
@@ -97,6 +127,9 @@ def main():
         for (metric, model), hits in held.items():
             print(f"{case.__name__:16}{metric:26}{model:12}{np.mean(hits):.1%}")
         print(f"{case.__name__:16}not_random in {refused} of {options.runs}", flush=True)
+    if options.only in (None, "looks"):
+        passed = [passes_at_any_look(np.random.default_rng(seed), options.rows) for seed in range(options.runs)]
+        print(f"{'looks':16}a useless offer passes in {np.mean(passed):.1%}")
 
 
 if __name__ == "__main__":

@@ -318,7 +318,7 @@ class Estimator:
 
     def _in_scenarios(self, figure: _Figure, z: float) -> list[Array]:
         side = self.study.sides[MODEL]
-        count = max((len(self.views.scenarios(side, wanted, z)) for wanted in figure.metric.sums), default=0)
+        count = max((self.views.count_scenarios(side, wanted, z) for wanted in figure.metric.sums), default=0)
         return [total(figure.among(self._in_scenario(scenario, z))) for scenario in range(count)]
 
     def _at_acceptances(self, figure: _Figure, z: float) -> list[Array]:

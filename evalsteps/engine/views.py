@@ -90,9 +90,15 @@ class Views:
         """What each scenario of the sum's tail adds to it. There are none unless the fold took the tail's sums."""
         tail, view = wanted.tail, self.of(SHARED if wanted.shared else side)
         needed = tail.sums(len(view.classes)) if tail else ()
-        if not (tail and needed) or any(self.plan.place_of(side, each) is None for each in needed):
+        if not (tail and needed) or any(self.plan.place_of(side, each) is None for each in (wanted, *needed)):
             return ()
         return view.once((wanted, z), partial(tail.scenarios, view, wanted, z))
+
+    def count_scenarios(self, side: Side, wanted: Sum, z: float) -> int:
+        """A sum that this side lacks may be a baseline's, as in a trial without a model."""
+        if self.plan.place_of(side, wanted) is None:
+            side = next((other for other, taken in self.plan.sums if taken == wanted), side)
+        return len(self.scenarios(side, wanted, z))
 
     def in_scenario(self, scenario: int, z: float) -> "Views":
         """The totals as they would be in one scenario of their sums' tails."""

@@ -88,7 +88,9 @@ def tables(result: BaseResult) -> list[tuple[str, TextTable]]:
 def planned(item: Item) -> str:
     if item.planned is None:
         return ""
-    return f"{item.planned:,.0f}" if item.unit == "count" else rounded(item.planned, item.unit)
+    if item.unit == "count":
+        return f"{item.planned:,.0f}"
+    return rounded(item.planned, item.unit, item.actual.low, item.actual.high)  # to the digits of the actual
 
 
 def _wave_row(wave: Comparison) -> list[Cell]:

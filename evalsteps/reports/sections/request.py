@@ -29,10 +29,10 @@ def request_sentences(result: BaseResult) -> Iterator[str]:
     if result.settings.campaign is None or gain is None or gain.value is None:
         return
     yield f"Against doing nothing, the campaign is projected to {_gain_in_words(gain.figure, currency)}."
-    yield from _on_cash(rows[leading.CASH_OUT].figure, gain.value, rows[leading.CUSTOMERS_KEPT].value or 0, currency)
     if gain.interval_of_rows:
         alone = interval(Figure(value=gain.value, low=gain.interval_of_rows[0], high=gain.interval_of_rows[1]), "money")
-        yield f"That allows for the uncertain acceptance. Were it known, the net gain would be {alone}."
+        yield f"Were the acceptance known, that range would be {alone}."
+    yield from _on_cash(rows[leading.CASH_OUT].figure, gain.value, rows[leading.CUSTOMERS_KEPT].value or 0, currency)
     if (chance := result.value_of(leading.CHANCE_OF_LOSS)) is not None:
         yield f"The chance of a loss is {'below 0.1%' if chance < 0.001 else figure(chance, 'share')}."
 
@@ -71,7 +71,7 @@ def _gain_in_words(gain: Figure, currency: str) -> str:
 def _on_cash(cash_out: Figure, gain: float, kept: float, currency: str) -> Iterator[str]:
     if cash_out.value:
         yield (
-            f"That is after it pays out {without_interval(cash_out, 'money', currency)}: "
+            f"That is net of the {without_interval(cash_out, 'money', currency)} that it pays out: "
             f"a return of {gain / cash_out.value:.0%}. It keeps about {kept:,.0f} customers."
         )
 

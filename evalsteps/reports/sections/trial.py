@@ -28,12 +28,15 @@ def sentences(result: BaseResult) -> list[str]:
     found = waiting(result)
     if realised and realised.value is not None:
         verb, amount = _saved_or_lost(realised.figure, result.currency, "saved", "lost")
-        plan = trial.parts[0].plan if trial.parts else None
-        planned = f", against a plan of {rounded(plan.net_gain, 'money', currency=result.currency)}" if plan else ""
-        found.append(f"As it ran, {_what_ran(trial)} {verb} {amount}{planned}.")
+        found.append(f"As it ran, {_what_ran(trial)} {verb} {amount}.")
+        if plan := trial.parts and trial.parts[0].plan:
+            planned = rounded(abs(plan.net_gain), "money", realised.low, realised.high, result.currency)
+            found[-1] += f" The plan was to {'save' if plan.net_gain >= 0 else 'lose'} {planned}."
     found += [_effect_in_words(trial, arm, control) for arm in others[:MOST_ARMS_IN_WORDS]]
     if trial.adjusted_for:
-        found.append(f"Effects and savings are adjusted for {listing(trial.adjusted_for)}.")
+        found.append(
+            f"Effects and savings are adjusted for {listing(trial.adjusted_for)}; the arms' own means are not."
+        )
     if (policy := _roll_out(trial)) and policy.treated is not None:
         verb, amount = _saved_or_lost(policy.saving, result.currency, "save", "lose")
         whom = "whom the model targets" if policy.name == "model" else "in the trial"
@@ -47,7 +50,7 @@ def sentences(result: BaseResult) -> list[str]:
         else:
             found.append(f"Rolled out to all {policy.treated:,.0f} {whom}, it would {verb} {amount}.")
     if acceptance := trial.acceptance:
-        verdict = "which refutes the assumed" if acceptance.is_refuted else "in line with the assumed"
+        verdict = "which refutes the assumed" if acceptance.is_refuted else "against an assumed"
         verdict = f", {verdict} {figure(acceptance.assumed, 'share')}" if acceptance.is_stated else ""
         kept = with_interval(acceptance.measured, "share").text
         reached = " whom it reached" if trial.parts and trial.parts[0].reached < trial.parts[0].treated else ""
@@ -136,11 +139,12 @@ def _effect_in_words(trial: TrialSummary, arm: ArmRow, control: ArmRow) -> str:
         return f"The arm “{arm.name}” has no control group to be compared with."
     who = f"the {counted(arm.rows, 'customer')} in “{arm.name}”"
     own = f"Of {who}, {_mean(trial, arm)} stayed"
+    effect = with_interval(arm.effect, _unit(trial)).text.replace("%", " points", 1).replace("%", "")
     if trial.outcome:
         own = f"For {who}, “{trial.outcome}” averaged {_mean(trial, arm)}"
     return (
         f"{own}, against {_mean(trial, control)} {'for' if trial.outcome else 'of'} the {control.rows:,} in the "
-        f"control group: an effect of {with_interval(arm.effect, _unit(trial)).text}{_doubt(arm.effect)}."
+        f"control group: an effect of {effect}{_doubt(arm.effect)}."
     )
 
 
