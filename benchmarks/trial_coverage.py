@@ -91,7 +91,7 @@ def adjusted(random, rows):
 
 
 def passes_at_any_look(random, rows, looks=12):
-    """A useless offer under a pessimistic gate. Each week a twelfth of the outcomes fall due, and the last look is final."""
+    """A useless offer under a pessimistic gate. Each week more outcomes fall due, and the last look is final."""
     people, treated, start = customers(random, rows) | {"lift": 0}, random.random(rows) < 0.5, datetime.date(2026, 1, 5)
     frame = with_arms(people, treated, y=left(random, people, treated), day=random.integers(0, 7 * looks, rows))
     frame = frame.with_columns(day=start + pl.duration(days="day"))

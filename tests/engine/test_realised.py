@@ -17,6 +17,7 @@ OFFERS = [
     {"name": "discount", "offer": "0.2 * fee", "contact": 2, "acceptance": 0.5},
     {"name": "call", "offer": 0, "contact": 9, "acceptance": 0.5},
 ]
+DISCOUNT = 0.2 * pl.col("fee")
 DAY = datetime.date(2026, 3, 29)
 
 
@@ -30,7 +31,7 @@ def ran(rows=4000, arms=("offer",), arriving=1.0):
     return frame.with_columns(y=y, arm=arm, arrived=arrived)
 
 
-def by_hand(rows, arm="offer", offer=0.2 * pl.col("fee"), contact=2):
+def by_hand(rows, arm="offer", offer=DISCOUNT, contact=2):
     """The cash, the customers kept and the saving, with each wave against its own controls."""
     cash = pl.col("arrived") * (contact + offer * (1 - pl.col("y")))
     found = np.zeros(3)
@@ -96,7 +97,7 @@ def test_a_list_of_several_offers_is_charged_by_its_column():
     rows = ran().with_columns(made=pl.when(pl.col("id") % 2 == 0).then(pl.lit("call")).otherwise(pl.lit("discount")))
     is_call = pl.col("made") == "call"
     sections = {"campaign": {"value": "fee"}, "offers": OFFERS, "model": {"score": "p", "policy": "expected_cost"}}
-    expected = by_hand(rows, offer=0.2 * pl.col("fee") * ~is_call, contact=2 + 7 * is_call)
+    expected = by_hand(rows, offer=DISCOUNT * ~is_call, contact=2 + 7 * is_call)
     assert realised(verdict(rows, {"offer": "made"}, **sections)) == approx(expected)
     assert "offers_guessed" in notes(verdict(rows, **sections))
 

@@ -35,7 +35,7 @@ def sentences(result: BaseResult) -> list[str]:
     found += [_effect_in_words(trial, arm, control) for arm in others[:MOST_ARMS_IN_WORDS]]
     if trial.adjusted_for:
         found.append(
-            f"Effects and savings are adjusted for {listing(trial.adjusted_for)}; the arms' own means are not."
+            f"Effects and savings are adjusted for {listing(trial.adjusted_for)}; the arms' means are not."
         )
     if (policy := _roll_out(trial)) and policy.treated is not None:
         verb, amount = _saved_or_lost(policy.saving, result.currency, "save", "lose")
