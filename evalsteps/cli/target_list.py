@@ -43,7 +43,8 @@ def _sentences(config: Config, options: ListOptions, listed: Listed, excluded: M
     if config.offers:
         yield f"By offer: {', '.join(f'{listed.counts[each.name]:,} get {each.name!r}' for each in config.offers)}."
     for path, count in excluded.items():
-        yield f"{path} rules out {count:,} of the customers."
+        question = "" if count else " If it should, see that its ids are spelt as in the data."
+        yield f"{path} rules out {count:,} of the customers.{question}"
     if options.rivals:
         yield f"{listed.counts[OF_RIVALS]:,} are listed only for a rival, on top of any budget or capacity."
     if listed.trial:

@@ -1,7 +1,7 @@
 """The doubt `sizes_differ`. A total grows with its rows, and a budget reaches less of them the more there are."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from evalsteps.engine.intervals import z_for
@@ -10,7 +10,7 @@ from evalsteps.metrics.axes import ALL_ROWS, total
 from evalsteps.metrics.rows import SAMPLE_WEIGHT, WEIGHT
 from evalsteps.policies.pricing import pricing_of
 from evalsteps.result.doubts import Doubt, doubt
-from evalsteps.result.rows import MODEL
+from evalsteps.result.rows import MODEL, MetricRow, Slice
 from evalsteps.support.arrays import ratio
 from evalsteps.support.words import figure, slice_name
 
@@ -38,26 +38,36 @@ def with_doubts_on_sizes(question: Question, evidence: Sequence[Evidence]) -> Se
     ]
 
 
-def doubts_on_budget(question: Question, other_size: float | None, other_name: str) -> tuple[Doubt, ...]:
-    """`other_size` is the weight of all the rows that the other side spent the budget on."""
+def doubts_on_budget(question: Question, other_counts: Sequence[MetricRow], other_name: str) -> tuple[Doubt, ...]:
+    """`other_counts` are the other side's numbers of rows. With waves, each side has the budget once for each."""
     pricing, metric = pricing_of(question.measurement.study), question.metric
     if pricing is None or not pricing.caps.are_set or not (metric.is_of_model and metric.depends_on_decisions):
         return ()
     size, error = (float(each[ALL_ROWS]) for each in question.measurement.overall.size_of(SAMPLE_WEIGHT))
-    if not other_size or not size or not _differ_surely(size, error, other_size, tests=1):
+    other_size = next((row.weight or row.value for row in other_counts if not row.slice), None)
+    if not (size and other_size):
+        return ()
+    waves = _waves_among((values for each in question.measurement.estimators for values in each.slices), pricing.wave)
+    size, other_size = size / waves, other_size / _waves_among((row.slice for row in other_counts), pricing.wave)
+    if not _differ_surely(size, error, other_size, tests=1):
         return ()
     spend = next((each for each in question.measurement.study.metrics[MODEL] if each.name == "spend"), None)
     spent = float(question.measurement.overall.of(spend).value[ALL_ROWS]) if spend else math.inf
     caps = pricing.caps
     has_capacity = caps.capacity is not None or bool(caps.of_offers)
-    if not has_capacity and spent * max(1, other_size / size) < _SLACK * (caps.budget or 0):
+    if not has_capacity and spent / waves * max(1, other_size / size) < _SLACK * (caps.budget or 0):
         return ()
+    a_wave = " a wave" if pricing.wave else ""
     message = (
-        f"The same {'capacity' if has_capacity else 'budget'} is spent on {size:,.0f} rows here and on "
+        f"The same {'capacity' if has_capacity else 'budget'} is spent on {size:,.0f} rows{a_wave} here and on "
         f"{other_size:,.0f} in {other_name}, so the two treat "
         f"other shares of their rows. Compare with rows of the same number, or use a top share.{_new_norm(question)}"
     )
     return (doubt("sizes_differ", message),)
+
+
+def _waves_among(slices: Iterable[Slice], column: str | None) -> int:
+    return len({values[column] for values in slices if column and list(values) == [column]}) or 1
 
 
 def _why_sizes_differ(question: Question, at: int, found: Evidence) -> str | None:

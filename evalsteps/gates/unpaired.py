@@ -26,10 +26,9 @@ class OtherRun:
     baseline_rows: Sequence[BaselineRow]
 
     @property
-    def size(self) -> float | None:
-        """The weight of all its rows."""
-        counts = (row for row in self.metric_rows if row.metric == leading.ROWS and row.model == MODEL)
-        return next((row.weight or row.value for row in counts if not row.slice), None)
+    def counts(self) -> list[MetricRow]:
+        """Its number of rows in each slice."""
+        return [row for row in self.metric_rows if row.metric == leading.ROWS and row.model == MODEL]
 
 
 class _OtherFigure(NamedTuple):
@@ -93,7 +92,7 @@ class Unpaired:
         lacking = {identity for identity, found in own if found.rows >= self._needed}
         found: dict[SliceIdentity, _OtherFigure] = {}
         for run in islice(runs, RUNS_SEARCHED):
-            is_latest, doubts = not found, doubts_on_budget(self._question, run.size, run.name)
+            is_latest, doubts = not found, doubts_on_budget(self._question, run.counts, run.name)
             for row in self._rows_in(run):
                 if row.interval_of_rows:
                     row = replace(row, low=row.interval_of_rows[0], high=row.interval_of_rows[1])

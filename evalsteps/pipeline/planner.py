@@ -14,9 +14,9 @@ from evalsteps.analyses.explain import explain_for
 from evalsteps.analyses.freshness import Freshness
 from evalsteps.analyses.labelling import labelling_for
 from evalsteps.analyses.notes import notes_for
-from evalsteps.analyses.outlook import outlook_for
+from evalsteps.analyses.outlook import outlook_for, with_calibrated_plan
 from evalsteps.campaigns.advice import advice_for
-from evalsteps.campaigns.measured import trial_for
+from evalsteps.campaigns.measured import TrialReview, trial_for
 from evalsteps.config import Config, Gate, roles
 from evalsteps.config.checks.estimates import reading_label
 from evalsteps.config.checks.needs import needs_met
@@ -118,6 +118,8 @@ class Planner:
         makers = [make for make in ANALYSES if not (self._only_counts or (self._verdicts_only and make is curves_for))]
         made = {make: make(config) for make in makers}
         outlook = self._outlook() if explains else None
+        if outlook and isinstance(review := made.get(trial_for), TrialReview) and self._is_calibrated:
+            made[trial_for] = with_calibrated_plan(review, config, self._calibrating())
         drift, estimates, freshness = self._drift(), self._estimates(), self._freshness()
         analyses = list(filter(None, [*made.values(), drift, estimates, freshness, explain, outlook]))
         gated = {self._catalog.find(gate.metric).needs for gate in config.gates}
@@ -349,13 +351,11 @@ class Planner:
         config, model = self._config, self._config.model
         if not (config.campaign and config.models) or config.lacks_value or config.outcome:
             return None
-        # A reference that is there for drift alone may have neither labels nor scores.
-        has_estimates = any(self._catalog.find(gate.metric).estimate_of for gate in config.gates)
-        is_calibrated = has_estimates or bool(config.reference and config.reference.label)
+
         is_all_mature = not (config.labels and config.labels.mature_after)
         may_lack_labels = not config.data.label or (is_all_mature and not config.data.min_label_coverage)
         may_lack_labels |= bool(config.labels and config.labels.first_due)
-        has_chances = model.score_kind == "probability" or (model.score_kind == "rank" and is_calibrated)
+        has_chances = model.score_kind == "probability" or self._is_calibrated
         if not (may_lack_labels and model.score and has_chances):
             return outlook_for(config, None, None)
         wanted = roles.sampling_roles(config.data) | roles.model_roles(MODEL, model, config.task)
@@ -363,12 +363,19 @@ class Planner:
         if reading_label(config, wanted):
             return outlook_for(config, None, None)
         recent = self._population("recent", wanted, [cut for cut in cuts_of(config) if not self._reads_label(cut)])
-        calibrating = self._calibrating() if is_calibrated else None
+        calibrating = self._calibrating() if self._is_calibrated else None
         return outlook_for(config, replace(recent, is_second_look=True), calibrating)
+
+    @property
+    def _is_calibrated(self) -> bool:
+        """Whether a campaign's plan is. A reference that is only for drift may have neither labels nor scores."""
+        config = self._config
+        has_estimates = any(self._catalog.find(gate.metric).estimate_of for gate in config.gates)
+        has_labels = has_estimates or bool(config.reference and config.reference.label)
+        return has_labels and bool(config.model.score) and config.model.score_kind != "uplift"
 
     def _calibrating(self) -> Population:
         config = self._config
-
         arms = roles.flag_roles({TREATED: config.campaign.treated if config.campaign else None})
         arms |= {key: role for key, role in roles.trial_roles(config).items() if key == slice_key(ARM)}
         scored = self._reference_label | roles.model_roles(MODEL, config.model.scores_alone, config.task)

@@ -28,6 +28,7 @@ from evalsteps.support.workers import Threads
 from evalsteps.table import TableSpec, check_table
 from evalsteps.table.days.window import today
 from evalsteps.table.ids.exclusions import with_exclusions
+from evalsteps.table.ids.units import names_an_occasion
 
 _LOST_ROWS = frozenset({"empty_part", "query_cuts_a_day"})
 
@@ -86,8 +87,9 @@ def write_targets(
 
 def _keys_of_customers(config: Config) -> list[str]:
     """The roles of the ids that name a customer. An earlier list has its own wave and time."""
-    ids = (pair for pair in sampling_roles(config.data).items() if pair[1].purpose == "id")
-    return [key for key, role in ids if role.text not in (config.wave, config.data.time)]
+    ids = {key: role.text for key, role in sampling_roles(config.data).items() if role.purpose == "id"}
+    keys = [key for key, name in ids.items() if name not in (config.wave, config.data.time)]
+    return [key for key in keys if not names_an_occasion(ids[key])] or keys
 
 
 def _exclusions(config: Config, path: str, spec: TableSpec, keys: Sequence[str], spill: Spill) -> Dataset | None:
@@ -98,6 +100,8 @@ def _exclusions(config: Config, path: str, spec: TableSpec, keys: Sequence[str],
         except BadData as error:
             if error.problems[0].code == "no_rows" and _has_only_a_header(Path(path), spec.names(keys)):
                 return None
+            if error.problems[0].code == "ambiguous_sheet":
+                raise bad_data("several sheets have ids; save each as a file", code="ambiguous_sheet") from None
             raise
         if dataset.problems:
             raise BadData(*dataset.problems)

@@ -22,6 +22,7 @@ DoubtCode = Literal[
     "filter_near_miss",
     "no_recent_rows",
     "not_random",
+    "offers_undelivered",
     "query_cuts_a_day",
     "redemption_unused",
     "reference_partly_labelled",

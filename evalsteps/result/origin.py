@@ -63,6 +63,7 @@ class CampaignTerms:
     offer: float | str | None = None  # None where there are several
     contact: float | str
     acceptance: float | str
+    acceptance_sd: float | None = None
     redemption: float | str
     budget: float | None = None
     capacity: int | None = None
@@ -146,7 +147,8 @@ class Settings:
 
 def _terms_in(section: Mapping[str, Any]) -> CampaignTerms:
     rate = section["acceptance"]
-    return decode(CampaignTerms, {**section, "acceptance": rate["mean"]} if isinstance(rate, Mapping) else section)
+    uncertain = {"acceptance": rate["mean"], "acceptance_sd": rate["sd"]} if isinstance(rate, Mapping) else {}
+    return decode(CampaignTerms, {**section, **uncertain})
 
 
 def _as_json(settings: Any) -> str:

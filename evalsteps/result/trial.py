@@ -74,3 +74,4 @@ class TrialSummary:
     adjusted_for: tuple[str, ...] | None = optional()
     parts: tuple[TrialPart, ...] = ()  # all rows first
     is_planned_by_score: bool | None = optional()  # or else by the control group's leavers
+    is_plan_calibrated: bool | None = optional()  # those scores, on the reference

@@ -84,3 +84,11 @@ def test_an_offer_that_is_full_leaves_its_customers_to_the_others(in_batches, sh
     assert free[0] > 100
     assert 25 < capped[0] <= 50
     assert capped[1] > free[1]
+
+
+def test_three_budgets_are_not_held_against_one():
+    IN_WAVES.with_columns(month=0).write_parquet("before.parquet")
+    gates = [{"metric": "net_gain", "versus": "reference", "better_by_at_least": 0}]
+    sections = {"campaign": CAMPAIGN | {"wave": "month", "budget": 500}, "reference": {"path": "before.parquet"}}
+    (verdict,) = judged(IN_WAVES, {"id": "id"}, model=EXPECTED, gates=gates, **sections)["gates"]
+    assert (verdict["status"], verdict["doubts"]) == ("undefined", ["sizes_differ"])

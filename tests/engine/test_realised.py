@@ -9,7 +9,7 @@ from pytest import approx
 
 from evalsteps import ConfigError, evaluate
 
-from helpers import binary, judged, notes, row, settings, value
+from helpers import binary, judged, notes, row, settings, value, write_audit
 
 TERMS = {"value": "fee", "offer": "0.2 * fee", "contact": 2, "acceptance": 0.5}
 TRIAL = {"arm": "arm", "control": "control"}
@@ -140,3 +140,49 @@ def test_an_interim_look_says_so_and_holds_at_every_look():
     interim.write("out")
     with open("out/report.html") as page:
         assert "Interim" in page.read()
+
+
+def test_a_trial_of_revenue_can_wait_for_its_outcomes():
+    rows = ran().with_columns(at=DAY - pl.duration(days=pl.col("id") // 3 % 20)).drop("y")
+    config = {"data": {"time": "at"}, "labels": {"mature_after": "10d"}, "trial": TRIAL | {"outcome": "fee"}}
+    assert evaluate(config, rows, as_of=DAY).trial.waiting == len(rows.filter(pl.col("id") // 3 % 20 < 10))
+
+
+@pytest.mark.parametrize("reached_leavers", [0, 0.2])
+def test_a_useless_offer_cannot_hide_its_leavers_among_the_undelivered(reached_leavers):
+    rows = ran(12_000, arriving=0)
+    rows = rows.with_columns(arrived=(pl.col("y") == 0) | (pl.col("id") % 10 < 10 * reached_leavers))
+    result = verdict(rows, {"delivered": "arrived"}, gates=[{"metric": "net_gain", "min": 0}])
+    assert result["gates"][0]["status"] == "undefined"
+    assert reached_leavers or "acceptance" not in result["trial"]
+
+
+def test_an_offer_that_does_nothing_is_not_hidden_by_one_that_works():
+    rows = ran(30_000, arms=("discount", "call")).with_columns(would_leave=binary(30_000)["y"])
+    rows = rows.with_columns(y=pl.when(arm="discount").then("would_leave").otherwise("y"))
+    offers = [OFFERS[0] | {"offer": "0.1 * fee", "capacity": 1500}, OFFERS[1]]
+    result = verdict(rows, campaign={"value": "fee"}, offers=offers, model={"score": "p", "policy": "expected_cost"})
+    assert "acceptance_refuted" in notes(result)
+
+
+@pytest.mark.parametrize(("clusters", "is_adjusted"), [(25, False), (200, True)])
+def test_few_clusters_are_not_adjusted_for_many_columns(clusters, is_adjusted):
+    rows = binary(4000).with_columns(shop=pl.col("id") % clusters)
+    rows = rows.with_columns(arm=pl.when(pl.col("shop") % 2 == 0).then(pl.lit("offer")).otherwise(pl.lit("control")))
+    result = judged(rows, {"cluster": "shop"}, trial=TRIAL | {"adjust": ["fee", "w", "old"]})
+    assert ("not_adjusted" not in notes(result)) == is_adjusted
+
+
+def test_the_plan_is_calibrated_as_the_request_was():
+    rows, before = (each.with_columns(p=pl.col("p").sqrt()) for each in (ran(20_000), binary(20_000, seed=5)))
+    config = settings({"id": "id"}, campaign=TERMS | {"wave": "month"}, trial=TRIAL, reference={"label": "y"})
+    would_leave = binary(20_000).filter(rows["arm"] == "offer")["y"].sum()
+    assert evaluate(config, rows, reference=before).trial.parts[0].plan.leavers == approx(would_leave, rel=0.04)
+
+
+def test_an_overspent_budget_is_said(tmp_path, command):
+    rows = ran()
+    cash = sorted(by_hand(rows.filter(month=month))[0] for month in range(3))
+    campaign = TERMS | {"wave": "month", "budget": cash[1] + 1}
+    said = command("check", write_audit(tmp_path, rows, {"id": "id"}, campaign=campaign, trial=TRIAL)).out
+    assert f"It paid {cash[2] - cash[1] - 1:,.0f} more than its budget, in 1 wave of 3." in said

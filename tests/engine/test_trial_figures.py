@@ -11,7 +11,7 @@ from pytest import approx
 from evalsteps import ConfigError, Result, evaluate
 from evalsteps.config import read_config
 from evalsteps.pipeline.steps import run_steps
-from evalsteps.pipeline.targets import write_targets
+from evalsteps.pipeline.targets import ListOptions, write_targets
 from evalsteps.reports.html import html
 from evalsteps.reports.markdown import markdown
 from evalsteps.reports.terminal import show
@@ -125,7 +125,8 @@ def test_no_gate_passes_on_a_trial_that_was_not_random(data, gate):
     frame = trial(12_000, lambda frame: np.where(frame["p"] > 0.6, 0.9, 0.2))
     result = run(frame, data, gates=[{"metric": MEASURED, "min": -1e9} | gate])
     assert {each["status"] for each in result["gates"]} == {"undefined"}
-    assert {each["value"] for each in result["metrics"] if each.get("basis") == "measured"} == {None}
+    measured = [each for each in result["metrics"] if each.get("basis") == "measured"]
+    assert {each["metric"] for each in measured if each["value"] is not None} == {"realised_cash_out"}
     assert "not_random" in notes(result)
 
 
@@ -248,7 +249,7 @@ def test_a_list_of_targets_needs_no_arms_and_no_outcomes(tmp_path):
     frame = binary(300).with_columns(u=10 * pl.col("p")).drop("y")
     model, keys = {"score": "u", "score_kind": "uplift"}, {"outcome": "brought", "propensity": "chance"}
     config = write_audit(tmp_path, frame, {"id": "id"}, model=model, campaign={"offer": 5}, trial=TRIAL | keys)
-    write_targets(read_config(config), None, tmp_path / "list.csv", None)
+    write_targets(read_config(config), None, None, ListOptions(out=tmp_path / "list.csv"))
     listed = pl.read_csv(tmp_path / "list.csv")
     assert set(listed["id"]) == set(frame.filter(pl.col("u") > 5)["id"])
     assert listed["expected_gain"].to_numpy() == approx(listed["score"].to_numpy() - 5)

@@ -75,7 +75,7 @@ def test_binary(seed, weighted):
         "age_days",
         "spend",
         "measured_savings_amount",
-        "realised_savings_amount",
+        *(f"realised_{name}" for name in ("savings_amount", "cash_out", "customers_kept", "roi")),
         "qini",
     }
     assert np.array(result["confusion"][0]["counts"]) == approx(np.array([[tn, fp], [fn, tp]]))

@@ -49,13 +49,23 @@ def test_the_places_of_the_excluded_go_to_the_next_best(listed, in_batches, shri
     assert listed("--exclude", "asked.csv", "--exclude", "lately.parquet")["id"].to_list() == BEST[30:130]
 
 
-@pytest.mark.parametrize("content", ["", "customer\n1\n", "17\n"])
+@pytest.mark.parametrize(
+    "content", ["", "customer\n1\n", "17\n", "id,why\n,asked\n", "id\n4.91511E+12\n", 'id\n"1,234"\n5\n']
+)
 def test_no_list_is_made_past_exclusions_that_cannot_be_read(tmp_path, command, content):
     (tmp_path / "asked.csv").write_text(content)
     config = write_audit(tmp_path, FRAME, {"id": "id"})
     done = command("targets", config, "--out", "list.csv", "--exclude", "asked.csv")
     assert (done.code, (tmp_path / "list.csv").exists()) == (3, False)
     assert "asked.csv" in done.out + done.err
+
+
+def test_last_months_list_rules_its_customers_out_in_this_month(tmp_path, command):
+    pl.DataFrame({"id": BEST[:20], "month": 1}).write_csv("january.csv")
+    sections = {"model": EXPECTED, "campaign": CAMPAIGN}
+    config = write_audit(tmp_path, FRAME.with_columns(month=2), {"id": ["id", "month"]}, **sections)
+    assert command("targets", config, "--out", "list.csv", "--exclude", "january.csv").code == 0
+    assert set(pl.read_csv("list.csv", infer_schema=False)["id"]) == set(BEST[20:])
 
 
 def test_a_kept_column_is_copied_as_it_is_spelt(listed):

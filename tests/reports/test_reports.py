@@ -81,7 +81,7 @@ def result_of(kind):
 def reports(kind):
     """From the stored form, which must be all that a report needs."""
     files = write_reports(Result(json.loads(json.dumps(result_of(kind).to_dict()))), None)
-    return {name: content.decode() for name, content in files.items()}
+    return {name: content.decode() for name, content in files.items() if name != "report.xlsx"}
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -1,12 +1,12 @@
 """The trial section of a result, and notes on what the trial says of the config's assumptions."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from evalsteps.campaigns.measured.against_plan import AsPlanned, parts_of, sums_for
-from evalsteps.campaigns.measured.projection import ACCEPTANCE_SUMS, GAIN_SUMS, Targeted, doubt_on_acceptance
+from evalsteps.campaigns.measured.projection import ACCEPTANCE_SUMS, GAIN_SUMS, OneOffer, Targeted, doubt_on_acceptance
 from evalsteps.campaigns.measured.rivals import TARGETS, doubt_on, policies_of, unfair_rivals
 from evalsteps.campaigns.trials.controls import ControlWeights, trial_of
 from evalsteps.config import Config
@@ -56,14 +56,14 @@ def trial_for(config: Config) -> Analysis | None:
         return None
     campaign = config.campaign
     offers = config.offers or ([campaign] if campaign else [])
-    spreads = [each.acceptance.sd for each in offers if isinstance(each.acceptance, UncertainShare)]
+
     ignores_redemption = any(each.redemption != 1 for each in offers) and not (campaign and campaign.redeemed)
     projects = bool(campaign and config.models and config.data.label) and not config.lacks_value
     return TrialReview(
         outcome=config.outcome,
         assumes_acceptance=campaign is not None and config.outcome is None,
-        states_acceptance=any("acceptance" in each.model_fields_set for each in offers),
-        acceptance_sd=max(spreads, default=0.0),
+        spreads=tuple(each.acceptance.sd if isinstance(each.acceptance, UncertainShare) else 0.0 for each in offers),
+        are_stated=tuple("acceptance" in each.model_fields_set for each in offers),
         is_priced=campaign is not None,
         has_plan=campaign is not None and config.outcome is None and not config.lacks_value,
         has_chances=bool(config.model.score) and config.model.score_kind == "probability",
@@ -83,8 +83,8 @@ def trial_for(config: Config) -> Analysis | None:
 class TrialReview(Analysis):
     outcome: str | None
     assumes_acceptance: bool
-    states_acceptance: bool
-    acceptance_sd: float
+    spreads: tuple[float, ...]  # of each offer's acceptance
+    are_stated: tuple[bool, ...]  # likewise
     is_priced: bool
     has_plan: bool
     has_chances: bool  # whether the model's scores are chances of leaving
@@ -93,6 +93,10 @@ class TrialReview(Analysis):
     ignores_redemption: bool
     checks_gain: bool  # whether there is a projected gain to hold against the measured one
     gated_cuts: tuple[Cut, ...]  # in whose slices a projection is judged
+    calibration: tuple[Study, Side] | None = None  # of the reference, and what has its chances as labels
+
+    def studies(self) -> Sequence[Study]:
+        return [self.calibration[0]] if self.calibration else []
 
     def sums(self, study: Study) -> SumsBySide:
         controls = trial_of(study)
@@ -105,12 +109,14 @@ class TrialReview(Analysis):
         sums.setdefault(study.sides[MODEL], []).extend(wanted for each in of_arms for wanted in each)
         if self.assumes_acceptance:
             sums[_policy(controls)] += ACCEPTANCE_SUMS
+            sums |= {side: list(ACCEPTANCE_SUMS) for side in _by_offer(controls).values()}
         if self.checks_gain:
             sums[_policy(controls)] += GAIN_SUMS
         return sums
 
     def _planned(self, controls: ControlWeights) -> AsPlanned | None:
-        return AsPlanned(controls.arms.treated, self.has_chances) if self.has_plan else None
+        calibrated = self.calibration[1] if self.calibration else None
+        return AsPlanned(controls.arms.treated, self.has_chances, calibrated) if self.has_plan else None
 
     def findings(self, measurements: Measurements) -> Findings:
         notes = [note for measured in measurements.in_use for note in _doubts_on_design(measured)]
@@ -127,9 +133,10 @@ class TrialReview(Analysis):
             adjusted_for=self.adjusted_for if measurements.judged.passes.value_of(controls).adjustment else None,
             parts=parts_of(measurements.judged.estimators, controls.arms.treated, self._planned(controls)),
             is_planned_by_score=self.has_chances if self.has_plan else None,
+            is_plan_calibrated=bool(self.calibration) or None,
             refusal=estimator.models[MODEL].trial.refusal,
             policies=tuple(_policies(estimator, {each.rival for each in unfair})),
-            acceptance=targeted.acceptance(self.acceptance_sd, self.states_acceptance)
+            acceptance=targeted.acceptance(max(self.spreads), any(self.are_stated))
             if self.assumes_acceptance
             else None,
             uplift=tuple(filter(None, (_uplift(estimator, name) for name in ranked))),
@@ -142,6 +149,10 @@ class TrialReview(Analysis):
     def _doubts_on_terms(self, summary: TrialSummary, judged: Measurement, controls: ControlWeights) -> list[Note]:
         if summary.acceptance and summary.acceptance.differs:
             return [doubt_on_acceptance(summary.acceptance)]
+        for name, side in _by_offer(controls).items() if self.assumes_acceptance else ():
+            own = Targeted(judged.overall, side).acceptance(self.spreads[side.place], self.are_stated[side.place])
+            if own and own.differs:
+                return [doubt_on_acceptance(own, name)]
         if not self.checks_gain:
             return []
         estimators = [
@@ -162,7 +173,7 @@ class TrialReview(Analysis):
                 message += f" Is its score in the units of the outcome, {self.outcome}?"
             yield Note("no_one_targeted", message)
         if self.adjusted_for and not summary.adjusted_for:
-            yield Note("not_adjusted", "The trial has too few rows to be adjusted for the columns of trial.adjust.")
+            yield Note("not_adjusted", "The trial has too few rows or clusters to be adjusted for trial.adjust.")
         if self.guesses_offers and not controls.arms.offer_of_arm:
             message = (
                 "Each customer is taken to have been listed for the offer that the model chooses now. If the list has "
@@ -203,6 +214,10 @@ def _doubts_on_design(measured: Measurement) -> list[Note]:
 
 def _policy(controls: ControlWeights) -> Side:
     return controls.arms.model or EVERYONE
+
+
+def _by_offer(controls: ControlWeights) -> dict[str, OneOffer]:
+    return {name: OneOffer(_policy(controls), place) for place, name in enumerate(controls.arms.offers)}
 
 
 def _arms(estimator: Estimator, controls: ControlWeights, is_priced: bool) -> Iterator[ArmRow]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from evalsteps.campaigns.plans import plan_sums, plans_in
 from evalsteps.engine.estimator import Estimator
+from evalsteps.engine.fits import Fit
 from evalsteps.engine.sides import SHARED, BatchSides, Side
 from evalsteps.engine.study import SumsBySide
 from evalsteps.engine.tables import once_each
@@ -32,14 +34,20 @@ class AsPlanned(Side):
 
     arms: tuple[int, ...]
     by_score: bool
+    calibrated: Side | None  # its labels are the chances that the request went by, if those were not the scores
+
+    @property
+    def fits(self) -> Sequence[Fit[Any]]:
+        return self.calibrated.fits if self.calibrated else ()
 
     def rows(self, sides: BatchSides) -> Rows:
         trial = sides[SHARED].trial
         rows = replace(sides.batch.rows, amounts=trial.terms)
         if self.by_score:
-            return replace(
-                rows, label=sides.batch.outputs[MODEL].scores[0], decision=np.isin(trial.assigned, self.arms)
-            )
+            chance = sides.batch.outputs[MODEL].scores[0]
+            if self.calibrated:
+                chance = sides.before_reweighting(self.calibrated).label
+            return replace(rows, label=chance, decision=np.isin(trial.assigned, self.arms))
         return replace(
             rows, decision=np.sum([trial.weight_as(arm) for arm in self.arms], axis=0) * (trial.arm == CONTROL)
         )

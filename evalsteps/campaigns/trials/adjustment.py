@@ -13,6 +13,7 @@ import numpy as np
 
 from evalsteps.campaigns.trials.arms import Arms, tally_all
 from evalsteps.engine.batch import Batch
+from evalsteps.engine.layers import BUCKETS
 from evalsteps.engine.sides import BatchSides
 from evalsteps.engine.summary import Dense, Tally, tally
 from evalsteps.support.arrays import Array, Ints, ratio
@@ -20,7 +21,7 @@ from evalsteps.support.arrays import Array, Ints, ratio
 if TYPE_CHECKING:
     from evalsteps.engine.passes import Passes
 
-_ROWS_A_COLUMN = 20  # with fewer, the regression would fit noise, and hide it from the intervals
+_UNITS_A_COLUMN = 20  # rows, or clusters. With fewer, the regression would fit noise, and hide it from the intervals
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,14 +37,17 @@ class Adjustment:
 
 
 def adjustment_for(keys: Sequence[str], arms: Arms, passes: "Passes") -> Adjustment | None:
-    """None without columns, or with too few rows."""
+    """None without columns, or with too few rows or clusters."""
     if not keys:
         return None
     typical = np.array([passes.sample.frame[key].median() or 0.0 for key in keys], float)
     work = partial(_tallies, keys, typical, arms)
     merged = tally_all(passes, [arms.model] if arms.model else [], work, "Adjusting")
     count, weights = len(keys), merged["weight"]
-    if merged["rows"][0] - np.count_nonzero(weights) < _ROWS_A_COLUMN * count:
+    units = merged["rows"].sum() - np.count_nonzero(weights)
+    if passes.reader.roles.keys_for("cluster") and (empty := np.mean(merged["rows"] == 0)):
+        units = min(units, -BUCKETS * np.log(empty))  # so many clusters leave that share of the buckets empty
+    if units < _UNITS_A_COLUMN * count:
         return None
     sums = np.stack([merged[place] for place in range(count + 2)], axis=1)  # [stratum and arm, column]
     scatter = merged["products"] - sums.T @ np.nan_to_num(ratio(sums, weights[:, None]))
@@ -70,7 +74,7 @@ def _tallies(keys: Sequence[str], typical: Array, arms: Arms, sides: BatchSides)
     values = np.column_stack([_columns(sides.batch, keys, typical), rows.outcome, rows.gain])
     weighted = values * rows.weight[:, None]
     cells, size = rows.stratum * arms.count + rows.arm, arms.stratum_count * arms.count
-    yield "rows", Dense(np.array([rows.is_known.sum()]))
+    yield "rows", Dense(np.bincount(sides.buckets, rows.is_known, BUCKETS))
     yield "weight", tally(cells, rows.weight, size)
     yield "products", Dense(values.T @ weighted)
     for place, column in enumerate(weighted.T):

@@ -233,7 +233,7 @@ def _waiver_mistakes(config: Config) -> Iterator[Mistake]:
 
 def _audit_mistakes(config: Config) -> Iterator[Mistake]:
     labels = config.labels
-    if labels and not config.data.label:
+    if labels and not config.data.label and not (config.outcome and labels.model_fields_set == {"mature_after"}):
         yield under("labels", "set label under [data] to the column that says what really happened")
     if labels and labels.apart and not (labels.on or config.data.id):
         yield under("labels", "set data.id, or on, to say which prediction each label belongs to")

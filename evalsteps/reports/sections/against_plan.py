@@ -9,6 +9,7 @@ from evalsteps.reports.drawing.tables import Cell, TextTable
 from evalsteps.result import BaseResult, leading
 from evalsteps.result.rows import MODEL, Figure, Slice, Unit
 from evalsteps.result.trial import TrialPart
+from evalsteps.support.words import counted
 
 FEW_CONTROLS = 30
 _REALISED = (
@@ -64,6 +65,19 @@ def comparisons(result: BaseResult) -> Iterator[Comparison]:
 def is_wave(result: BaseResult, values: Slice) -> bool:
     campaign = result.settings.campaign
     return campaign is not None and list(values) == [campaign.wave]
+
+
+def over_budget(result: BaseResult) -> list[str]:
+    """A sentence where more cash went out than the budget allowed."""
+    campaign = result.settings.campaign
+    if campaign is None or (budget := campaign.budget) is None:
+        return []
+    columns = [campaign.wave] if campaign.wave else []
+    parts = [each.cash_out.actual.value or 0 for each in comparisons(result) if list(each.part.slice) == columns]
+    if not (over := [cash - budget for cash in parts if round(cash, 2) > budget]):
+        return []
+    where = f", in {counted(len(over), 'wave')} of {len(parts)}" if campaign.wave else ""
+    return [f"It paid {rounded(sum(over), 'money', currency=result.currency)} more than its budget{where}."]
 
 
 def tables(result: BaseResult) -> list[tuple[str, TextTable]]:

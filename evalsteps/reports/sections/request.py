@@ -92,7 +92,7 @@ def request_tables(result: BaseResult) -> list[tuple[str, TextTable]]:
     return [(title, table) for title, table in tables.items() if table]
 
 
-def scenarios(result: BaseResult, own_name: str = "as planned") -> list[ScenarioRow]:
+def scenarios(result: BaseResult, own_name: str = "the terms as they are") -> list[ScenarioRow]:
     """The campaign's own terms first."""
     plans = result.money.plans
     return [ScenarioRow.of(own_name, plans[0]), *(result.money.scenarios or ())] if plans else []

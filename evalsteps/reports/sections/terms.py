@@ -24,6 +24,7 @@ def basis(result: BaseResult) -> list[str]:
         if trial.is_planned_by_score is None or trial.refusal:
             return []
         source = "their scores, taken at their word" if trial.is_planned_by_score else "the control group's leavers"
+        source = "their scores, calibrated on the reference" if trial.is_plan_calibrated else source
         return [f"The plan is for the customers who were treated, and follows from {source}."]
     if outlook and outlook.is_calibrated:
         return ["No outcome is known yet, so this rests on the scores, calibrated on the reference."]
@@ -73,9 +74,10 @@ def _campaign_assumptions(campaign: CampaignTerms, terms: _Terms) -> str:
     if campaign.offer is None:
         return f"{leaver}, and each offer's own terms{budget}."
     contact = f", a contact {terms.amount('campaign.contact', campaign.contact)}" if campaign.contact else ""
+    spread = f", give or take {100 * campaign.acceptance_sd:g} points," if campaign.acceptance_sd else ""
     return (
         f"{leaver}{contact} and the offer {terms.amount('campaign.offer', campaign.offer)}, and that "
-        f"{terms.rate('campaign.acceptance', campaign.acceptance)} of would-be leavers and "
+        f"{terms.rate('campaign.acceptance', campaign.acceptance)} of would-be leavers{spread} and "
         f"{terms.rate('campaign.redemption', campaign.redemption)} of loyal customers take it{budget}."
     )
 

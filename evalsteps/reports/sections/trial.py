@@ -1,6 +1,7 @@
 """After a trial: what was measured, which leads the report."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from evalsteps.reports.drawing import charts
 from evalsteps.reports.drawing.charts import BLUE, GREY, ORANGE, Axis, Chart, Line
@@ -32,11 +33,10 @@ def sentences(result: BaseResult) -> list[str]:
         if plan := trial.parts and trial.parts[0].plan:
             planned = rounded(abs(plan.net_gain), "money", realised.low, realised.high, result.currency)
             found[-1] += f" The plan was to {'save' if plan.net_gain >= 0 else 'lose'} {planned}."
+    found += against_plan.over_budget(result)
     found += [_effect_in_words(trial, arm, control) for arm in others[:MOST_ARMS_IN_WORDS]]
     if trial.adjusted_for:
-        found.append(
-            f"Effects and savings are adjusted for {listing(trial.adjusted_for)}; the arms' means are not."
-        )
+        found.append(f"Effects and savings are adjusted for {listing(trial.adjusted_for)}; the arms' means are not.")
     if (policy := _roll_out(trial)) and policy.treated is not None:
         verb, amount = _saved_or_lost(policy.saving, result.currency, "save", "lose")
         whom = "whom the model targets" if policy.name == "model" else "in the trial"
@@ -136,7 +136,7 @@ def _mean(trial: TrialSummary, arm: ArmRow) -> str:
 
 def _effect_in_words(trial: TrialSummary, arm: ArmRow, control: ArmRow) -> str:
     if arm.effect is None or arm.effect.value is None:
-        return f"The arm “{arm.name}” has no control group to be compared with."
+        return f"The arm “{arm.name}” cannot be compared with a control group, since too many of its rows have none."
     who = f"the {counted(arm.rows, 'customer')} in “{arm.name}”"
     own = f"Of {who}, {_mean(trial, arm)} stayed"
     effect = with_interval(arm.effect, _unit(trial)).text.replace("%", " points", 1).replace("%", "")
@@ -157,6 +157,10 @@ def _saved_or_lost(saving: Figure, currency: str, if_saved: str, if_lost: str) -
     """The verb, and the amount as that verb reads it."""
     if saving.value is None or saving.value >= 0:
         return if_saved, with_interval(saving, "money", currency).text + _doubt(saving)
+    if saving.low is not None and saving.high is not None and saving.high > 0:  # a loss of -5 would be a riddle
+        size = partial(rounded, unit="money", low=saving.low, high=saving.high)
+        ends = f"from a loss of {size(-saving.low)} to a gain of {size(saving.high)}"
+        return if_lost, f"{size(-saving.value, currency=currency)} ({ends}){_doubt(saving)}"
     value, low, high = (None if each is None else -each for each in (saving.value, saving.high, saving.low))
     return if_lost, with_interval(Figure(value=value, low=low, high=high), "money", currency).text + _doubt(saving)
 

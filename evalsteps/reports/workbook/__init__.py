@@ -11,7 +11,7 @@ from evalsteps.reports.sections import against_plan, request, terms, trial, verd
 from evalsteps.reports.sections.against_plan import Comparison, is_wave
 from evalsteps.reports.workbook.assumptions import PLAN_HEADER, SHEET, Assumptions
 from evalsteps.reports.workbook.sheet import STYLES, Sheet, Value, return_on
-from evalsteps.result import BaseResult
+from evalsteps.result import BaseResult, leading
 from evalsteps.result.money import Plan
 from evalsteps.result.rows import Slice
 from evalsteps.support.words import slice_name
@@ -42,6 +42,10 @@ def _write(result: BaseResult, book: Workbook, new_sheet: Callable[[str], Sheet]
         sheet.section("The plan", ["", *PLAN_HEADER])
         sheet.add("all customers", *assumptions.cells_of(plans[0]))
     whole_row = sheet.row
+    gain = result.money.outlook.net_gain if result.money.outlook else result.overall().get(leading.NET_GAIN)
+    if assumptions and gain and not actuals:
+        for title, end in (("95% interval as planned: low", gain.low), ("high", gain.high)):
+            sheet.add(title, *[None] * PLAN_HEADER.index("net gain"), Value(end))
     sheet.section("The terms, as the config states them")
     for name, stated in terms.as_stated(result):
         sheet.add(name, Value(stated, "number") if isinstance(stated, float | int) else stated)
@@ -120,7 +124,8 @@ def _totals(sheet: Sheet, rows: Sequence[Sequence[Value]]) -> list[Value]:
 def _scenarios(sheet: Sheet, result: BaseResult, whole: Plan, assumptions: Assumptions, whole_row: int) -> None:
     if scenarios := request.scenarios(result):
         header = ["", "treated", "reserved", "customers kept", "value kept", "cash out", "net gain", "return"]
-        sheet.section("Scenarios, each with its own choice of customers", header)
+        basis = ", projected anew from the control group's leavers" if result.trial else ""
+        sheet.section(f"Scenarios, each with its own choice of customers{basis}", header)
         for each in scenarios:
             counts = Value(each.treated, "count"), Value(each.spend), Value(each.customers_kept, "count")
             gain = Value(each.net_gain, formula="=E{row}-F{row}")

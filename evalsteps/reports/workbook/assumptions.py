@@ -12,7 +12,7 @@ from evalsteps.result.money import Plan
 SHEET = "Plan"
 PLAN_HEADER = (
     *("treated", "customers kept", "value kept", "cash out", "net gain", "return"),
-    *("as planned: kept", "value kept", "offers to the kept", "offers to the loyal", "contacts"),
+    *(f"as planned: {part}" for part in ("kept", "their value", "their offers", "offers to the loyal", "contacts")),
 )
 
 

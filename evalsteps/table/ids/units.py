@@ -61,9 +61,12 @@ def with_units(population: Population, reader: RoleReader, sample: Sample) -> tu
 
 
 def _is_occasion(name: str, population: Population) -> bool:
+    is_the_time = TIME in population.roles and folded(population.roles[TIME].text) == folded(name)
+    return is_the_time or names_an_occasion(name)
+
+
+def names_an_occasion(name: str) -> bool:
     """The last word decides: `week_id` and `scored_at` name a time, and `day_care_id` does not."""
-    if TIME in population.roles and folded(population.roles[TIME].text) == folded(name):
-        return True
     words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
     telling = [word for word in words if word not in _NUMBERING]
     return bool(telling) and telling[-1].removesuffix("s") in {each.removesuffix("s") for each in _OCCASIONS}
