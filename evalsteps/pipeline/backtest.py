@@ -85,7 +85,8 @@ def _replayed(config: Config, given: Mapping[str, Any], days: Sequence[datetime.
     workers = Threads()
     frames = {id(rows): readable_again(rows) for rows in given.values()}
     given = {section: frames[id(rows)] for section, rows in given.items()}
-    once = nullcontext() if _depends_on_the_day(config, given) else opened(config, given, days[-1], directly, workers)
+    of_all_days = opened(config, given, days[-1], directly, workers, all_days=True)
+    once = nullcontext() if _depends_on_the_day(config, given) else of_all_days
     with tempfile.TemporaryDirectory(prefix="evalsteps-") as folder, once as sources:
         history = History(Folder(Path(folder)))
         for day in days:

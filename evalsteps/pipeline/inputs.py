@@ -13,6 +13,7 @@ from evalsteps.config.sections import Labels
 from evalsteps.formulas.compiler import Kind
 from evalsteps.metrics.built_in.freshness import AGE
 from evalsteps.pipeline.label_feed import LabelFeed, LabelsUnreachable, note_on, with_empty_columns
+from evalsteps.pipeline.needed_days import NeededDays, from_needed_days
 from evalsteps.pipeline.query_window import Parameters, WholeDays, parameters_by_section, uses_the_window
 from evalsteps.pipeline.windows import Windowed, in_windows
 from evalsteps.result import Note, doubts
@@ -115,9 +116,13 @@ class InputLoader:
         self._workers = workers
         self._readable: dict[int, Any] = {}  # by the id of what was given
         self._parameters: Mapping[str, Parameters] = {}  # of each section's query, on the day that is being loaded
+        self._days: NeededDays | None = None  # of the data
+        self._may_prune = True
 
-    def load(self, as_of: datetime.date, with_outcomes: bool = True, outage: str | None = None) -> Loaded:
-        """The data with its labels. A list of targets is made without outcomes.
+    def load(
+        self, as_of: datetime.date, with_outcomes: bool = True, outage: str | None = None, all_days: bool = False
+    ) -> Loaded:
+        """The data with its labels. A list of targets is made without outcomes, and a backtest from all days.
 
         After LabelsUnreachable, its message may be given as the `outage`, and the labels are then not tried again.
         """
@@ -130,19 +135,23 @@ class InputLoader:
         source, labels = config.labels if with_outcomes else None, None
         if source and not no_labels:
             labels, no_labels = self._labels(source, feed)
-        if source and labels:
-            dataset, origins = self._with_labels(source, labels)
-        else:
-            optional = [] if with_outcomes else spec.names([LABEL, *OF_A_TRIAL])
-            dataset = (
-                self._awaiting_labels(source) if source and no_labels else self._predictions(self._wanted, optional)
-            )
-            origins = {"data": dataset.inputs}
+        self._may_prune = with_outcomes or bool(config.data.id)  # a list without ids gives each row's number
 
-        days = None
-        if config.data.time:
-            days = dated(config.data, spec.columns([TIME], dataset), dataset, as_of, self._spill, self._workers)
-        return Loaded(dataset=dataset, dated=days, origins=origins, no_labels=no_labels, with_outcomes=with_outcomes)
+        def of_days(needed: NeededDays | None) -> Loaded:
+            self._days, days = needed, None
+            if source and labels:
+                rows, origins = self._with_labels(source, labels)
+            else:
+                optional = [] if with_outcomes else spec.names([LABEL, *OF_A_TRIAL])
+                rows = (
+                    self._awaiting_labels(source) if source and no_labels else self._predictions(self._wanted, optional)
+                )
+                origins = {"data": rows.inputs}
+            if config.data.time:
+                days = dated(config.data, spec.columns([TIME], rows), rows, as_of, self._spill, self._workers)
+            return Loaded(dataset=rows, dated=days, origins=origins, no_labels=no_labels, with_outcomes=with_outcomes)
+
+        return of_days(None) if all_days else from_needed_days(config, spec, as_of, self._spill, of_days)
 
     def with_reference(self, inputs: Loaded, spec: TableSpec) -> Loaded:
         """A reference that lacks what only [explain] asks of it is read without that."""
@@ -230,6 +239,8 @@ class InputLoader:
             self._workers,
             optional=self._spec.dispensable.difference(join_keys).union(optional),
             everything=self._spec.own_schema is not None,
+            needed_days=self._days,
+            may_prune=self._may_prune,
         )
         return self._load(request)
 
@@ -275,7 +286,11 @@ class InputLoader:
         predictions = self._predictions(keys | {n: kinds for n, kinds in self._wanted.items() if n not in brought})
         if predictions.absent & set(on):
             raise BadData(*predictions.problems)
-        spare = uses_the_window(self._config.data) or uses_the_window(source)
+        spare = (
+            uses_the_window(self._config.data)
+            or uses_the_window(source)
+            or bool(self._days and self._days.has_left_out)
+        )
         join = LabelJoin(on=on, brought=brought, rule=self._spec.label_rule, spill=self._spill, has_spare_labels=spare)
         joined = join.joined(predictions, labels)
         return joined, {"data": predictions.inputs, "labels": labels.inputs}

@@ -27,7 +27,7 @@ from evalsteps.table.days.window import Window, dated, window_ending
 
 Parameters = Mapping[str, datetime.date]
 
-_LONG_AGO = datetime.date(1900, 1, 1)  # every database can hold it
+LONG_AGO = datetime.date(1900, 1, 1)  # every database can hold it
 _NO_ROWS = {"no_rows", "filter_keeps_nothing"}
 
 
@@ -49,10 +49,10 @@ def parameters_for(config: Config, as_of: datetime.date, populations: Sequence[P
     last = before(as_of, wait) if wait and waits else as_of
     # The reference's dates are those of the audit's own window.
     spans = [config.data.window, *(gate.window for gate in config.gates if gate.window and populations is not None)]
-    start = min(window_ending(last, span).first or _LONG_AGO for span in spans)
+    start = min(window_ending(last, span).first or LONG_AGO for span in spans)
     # A slice whose newest row is older than the window would vanish, and its age could then breach no gate.
     if any(each.source == "all" and each.cuts for each in populations or ()):
-        start = _LONG_AGO
+        start = LONG_AGO
     return {WINDOW_START: start, WINDOW_END: as_of, AS_OF: as_of}
 
 
@@ -97,7 +97,7 @@ class WholeDays:
     def _with_whole_ends(self, query: Query, found: Dataset | BadData) -> Dataset | BadData:
         exact = self.request.parameters
         ends = [exact[name] for name in (WINDOW_END, WINDOW_START) if name in query.parameters]
-        if not any(self._missed(day, exact[AS_OF], found) for day in ends if day != _LONG_AGO):
+        if not any(self._missed(day, exact[AS_OF], found) for day in ends if day != LONG_AGO):
             return found
         wider = self._fetched(replace(self.request, parameters=widened(exact)))
         window = Window(exact[WINDOW_START], exact[WINDOW_END])
@@ -154,7 +154,7 @@ class WholeDays:
     def _missed(self, day: datetime.date, as_of: datetime.date, found: Dataset | BadData) -> int:
         """How many of the window's rows about that day are not in `found`. Only a few days' times are fetched."""
         exact = self.request.parameters
-        first, last = max(_moved(day, -1), exact.get(WINDOW_START, _LONG_AGO)), min(_moved(day, 1), exact[AS_OF])
+        first, last = max(_moved(day, -1), exact.get(WINDOW_START, LONG_AGO)), min(_moved(day, 1), exact[AS_OF])
         around = widened({WINDOW_START: day, WINDOW_END: day, AS_OF: as_of})
         times = wanted_by(self.spec.reads([TIME]))
         probe = self._fetched(replace(self.request, wanted=times, everything=False, parameters=around))

@@ -123,9 +123,12 @@ class Sources:
 
 @contextmanager
 def opened(
-    config: Config, given: Mapping[str, Any], day: datetime.date, step: Step, workers: Workers
+    config: Config, given: Mapping[str, Any], day: datetime.date, step: Step, workers: Workers, all_days: bool = False
 ) -> Iterator[Sources]:
-    """`given` has, by section, the rows that stand instead of its source. A query gets the dates of that as-of day."""
+    """`given` has, by section, the rows that stand instead of its source.
+
+    A query gets the dates of that as-of day. So do partitions, unless `all_days` of them are to be read.
+    """
     loaded, error, notes, thresholds = None, None, list[Note](), Thresholds({})
     # What cannot be computed is NaN, and gets a reason.
     with Spill() as spill, np.errstate(all="ignore"):
@@ -134,7 +137,7 @@ def opened(
                 rows = readable_again(given["reference"])  # its header is read first, and a stream gives that only once
                 given = {section: rows if each is given["reference"] else each for section, each in given.items()}
                 config, notes = step("load", partial(with_drift_columns, config, rows, day, spill, workers))
-            loaded = _load(config, given, day, step, spill, workers)
+            loaded = _load(config, given, day, step, spill, workers, all_days)
             refuse_strange_reference(config, loaded.dataset.header)
             if any(model.target for model in config.named_models.values()):
                 thresholds = step("tune", partial(Thresholds.of, config, loaded, spill, workers))
@@ -155,13 +158,20 @@ def opened(
 
 
 def _load(
-    config: Config, given: Mapping[str, Any], as_of: datetime.date, step: Step, spill: Spill, workers: Workers
+    config: Config,
+    given: Mapping[str, Any],
+    as_of: datetime.date,
+    step: Step,
+    spill: Spill,
+    workers: Workers,
+    all_days: bool,
 ) -> Loaded:
     tables = tables_for(config)
     loader = InputLoader(config, tables.data, given, spill, workers)
 
     def load(outage: str | None = None) -> Loaded:
-        return loader.with_training(loader.with_reference(loader.load(as_of, outage=outage), tables.reference))
+        data = loader.load(as_of, outage=outage, all_days=all_days)
+        return loader.with_training(loader.with_reference(data, tables.reference))
 
     try:
         return step("load", load)

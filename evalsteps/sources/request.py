@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,6 +10,8 @@ from typing import NamedTuple
 from evalsteps.config.filters import RowFilter
 from evalsteps.config.sections import Source
 from evalsteps.formulas.compiler import Kind, Read
+from evalsteps.sources.dataset import RowGroup
+from evalsteps.support.arrays import Ints
 from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Workers
 
@@ -38,6 +40,8 @@ class Request:
     filter: RowFilter | None = None
     times: frozenset[str] = frozenset()  # the wanted columns that say when a row was scored
     timezone: str = "UTC"  # that of their times without a zone
+    needed_days: Callable[[RowGroup], Ints] | None = None  # given the times of partitions, the places of those to read
+    may_prune: bool = True  # False where each row's place in the whole source must be known
 
     def for_readers(self) -> "Request":
         """The request with the filter's columns among the wanted ones."""

@@ -44,8 +44,11 @@ class _Findings:
         return _Findings(self.undecided + later.undecided, examples, self.seen | later.seen)
 
 
-def filtered(parts: Parts, request: Request) -> tuple[Parts, list[Note]]:
-    """The parts with only the rows that are kept, each of which still knows its place in the source."""
+def filtered(parts: Parts, request: Request, unread: Seen) -> tuple[Parts, list[Note]]:
+    """The parts with only the rows that are kept, each of which still knows its place in the source.
+
+    `unread` has the values of partitions that were left out beforehand.
+    """
     row_filter = request.filter
     assert row_filter
     own = replace(request, wanted=wanted_by(row_filter.recipe.reads), everything=False)
@@ -55,7 +58,7 @@ def filtered(parts: Parts, request: Request) -> tuple[Parts, list[Note]]:
         return parts, [Note("filter_not_applied", message)] if own.wanted else []
 
     kept = each_part(parts, partial(without_repeats, request=own))
-    seen: Seen = set()
+    seen = set(unread)
     # Tests of text come first, so that another model's files need not have the other columns, and its decimal marks
     # and lists have no say in how they are read.
     if absent_columns(kept, own) or not _reads_only_text(row_filter):
@@ -126,7 +129,7 @@ def _sift(parts: Parts, row_filter: RowFilter, marks: Mapping[str, str], request
     """Rows that it cannot decide are kept."""
     _refuse_unusable(parts, row_filter.columns)
     row_groups = row_groups_of(parts)
-    sifted = request.workers.map(partial(_sift_one, row_filter.recipe, marks), row_groups, "Filtering")
+    sifted = request.workers.map(partial(sift_one, row_filter.recipe, marks), row_groups, "Filtering")
     fewer, findings = [], _Findings()
     for row_group, (rows, found) in zip(row_groups, sifted, strict=True):
         fewer.append(derive(row_group, request.spill, rows))
@@ -134,7 +137,7 @@ def _sift(parts: Parts, row_filter: RowFilter, marks: Mapping[str, str], request
     return regrouped(parts, fewer), findings
 
 
-def _sift_one(recipe: Recipe, marks: Mapping[str, str], row_group: RowGroup) -> tuple[Ints, _Findings]:
+def sift_one(recipe: Recipe, marks: Mapping[str, str], row_group: RowGroup) -> tuple[Ints, _Findings]:
     cells = row_group.read(list(dict.fromkeys(read.name for read in recipe.reads)))
     columns = {}
     for read in recipe.reads:

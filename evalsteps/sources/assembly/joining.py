@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 from evalsteps.result import Note
 from evalsteps.result.doubts import doubt
+from evalsteps.sources.assembly.comparisons import Seen
 from evalsteps.sources.assembly.decimal_marks import decimal_marks
 from evalsteps.sources.assembly.elements import with_elements
 from evalsteps.sources.assembly.filtering import filtered
@@ -18,7 +19,8 @@ from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.words import listing
 
 
-def assemble(parts: Parts, notes: Sequence[Note], request: Request) -> Dataset:
+def assemble(parts: Parts, notes: Sequence[Note], request: Request, unread: Seen) -> Dataset:
+    """`unread` has the values of partitions that were not read."""
     if not filled(parts):
         sources = listing([origin.source for origin, _ in parts], 3, width=500)
         raise bad_data(f"there are no rows in {sources}", code="no_rows")
@@ -26,7 +28,7 @@ def assemble(parts: Parts, notes: Sequence[Note], request: Request) -> Dataset:
     inputs = [origin for origin, _ in parts]
     filter_notes: list[Note] = []
     if request.filter:
-        parts, filter_notes = filtered(parts, request)
+        parts, filter_notes = filtered(parts, request, unread)
         kept = [sum(each.rows for each in part.row_groups) for _, part in parts]
         inputs = [replace(each, rows_left_out=each.rows - rows) for each, rows in zip(inputs, kept, strict=True)]
     parts = each_part(parts, partial(without_repeats, request=request))

@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 from urllib.parse import unquote
@@ -16,7 +17,7 @@ from evalsteps.result import Note
 from evalsteps.sources.files.folders import BucketFolders, DiskFolders
 from evalsteps.sources.files.side_files import is_side_file
 from evalsteps.sources.files.table_formats import refuse_tables
-from evalsteps.sources.files.walking import is_hidden, matches, walk
+from evalsteps.sources.files.walking import Narrowing, is_hidden, matches, walk
 from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.cloud import objects
 from evalsteps.support.cloud.faults import Refusal
@@ -28,6 +29,7 @@ from evalsteps.support.words import listing, nearest
 _WILDCARD = re.compile(r"[*?\[]")
 _KEY_GLOB = wcglob.GLOBSTAR | wcglob.DOTGLOB | wcglob.BRACE | wcglob.FORCEUNIX
 _NOT_TABLES = (".md", ".toml", ".yaml", ".yml", ".log", ".crc", ".html", ".xml", ".pdf", ".png", ".py", ".ipynb")
+Needed = Callable[[Sequence[Mapping[str, str | None]]], list[int]]  # from partitions to the places of those to read
 
 
 @dataclass(frozen=True)
@@ -45,12 +47,7 @@ class File:
     @property
     def partition(self) -> dict[str, str | None]:
         """The key=value folders above the file."""
-        values: dict[str, str | None] = {}
-        for folder in PurePosixPath(self.name).parts[:-1]:
-            key, equals, value = folder.partition("=")
-            if equals:
-                values[unquote(key)] = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-        return values
+        return _partition_of(self.name.rpartition("/")[0])
 
     @contextmanager
     def opened(self) -> Iterator[BinaryIO]:
@@ -70,9 +67,18 @@ class File:
                     yield copy
 
 
-def find_files(path: str, folder: Path) -> tuple[list[File], list[Note]]:
+def _partition_of(folders: str) -> dict[str, str | None]:
+    pairs = (folder.partition("=") for folder in folders.split("/"))
+    return {
+        unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        for key, equals, value in pairs
+        if equals
+    }
+
+
+def find_files(path: str, folder: Path, needed: Needed) -> tuple[list[File], list[Note]]:
     """A file that is named by itself is read whatever lies around it."""
-    files, is_one = _remote(path) if is_url(path) else _local(os.path.expanduser(path), folder)
+    files, is_one = _remote(path, needed) if is_url(path) else _local(os.path.expanduser(path), folder, needed)
     if is_one:
         return files, []
     tables, others = [], []
@@ -81,8 +87,7 @@ def find_files(path: str, folder: Path) -> tuple[list[File], list[Note]]:
             tables.append(file)
         else:
             others.append(file.name)
-    if not tables:
-        raise bad_data(f"there are no data files at {path}", code="no_files")
+
     notes = [Note("files_skipped", f"Not read, going by their names: {listing(others)}.")] if others else []
     return sorted(tables, key=lambda file: file.name), notes
 
@@ -92,18 +97,20 @@ def describe(location: str, name: str) -> File:
     return File(location, name, status.st_size, datetime.fromtimestamp(status.st_mtime, UTC).isoformat())
 
 
-def _local(path: str, folder: Path) -> tuple[list[File], bool]:
+def _local(path: str, folder: Path, needed: Needed) -> tuple[list[File], bool]:
     """The files that are not hidden, and whether `path` names a single one."""
     folder = folder.absolute()
     target = folder / path
     try:
         if target.is_dir():
-            return _files_at([target], [], root=target), False
+            return _files_at([target], [], target, partial(_needed_places, needed, target)), False
         if target.exists():
             return [describe(str(target), target.name)], True
         if _WILDCARD.search(path):
-            searched = matches(os.path.dirname(path), folder)
-            return _files_at(matches(path, folder), searched, root=folder / _fixed_start(path)), False
+            root = folder / _fixed_start(path)
+            narrowing = partial(_needed_places, needed, root)
+            places, searched = (narrowing(matches(each, folder, narrowing)) for each in (path, os.path.dirname(path)))
+            return _files_at(places, searched, root, narrowing), False
         raise _no_such_file(target)
     except FileNotFoundError as error:
         raise bad_data(f"there is no file {error.filename}; is it a broken link?", code="broken_link") from None
@@ -111,7 +118,14 @@ def _local(path: str, folder: Path) -> tuple[list[File], bool]:
         raise RunError(f"cannot read {error.filename}: {error.strerror}", code="cannot_read") from None
 
 
-def _files_at(places: Sequence[Path], searched: Sequence[Path], root: Path) -> list[File]:
+def _needed_places(needed: Needed, root: Path, places: Sequence[Path]) -> list[Path]:
+    """A file goes by its folder, even if its own name has an equals sign."""
+    folders = (each if "=" not in each.name or each.is_dir() else each.parent for each in places)
+    partitions = [_partition_of(each.relative_to(root).as_posix()) for each in folders]
+    return [places[at] for at in needed(partitions)]
+
+
+def _files_at(places: Sequence[Path], searched: Sequence[Path], root: Path, needed: Narrowing) -> list[File]:
     """A folder among `places` stands for all files in it. `searched` are the folders that they were looked for in."""
 
     def name_of(path: Path) -> str:
@@ -125,7 +139,7 @@ def _files_at(places: Sequence[Path], searched: Sequence[Path], root: Path) -> l
         if not place.is_dir():
             found.append(place)
             continue
-        for folder, inside in walk(place):
+        for folder, inside in walk(place, needed):
             folders.append(folder)
             found += inside
     real = {describe(str(path), name_of(path)): os.path.realpath(path) for path in found}
@@ -162,7 +176,7 @@ def _no_such_file(target: Path) -> BadData:
     return bad_data(message, code="missing_file")
 
 
-def _remote(url: str) -> tuple[list[File], bool]:
+def _remote(url: str, needed: Needed) -> tuple[list[File], bool]:
     is_glob = _WILDCARD.search(url)
     root = _fixed_start(url) if is_glob else url.rstrip("/") + "/"
     try:
@@ -177,7 +191,9 @@ def _remote(url: str) -> tuple[list[File], bool]:
         return File(location, name, by_url[location].size, by_url[location].modified, by_url[location].etag)
 
     def visible(urls: Sequence[str]) -> list[str]:
-        return [each for each in urls if not is_hidden(each[len(root) :])]
+        """Those that are neither hidden nor in a partition that the run can do without."""
+        shown = [each for each in urls if not is_hidden(each[len(root) :])]
+        return [shown[at] for at in needed([_partition_of(each[len(root) :].rpartition("/")[0]) for each in shown])]
 
     folders = BucketFolders(prefix, by_url)
     known = set(folders.known)

@@ -15,6 +15,7 @@ from evalsteps.result import Note
 from evalsteps.sources.dataset import BATCH_ROWS, LoadedPart
 from evalsteps.sources.files.folders import is_folder_in_bucket
 from evalsteps.sources.files.table_formats import DELTA_LOG, read_it_from_python
+from evalsteps.sources.pruning import Pruning
 from evalsteps.sources.request import Request
 from evalsteps.sources.typed.columnar import places_to_read, read_frames
 from evalsteps.sources.typed.panics import unprinted_panics
@@ -26,6 +27,9 @@ from evalsteps.support.spill import Spill
 if TYPE_CHECKING:
     from deltalake import DeltaTable
 
+_LITERALS = {"string": "'{}'", "date": "DATE '{}'"} | dict.fromkeys(
+    ("byte", "short", "integer", "long"), "CAST('{}' AS BIGINT)"
+)
 # A run may read one table as its data, labels and reference. Each run has one spill, so that stands for the run.
 _OPENED: WeakKeyDictionary[Spill, dict[str, "DeltaTable"]] = WeakKeyDictionary()
 
@@ -44,7 +48,7 @@ def delta_root(path: str, folder: Path) -> str | None:
     return str(target) if os.path.isdir(target / DELTA_LOG) else None
 
 
-def read_delta(root: str, request: Request) -> LoadedPart:
+def read_delta(root: str, request: Request, pruning: Pruning) -> LoadedPart:
     try:
         import deltalake  # noqa: F401
         import pyarrow
@@ -55,12 +59,29 @@ def read_delta(root: str, request: Request) -> LoadedPart:
         header = [field.name for field in table.schema().fields]
         names = [header[at] for at in places_to_read(header, request)]
         # deltalake's own reader stops all of Python's threads while it waits for the store.
-        stream = pyarrow.RecordBatchReader.from_stream(table.scan(columns=names))
+        stream = pyarrow.RecordBatchReader.from_stream(table.scan(columns=names, predicate=_needed(table, pruning)))
         part = read_frames(
             (frame.select(map(frame.get_column, names)) for frame in _frames(stream, request)), header, request
         )
     note = Note("delta_version", f"Read version {table.version()} of the Delta table {root}.")
     return replace(part, notes=[*part.notes, note])
+
+
+def _needed(table: "DeltaTable", pruning: Pruning) -> str | None:
+    """A condition in SQL that all needed partitions meet. Only those of text, dates and whole numbers can be told."""
+    types = {field.name: getattr(field.type, "type", "") for field in table.schema().fields}
+    columns = [name for name in table.metadata().partition_columns if types.get(name) in _LITERALS]
+    # With column mapping, the log may have other names.
+    partitions = [{name: each[name] or None for name in columns if name in each} for each in table.partitions()]
+    needed = [partitions[place] for place in pruning.needed(partitions)]
+    if len(needed) == len(partitions):
+        return None
+    conditions = []
+    for name in (name for name in columns if all(each.get(name) for each in needed)):
+        values = sorted({str(each[name]).replace("'", "''") for each in needed})
+        literals = ", ".join(map(_LITERALS[types[name]].format, values))
+        conditions.append('"{}" IN ({})'.format(name.replace('"', '""'), literals))
+    return " AND ".join(conditions) or None if needed else "FALSE"
 
 
 def _opened(root: str, spill: Spill) -> "DeltaTable":

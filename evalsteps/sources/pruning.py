@@ -1,0 +1,88 @@
+"""Which partitions of a source a run can do without: `key=value` folders, or those of a Delta table.
+
+A partition is left out only where its values alone fail a condition of the filter, or lie outside the days that the run
+needs. Those values are judged by the code that would judge them in the rows.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import polars as pl
+
+from evalsteps.config.filters import RowFilter
+from evalsteps.result import Note
+from evalsteps.sources.assembly.comparisons import Seen
+from evalsteps.sources.assembly.filtering import sift_one
+from evalsteps.sources.cells.numbers import parse_text
+from evalsteps.sources.dataset import Held, LoadedPart, RowGroup
+from evalsteps.sources.request import Request, places_of
+from evalsteps.support.arrays import Ints
+from evalsteps.support.words import listing
+
+Partition = Mapping[str, str | None]
+_Values = tuple[str | None, ...]
+
+
+@dataclass(frozen=True)
+class _Test:
+    columns: Sequence[str]
+    passing: Callable[[RowGroup], Ints]  # given a row for each partition, the places of those that may be needed
+    known: dict[_Values, bool] = field(default_factory=dict)
+
+    def values_in(self, partition: Partition) -> _Values | None:
+        keys = list(partition)
+        places = [places_of(name, keys) for name in self.columns]
+        return tuple(partition[keys[at]] for (at,) in places) if all(len(each) == 1 for each in places) else None
+
+    def verdicts(self, partitions: Sequence[Partition]) -> list[bool]:
+        values = list(map(self.values_in, partitions))
+        if new := [each for each in dict.fromkeys(values) if each is not None and each not in self.known]:
+            frame = pl.DataFrame(new, schema=dict.fromkeys(self.columns, pl.String), orient="row")
+            rows = RowGroup(Held(frame), len(new), {name: name for name in self.columns}, frozenset(self.columns))
+            passing = set(self.passing(rows).tolist())
+            self.known.update((each, place in passing) for place, each in enumerate(new))
+        return [each is None or self.known[each] for each in values]
+
+
+class Pruning:
+    def __init__(self, request: Request) -> None:
+        self.seen: Seen = set()  # of the partitions' values, so that a filter's near misses are noticed among them too
+        self.by: dict[str, None] = {}  # the columns that ruled some partition out
+
+        conditions = request.filter.conditions if request.filter and request.may_prune else []
+        self._tests = [_Test(each.columns, partial(self._passing, each)) for each in conditions if each.columns]
+        if request.needed_days and request.may_prune:
+            self._tests.append(_Test(sorted(request.times), request.needed_days))
+
+    def needed(self, partitions: Sequence[Partition]) -> list[int]:
+        """The places of those that must be read."""
+        places = list(range(len(partitions)))
+        for test in self._tests:
+            verdicts = test.verdicts([partitions[place] for place in places])
+            if not all(verdicts):
+                self.by |= dict.fromkeys(test.columns)
+            places = [place for place, is_needed in zip(places, verdicts, strict=True) if is_needed]
+
+        return places
+
+    def is_belied_by(self, part: LoadedPart, partition: Partition) -> bool:
+        """Whether a file has such a column itself, with another value than its folder. Then folders prove nothing."""
+        for name in self.by:
+            stated = [value for key, value in partition.items() if places_of(name, [key])]
+            own = (each.read([name])[name] for each in part.row_groups if stated and name in each.columns)
+            if any(cells.dtype.is_nested() or set(parse_text(cells.unique())) != set(stated) for cells in own):
+                return True
+        return False
+
+    @property
+    def notes(self) -> list[Note]:
+        message = (
+            f"Partitions whose {listing(self.by)} the run does not need were not read, and are in no count of rows."
+        )
+        return [Note("pruned", message)] if self.by else []
+
+    def _passing(self, condition: RowFilter, rows: RowGroup) -> Ints:
+        places, findings = sift_one(condition.recipe, {}, rows)
+        self.seen |= findings.seen
+        return places
