@@ -36,8 +36,7 @@ def shrink(monkeypatch):
     """Call it, and a few hundred rows take the ways that a hundred million do: batches, spills and partitions."""
 
     def apply(batch=64, sample=None):
-        for module in ("table.columns", "sources.typed.columnar", "sources.typed.small_files"):
-            monkeypatch.setattr(f"evalsteps.{module}.BATCH_ROWS", batch)
+        monkeypatch.setattr("evalsteps.sources.dataset.BATCH_ROWS", batch)
         monkeypatch.setattr("evalsteps.sources.text.rows.ROWS_AT_ONCE", batch)
         for name in (
             "table.ids.repeats.HASHES_AT_ONCE",

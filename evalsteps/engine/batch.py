@@ -1,8 +1,9 @@
 """A batch of validated rows as numpy arrays."""
 
+import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol
 
 import numpy as np
@@ -23,6 +24,7 @@ from evalsteps.table.reader import RoleReader
 from evalsteps.table.slices import Grouping
 
 PART_ROWS = 250_000  # more take more memory, and with fewer the threads wait for each other between numpy's calls
+_SIDES_OF_A_PART = 12  # of that many rows
 _TIE_SALT = np.uint64(0x5449455F53414C54)  # keeps the order of ties apart from buckets, the sample and holdouts
 
 
@@ -36,6 +38,7 @@ class Batch:
     remake: Callable[[Frame, Tags], "Batch"]
     bucketing: Bucketing = None
     with_offers: dict[Hashable, Rows] = field(default_factory=dict)  # kept, since choosing them is costly
+    read: Callable[[Sequence[str]], Frame] | None = None  # for watched columns, which are too many for the frame
 
     def __len__(self) -> int:
         return len(self.tags)
@@ -105,12 +108,16 @@ class BatchReader:
         """The whole batch, with the ids that break ties."""
         return self.batch_of(self._frame(lazy_batch, with_ids=True), lazy_batch.read_tags())
 
-    def read_in_parts(self, lazy_batch: LazyBatch, with_ids: bool) -> Iterator[Batch]:
-        """Reads the batch at once, and yields it in parts."""
+    def read_in_parts(self, lazy_batch: LazyBatch, with_ids: bool, sides: int = 1) -> Iterator[Batch]:
+        """Reads the batch at once, and yields it in parts, which are the smaller the more `sides` will look at them."""
         frame, tags = self._frame(lazy_batch, with_ids), lazy_batch.read_tags()
-        for start in range(0, len(tags), PART_ROWS):
-            part = {key: column.slice(start, PART_ROWS) for key, column in frame.items()}
-            yield self.batch_of(part, tags[start : start + PART_ROWS])
+        if self.roles.keys_for("feature"):  # they are read a few at a time, and each part would read them again
+            yield replace(self.batch_of(frame, tags), read=partial(self.roles.read, lazy_batch))
+            return
+        rows = math.ceil(PART_ROWS * min(1, _SIDES_OF_A_PART / sides))
+        for start in range(0, len(tags), rows):
+            part = {key: column.slice(start, rows) for key, column in frame.items()}
+            yield self.batch_of(part, tags[start : start + rows])
 
     def batch_of(self, frame: Frame, tags: Tags) -> Batch:
         rows = self._rows(frame, len(tags))
@@ -123,7 +130,7 @@ class BatchReader:
 
     def _frame(self, lazy_batch: LazyBatch, with_ids: bool) -> Frame:
         left_out = [] if with_ids else self.roles.ids
-        keys = [key for key in self.roles.checked if key not in left_out] + self.roles.keys_for("feature")
+        keys = [key for key in self.roles.checked if key not in left_out]
         return self.roles.read(lazy_batch, [*keys, DAY] if isinstance(self.bucketing, ByDay) else keys)
 
     def _rows(self, frame: Frame, count: int) -> Rows:

@@ -136,6 +136,9 @@ def measure(works: Sequence[Work], selections: Mapping[Population, Selection]) -
     for study in (study for work in works for study in work.studies):
         assert study.population not in passes, "each study needs a population of its own"
         passes[study.population] = Passes(study, selections[study.population], others=passes)
+    for own in passes.values():
+        if own.study.affordable:
+            own.keep_only(own.value_of(own.study.affordable))
     judged = {work.studies[0].population: work.analyses for work in works}
     folds = [(passes[population], _plan(passes[population], analyses)) for population, analyses in judged.items()]
     views = dict(zip(judged, fold_together(folds, _MEASURING), strict=True))

@@ -44,6 +44,10 @@ class Passes:
     def on(self, population: Population) -> "Passes":
         return self._others[population]
 
+    def keep_only(self, groupings: Sequence[int]) -> None:
+        """Leaves the groupings at other places out of every fold. It must come before the first."""
+        self.selection = replace(self.selection, groupings=tuple(self.selection.groupings[at] for at in groupings))
+
     @cached_property
     def sample(self) -> Batch:
         """All rows if they are few. It holds as much of a rare class as of a common one."""
@@ -117,7 +121,7 @@ class Passes:
             layers=self._layers,
             fitted=fitted,
             reweighting=reweighting,
-            sums=list(dict.fromkeys(pairs)),
+            sums=sorted(dict.fromkeys(pairs), key=lambda pair: pair[1].of_column),
             histograms=self._histogram_plans(histograms, fitted),
             moving_cutoffs=moving_cutoffs or {},
             analyses=analyses,

@@ -92,6 +92,7 @@ class Study:
     more_sums: SumsBySide = field(default_factory=dict)  # that no metric of this study asks for
     reference: Population | None = None  # where `view.reference` looks; its study must take those sums
     period_columns: tuple[str, ...] = ()  # the slice columns that the reference lacks: each is held against all of it
+    affordable: Fit[Sequence[int]] | None = None  # the places of the groupings to take, where all may not fit in memory
     waiting: int = 0  # the rows of a trial whose outcomes are not due yet
     exact: bool = False
     has_labels: bool = True  # False where none is named or due, and only what needs none is measured

@@ -17,7 +17,7 @@ from evalsteps.table.columns import LazyBatch
 
 def summarize(plan: Plan, lazy_batch: LazyBatch) -> Summary:
     with np.errstate(all="ignore"):  # a sum that overflows has no value, and says so
-        batches = plan.reader.read_in_parts(lazy_batch, with_ids=plan.needs_ids)
+        batches = plan.reader.read_in_parts(lazy_batch, plan.needs_ids, sides=len({side for side, _ in plan.sums}) or 1)
         return condense((entry for batch in batches for entry in _tallies(plan, batch)), lazy_batch.rows)
 
 

@@ -83,6 +83,7 @@ class History:
         time = re.sub(r"[-:.]", "", result.created.removesuffix("+00:00"))
         folder = f"{result.as_of}_{time}Z_{uuid.uuid4().hex[:8]}"
         entry = Entry.of(result, aside).to_json(result_bytes=len(files[RESULT]))
+        vars(self).pop("_listed", None)
         try:
             self.store.add_run(folder, {**files, ENTRY: entry})
         except OSError as error:
@@ -92,14 +93,8 @@ class History:
 
     def folders(self, up_to: str = _END_OF_TIME) -> list[str]:
         """The runs' folders, newest first."""
-        try:
-            folders = self.store.runs()
-        except OSError as error:
-            message = f"cannot read the history in {self.store.location()}: {error.strerror}"
-            raise RunError(message, code="history_unreadable") from None
         # A folder whose name starts with no date is kept, so that it is read or reported.
-        later = {folder for folder in folders if up_to < folder[:10] <= _END_OF_TIME}
-        return sorted(set(folders) - later, reverse=True)
+        return [folder for folder in self._listed if not up_to < folder[:10] <= _END_OF_TIME]
 
     def _entry(self, folder: str) -> Entry | None:
         try:
@@ -108,6 +103,14 @@ class History:
             return self._unless_unreadable(folder, lambda: Entry.of(self._opened(folder).with_metrics(_any_metric)))
 
     # A gate on every column looks through the same runs for each column, and a run never changes.
+    @cached_property
+    def _listed(self) -> list[str]:
+        try:
+            return sorted(set(self.store.runs()), reverse=True)
+        except OSError as error:
+            message = f"cannot read the history in {self.store.location()}: {error.strerror}"
+            raise RunError(message, code="history_unreadable") from None
+
     @cached_property
     def entry_in(self) -> Callable[[str], Entry | None]:
         """Gives None for a run that cannot be read, which `unreadable` then says."""

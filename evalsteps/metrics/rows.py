@@ -108,6 +108,7 @@ class Sum:
     is_count: bool = False  # every weight above 0 is taken as 1
     tail: Tail | None = None  # for a sum of amounts, which a few large rows may decide
     slope: "Sum | None" = None  # what it gains for each unit of a campaign's acceptance, by offer
+    of_column: str = ""  # a watched column's sums are taken together, so that only a few columns are in memory at once
 
 
 @cache

@@ -286,11 +286,8 @@ class InputLoader:
         predictions = self._predictions(keys | {n: kinds for n, kinds in self._wanted.items() if n not in brought})
         if predictions.absent & set(on):
             raise BadData(*predictions.problems)
-        spare = (
-            uses_the_window(self._config.data)
-            or uses_the_window(source)
-            or bool(self._days and self._days.has_left_out)
-        )
+        is_pruned = self._days is not None and self._days.has_left_out
+        spare = is_pruned or uses_the_window(self._config.data) or uses_the_window(source)
         join = LabelJoin(on=on, brought=brought, rule=self._spec.label_rule, spill=self._spill, has_spare_labels=spare)
         joined = join.joined(predictions, labels)
         return joined, {"data": predictions.inputs, "labels": labels.inputs}

@@ -27,7 +27,9 @@ if TYPE_CHECKING:
     from evalsteps.pipeline.inputs import Loaded
 
 # The problems that the rows of other days may settle.
-_FOR_LACK_OF_ROWS = frozenset({"no_files", "no_rows", "filter_keeps_nothing", "ambiguous_dates", "ambiguous_numbers"})
+_FOR_LACK_OF_ROWS = frozenset(
+    {"no_files", "no_rows", "filter_keeps_nothing", "ambiguous_dates", "ambiguous_decimal_mark"}
+)
 
 
 @dataclass(kw_only=True)

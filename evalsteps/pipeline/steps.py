@@ -28,6 +28,7 @@ from evalsteps.support.errors import ConfigError
 from evalsteps.support.forks import refuse_broken_fork
 from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Threads, Workers
+from evalsteps.table import TableSpec
 from evalsteps.table.days.window import today
 
 
@@ -137,7 +138,9 @@ def opened(
                 rows = readable_again(given["reference"])  # its header is read first, and a stream gives that only once
                 given = {section: rows if each is given["reference"] else each for section, each in given.items()}
                 config, notes = step("load", partial(with_drift_columns, config, rows, day, spill, workers))
-            loaded = _load(config, given, day, step, spill, workers, all_days)
+            tables = tables_for(config)
+            loader = InputLoader(config, tables.data, given, spill, workers)
+            loaded = _load(loader, tables.reference, day, step, all_days)
             refuse_strange_reference(config, loaded.dataset.header)
             if any(model.target for model in config.named_models.values()):
                 thresholds = step("tune", partial(Thresholds.of, config, loaded, spill, workers))
@@ -157,21 +160,10 @@ def opened(
             refuse_changed_files(loaded.files if loaded else [])
 
 
-def _load(
-    config: Config,
-    given: Mapping[str, Any],
-    as_of: datetime.date,
-    step: Step,
-    spill: Spill,
-    workers: Workers,
-    all_days: bool,
-) -> Loaded:
-    tables = tables_for(config)
-    loader = InputLoader(config, tables.data, given, spill, workers)
-
+def _load(loader: InputLoader, reference: TableSpec, as_of: datetime.date, step: Step, all_days: bool) -> Loaded:
     def load(outage: str | None = None) -> Loaded:
         data = loader.load(as_of, outage=outage, all_days=all_days)
-        return loader.with_training(loader.with_reference(data, tables.reference))
+        return loader.with_training(loader.with_reference(data, reference))
 
     try:
         return step("load", load)

@@ -57,10 +57,12 @@ def with_offer(rows: Rows, offer: str) -> Rows:
 
 def with_offers(rows: Rows, offers: Sequence[str], chosen: Ints) -> Rows:
     """`chosen` has each row's place among the offers."""
-    amounts, every_row = dict(rows.amounts), np.arange(len(chosen))
+    amounts, with_each = dict(rows.amounts), [np.flatnonzero(chosen == place) for place in range(len(offers))]
     for term in (*TERMS, PLACE):
         by_offer = [np.broadcast_to(amounts[offer_key(name, term)], chosen.shape) for name in offers]
-        amounts[f"campaign.{term}"] = np.stack(by_offer)[chosen, every_row]
+        amounts[f"campaign.{term}"] = own = np.empty(len(chosen), np.result_type(*by_offer))
+        for amount, places in zip(by_offer, with_each, strict=True):
+            own[places] = amount[places]
     return replace(rows, amounts=amounts, prices=two_way_prices(amounts, rows.label))
 
 
@@ -121,9 +123,11 @@ def _price_of_place(lead: Array, weight: Array, capacity: int) -> float:
 def _gains_and_spends(batch: Batch, model: str, offers: tuple[str, ...], with_jitter: bool) -> tuple[Array, Array]:
     """Each is [offer, row]."""
     rows = batch.outputs[model]
-    by_offer = [with_offer(rows, offer) for offer in offers]
-    gains = np.stack([expected_gain(each, rows.scores[0]) for each in by_offer])
+    gains, spends = np.empty((2, len(offers), len(batch)))
+    for place, offer in enumerate(offers):
+        own = with_offer(rows, offer)
+        gains[place], spends[place] = expected_gain(own, rows.scores[0]), outlay(own)
     if with_jitter:
         drawn = batch.tie_breaks(np.arange(len(batch))).to_numpy() / 2.0**64
         gains += _JITTER * abs(gains) * (drawn * np.arange(1, 2 * len(offers), 2)[:, None] % 1)
-    return gains, np.stack(list(map(outlay, by_offer)))
+    return gains, spends

@@ -1,8 +1,8 @@
 """A dataset is a list of row groups, each small enough to read at once, and readable as often as needed."""
 
 import bisect
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,6 +15,12 @@ from evalsteps.sources.cells.numbers import Clues
 from evalsteps.support.spill import Extent, Spill
 
 BATCH_ROWS = 500_000
+BATCH_CELLS = 8_000_000  # 64 MB as numbers
+
+
+def batch_rows(width: int) -> int:
+    """The rows of a batch that has so many columns."""
+    return max(1, min(BATCH_ROWS, BATCH_CELLS // max(1, width)))
 
 
 class CellReader(Protocol):
@@ -75,6 +81,26 @@ class RowGroup:
         if self.row_column is None:
             return np.arange(self.first_row, self.first_row + self.rows)
         return self.reader.read([self.row_column])[self.row_column].to_numpy()
+
+
+@dataclass(frozen=True)
+class _Piece:
+    whole: CellReader
+    start: int
+    rows: int
+
+    def read(self, columns: Sequence[str]) -> pl.DataFrame:
+        return self.whole.read(columns).slice(self.start, self.rows)
+
+
+def in_pieces(row_group: RowGroup, most: int) -> Iterator[RowGroup]:
+    """Each piece reads all of the row group's cells, so this serves where a few columns give many."""
+    if row_group.rows <= most:
+        yield row_group
+        return
+    for start in range(0, row_group.rows, most):
+        piece = _Piece(row_group.reader, start, min(most, row_group.rows - start))
+        yield replace(row_group, reader=piece, rows=piece.rows, first_row=row_group.first_row + start)
 
 
 def keep(frame: pl.DataFrame, columns: Mapping[str, str], spill: Spill, rows: int | None = None) -> RowGroup:

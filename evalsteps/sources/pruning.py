@@ -77,9 +77,7 @@ class Pruning:
 
     @property
     def notes(self) -> list[Note]:
-        message = (
-            f"Partitions whose {listing(self.by)} the run does not need were not read, and are in no count of rows."
-        )
+        message = f"Partitions that the run does not need, going by {listing(self.by)}, were neither read nor counted."
         return [Note("pruned", message)] if self.by else []
 
     def _passing(self, condition: RowFilter, rows: RowGroup) -> Ints:

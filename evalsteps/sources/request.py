@@ -10,7 +10,7 @@ from typing import NamedTuple
 from evalsteps.config.filters import RowFilter
 from evalsteps.config.sections import Source
 from evalsteps.formulas.compiler import Kind, Read
-from evalsteps.sources.dataset import RowGroup
+from evalsteps.sources.dataset import RowGroup, batch_rows
 from evalsteps.support.arrays import Ints
 from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Workers
@@ -49,6 +49,10 @@ class Request:
             return self
         reads = [Read(name, kind) for name, kinds in self.wanted.items() for kind in kinds]
         return replace(self, wanted=wanted_by([*reads, *self.filter.recipe.reads]))
+
+    def batch_rows(self, are_read_again: bool = False) -> int:
+        """The rows to read at once. From a file that is read again, columns without a kind come a few at a time."""
+        return batch_rows(sum(kinds != {"raw"} or not are_read_again for kinds in self.wanted.values()))
 
     @property
     def header_names(self) -> list[str]:

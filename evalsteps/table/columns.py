@@ -13,7 +13,7 @@ from evalsteps.formulas.compiler import Read, Recipe, work_out
 from evalsteps.sources import Dataset
 from evalsteps.sources.assembly.comparisons import texts_by_column
 from evalsteps.sources.cells.numbers import parse_as, parse_text
-from evalsteps.sources.dataset import BATCH_ROWS, RowGroup
+from evalsteps.sources.dataset import RowGroup, batch_rows, in_pieces
 from evalsteps.support.arrays import Ints
 from evalsteps.support.spellings import LabelRule
 from evalsteps.support.spill import StoredArray
@@ -45,11 +45,12 @@ class LazyBatch:
         return {name: stacked([part[name] for part in parts]) for name in names}
 
 
-def lazy_batches_of(dataset: Dataset) -> Iterator[LazyBatch]:
+def lazy_batches_of(dataset: Dataset, width: int = 1) -> Iterator[LazyBatch]:
+    """`width` is the number of columns that are read, or worked out, at once."""
     together: list[RowGroup] = []
-    rows = 0
-    for row_group in dataset.row_groups:
-        if together and rows + row_group.rows > BATCH_ROWS:
+    rows, most = 0, batch_rows(width)
+    for row_group in (piece for each in dataset.row_groups for piece in in_pieces(each, most)):
+        if together and rows + row_group.rows > most:
             yield LazyBatch(tuple(together))
             together, rows = [], 0
         together.append(row_group)
@@ -90,6 +91,11 @@ class Columns:
     decimal_marks: Mapping[str, str]
     label_rule: LabelRule
     derived: Mapping[str, str]  # the formulas under [columns]
+
+    @property
+    def width(self) -> int:
+        """How many columns a batch holds at once. Those that are watched for drift come a few at a time."""
+        return len({self.recipes[key].output for key, role in self.roles.items() if role.purpose != "feature"})
 
     def names(self, keys: Collection[str]) -> set[str]:
         """The source's columns behind those of the roles that it has."""

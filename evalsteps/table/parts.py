@@ -35,7 +35,7 @@ class Part:
         self.populations = populations
         self.dataset = dataset
         self.columns = spec.columns(roles_of(populations), dataset)
-        self.lazy_batches = list(lazy_batches_of(dataset))
+        self.lazy_batches = list(lazy_batches_of(dataset, self.columns.width))
         self.spellings: dict[str, Spellings] = {}  # by the role that holds classes
         self.has_faults = False
         self.extreme_rows: list[Frame] = []

@@ -15,7 +15,6 @@ from evalsteps.reports import terminal
 from evalsteps.reports.html import html
 from evalsteps.reports.markdown import markdown
 from evalsteps.result.causes_text import leading_cause
-from evalsteps.table import columns as batching
 
 import helpers
 from helpers import figures, notes, settings
@@ -231,7 +230,7 @@ def test_order_and_batches_change_nothing(data, monkeypatch, tmp_path):
     monkeypatch.setattr(passes, "SAMPLE_ROWS", 3000)
     rows, before = scored(people(), (WEST & (pl.col("age") > 50), 0.7)), scored(people(seed=1))
     whole = run(rows, reference=before, data=data)
-    monkeypatch.setattr(batching, "BATCH_ROWS", 1000)
+    monkeypatch.setattr("evalsteps.sources.dataset.BATCH_ROWS", 1000)
     for part, each in enumerate(rows.sample(fraction=1, shuffle=True, seed=0).iter_slices(900)):
         each.write_csv(tmp_path / f"{part}.csv")
     parts = run(tmp_path / "*.csv", reference=before, data=data)

@@ -171,6 +171,22 @@ def test_a_figure_that_needs_no_labels_is_the_same_without_them(seed):
 
 
 @seeds(6)
+def test_pruning_changes_no_figure(seed):
+    """The folders are named by the hour in UTC, and the days are Tokyo's."""
+    case = replace(draw(seed), formats=("parquet",) * 3)
+    hours = pl.lit(DAY).cast(pl.Datetime) - pl.duration(hours=pl.col("id") % 50 * 17 - 100)
+    rows = case.rows.with_columns(at=hours.dt.to_string("%FT%TZ"), model=pl.col("id") // 50 % 2)
+    data = {"time": "at", "window": "14d", "timezone": "Asia/Tokyo", "filter": "model == 1"}
+    case = replace(case, rows=rows, data=case.data | data)
+    whole = case.run({"metric": case.gate["metric"], "by": "tier", "min": -1e9})
+    pl.read_parquet("now.parquet").write_parquet("folders", partition_by=["at", "model"])
+    pruned = evaluate(whole["config"], "folders", as_of=DAY).to_dict()
+    assert len(pruned["inputs"]) < 50  # of 100 folders, half of which pass the filter
+    assert [each["status"] for each in pruned["gates"]] == [each["status"] for each in whole["gates"]]
+    same(figures(pruned), figures(whole))
+
+
+@seeds(6)
 def test_filtering_a_shared_table_is_as_reading_a_table_of_ones_own(seed):
     case = draw(seed)
     if seed % 2 and not case.labels_apart:

@@ -56,7 +56,7 @@ def test_a_table_is_read_as_it_stands(shrink, monkeypatch):
     DeltaTable("t").create_checkpoint()
     DeltaTable("t").delete("fee > 150")
     shrink()
-    monkeypatch.setattr(delta, "BATCH_ROWS", 100)
+    monkeypatch.setattr("evalsteps.sources.dataset.BATCH_ROWS", 100)
     as_frame("t/", ROWS.filter(pl.col("fee") <= 150))
     assert "version 2 " in notes(judged("t"))["delta_version"]
     for inside in ("t/tier=pro", "t/*/*.parquet", "."):

@@ -24,7 +24,7 @@ def parts():
 
 @pytest.mark.parametrize("batch", [7, 50, 1000])
 def test_they_are_the_rows_of_one_file(batch, monkeypatch):
-    monkeypatch.setattr("evalsteps.sources.typed.small_files.BATCH_ROWS", batch)
+    monkeypatch.setattr("evalsteps.sources.dataset.BATCH_ROWS", batch)
     third = pl.read_parquet("parts/03.parquet")
     third.select(reversed(third.columns)).cast(pl.String).write_parquet("parts/03.parquet")
     pl.read_parquet("parts/05.parquet").to_pandas().set_index("id").to_parquet("parts/05.parquet")

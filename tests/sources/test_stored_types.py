@@ -123,7 +123,7 @@ def test_a_formula_sees_a_time_at_its_own_offset(offset, kind):
 
 @pytest.mark.parametrize("kind", TYPED)
 def test_ids_in_a_range_index(kind, monkeypatch):
-    monkeypatch.setattr("evalsteps.sources.typed.columnar.BATCH_ROWS", 4)
+    monkeypatch.setattr("evalsteps.sources.dataset.BATCH_ROWS", 4)
     frame = pd.DataFrame({"n": range(10)}, index=pd.RangeIndex(2**40, 2**40 - 30, -3, name="id"))
     assert column(stored(frame, kind), "id").to_list() == list(frame.index)
 

@@ -1,11 +1,13 @@
 """Drift: columns' distributions in the window that ends with the as-of day, against those in the reference."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from evalsteps.analyses.drift.affordable import AffordableSlices
 from evalsteps.analyses.drift.watched import metrics_of
 from evalsteps.config import Config
 from evalsteps.config.roles import feature_key
@@ -15,7 +17,7 @@ from evalsteps.engine.measure import Measurement, Measurements
 from evalsteps.engine.passes import Passes
 from evalsteps.engine.sides import BatchSides, Side
 from evalsteps.engine.study import Analysis, Findings, Study
-from evalsteps.metrics import Metric
+from evalsteps.metrics import Metric, drifting_column
 from evalsteps.metrics.axes import ALL_ROWS, total
 from evalsteps.metrics.built_in.drift import MISSING, bin_weights
 from evalsteps.metrics.rows import Rows
@@ -23,15 +25,16 @@ from evalsteps.result import Note
 from evalsteps.result.curves import DriftHistogram
 from evalsteps.result.encoding import number, numbers
 from evalsteps.result.rows import MODEL
-from evalsteps.support.arrays import Array, ratio
+from evalsteps.support.arrays import Array, Ints, ratio
 from evalsteps.support.words import listing
 from evalsteps.table import Population
 from evalsteps.table.features.bins import Categories, DriftBins, Ranges, Unbinned
 from evalsteps.table.features.kinds import Watched, bins_of, refuse_strays
-from evalsteps.table.slices import period_columns_of
+from evalsteps.table.slices import cut_of, period_columns_of
 
 BINS_SHOWN = 30
 COLUMNS_NAMED = 20  # in a note
+_COLUMNS_AT_ONCE = 10
 
 
 def drift_for(
@@ -44,7 +47,10 @@ def drift_for(
         settings=(config.reference or config.data, config.data),
         timezone=config.data.timezone,
     )
-    return Drift(recent, reference, binning, metrics_of(config, watched), period_columns_of(config.data))
+    periods = period_columns_of(config.data)
+    gated = [cut_of(gate) for gate in config.gates if drifting_column(gate.metric)]
+    affordable = AffordableSlices(binning, (*gated, *(cut.without(periods) for cut in gated)))
+    return Drift(recent, reference, binning, affordable, metrics_of(config, watched), periods)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,11 +83,33 @@ class BinnedSide(Side):
         return [self.binning]
 
     def rows(self, sides: BatchSides) -> Rows:
-        batch, places, states = sides.batch, {}, {}
-        for column, bins in sides.fitted[self.binning].items():
-            found, states[column] = bins.place(batch.frame[feature_key(column)], self.in_reference)
-            places[column] = found, bins.count
-        return replace(batch.rows, bins=places, states=states)
+        batch, bins, in_reference = sides.batch, sides.fitted[self.binning], self.in_reference
+        columns = sorted(bins)  # as the fold takes them
+        starts = {column: at - at % _COLUMNS_AT_ONCE for at, column in enumerate(columns)}
+        read = batch.read
+        assert read
+
+        @lru_cache(maxsize=1)
+        def placed(start: int) -> dict[str, tuple[Ints, Ints]]:
+            some = columns[start : start + _COLUMNS_AT_ONCE]
+            cells = read(list(map(feature_key, some)))
+            return {column: bins[column].place(cells[feature_key(column)], in_reference) for column in some}
+
+        return replace(
+            batch.rows,
+            bins=_OnDemand(lambda column: (placed(starts[column])[column][0], bins[column].count)),
+            states=_OnDemand(lambda column: placed(starts[column])[column][1]),
+        )
+
+
+class _OnDemand(dict[str, Any]):
+    """A lookup that keeps nothing."""
+
+    def __init__(self, find: Callable[[str], Any]) -> None:
+        self._find = find
+
+    def __missing__(self, key: str) -> Any:
+        return self._find(key)
 
 
 @dataclass(frozen=True)
@@ -89,6 +117,7 @@ class Drift(Analysis):
     recent: Population
     reference: Population | None
     binning: DriftBinsFit
+    affordable: AffordableSlices
     metrics: tuple[Metric, ...]
     period_columns: tuple[str, ...]
 
@@ -102,6 +131,7 @@ class Drift(Analysis):
             more_sums={now: in_bins},
             reference=self.reference,
             period_columns=self.period_columns,
+            affordable=self.affordable,
         )
         if self.reference is None:
             return [of_recent]
@@ -110,6 +140,7 @@ class Drift(Analysis):
             sides={MODEL: before},
             metrics={MODEL: [metric for metric in self.metrics if metric.family == MISSING]},
             more_sums={before: in_bins + [wanted for metric in self.metrics for wanted in metric.reference_sums]},
+            affordable=self.affordable,
         )
         return [of_recent, of_reference]
 
@@ -137,6 +168,10 @@ class Drift(Analysis):
         if vanished := [histogram.column for histogram in histograms if histogram.has_vanished]:
             message = f"Absent or empty in the data, unlike in the reference: {listing(vanished, COLUMNS_NAMED)}."
             notes.insert(0, Note("column_vanished", message))
+        taken = [grouping.cut for grouping in recent.passes.selection.groupings]
+        if left_out := [" and ".join(cut.columns) for cut in self.recent.cuts if cut not in taken]:
+            message = f"Drift is not shown by {listing(left_out)}: the slices are too many, and no drift gate has them."
+            notes.append(Note("drift_left_out", message))
         return Findings({"drift": tuple(histograms)}, [*notes, *self._notes_on_unbinned(binned)])
 
     def _notes_on_unbinned(self, binned: Mapping[str, DriftBins]) -> Iterator[Note]:

@@ -23,7 +23,11 @@ def name_of(family: str, column: str) -> str:
 def bin_weights(column: str) -> Sum:
     """The weight in each of the column's bins: [bin, slice, 1]."""
     return Sum(
-        f"bins of {column}", split=lambda rows: rows.bins[column], weighted_by="sample_weight", with_replicates=False
+        f"bins of {column}",
+        split=lambda rows: rows.bins[column],
+        weighted_by="sample_weight",
+        with_replicates=False,
+        of_column=column,
     )
 
 
@@ -55,6 +59,7 @@ def state_weights(column: str, with_replicates: bool) -> Sum:
         split=lambda rows: (rows.states[column], len(STATES)),
         weighted_by="sample_weight",
         with_replicates=with_replicates,
+        of_column=column,
     )
 
 

@@ -34,8 +34,8 @@ def read_rows(
         return LoadedPart([], header)
     columns = {name: str(at) for name, at in request.positions(header).items()}
     numbers = _only_numbers(columns, header, request)
-    row_groups = []
-    while block := _next_block(fetch, places_to_read(header, request), request.most_rows or rows.ROWS_AT_ONCE):
+    row_groups, at_once = [], request.most_rows or rows.rows_at_once(request)
+    while block := _next_block(fetch, places_to_read(header, request), at_once):
         frame = pl.DataFrame({str(at): converters.get(at, as_column)(cells) for at, cells in block.items()})
         row_groups.append(keep(_with_text(frame, but=numbers), columns, request.spill))
         if request.most_rows:

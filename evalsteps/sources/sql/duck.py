@@ -120,7 +120,7 @@ def _is_kept(column_type: Any) -> bool:
 
 
 def _frames(relation: Any) -> Iterator[pl.DataFrame]:
-    for batch in relation.to_arrow_reader(dataset.BATCH_ROWS):
+    for batch in relation.to_arrow_reader(dataset.batch_rows(len(relation.columns))):
         yield pl.DataFrame([_printable(column) for column in pl.DataFrame(batch)])
 
 

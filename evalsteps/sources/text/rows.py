@@ -34,10 +34,15 @@ def read_table(rows: Iterator[Sequence[str]], rows_above: int, request: Request)
     kinds, row_groups = request.kinds_by_place(header), []
     places = [int(place) for place in kinds] or [0]
     remaining = islice(_checked(rows, header, notes), request.most_rows)
-    while block := [[row[at] or None for at in places] for row in islice(remaining, ROWS_AT_ONCE)]:
+    while block := [[row[at] or None for at in places] for row in islice(remaining, rows_at_once(request))]:
         frame = pl.DataFrame(block, dict.fromkeys(map(str, places), pl.String), orient="row")
         row_groups.append(named(compacted(frame, kinds, request), columns))
     return LoadedPart(row_groups, header, notes)
+
+
+def rows_at_once(request: Request) -> int:
+    """As Python's objects, cells take several times the room."""
+    return min(ROWS_AT_ONCE, max(request.batch_rows() // 4, 100))
 
 
 def notes_on_titles(above: Sequence[Sequence[str]], header: Sequence[str], request: Request) -> list[Note]:

@@ -10,7 +10,7 @@ import polars as pl
 
 from evalsteps.schemas import Problem
 from evalsteps.sources.cells.vectors import element_advice, holds_vectors
-from evalsteps.sources.dataset import BATCH_ROWS, Held, LoadedPart, RowGroup, keep, text_columns
+from evalsteps.sources.dataset import Held, LoadedPart, RowGroup, keep, text_columns
 from evalsteps.sources.request import Request
 from evalsteps.sources.typed.foreign_types import ForeignParquet, is_foreign
 from evalsteps.sources.typed.pandas_types import RangeIndex, metadata_in_arrow
@@ -74,7 +74,7 @@ def read_columnar(
         if format == "Parquet" and file and is_foreign(pl.scan_parquet(source, glob=False, hive_partitioning=False)):
             foreign = ForeignParquet(source)
             names = [foreign.header[at] for at in places_to_read(foreign.header, request)]
-            return read_frames(foreign.frames(names), foreign.header, request)
+            return read_frames(foreign.frames(names, request.batch_rows()), foreign.header, request)
         if format == "Parquet":
             scan = _scan_parquet(source, request)
         elif file is not None and _is_stream(file):
@@ -96,8 +96,9 @@ def read_columnar(
     conversions = Conversions(schema, columns, request)
     unusable = _unusable(conversions.schema, header, columns, request)
     places = {name: at for at, name in enumerate(header) if name in columns.values()}
+    step = request.batch_rows(are_read_again=path is not None)
     readers = [
-        _Rows(scan, places, at, min(BATCH_ROWS, height - at), path or "", format, etag) for at in _starts(height)
+        _Rows(scan, places, at, min(step, height - at), path or "", format, etag) for at in range(0, height, step)
     ]
     if path is None:
         row_groups = [
@@ -190,8 +191,7 @@ def read_columns(frame: pl.DataFrame, header: Sequence[str], stored: Mapping[int
     text = text_columns(conversions.schema, columns)
     used = list(dict.fromkeys(columns.values()))
     row_groups = []
-    for start in _starts(frame.height):
-        rows = frame.slice(start, BATCH_ROWS)
+    for rows in frame.iter_slices(request.batch_rows(are_read_again=True)):
         # Converted at once, since a worker could not take the cells in as they are.
         cells = conversions.applied_to(Held(pl.DataFrame({name: rows[name] for name in used}))).read(used)
         row_groups.append(RowGroup(Held(cells), rows.height, columns, text))
@@ -203,10 +203,6 @@ def read_columns(frame: pl.DataFrame, header: Sequence[str], stored: Mapping[int
 def places_to_read(header: Sequence[str], request: Request) -> list[int]:
     """If no wanted column is there, the first one, so that the rows are still counted."""
     return sorted(set(request.positions(header).values())) or [0]
-
-
-def _starts(height: int) -> range:
-    return range(0, height, BATCH_ROWS)
 
 
 def _is_stream(file: BinaryIO) -> bool:

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import polars as pl
 
 from evalsteps.result import Note
-from evalsteps.sources.dataset import BATCH_ROWS, LoadedPart
+from evalsteps.sources.dataset import LoadedPart
 from evalsteps.sources.files.folders import is_folder_in_bucket
 from evalsteps.sources.files.table_formats import DELTA_LOG, read_it_from_python
 from evalsteps.sources.pruning import Pruning
@@ -104,7 +104,7 @@ def _frames(batches: Iterable[Any], request: Request) -> Iterator[pl.DataFrame]:
     rows = 0
     for batch in batches:
         frame = pl.DataFrame(batch)
-        if rows and rows + frame.height > (request.most_rows or BATCH_ROWS):
+        if rows and rows + frame.height > (request.most_rows or request.batch_rows()):
             yield pl.concat(waiting, rechunk=True)
             waiting, rows = [], 0
         waiting.append(frame)

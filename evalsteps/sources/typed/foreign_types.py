@@ -5,7 +5,6 @@ from typing import Any
 
 import polars as pl
 
-from evalsteps.sources.dataset import BATCH_ROWS
 from evalsteps.support.bad_data import bad_data
 from evalsteps.support.errors import missing_extra
 
@@ -41,12 +40,12 @@ class ForeignParquet:
         self._file = parquet.ParquetFile(source)
         self.header: list[str] = self._file.schema_arrow.names
 
-    def frames(self, names: list[str]) -> Iterator[pl.DataFrame]:
+    def frames(self, names: list[str], rows: int) -> Iterator[pl.DataFrame]:
         for column in self._file.schema:
             if column.name in names and column.converted_type == "INTERVAL":
                 cause = f"{column.name}: an INTERVAL has no unit to compute in; store it as a number of days"
                 raise bad_data(cause, column.name, code="unknown_type")
         in_utc = [each.name for each in self._file.schema if each.path in names and each.physical_type == "INT96"]
-        for batch in self._file.iter_batches(BATCH_ROWS, columns=names):
+        for batch in self._file.iter_batches(rows, columns=names):
             frame = pl.DataFrame(with_wide_decimals_as_text(batch))
             yield frame.with_columns(frame[name].dt.replace_time_zone("UTC") for name in in_utc)

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from evalsteps.sources.dataset import BATCH_ROWS, Held, LoadedPart, size_in_memory
+from evalsteps.sources.dataset import Held, LoadedPart, size_in_memory
 from evalsteps.sources.files.finding import File
 from evalsteps.sources.request import Request
 from evalsteps.sources.typed.columnar import nested_in, places_to_read, read_columns
@@ -33,7 +33,7 @@ def read_small_files(files: Sequence[File], request: Request) -> dict[str, Loade
     with unprinted_panics:
         for alike in _by_schema(paths, request):
             with suppress(*_FAULTS):
-                for rows_by_path in _in_batches(alike):
+                for rows_by_path in _in_batches(alike, request.batch_rows()):
                     parts |= _read_together(rows_by_path, request)
     return parts
 
@@ -59,15 +59,15 @@ def _by_schema(paths: Sequence[str], request: Request) -> Iterator[list[str]]:
             yield alike
 
 
-def _in_batches(paths: Sequence[str]) -> Iterator[dict[str, int]]:
+def _in_batches(paths: Sequence[str], most: int) -> Iterator[dict[str, int]]:
     """Each file with its number of rows."""
     counts = dict(_scan(paths).group_by(_PATH).len().collect(engine="streaming").rows())
     batch: dict[str, int] = {}
     rows = 0
     for path in paths:
-        if not 0 < counts.get(path, 0) <= BATCH_ROWS:
+        if not 0 < counts.get(path, 0) <= most:
             continue
-        if rows + counts[path] > BATCH_ROWS:
+        if rows + counts[path] > most:
             yield batch
             batch, rows = {}, 0
         batch[path] = counts[path]
