@@ -32,9 +32,9 @@ class OfferChoice:
         rows = batch.outputs[model]
         if len(self.offers) == 1:
             return with_offer(rows, self.offers[0])
-        return with_offers(
-            rows, self.offers, self._best(*_gains_and_spends(batch, model, self.offers, bool(self.prices_of_places)))
-        )
+        gains, spends = _gains_and_spends(batch, model, self.offers, bool(self.prices_of_places))
+        parts = (np.array_split(each, len(self.offers), axis=1) for each in (gains, spends))  # which spares memory
+        return with_offers(rows, self.offers, np.concatenate(list(map(self._best, *parts))))
 
     def _best(self, gains: Array, spends: Array) -> Ints:
         """Where none is worth its price, the nearest that has places left, in case some of the budget is left."""

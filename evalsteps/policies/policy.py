@@ -98,7 +98,9 @@ def rows_under(policy: Policy, batch: Batch) -> Rows:
     if policy.offers is None:
         return rows
     key = (policy.model, policy.offers, *(each.offers for each in policy.waves))
-    if key not in batch.with_offers and policy.waves and len(policy.offers.offers) > 1:
+    if len(policy.offers.offers) == 1:  # quick to work out, and there may be many such policies
+        return policy.offers.applied_to(batch, policy.model)
+    if key not in batch.with_offers and policy.waves:
         chosen = _by_wave(policy, batch, lambda each, part: rows_under(each, part).offers[0], np.int32)
         batch.with_offers[key] = with_offers(rows, policy.offers.offers, chosen)
     elif key not in batch.with_offers:
