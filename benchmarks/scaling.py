@@ -73,7 +73,8 @@ def candidates(rows, count, folder):
     frame, noise = scored(rows), np.random.default_rng(1).random((count, rows), np.float32)
     scores = ((frame["p"] * 0.9 + 0.1 * pl.Series(each)).alias(f"m{at}") for at, each in enumerate(noise))
     frame.with_columns(scores).write_parquet(folder / "rows.parquet")
-    return DATA.format("rows.parquet") + "".join(f'[candidates.m{at}]\nscore = "m{at}"\n' for at in range(count))
+    models = "".join(f'[candidates.m{at}]\nscore = "m{at}"\n' for at in range(count))
+    return 'choose_by = "roc_auc"\n' + DATA.format("rows.parquet") + models
 
 
 def classes(rows, count, folder):

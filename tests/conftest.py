@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -24,6 +25,11 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # the cores are busy already, and idle 
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
 _HOME = tempfile.TemporaryDirectory(prefix="evalsteps-tests-")
 os.environ |= {"PREFECT_HOME": _HOME.name, "DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
+
+
+def pytest_collection_finish():
+    """What the tests have imported is never garbage, and looking through it again and again takes long."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,6 @@
 """Which of several offers each customer would get. Whether they get any is then the policy's to say, as with one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,17 +32,20 @@ class OfferChoice:
         rows = batch.outputs[model]
         if len(self.offers) == 1:
             return with_offer(rows, self.offers[0])
-        gains, spends = _gains_and_spends(batch, model, self.offers, bool(self.prices_of_places))
-        parts = (np.array_split(each, len(self.offers), axis=1) for each in (gains, spends))  # which spares memory
-        return with_offers(rows, self.offers, np.concatenate(list(map(self._best, *parts))))
+        by_offer = _gains_and_spends(batch, model, self.offers, bool(self.prices_of_places))
+        return with_offers(rows, self.offers, self._best(by_offer, len(batch)))
 
-    def _best(self, gains: Array, spends: Array) -> Ints:
+    def _best(self, by_offer: Iterable[tuple[Array, Array]], rows: int) -> Ints:
         """Where none is worth its price, the nearest that has places left, in case some of the budget is left."""
-        prices = np.array(self.prices_of_places or [0.0])[:, None]
-        worth = gains - self.price_of_budget * spends - prices
-        with np.errstate(all="ignore"):
-            per_unit = np.where((spends > 0) & (prices == 0), gains / spends, -np.inf)
-        return np.asarray(np.where(worth.max(axis=0) > 0, worth.argmax(axis=0), per_unit.argmax(axis=0)))
+        most, best = np.full((2, rows), -np.inf), np.zeros((2, rows), np.intp)  # by worth, and by gain per unit
+        for place, (gain, spend) in enumerate(by_offer):
+            price = self.prices_of_places[place] if self.prices_of_places else 0.0
+            with np.errstate(all="ignore"):
+                per_unit = np.where((spend > 0) & (price == 0), gain / spend, -np.inf)
+            own = np.stack([gain - self.price_of_budget * spend - price, per_unit])
+            np.putmask(best, own > most, place)
+            np.maximum(most, own, out=most)
+        return np.asarray(np.where(most[0] > 0, *best))
 
 
 def terms_of(offer: str, amounts: Mapping[str, Amount]) -> dict[str, Amount]:
@@ -77,7 +80,9 @@ def choices_within(
     """
     if caps.budget is None and not caps.of_offers:
         return [OfferChoice(offers)]
-    gains, spends = _gains_and_spends(sample, model, offers, bool(caps.of_offers))
+    gains, spends = np.empty((2, len(offers), len(sample)))
+    for place, found in enumerate(_gains_and_spends(sample, model, offers, bool(caps.of_offers))):
+        gains[place], spends[place] = found
     weight = weighted(stands_for * (1 - sample.rows.amounts.get(EXCLUDED, 0)), sample.rows.sample_weight)
     of_places, of_any, of_budget = np.zeros((len(offers), 1)), 0.0, [0.0]
     for _ in range(_ROUNDS if caps.of_offers or caps.capacity is not None else 1):
@@ -120,14 +125,14 @@ def _price_of_place(lead: Array, weight: Array, capacity: int) -> float:
     return float(lead[order[max(0, first_left_out - 1) : first_left_out + 1]].mean())
 
 
-def _gains_and_spends(batch: Batch, model: str, offers: tuple[str, ...], with_jitter: bool) -> tuple[Array, Array]:
-    """Each is [offer, row]."""
-    rows = batch.outputs[model]
-    gains, spends = np.empty((2, len(offers), len(batch)))
+def _gains_and_spends(
+    batch: Batch, model: str, offers: tuple[str, ...], with_jitter: bool
+) -> Iterator[tuple[Array, Array]]:
+    """One offer after the other, so that memory does not grow with their number."""
+    drawn = batch.tie_breaks(np.arange(len(batch))).to_numpy() / 2.0**64 if with_jitter else None
     for place, offer in enumerate(offers):
-        own = with_offer(rows, offer)
-        gains[place], spends[place] = expected_gain(own, rows.scores[0]), outlay(own)
-    if with_jitter:
-        drawn = batch.tie_breaks(np.arange(len(batch))).to_numpy() / 2.0**64
-        gains += _JITTER * abs(gains) * (drawn * np.arange(1, 2 * len(offers), 2)[:, None] % 1)
-    return gains, spends
+        rows = with_offer(batch.outputs[model], offer)
+        gain = expected_gain(rows, rows.scores[0])
+        if drawn is not None:
+            gain = gain + _JITTER * abs(gain) * (drawn * (2 * place + 1) % 1)
+        yield gain, outlay(rows)

@@ -15,7 +15,7 @@ from evalsteps.sources.cells.numbers import Clues
 from evalsteps.support.spill import Extent, Spill
 
 BATCH_ROWS = 500_000
-BATCH_CELLS = 8_000_000  # 64 MB as numbers
+BATCH_CELLS = 6_000_000  # 48 MB as numbers
 
 
 def batch_rows(width: int) -> int:

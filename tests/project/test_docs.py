@@ -19,7 +19,7 @@ from pydantic import BaseModel
 from pytest import approx
 from sklearn.metrics import mean_squared_log_error
 
-from evalsteps import metrics
+from evalsteps import evaluate, metrics
 from evalsteps.cli.demo.retention import customers, write_demo
 from evalsteps.config import auditing, sections
 from evalsteps.sources import formats
@@ -169,6 +169,13 @@ def test_the_speed_benchmark_runs():
     script = ROOT / "benchmarks" / "speed.py"
     table = output_of(sys.executable, script, "data", "--rows", "4000", "--repeats", "1", "--only", *wanted)
     assert all(f"| {name} |" in table for name in wanted)
+
+
+def test_the_benchmark_of_scaling_writes_partitions_that_are_pruned(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    scaling = runpy.run_path(str(ROOT / "benchmarks" / "scaling.py"))
+    Path("check.toml").write_text(scaling["partitions"](9, 2, Path()))
+    assert len(evaluate("check.toml", as_of=scaling["DAY"]).inputs) == 7
 
 
 def test_the_benchmark_of_limits_runs():
