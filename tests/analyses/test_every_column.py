@@ -16,6 +16,7 @@ from evalsteps import ConfigError, evaluate
 from evalsteps.alerts.signature import signature_of
 from evalsteps.cli.listings import show_history
 from evalsteps.reports.files import write_reports
+from evalsteps.support.storage import Folder
 from evalsteps.table.features import survey
 
 from helpers import binary, complaint, figures, notes, record, row, same, settings, value, write_audit
@@ -332,3 +333,46 @@ def test_history_names_every_breached_gate(tmp_path, capsys):
     show_history(config, as_json=False, last=None)
     line = capsys.readouterr().out.splitlines()[-1]
     assert all(text in line for text in ("accuracy >= 0.99", "psi[*] <= 0.1 in", "'fee'", "'w'"))
+
+
+def test_more_columns_than_are_read_at_once_have_the_figures_that_each_has_alone():
+    random = np.random.default_rng(0)
+    now, before = (
+        rows.with_columns(pl.Series(f"x{at}", random.normal(shift * at, 1, len(rows))) for at in range(23))
+        for rows, shift in ((NOW, 0.02), (BEFORE, 0))
+    )
+
+    def psi_of(*columns):
+        config = settings({"weight": "w"}, drift={"columns": list(columns)}, reference={})
+        result = evaluate(config, now, reference=before).to_dict()
+        return {column: value(result, f"psi[{column}]") for column in columns}
+
+    together = psi_of(*(f"x{at}" for at in range(23)))
+    assert [together[name] for name in ("x0", "x17", "x9")] == [psi_of(name)[name] for name in ("x0", "x17", "x9")]
+
+
+def test_drift_leaves_out_slices_that_are_too_many_unless_a_gate_has_them(monkeypatch):
+    monkeypatch.setattr("evalsteps.analyses.drift.affordable._MOST_OTHER_CELLS", 3000)
+
+    def run(**gate):
+        config = settings({"slices": ["tier", "fee"]}, gates=[{"metric": "psi[p]", "max": 9} | gate], reference={})
+        result = evaluate(config, NOW, reference=BEFORE).to_dict()
+        return {name for each in result["metrics"] if each["metric"] == "psi[p]" for name in each["slice"]}, result
+
+    sliced_by, result = run()
+    assert sliced_by == {"tier"} and "'fee'" in notes(result)["drift_left_out"]
+    assert run(by="fee")[0] == {"tier", "fee"}
+    monkeypatch.setattr("evalsteps.analyses.drift.affordable.MOST_GATED_CELLS", 1000)
+    with pytest.raises(ConfigError, match="1,000 combinations, the limit"):
+        run(by="fee")
+
+
+def test_a_gate_on_every_column_lists_the_history_once(monkeypatch):
+    gate = {"metric": "psi[*]", "versus": "previous", "worse_by_at_most": 0.1}
+    config = settings(name="m", history={"path": "history"}, gates=[gate], reference={})
+    Path("history").mkdir()
+    record(evaluate(config, NOW, reference=BEFORE).to_dict())
+    listings, runs = [], Folder.runs
+    monkeypatch.setattr(Folder, "runs", lambda store: listings.append(store) or runs(store))
+    assert [each.status for each in evaluate(config, NOW, reference=BEFORE).gates][:3] == ["pass"] * 3
+    assert len(listings) == 1

@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 from campaigns import CAMPAIGN, EXPECTED, FRAME, THRESHOLD, gain, saved, spend, treated
-from helpers import complaint, figures, judged, same, value
+from helpers import changed, complaint, figures, judged, same, value
 
 IN_WAVES = FRAME.with_columns(month=pl.col("id") % 7 % 3)
 WAVES = [IN_WAVES.filter(month=month) for month in range(3)]
@@ -92,3 +92,17 @@ def test_three_budgets_are_not_held_against_one():
     sections = {"campaign": CAMPAIGN | {"wave": "month", "budget": 500}, "reference": {"path": "before.parquet"}}
     (verdict,) = judged(IN_WAVES, {"id": "id"}, model=EXPECTED, gates=gates, **sections)["gates"]
     assert (verdict["status"], verdict["doubts"]) == ("undefined", ["sizes_differ"])
+
+
+def test_batches_that_are_cut_for_their_width_give_the_same_figures(monkeypatch):
+    def run():
+        frame = FRAME.drop("id")  # so that rows are told apart by their contents
+        return judged(frame, model=EXPECTED, campaign={"value": "fee", "budget": 3000}, offers=OFFERS)
+
+    whole = run()
+    monkeypatch.setattr("evalsteps.sources.dataset.BATCH_CELLS", 700)
+    monkeypatch.setattr("evalsteps.engine.batch.PART_ROWS", 100)
+    monkeypatch.setattr("evalsteps.engine.batch._SIDES_OF_A_PART", 3)
+    same(figures(run()), figures(whole))
+    faulty = judged(changed(FRAME, p={777: 7.0}), model=EXPECTED, campaign=CAMPAIGN)
+    assert faulty["problems"][0]["examples"][0]["row"] == 777
