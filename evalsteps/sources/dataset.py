@@ -158,6 +158,9 @@ class Dataset:
     notes: tuple[Note, ...] = ()
     untyped: bool = False
     nested: frozenset[str] = frozenset()  # see LoadedPart
+    # What further rows could change:
+    has_guessed_marks: bool = False  # some cells such as 1.250 are read as decimals for want of any other sign
+    is_filter_unsettled: bool = False  # likewise in its columns, or a text that it names is in no row as it is spelt
 
     @property
     def rows(self) -> int:
@@ -166,7 +169,7 @@ class Dataset:
 
 def example_at(inputs: Sequence[Input], row: int, value: str | None) -> Example:
     """From a row's place in the whole source to its file, and its number there."""
-    if len(inputs) <= 1:
+    if len(inputs) <= 1 and not any("/" in (each.short_name or "") for each in inputs):
         return Example(row + 1, value)
     ends = np.cumsum([each.rows for each in inputs]).tolist()
     index = bisect.bisect_right(ends, row)

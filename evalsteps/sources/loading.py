@@ -9,7 +9,7 @@ from typing import Any
 from evalsteps.result import Note
 from evalsteps.schemas import Problem
 from evalsteps.sources.assembly.joining import assemble
-from evalsteps.sources.assembly.parts import MAX_DAMAGED_FILES, filled
+from evalsteps.sources.assembly.parts import MAX_DAMAGED_FILES, Parts
 from evalsteps.sources.dataset import Dataset, Input, LoadedPart
 from evalsteps.sources.files.finding import File, describe, find_files
 from evalsteps.sources.formats import read_file
@@ -20,36 +20,46 @@ from evalsteps.sources.typed.columnar import DamagedFile, read_columnar
 from evalsteps.sources.typed.delta import delta_root, read_delta
 from evalsteps.sources.typed.in_memory import read_in_memory
 from evalsteps.sources.typed.small_files import read_small_files
-from evalsteps.support.bad_data import BadData, bad_data
+from evalsteps.support.bad_data import BadData
 from evalsteps.support.cloud import urls
 from evalsteps.support.errors import ConfigError, file_changed
+
+# The problems that other partitions may settle, or at least explain.
+_FOR_LACK_OF_ROWS = frozenset({"no_files", "no_rows", "filter_keeps_nothing", "ambiguous_decimal_mark"})
 
 
 def load(request: Request, folder: Path, data: Any = None) -> Dataset:
     """`data` stands instead of the config's source: rows in memory, or a path from the working directory."""
-    asked, request = request, request.for_readers()
     source = request.source
-    notes: list[Note] = []
-    pruning = Pruning(request)
     if isinstance(data, str) and not data.strip():
         raise ConfigError(f"the path of the {request.section} is empty; is a variable not set?")
     if data is not None and not isinstance(data, str | os.PathLike):
-        parts = [(Input("a data frame", 0), read_in_memory(data, request))]
-    elif data is not None or source.path:
-        path, start = (str(source.path), folder) if data is None else (os.fspath(data), Path())
-        parts, notes = _read_path(path, start, request, pruning)
-        if pruning.by and not parts:
-            return load(_less_pruned(asked), folder, data)
+        part = Input("a data frame", 0), read_in_memory(data, request.for_readers())
+    elif data is not None:
+        return _load_path(os.fspath(data), Path(), request)
+    elif source.path:
+        return _load_path(source.path, folder, request)
     elif source.url_env:
-        parts = [(Input(f"the query on {source.url_env}", 0), read_query(request, folder))]
+        part = Input(f"the query on {source.url_env}", 0), read_query(request.for_readers(), folder)
     else:
         raise ConfigError(f"{request.section}: give path, or url_env with query")
-    return assemble(parts, [*notes, *pruning.notes], asked, pruning.seen)
+    return assemble([part], [], request, unread=set())
 
 
-def _less_pruned(request: Request) -> Request:
-    """The request to try next, so that the rows that are there can say what is wrong."""
-    return replace(request, needed_days=None) if request.needed_days else replace(request, may_prune=False)
+def _load_path(path: str, folder: Path, request: Request) -> Dataset:
+    """Where the partitions that were left out could have a say, it tries again: with all days, and then with all."""
+    pruning = Pruning(request.for_readers())
+    try:
+        if read := _read_path(path, folder, request.for_readers(), pruning):
+            parts, notes = read
+            dataset = assemble(parts, [*notes, *pruning.notes], request, pruning.seen)
+            if not pruning.may_have_changed(dataset):
+                return dataset
+    except BadData as error:
+        if not (pruning.by and any(problem.code in _FOR_LACK_OF_ROWS for problem in error.problems)):
+            raise
+    more = replace(request, needed_days=None) if request.needed_days else replace(request, may_prune=False)
+    return _load_path(path, folder, more)
 
 
 def refuse_changed_files(inputs: Iterable[Input]) -> None:
@@ -61,22 +71,18 @@ def refuse_changed_files(inputs: Iterable[Input]) -> None:
                 raise file_changed(each.source)
 
 
-def _read_path(
-    path: str, folder: Path, request: Request, pruning: Pruning
-) -> tuple[list[tuple[Input, LoadedPart]], list[Note]]:
-    """There are no parts if pruning left no row, or cannot be trusted."""
+def _read_path(path: str, folder: Path, request: Request, pruning: Pruning) -> tuple[Parts, list[Note]] | None:
+    """None if the folders that were pruned by do not say what their files hold."""
     if fault := urls.fault_in(path):
         raise ConfigError(f"the path of the {request.section} {fault}")
     if root := delta_root(path, folder):
-        parts, notes = [(Input(root, 0), read_delta(root, request, pruning))], list[Note]()
-    else:
-        files, notes = find_files(path, folder, pruning.needed)
-        if not files and not pruning.by:
-            raise bad_data(f"there are no data files at {path}", code="no_files")
-        parts = list(_read_files(files, request))
-        if any(pruning.is_belied_by(part, file.partition) for file, (_, part) in zip(files, parts, strict=True)):
-            return [], notes
-    return parts if filled(parts) or not pruning.by else [], notes
+        return [(Input(root, 0), read_delta(root, request, pruning))], []
+    files, notes = find_files(path, folder, pruning.needed)
+    if any(map(pruning.is_belied_by_link, files)):
+        return None
+    parts = list(_read_files(files, request))
+    is_belied = any(pruning.is_belied_by(part, file.partition) for file, (_, part) in zip(files, parts, strict=True))
+    return None if is_belied else (parts, notes)
 
 
 def _read_files(files: Sequence[File], request: Request) -> Iterator[tuple[Input, LoadedPart]]:

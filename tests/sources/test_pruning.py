@@ -38,14 +38,17 @@ def damage(root, *but):
 THREE_DAYS = [f"day={DAY - datetime.timedelta(ago)}" for ago in range(3)]
 
 
+LATER_DAYS = ["day=2026-03-30", "day=2026-03-31"]
+
+
 @pytest.mark.parametrize("inside", [False, True])
 @pytest.mark.parametrize("keys", [("day", "model"), ("model", "day")])
 @pytest.mark.parametrize("path", ["t", "t/**/*.parquet", "t/*/*/part.parquet"])
 def test_what_is_not_needed_cannot_break_a_run(path, keys, inside):
-    damage(partitioned(ROWS, *keys, inside=inside), THREE_DAYS, ["=churn"])
+    damage(partitioned(ROWS, *keys, inside=inside), THREE_DAYS + inside * LATER_DAYS, ["=churn"])
     next(Path("t").rglob("model=it's other")).joinpath("_temporary").mkdir()
     result = judged(path, OURS, DAY)
-    assert (value(result, "rows"), value(result, "age_days"), len(result["inputs"])) == (len(NEEDED), 0, 3)
+    assert (value(result, "rows"), value(result, "age_days"), len(result["inputs"])) == (len(NEEDED), 0, 3 + 2 * inside)
     assert "pruned" in notes(result)
     assert judged(path, OURS | {"window": "4d"}, DAY)["status"] == "invalid"
 
@@ -57,7 +60,7 @@ def test_nor_in_a_delta_table(keys):
     time = "day" if "day" in keys else "number"
     other = judged("t", OURS | {"time": time, "filter": "model != 'churn'"}, DAY)
     assert value(other, "rows") == 150
-    damage("t", [*THREE_DAYS, "=20260327", "=20260328", "=20260329"], ["=churn"])
+    damage("t", [*THREE_DAYS, *LATER_DAYS, *(f"=202603{day}" for day in range(27, 32))], ["=churn"])
     assert value(judged("t", OURS | {"time": time}, DAY), "rows") == len(NEEDED)
 
 
@@ -125,3 +128,46 @@ def test_a_list_without_ids_numbers_the_rows_of_the_whole_source(tmp_path, comma
     in_order = pl.concat(map(pl.read_parquet, sorted(Path("t").rglob("*.parquet"))))
     listed = in_order[pl.read_csv("list.csv")["row"] - 1]
     assert set(listed["id"]) == set(NEEDED.filter(pl.col("p") >= 0.5)["id"])
+
+
+def test_late_rows_in_a_later_folder_are_found():
+    partitioned(ROWS, "day", inside=True)
+    NEEDED.write_parquet("t/day=2026-03-30/late.parquet")
+    assert value(judged("t", OURS, DAY), "rows") == 2 * len(NEEDED)
+
+
+def test_a_folders_number_is_read_with_the_decimal_mark_of_its_column():
+    partitioned(ROWS.with_columns(size=pl.col("model").replace_strict({"churn": "1.500"}, default="2000")), "size")
+    assert value(judged("t", {"decimal": ",", "filter": "size > 1000"}), "rows") == len(ROWS)
+
+
+def test_the_proof_of_a_decimal_mark_may_be_in_other_days():
+    fee = pl.when(pl.col("day") > DAY - datetime.timedelta(5)).then(pl.lit("1.250")).otherwise(pl.lit("1.234,5"))
+    result = judged(partitioned(ROWS.with_columns(fee=fee), "day"), OURS, DAY, costs={"fn": "fee", "fp": 0})
+    assert value(result, "cost") == 1250 * len(NEEDED.filter(pl.col("p") < 0.5, y=1))
+
+
+def test_a_key_with_two_values_is_refused():
+    partitioned(ROWS, "day")
+    Path("t/day=2026-03-20").rename("t/day=2026-03-29/day=2026-03-20")
+    Path("t/day=2026-03-21").rename("t/day=2026-03-29/day=2026-03-28")
+    assert "two values" in complaint(judged("t", OURS, DAY))
+
+
+def test_a_link_brings_back_no_folder_that_was_ruled_out():
+    partitioned(ROWS, "model")
+    Path("t/model=newest").symlink_to("model=churn")
+    assert value(judged("t", {"filter": "model != 'churn'"}), "rows") == len(ROWS) // 2
+
+
+def test_a_text_that_only_other_partitions_have_settles_the_filter():
+    is_old = pl.col("day") < DAY - datetime.timedelta(5)
+    partitioned(ROWS.with_columns(v=pl.when(is_old).then(pl.lit("1.10")).otherwise(pl.lit("1.1"))), "day", "v")
+    assert "one number" in complaint(judged("t", OURS | {"filter": "v == '1.10'"}, DAY))
+    assert "value_matches_nothing" not in notes(judged("t", OURS | {"filter": "id == 2 or day == '2026-03-20'"}, DAY))
+
+
+def test_dates_that_disagree_on_day_and_month_are_still_refused():
+    day = pl.when(model="churn").then(pl.col("day").dt.to_string("%m-%d-%Y")).otherwise(pl.lit("20-01-2026"))
+    partitioned(ROWS.with_columns(day=day), "model", "day")
+    assert "has the day first" in complaint(judged("t", {"time": "day", "window": "3d"}, DAY))

@@ -10,7 +10,7 @@ import polars as pl
 from evalsteps.config.filters import RowFilter
 from evalsteps.formulas.compiler import Recipe, work_out
 from evalsteps.result import Note
-from evalsteps.result.doubts import doubt
+from evalsteps.result.doubts import Doubt, doubt
 from evalsteps.schemas.failures import cell_text
 from evalsteps.schemas.problems import EXAMPLES, row_problem
 from evalsteps.sources.assembly.comparisons import Seen, TextTest, text_tests, texts_by_column, values_seen
@@ -44,10 +44,10 @@ class _Findings:
         return _Findings(self.undecided + later.undecided, examples, self.seen | later.seen)
 
 
-def filtered(parts: Parts, request: Request, unread: Seen) -> tuple[Parts, list[Note]]:
+def filtered(parts: Parts, request: Request, unread: Seen) -> tuple[Parts, list[Note], bool]:
     """The parts with only the rows that are kept, each of which still knows its place in the source.
 
-    `unread` has the values of partitions that were left out beforehand.
+    `unread` has the values of partitions that were left out beforehand. Also returns `Dataset.is_filter_unsettled`.
     """
     row_filter = request.filter
     assert row_filter
@@ -55,7 +55,7 @@ def filtered(parts: Parts, request: Request, unread: Seen) -> tuple[Parts, list[
     if row_filter.is_inherited and not any(own.positions(part.header) for _, part in filled(parts)):
         _refuse_unusable(parts, request.wanted)
         message = f"All its rows are used, since it has none of the columns of {row_filter.setting}."
-        return parts, [Note("filter_not_applied", message)] if own.wanted else []
+        return parts, [Note("filter_not_applied", message)] if own.wanted else [], False
 
     kept = each_part(parts, partial(without_repeats, request=own))
     seen = set(unread)
@@ -69,8 +69,8 @@ def filtered(parts: Parts, request: Request, unread: Seen) -> tuple[Parts, list[
     if absent := absent_columns(kept, own).values():
         raise BadData(*(problem.within(_name_of(row_filter)) for problem in absent))
     kept = each_part(kept, partial(with_elements, request=own))
-    marks, _ = decimal_marks(kept, own)
-    kept, findings = _sift(kept, row_filter, marks, own)
+    marks = decimal_marks(kept, own)
+    kept, findings = _sift(kept, row_filter, marks.by_column, own)
     if findings.undecided:
         raise _undecided(findings, row_filter, parts)
     if not filled(kept):
@@ -92,7 +92,8 @@ def filtered(parts: Parts, request: Request, unread: Seen) -> tuple[Parts, list[
         row_groups = row_groups_of(kept)
         frames = request.workers.map(all_cells, row_groups, "Filtering")
         kept = regrouped(kept, [copied(*each, request.spill) for each in zip(row_groups, frames, strict=True)])
-    return kept, notes
+    is_lacking = any(test.text not in (*test.matches, *row_filter.excluded_texts) for test in tests)
+    return kept, notes, marks.are_guessed or is_lacking or any(isinstance(note, Doubt) for note in notes)
 
 
 def _notes_on_texts(tests: Sequence[TextTest], row_filter: RowFilter) -> Iterator[Note]:

@@ -26,9 +26,9 @@ def assemble(parts: Parts, notes: Sequence[Note], request: Request, unread: Seen
         raise bad_data(f"there are no rows in {sources}", code="no_rows")
     parts = numbered(parts)
     inputs = [origin for origin, _ in parts]
-    filter_notes: list[Note] = []
+    filter_notes, is_filter_unsettled = list[Note](), False
     if request.filter:
-        parts, filter_notes = filtered(parts, request, unread)
+        parts, filter_notes, is_filter_unsettled = filtered(parts, request, unread)
         kept = [sum(each.rows for each in part.row_groups) for _, part in parts]
         inputs = [replace(each, rows_left_out=each.rows - rows) for each, rows in zip(inputs, kept, strict=True)]
     parts = each_part(parts, partial(without_repeats, request=request))
@@ -37,7 +37,7 @@ def assemble(parts: Parts, notes: Sequence[Note], request: Request, unread: Seen
     absent = absent_columns(parts, request)
     problems = [problem for name, problem in absent.items() if name not in request.optional]
     try:
-        marks, number_notes = decimal_marks(parts, request)
+        marks = decimal_marks(parts, request)
     except BadData as error:
         raise BadData(*problems, *error.problems) from None
     with_rows = [part for _, part in filled(parts)]
@@ -48,10 +48,12 @@ def assemble(parts: Parts, notes: Sequence[Note], request: Request, unread: Seen
         row_groups=tuple(row_groups_of(parts)),
         inputs=tuple(inputs),
         header=tuple(dict.fromkeys(cell.strip() for part in with_rows for cell in part.header)),
-        decimal_marks=marks,
+        decimal_marks=marks.by_column,
+        has_guessed_marks=marks.are_guessed,
+        is_filter_unsettled=is_filter_unsettled,
         absent=frozenset(absent),
         problems=tuple(problems),
-        notes=tuple(dict.fromkeys([*notes, *part_notes, *filter_notes, *number_notes])),
+        notes=tuple(dict.fromkeys([*notes, *part_notes, *filter_notes, *marks.notes])),
         nested=frozenset(name.strip() for part in with_rows for name in part.nested),
         untyped=not all(part.typed for part in with_rows),
     )

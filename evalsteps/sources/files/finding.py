@@ -18,6 +18,7 @@ from evalsteps.sources.files.folders import BucketFolders, DiskFolders
 from evalsteps.sources.files.side_files import is_side_file
 from evalsteps.sources.files.table_formats import refuse_tables
 from evalsteps.sources.files.walking import Narrowing, is_hidden, matches, walk
+from evalsteps.sources.request import folded
 from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.cloud import objects
 from evalsteps.support.cloud.faults import Refusal
@@ -48,6 +49,11 @@ class File:
     def partition(self) -> dict[str, str | None]:
         """The key=value folders above the file."""
         return _partition_of(self.name.rpartition("/")[0])
+
+    @property
+    def real_partition(self) -> dict[str, str | None]:
+        """The key=value folders above the file that a link leads to."""
+        return {} if self.is_remote else _partition_of(Path(os.path.realpath(self.location)).parent.as_posix())
 
     @contextmanager
     def opened(self) -> Iterator[BinaryIO]:
@@ -88,8 +94,21 @@ def find_files(path: str, folder: Path, needed: Needed) -> tuple[list[File], lis
         else:
             others.append(file.name)
 
+    if not tables:
+        raise bad_data(f"there are no data files at {path}", code="no_files")
+    _refuse_keys_with_two_values(tables)
     notes = [Note("files_skipped", f"Not read, going by their names: {listing(others)}.")] if others else []
     return sorted(tables, key=lambda file: file.name), notes
+
+
+def _refuse_keys_with_two_values(files: Sequence[File]) -> None:
+    """The rows would go by the inner folder, and pruning by the outer one."""
+    for file in files:
+        pairs = {
+            (folded(key), value) for folder in file.name.split("/")[:-1] for key, value in _partition_of(folder).items()
+        }
+        if len(dict(pairs)) < len(pairs):
+            raise bad_data(f"the folders of {file.name} give a key two values; move the file", code="repeated_key")
 
 
 def describe(location: str, name: str) -> File:
