@@ -82,6 +82,17 @@ def receiver():
 
 
 @pytest.fixture
+def proxy(monkeypatch):
+    """One that the environment names. Like a real one, it is no way to this machine's loopback."""
+    with services.http_receiver() as server:
+        for name in ("NO_PROXY", "no_proxy"):
+            monkeypatch.delenv(name, raising=False)
+        for name in ("HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy"):
+            monkeypatch.setenv(name, f"http://{server.address}")
+        yield server
+
+
+@pytest.fixture
 def no_pauses(monkeypatch):
     monkeypatch.setattr("evalsteps.alerts.retries.PAUSES", (0, 0))
 

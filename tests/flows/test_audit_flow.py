@@ -260,3 +260,8 @@ def test_an_unset_variable_stops_the_work_before_it_starts(command, receiver, tm
     assert done.returncode == 2
     assert "FORGOTTEN" in done.stderr and "FORGOTTEN" in receiver.at("/ops")[0]
     assert not os.path.exists("unused/prefect.db")
+
+
+def test_a_server_on_loopback_is_reached_past_a_proxy(prefect, proxy, tmp_path):
+    done = process("run", write_audit(tmp_path, cells(tp=50, tn=50)))
+    assert (done.returncode, proxy.taken) == (0, []), done.stderr

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from helpers import EVALSTEPS, cells, eventually, kill_all, process, running, write_audit
-from services import http_receiver, prefect_api, unused_port
+from services import prefect_api, unused_port
 
 pytestmark = pytest.mark.xdist_group("own server")
 QUICK = {
@@ -59,22 +59,6 @@ def stop_and_leave_nothing(child, number):
 def slow_audit(folder, seconds, **sections):
     (folder / "slow.py").write_text(SLOW_SCHEMA.format(seconds=seconds))
     return write_audit(folder, cells(tp=50, fn=50), {"schema": "slow:Slow"}, **sections)
-
-
-@pytest.fixture
-def proxy(monkeypatch):
-    """One that the environment names. Like a real one, it is no way to this machine's loopback."""
-    with http_receiver() as server:
-        for name in ("NO_PROXY", "no_proxy"):
-            monkeypatch.delenv(name, raising=False)
-        for name in ("HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy"):
-            monkeypatch.setenv(name, f"http://{server.address}")
-        yield server
-
-
-def test_a_server_on_loopback_is_reached_past_a_proxy(prefect, proxy, tmp_path):
-    done = process("run", write_audit(tmp_path, cells(tp=50, tn=50)))
-    assert (done.returncode, proxy.taken) == (0, []), done.stderr
 
 
 def test_the_demo_runs_in_the_flow_past_a_proxy_and_names_its_report(proxy):

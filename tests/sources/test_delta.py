@@ -87,8 +87,8 @@ def test_a_commit_during_the_run_is_not_seen(monkeypatch):
     write(ROWS)
     read = delta.read_delta
 
-    def read_and_commit(root, request):
-        part = read(root, request)
+    def read_and_commit(*arguments):
+        part = read(*arguments)
         write(ROWS[:50].with_columns(y=1 - pl.col("y")), mode="overwrite")
         return part
 
