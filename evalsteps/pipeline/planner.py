@@ -10,7 +10,6 @@ from evalsteps.analyses.curves import curves_for
 from evalsteps.analyses.drift import drift_for
 from evalsteps.analyses.drift.watched import watched_columns
 from evalsteps.analyses.estimates import estimates_for
-from evalsteps.analyses.explain import explain_for
 from evalsteps.analyses.freshness import Freshness
 from evalsteps.analyses.labelling import labelling_for
 from evalsteps.analyses.notes import notes_for
@@ -113,7 +112,7 @@ class Planner:
         gates = [gate for gate in config.gates if gate.versus == "reference" and not drifting_column(gate.metric)]
         compared, newest = self._on_reference(gates) if gates else None, self._newest()
         explains = not (self._only_counts or self._verdicts_only)
-        explained, explain = (self._explained_reference(), explain_for(config)) if explains else (None, None)
+        explained, explain = (self._explained_reference(), self._explain()) if explains else (None, None)
         evaluations = list(filter(None, [self.judged, compared, newest, explained]))
         makers = [make for make in ANALYSES if not (self._only_counts or (self._verdicts_only and make is curves_for))]
         made = {make: make(config) for make in makers}
@@ -310,6 +309,13 @@ class Planner:
         found = self._on_reference([Gate(metric=name, versus="reference", min=0)], cause_roles(config))
         population = replace(found.population, only_explains=True, min_label_coverage=0.0)
         return replace(found, population=population, needs_met={MODEL: set()})
+
+    def _explain(self) -> Analysis | None:
+        if self._config.explain is None:
+            return None
+        from evalsteps.analyses.explain import explain_for  # here, so that other runs need not wait for it
+
+        return explain_for(self._config)
 
     def _drift(self) -> Analysis | None:
         config, watched = self._config, watched_columns(self._config)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
-from evalsteps.analyses.explain import without_reference
 from evalsteps.config import Config
 from evalsteps.config.roles import LABEL
 from evalsteps.engine.measure import Measurements, Work, measure
@@ -41,7 +40,11 @@ class WindowRows:
         """Checks the data's table and the reference's, unless that is done, and returns what was noticed."""
         if not self._selections:
             self._selections, unfit = self._checked(workers)
-            self._notes = [*self._doubts_on_training(), *([without_reference(unfit)] if unfit else [])]
+            self._notes = [*self._doubts_on_training()]
+            if unfit:
+                from evalsteps.analyses.explain import without_reference  # as in the planner
+
+                self._notes.append(without_reference(unfit))
         return [*self._notes_of(self.plans[candidate]), *self._notes]
 
     def judged_rows(self, candidate: str | None) -> Selection:

@@ -11,10 +11,8 @@ from evalsteps.sources.dataset import LoadedPart
 from evalsteps.sources.files.compression import gunzip, unzstd
 from evalsteps.sources.request import Request
 from evalsteps.sources.text.csv_file import read_text
-from evalsteps.sources.text.json_file import read_json
 from evalsteps.sources.text.limits import with_rows_in_reach
 from evalsteps.sources.typed.columnar import read_columnar
-from evalsteps.sources.workbooks.sheets import read_excel
 from evalsteps.support.bad_data import bad_data
 from evalsteps.support.decoding import detect_encoding
 from evalsteps.support.spill import scratch_file
@@ -39,13 +37,25 @@ def _advice_with(reader: str) -> str:
     return f"export it as Parquet, or in Python pass {reader}(path) to evaluate"
 
 
+def _read_json(file: BinaryIO, path: str | None, request: Request) -> LoadedPart:
+    from evalsteps.sources.text.json_file import read_json  # here, so that other formats need not wait for it
+
+    return read_json(file, request)
+
+
+def _read_excel(file: BinaryIO, path: str | None, request: Request) -> LoadedPart:
+    from evalsteps.sources.workbooks.sheets import read_excel  # likewise
+
+    return read_excel(file, request)
+
+
 _DUCKDB_ADVICE = "give query, and url_env with a variable that holds duckdb:///path"
 _CSV = FileFormat(name="CSV", extensions=(".csv", ".tsv", ".tab", ".txt"), read=read_text, looks_like="plain text")
 _JSON = FileFormat(
     name="JSON",
     extensions=(".json", ".jsonl", ".ndjson"),
     text_starts_with=('{"', "{}", "[{", "[]", "[["),
-    read=lambda file, path, request: read_json(file, request),
+    read=_read_json,
     also_named=(".txt",),
 )
 FORMATS = [
@@ -68,7 +78,7 @@ FORMATS = [
         name="Excel",
         extensions=(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
         starts_with=(b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
-        read=lambda file, path, request: read_excel(file, request),
+        read=_read_excel,
         looks_like="an Excel workbook or a zip archive",
     ),
     FileFormat(name="gzip", extensions=(".gz", ".gzip"), starts_with=(b"\x1f\x8b",), unpack=gunzip),

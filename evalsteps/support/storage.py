@@ -10,8 +10,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Protocol
 
-from filelock import FileLock
-
 from evalsteps.support.cloud import lease, objects
 from evalsteps.support.cloud.faults import Refusal
 from evalsteps.support.errors import RunError
@@ -96,6 +94,8 @@ class Folder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Holds the lock, or goes on without it if it cannot be had: an alert sent twice is better than none."""
+        from filelock import FileLock  # here, since a run that only reads need not wait for it
+
         with ExitStack() as stack:
             with suppress(OSError):
                 self.root.mkdir(parents=True, exist_ok=True)

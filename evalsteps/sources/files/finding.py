@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,8 +10,6 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 from urllib.parse import unquote
-
-from wcmatch import glob as wcglob
 
 from evalsteps.result import Note
 from evalsteps.sources.files.folders import BucketFolders, DiskFolders
@@ -28,7 +26,6 @@ from evalsteps.support.spill import scratch_file
 from evalsteps.support.words import listing, nearest
 
 _WILDCARD = re.compile(r"[*?\[]")
-_KEY_GLOB = wcglob.GLOBSTAR | wcglob.DOTGLOB | wcglob.BRACE | wcglob.FORCEUNIX
 _NOT_TABLES = (".md", ".toml", ".yaml", ".yml", ".log", ".crc", ".html", ".xml", ".pdf", ".png", ".py", ".ipynb")
 Needed = Callable[[Sequence[Mapping[str, str | None]]], list[int]]  # from partitions to the places of those to read
 
@@ -227,7 +224,7 @@ def _remote(url: str, needed: Needed) -> tuple[list[File], bool]:
     files = [file_at(each, each[len(root) :]) for each in visible(_matching_urls(url, inside)) if is_file(each)]
     searched = _matching_urls(url, folders.known)
     if is_glob:
-        searched += wcglob.globfilter(folders.known, _for_wcmatch(url.rpartition("/")[0]), flags=_KEY_GLOB)
+        searched += _matching_keys(folders.known, [_for_wcmatch(url.rpartition("/")[0])])
     refuse_tables([file.location for file in files if _is_table(file.name)], visible(searched), folders)
     return files, False
 
@@ -254,7 +251,13 @@ def _listed(url: str) -> tuple[str, list[objects.Object]]:
 def _matching_urls(pattern: str, urls: Sequence[str]) -> list[str]:
     """A folder that matches stands for all objects in it."""
     pattern = _for_wcmatch(pattern)
-    return wcglob.globfilter(urls, [pattern, f"{pattern}/**"], flags=_KEY_GLOB)
+    return _matching_keys(urls, [pattern, f"{pattern}/**"])
+
+
+def _matching_keys(keys: Iterable[str], patterns: list[str]) -> list[str]:
+    from wcmatch import glob  # slow to import, and only buckets need it
+
+    return glob.globfilter(keys, patterns, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.FORCEUNIX)
 
 
 def _for_wcmatch(pattern: str) -> str:
