@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+TODO = "TODO"  # the key under which `init` lists what it could not settle. No config may have it.
 Place = tuple[str | int, ...]  # the keys that lead to a setting, and for a table of a list its position from 0
 
 

@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 from evalsteps.config.checks.across import mistakes
 from evalsteps.config.files import EXTENDS, ConfigLayer, bases_of, read_toml
 from evalsteps.config.merging import Merged
-from evalsteps.config.mistakes import Mistake, about, under
+from evalsteps.config.mistakes import TODO, Mistake, about, under
 from evalsteps.config.sections import Config, Labels, Reference, Training
 from evalsteps.support.errors import ConfigError
 from evalsteps.support.words import suggestion
@@ -103,6 +103,9 @@ def _error(merged: Merged, found: Sequence[Mistake]) -> ConfigError:
 def _describe(error: ErrorDetails) -> Mistake:
     location = error["loc"]
     kind = error["type"]
+    if kind == "extra_forbidden" and location == (TODO,):
+        questions = error["input"] if isinstance(error["input"], list | tuple) else [error["input"]]
+        return under(location, f"{'; '.join(map(str, questions))}. Settle that, and delete the {TODO}.")
     if kind == "extra_forbidden":
         return under(location, f"unknown key. {_where_it_belongs(str(location[-1]), _section_at(location[:-1]))}")
     if kind == "missing":

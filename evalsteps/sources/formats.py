@@ -125,6 +125,11 @@ def read_file(file: BinaryIO, path: str | None, name: str, request: Request, *, 
     raise bad_data(f"the content is {found.name}, which cannot be read here; {found.advice}", code="unsupported_format")
 
 
+def is_workbook(name: str) -> bool:
+    claimed = _claimed_by(name)
+    return claimed is not None and claimed.read is _read_excel
+
+
 def _claimed_by(name: str) -> FileFormat | None:
     suffix = PurePosixPath(name).suffix.lower()
     return next((format for format in FORMATS if suffix in format.extensions), None)

@@ -174,7 +174,7 @@ def test_init_reads_decimal_commas_and_its_gate_fails_a_constant(separator, comm
     ("outputs", "guesses"),
     [
         ({"score": "p"}, {"task": "binary", "score": "score"}),
-        ({"score": "p", "sex": pl.col("id") % 2}, {"task": "binary", "score": "score"}),
+        ({"score": "p", "age": pl.col("id") % 60}, {"task": "binary", "score": "score"}),
         ({"decision": pl.when(pl.col("p") > 0.5).then(pl.lit("Yes")).otherwise(pl.lit("No"))}, {"positive": "Yes"}),
         ({"decision": (pl.col("p") > 0.5).cast(int), "sex": pl.format("s{}", pl.col("id") % 2)}, {"task": "binary"}),
         (
@@ -186,7 +186,7 @@ def test_init_reads_decimal_commas_and_its_gate_fails_a_constant(separator, comm
     ],
 )
 def test_init_on_a_file_without_a_label(outputs, guesses, command):
-    binary(2000).select("id", "tier", "fee", **outputs).write_csv("rows.csv")
+    binary(2000).select("id", "tier", **outputs).write_csv("rows.csv")
     Path("audit.toml").write_text(command("init", "rows.csv").out)
     result = json.loads(command("check", "audit.toml", "--json").out)
     config = result["config"]

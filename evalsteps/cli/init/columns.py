@@ -1,27 +1,39 @@
 """A look at a file for `evalsteps init`: what each column is called, and what it holds."""
 
+import datetime
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
-from evalsteps.config.sections import Source
+from evalsteps.config.sections import Data, Source
 from evalsteps.sources import Request, load
 from evalsteps.sources.cells.numbers import gather_clues, parse_numbers, parse_text, settle_mark
 from evalsteps.sources.cells.vectors import LIKE_A_VECTOR, elements_of, holds_vectors
-from evalsteps.support.bad_data import BadData
+from evalsteps.sources.formats import is_workbook
+from evalsteps.sources.text.layout import NUMBER
+from evalsteps.support.bad_data import BadData, bad_data
 from evalsteps.support.spellings import MISSING_WORDS, LabelRule
 from evalsteps.support.spill import Spill
 from evalsteps.support.workers import Threads
 from evalsteps.table.columns import LazyBatch, stacked
+from evalsteps.table.days.dates import day_texts, days_of, make_calendar
 
 ROWS_LOOKED_AT = 100_000
 MOST_CLASSES = 30
+_MOST_SHEETS = 50  # that are tried without finding a table
 _WORD_BREAK = re.compile(r"[_.\-]|(?<=[a-z])(?=[A-Z])")  # as in y_true, y.true, y-true and yTrue
 
 
-@dataclass(frozen=True)
+_LIKE_A_DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})\b|^\d{4}-\d\d-\d\dT"
+
+
+@dataclass(frozen=True, eq=False)
 class Column:
     name: str
     text: pl.Series  # null where there is no value
@@ -36,8 +48,23 @@ class Column:
     def equals(self, value: str) -> pl.Series:
         """Whether each cell equals the value, or null for an empty cell."""
         rule = LabelRule()
-        spellings = [each for each in self.text.drop_nulls().unique() if rule.key(each) == rule.key(value)]
-        return self.text.is_in(spellings)
+        return self.text.is_in([each for each in self._spellings if rule.key(each) == rule.key(value)])
+
+    @cached_property
+    def _spellings(self) -> list[str]:
+        return self.text.drop_nulls().unique().to_list()
+
+    @cached_property
+    def days(self) -> list[datetime.date] | None:
+        """The distinct days in order. None unless every cell is a date, and empty if day and month cannot be told."""
+        if not self.text.str.contains(_LIKE_A_DATE).fill_null(False).all():
+            return None
+        try:
+            calendar = make_calendar(day_texts(self.text, Data()), self.name)
+        except BadData:  # the trial run will ask which is the month
+            return []
+        days = days_of(self.text, Data(), calendar)
+        return None if days.null_count() else days.unique().sort().to_list()
 
     @property
     def amounts(self) -> pl.Series:
@@ -48,7 +75,7 @@ class Column:
     def is_flag(self) -> bool:
         return bool(self.values) and set(map(LabelRule().key, self.values)) <= {"0", "1", "true", "false"}
 
-    @property
+    @cached_property
     def is_probability(self) -> bool:
         return self.numbers is not None and self.numbers.is_between(0, 1).all() and not self.is_flag
 
@@ -64,10 +91,51 @@ class Column:
         return not self.text.null_count() and self.text.n_unique() == len(self.text)
 
 
-def look_at(data: str) -> tuple[list[Column], int]:
-    """The usable columns, from rows spread evenly over the data, and the number of all rows."""
+class Sheet(NamedTuple):
+    columns: list[Column]  # the usable ones, from rows spread evenly over the data
+    rows: int
+    number: int | None = None  # from 1, in a workbook of several
+
+
+def sheets_of(data: str) -> list[Sheet]:
+    """Each sheet of a workbook that has a table. Any other source is one sheet."""
+    if not is_workbook(data):
+        return [_look_at(data, None)]
+    found = list(_each_sheet(data))
+    if not (tables := [each for each in found if isinstance(each, Sheet)]):
+        raise next(each for each in found if isinstance(each, BadData))
+    return tables if len(found) > 1 else [tables[0]._replace(number=None)]
+
+
+def _each_sheet(data: str) -> Iterator[Sheet | BadData]:
+    for number in count(1):
+        try:
+            yield _look_at(data, number)
+        except BadData as error:
+            if number > 1 and error.problems[0].code == "missing_sheet":
+                return
+            yield error
+            if number >= _MOST_SHEETS or error.problems[0].code in ("missing_sheet", "no_files", "damaged_file"):
+                return
+
+
+def _refuse_row_as_header(header: Sequence[str], columns: Sequence[Column]) -> None:
+    """Names that could all be cells of their columns are a row of data. pandas' default names, 0, 1, 2, are names."""
+    numeric = [each for each in columns if each.numbers is not None]
+    are_numbered = [name for name in header if name] == [str(at) for at in range(len(columns))]
+    if are_numbered and not all(each.name in each.values for each in columns):
+        return
+    is_cell = [
+        bool(NUMBER.fullmatch(each.name)) if each in numeric else not each.values or each.name in each.values
+        for each in columns
+    ]
+    if all(is_cell) and any(each in numeric or each.values for each in columns):
+        raise bad_data("the file has no header: its first line is a row of data. Add a line that names the columns")
+
+
+def _look_at(data: str, sheet: int | None) -> Sheet:
     with Spill() as spill:
-        dataset = load(Request(Source(), "data", {}, spill, Threads(), everything=True), Path(), data)
+        dataset = load(Request(Source(sheet=sheet), "data", {}, spill, Threads(), everything=True), Path(), data)
         names_by_group = [{*each.columns, *each.constants} for each in dataset.row_groups]
         names = [name for name in dataset.header if all(name in present for present in names_by_group)]
         stride = dataset.rows // ROWS_LOOKED_AT + 1
@@ -80,9 +148,12 @@ def look_at(data: str) -> tuple[list[Column], int]:
         cells = stacked([sample[name] for sample in samples])
         if elements := _elements(cells):
             columns += [_describe(f"{name}[{at}]", each) for at, each in enumerate(elements)]
-        elif not cells.dtype.is_nested() and cells.dtype not in (pl.Binary, pl.Duration):
+        elif name not in dataset.nested and not cells.dtype.is_nested() and cells.dtype not in (pl.Binary, pl.Duration):
             columns.append(_describe(name, cells))
-    return [column for column in columns if column.text.count()], dataset.rows
+    columns = [column for column in columns if column.text.count()]
+    if dataset.untyped:
+        _refuse_row_as_header(dataset.header, columns)
+    return Sheet(columns, dataset.rows, sheet)
 
 
 def _elements(cells: pl.Series) -> list[pl.Series]:

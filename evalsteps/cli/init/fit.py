@@ -7,6 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from evalsteps.cli.init.columns import Column
+
+FEWEST_ROWS = 30  # in fewer, a label may follow from the outputs by luck
+_MOST_TIED = 0.02  # the share of the rows that may lie on a threshold, on either side of it, since scores are rounded
 _NOISE = 3  # standard errors of a correlation
 _FAINT = 0.15  # a correlation below this is that of an AUC below 0.6
 _MOST_BIAS = 0.03  # of the label's variance
@@ -53,6 +57,20 @@ def fit_of(pairs: Sequence[tuple[pl.Series, pl.Series]], *, on_one_scale: bool) 
         correlation=float(np.mean([each.correlation for each in fits])),
         bias=float(np.mean([each.bias or 0 for each in fits])) if on_one_scale else None,
     )
+
+
+def is_cut_from(decision: Column, score: Column) -> bool:
+    """Whether one threshold on the score tells the decision's two values apart in every row."""
+    if len(decision.values) != 2 or decision.text.count() < FEWEST_ROWS:
+        return False
+    is_first = decision.equals(decision.values[0])
+    sides = [score.amounts.filter(mask).drop_nulls().to_numpy() for mask in (is_first, ~is_first)]
+    if not all(map(len, sides)):
+        return False
+    lower, upper = sorted(sides, key=lambda side: side.mean())
+    if lower.max() == upper.min():
+        return bool((lower == upper.min()).sum() + (upper == upper.min()).sum() <= _MOST_TIED * len(is_first))
+    return bool(lower.max() < upper.min())
 
 
 def _fit_of_pair(label: pl.Series, output: pl.Series) -> LabelFit:

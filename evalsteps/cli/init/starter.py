@@ -1,19 +1,22 @@
-"""A first config for a file: guesses from names and values, tried on the file before they are printed."""
+"""A first config for a file: guesses from what its columns hold, tried on the file before they are printed."""
 
 import math
 import tomllib
 from dataclasses import dataclass, replace
 
-from evalsteps.cli.init.columns import look_at
-from evalsteps.cli.init.guess import Guess, guess_roles
-from evalsteps.cli.init.toml import gate_text, gate_text_without_label, settings_text, to_do_text
+from evalsteps.cli.init.columns import Sheet, sheets_of
+from evalsteps.cli.init.gates import gates_text
+from evalsteps.cli.init.guess import Guess
+from evalsteps.cli.init.label import best_reading
+from evalsteps.cli.init.other_roles import with_other_roles
+from evalsteps.cli.init.toml import settings_text, to_do_text
 from evalsteps.pipeline.steps import evaluate
 from evalsteps.public_result import Result
 from evalsteps.schemas import Problem
 from evalsteps.support.errors import ConfigError
 from evalsteps.support.words import listing
 
-_TRIES = 6  # the first guess, and one more for each thing that can be amended
+_TRIES = 8  # the first guess, and one more for each thing that can be amended
 
 
 @dataclass(frozen=True)
@@ -23,25 +26,35 @@ class Starter:
 
 
 def starter_config(data: str) -> Starter:
-    columns, rows = look_at(data)
-    guess = guess_roles(columns)
+    sheet, guess = _sheet_with_the_table(data)
+    guess = with_other_roles(guess, sheet.columns)
     if not guess.has_outputs:
-        names = listing((each.name for each in columns), 30)
-        return _unfinished(data, guess, [f"name the model's score or prediction under [model]. The columns: {names}"])
+        names = listing((each.name for each in sheet.columns), 30)
+        return _starter(data, guess.asking(f"name the model's score or prediction under [model]. The columns: {names}"))
     try:
-        guess, result = _tried(data, guess, rows)
+        guess, result = _tried(data, guess, sheet.rows)
     except ConfigError as error:
-        return _unfinished(data, guess, [str(error)])
-    if result.status == "invalid":
-        return _unfinished(data, guess, [problem.message for problem in result.problems])
-    figures = result.overall()
-    gate = gate_text(guess.task, figures) if guess.label else gate_text_without_label(figures)
-    return Starter(settings_text(data, guess) + gate, [])
+        return _starter(data, guess.asking(str(error)))
+    for problem in result.problems:
+        guess = guess.asking(problem.message)
+    return _starter(data, guess, result)
 
 
-def _unfinished(data: str, guess: Guess, to_do: list[str]) -> Starter:
-    gate = gate_text(guess.task, {}) if guess.label else ""
-    return Starter(to_do_text(to_do) + settings_text(data, guess) + gate, to_do)
+def _sheet_with_the_table(data: str) -> tuple[Sheet, Guess]:
+    """Any file but a workbook is one sheet."""
+    readings = [(sheet, replace(best_reading(sheet.columns), sheet=sheet.number)) for sheet in sheets_of(data)]
+    readings.sort(key=lambda each: (each[1].has_outputs, bool(each[1].label), each[0].rows), reverse=True)
+    (sheet, guess), *others = readings
+    if rivals := [
+        str(each.number) for each, other in others if other.has_outputs and bool(other.label) == bool(guess.label)
+    ]:
+        guess = guess.asking(f"is the table on sheet {sheet.number}, or on {', '.join(rivals)}? Set sheet under [data]")
+    return sheet, guess
+
+
+def _starter(data: str, guess: Guess, result: Result | None = None) -> Starter:
+    gates = gates_text(guess, result.overall() if result is not None else {})
+    return Starter(to_do_text(guess.open_questions) + settings_text(data, guess) + gates, list(guess.open_questions))
 
 
 def _tried(data: str, guess: Guess, rows: int) -> tuple[Guess, Result]:
@@ -58,7 +71,10 @@ def _tried(data: str, guess: Guess, rows: int) -> tuple[Guess, Result]:
 def _amended(guess: Guess, problem: Problem, rows: int) -> Guess:
     """The rows that were not looked at may prove a guess wrong."""
     if guess.id and problem.column == guess.id:
-        return replace(guess, id=None)
+        is_repeated = problem.code != "missing_value"
+        return replace(guess, id=None, cluster=guess.id if is_repeated else guess.cluster)
+    if guess.cluster and problem.column == guess.cluster and problem.code == "missing_value":
+        return replace(guess, cluster=None)
     if guess.champion and problem.column == guess.champion:
         return replace(guess, champion=None)
     if problem.column in (*guess.costs.values(), *(f"costs.{cell}" for cell in guess.costs)):

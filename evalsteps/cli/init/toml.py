@@ -3,49 +3,27 @@
 import json
 import keyword
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from evalsteps.cli.init.guess import Guess
-from evalsteps.result.rows import MetricRow
+from evalsteps.config.mistakes import TODO
 from evalsteps.support.words import listing, one_line
 
-_FEWEST_ROWS_FOR_A_GATE = 30
+_CHANCE = "chance_of_positive"  # the column that is derived from a confidence
 
 
 def settings_text(data: str, guess: Guess) -> str:
-    lines = [*_task_lines(guess), *_data_lines(data, guess), *_model_lines(guess)]
+    lines = [*_task_lines(guess), *_data_lines(data, guess), *_model_lines(guess), *_offers(guess)]
     return "\n".join(lines) + "\n"
 
 
-def to_do_text(causes: Sequence[str]) -> str:
-    return "".join(f"# TODO: {one_line(cause)}\n" for cause in causes)
-
-
-def gate_text(task: str, figures: Mapping[str, MetricRow]) -> str:
-    if task == "regression":
-        metric = "rmse"
-    elif "roc_auc" in figures:
-        metric = "roc_auc"
-    else:
-        metric = "balanced_accuracy"
-    lines = ["[[gates]]", f'metric = "{metric}"', 'versus = "naive"', "better_by_at_least = 0.01", "relative = true"]
-    # A config that fails as it is printed would look like a fault of the guesses.
-    figure = figures.get(metric)
-    if figure and (figure.value is None or figure.rows < _FEWEST_ROWS_FOR_A_GATE):
-        lines = [f"# {line}" for line in lines]
-    heading = "\n# A first gate: the model must do 1% better than having no model. Raise it to what you need."
-    return "\n".join([heading, *lines]) + "\n"
-
-
-def gate_text_without_label(figures: Mapping[str, MetricRow]) -> str:
-    rate = figures.get("positive_rate")
-    if rate and rate.value and rate.rows >= _FEWEST_ROWS_FOR_A_GATE:
-        heading = "the share of rows that are flagged must not halve or double"
-        lines = ['metric = "positive_rate"', f"min = {rate.value / 2:.2g}", f"max = {min(2 * rate.value, 1):.2g}"]
-    else:
-        heading = "the number of rows must not halve"
-        lines = ['metric = "rows"', f"min = {max(figures['rows'].rows // 2, 1)}"]
-    return "\n".join([f"\n# A first gate: {heading}. Set the limits that you need.", "[[gates]]", *lines]) + "\n"
+def to_do_text(questions: Sequence[str]) -> str:
+    if not questions:
+        return ""
+    listed = "".join(f"    {_quoted(one_line(question))},\n" for question in questions)
+    return (
+        f"# evalsteps check refuses this config until you settle these, and delete the list.\n{TODO} = [\n{listed}]\n"
+    )
 
 
 def _task_lines(guess: Guess) -> Iterator[str]:
@@ -64,15 +42,20 @@ def _data_lines(data: str, guess: Guess) -> Iterator[str]:
     path = data if "://" in data else os.path.abspath(os.path.expanduser(data))
     yield "\n[data]"
     yield f"path = {_quoted(path)}  # or a path from this file's folder"
+    if guess.sheet:
+        yield _guessed("sheet", str(guess.sheet), "the one that has the table, by number or by name")
     if guess.label:
-        others = f"; or else {listing(guess.other_labels, 3)}" if guess.other_labels else ""
-        yield _guessed("label", _quoted(guess.label.name), f"what really happened{others}")
+        yield _guessed("label", _quoted(guess.label.name), "what really happened")
     else:
         yield '# label = "COLUMN"              # none was found, so the figures are those that need no label'
     if guess.positive:
         yield _guessed("positive", _quoted(guess.positive), "the class that the model is to find")
     if guess.id:
         yield _guessed("id", _quoted(guess.id), "differs in every row")
+    if guess.cluster:
+        yield _guessed("cluster", _quoted(guess.cluster), "repeats, so its rows are not independent")
+    if guess.time:
+        yield _guessed("time", _quoted(guess.time.name), "when each row was scored")
     if guess.slices:
         names = ", ".join(map(_quoted, guess.slices))
         yield _guessed("slices", f"[{names}]", "groups to report one by one")
@@ -81,12 +64,19 @@ def _data_lines(data: str, guess: Guess) -> Iterator[str]:
 
 
 def _model_lines(guess: Guess) -> Iterator[str]:
+    if guess.flagged is not None:
+        score, decided = _column_in_formula(str(guess.score)), _column_in_formula(str(guess.prediction))
+        formula = f"{score} if {decided} == {guess.flagged!r} else 1 - {score}"
+        yield "\n[columns]"
+        yield _guessed(_CHANCE, _quoted(formula), f"{guess.score} is the confidence in the decided class")
     yield "\n[model]"
     if not guess.has_outputs:
         yield '# score = "COLUMN"              # TODO: the probability of the positive class,'
         yield '# prediction = "COLUMN"         # TODO: or the class or the amount that the model gave'
     if guess.score:
-        yield _guessed("score", _quoted(guess.score), "higher for the positive class")
+        yield _guessed(
+            "score", _quoted(guess.score if guess.flagged is None else _CHANCE), "higher for the positive class"
+        )
     if guess.ranks_only:
         yield _guessed("score_kind", '"rank"', "the scores are not between 0 and 1")
     if guess.prediction:
@@ -101,6 +91,20 @@ def _model_lines(guess: Guess) -> Iterator[str]:
         yield _guessed("score", _quoted(guess.champion), "the model that is in use now")
     if guess.task == "binary" and guess.label:
         yield from _money_lines(guess)
+
+
+def _offers(guess: Guess) -> Iterator[str]:
+    """Sections that the file would allow, as comments."""
+    if guess.rivals:
+        key, own = ("prediction", guess.prediction) if guess.prediction else ("score", guess.score)
+        metric = "rmse" if guess.task == "regression" else "balanced_accuracy" if guess.prediction else "roc_auc"
+        yield f'\n# If these are several models, use this instead of [model], with choose_by = "{metric}" at the top:'
+        for name in (str(own), *guess.rivals):
+            yield f"# [candidates.{_quoted(one_line(name))}]\n# {key} = {_quoted(name)}"
+    if guess.arm:
+        column, control = map(_quoted, guess.arm)
+        yield "\n# If these are the arms of a randomised campaign, its labels mislead without this:"
+        yield f"# [trial]\n# arm = {column}\n# control = {control}"
 
 
 def _money_lines(guess: Guess) -> Iterator[str]:
@@ -122,8 +126,12 @@ def _money_lines(guess: Guess) -> Iterator[str]:
 
 
 def _formula_of(column: str) -> str:
+    return _quoted(_column_in_formula(column))
+
+
+def _column_in_formula(column: str) -> str:
     is_plain = column.isascii() and column.isidentifier() and not keyword.iskeyword(column)
-    return _quoted(column if is_plain else f"col({column!r})")
+    return column if is_plain else f"col({column!r})"
 
 
 def _guessed(key: str, value: str, why: str) -> str:

@@ -104,9 +104,9 @@ def header_row(rows: Sequence[Sequence[str]], names: Collection[str]) -> int | N
         return None
     usual, _ = Counter(count for count in filled_cells if count).most_common(1)[0]
     # An index column has no name, so a header may have one cell fewer than its rows.
-    fewest = usual - 1 if usual > 2 else usual
 
     def preference(at: int) -> tuple[int, bool]:
+        fewest = usual - 1 if usual > 2 or not rows[at][0].strip() else usual
         is_full = filled_cells[at] >= fewest and len(rows[at]) >= usual
         return matches(rows[at], names), is_full
 
