@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+# glibc would hand each small run's memory back, and fetch it again for the next.
+PYTEST := MALLOC_TRIM_THRESHOLD_=400000000 MALLOC_MMAP_THRESHOLD_=30000000 $(BIN)/pytest --numprocesses=3 --dist=loadgroup
+
+.PHONY: demo test test-slow lint
 
 demo: .venv/installed
 	$(BIN)/evalsteps demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses=4 --dist=loadgroup
+	$(PYTEST) -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(PYTEST) -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

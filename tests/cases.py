@@ -23,8 +23,9 @@ _TIMES = int(os.environ.get("EVALSTEPS_TEST_SWEEP", 1))
 
 
 def seeds(count):
-    """So many cases, or with EVALSTEPS_TEST_SWEEP=N, N times as many."""
-    return pytest.mark.parametrize("seed", range(count * _TIMES))
+    """So many cases, or with EVALSTEPS_TEST_SWEEP=N, N times as many. `make test` takes the first third."""
+    cases = [pytest.param(seed, marks=[pytest.mark.slow] * (3 * seed >= count)) for seed in range(count * _TIMES)]
+    return pytest.mark.parametrize("seed", cases)
 
 
 SEEDS = seeds(12)

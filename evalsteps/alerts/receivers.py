@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 from evalsteps.alerts.environment import services_in, urls_in
 from evalsteps.alerts.text import Message
@@ -36,6 +36,7 @@ def channel_of(name: str) -> str:
     return name.partition("[")[0]
 
 
+@lru_cache(maxsize=256)
 def _fingerprint(url: str, salt: str) -> str:
     """A URL is a secret, so its hash is too slow and too short to guess it by."""
     return hashlib.pbkdf2_hmac("sha256", url.encode(errors="replace"), salt.encode(), 20_000, dklen=3).hex()

@@ -16,7 +16,7 @@ import pytest
 from helpers import EVALSTEPS, cells, eventually, process, write_audit
 from services import unused_port
 
-pytestmark = pytest.mark.xdist_group("prefect")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("prefect")]
 GATES = [{"metric": "recall", "min": 0.7}]
 GOOD, BAD = cells(tp=90, fn=10, tn=100), cells(tp=50, fn=50, tn=100)
 

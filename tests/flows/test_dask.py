@@ -20,7 +20,7 @@ from evalsteps.pipeline.steps import run_steps
 from helpers import asking, binary, complaint, figures, judged, process, same, settings, value, write_audit
 from services import unused_port
 
-pytestmark = pytest.mark.xdist_group("prefect")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("prefect")]
 ROWS = binary(3000, digits=4)
 DATA = {"id": "id", "slices": ["tier"], "path": "parts"}
 SECTIONS = {

@@ -71,6 +71,7 @@ def test_the_demo_runs_in_the_flow_past_a_proxy_and_names_its_report(proxy):
     assert Path("evalsteps-demo/retention.toml").read_text() == "# mine"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
 def test_the_temporary_server_ends_with_the_run(number, code, tmp_path):
     with running("run", slow_audit(tmp_path, 200), "--out", "out") as child:
@@ -79,6 +80,7 @@ def test_the_temporary_server_ends_with_the_run(number, code, tmp_path):
     assert os.listdir("out") == []
 
 
+@pytest.mark.slow
 def test_serve_fires_a_schedule_one_run_at_a_time_and_past_a_failure(receiver, tmp_path):
     gates, schedule = [{"metric": "recall", "min": 0.7}], {"cron": "* * * * * */3"}
     config = slow_audit(tmp_path, 3, name="served", gates=gates, schedule=schedule, alerts=[{"url_env": "OPS"}])
@@ -99,6 +101,7 @@ def test_serve_fires_a_schedule_one_run_at_a_time_and_past_a_failure(receiver, t
     assert all(earlier[1] < later[0] for earlier, later in pairwise(spans))
 
 
+@pytest.mark.slow
 def test_serve_carries_on_after_a_power_cut_in_mid_run(tmp_path):
     config = slow_audit(tmp_path, 200, name="revived", schedule={"cron": "* * * * * */3"})
     serve, home = ("serve", config, "--port", str(unused_port())), Path(os.environ["PREFECT_HOME"])
@@ -114,6 +117,7 @@ def test_serve_carries_on_after_a_power_cut_in_mid_run(tmp_path):
     assert any("run_cancelled" in file.read_text() for file in Path(".evalsteps/revived").glob("*/result.json"))
 
 
+@pytest.mark.slow
 def test_serve_alerts_and_exits_when_its_server_dies(receiver, tmp_path):
     config = write_audit(tmp_path, cells(tp=1), schedule={"cron": "0 6 1 1 *"}, alerts=[{"url_env": "OPS"}])
     port = unused_port()

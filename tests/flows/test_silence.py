@@ -53,6 +53,7 @@ def recorded(name):
     return [json.loads(file.read_text()).get("error_code") for file in files]
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("prefect")
 @pytest.mark.parametrize("kind", ["hearing", "deaf"])
 def test_a_run_past_its_timeout_ends_as_an_error_and_alerts(kind, prefect, heard, tmp_path):
@@ -65,6 +66,7 @@ def test_a_run_past_its_timeout_ends_as_an_error_and_alerts(kind, prefect, heard
     assert run["state"]["type"] == "FAILED"
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("own server")
 def test_a_run_whose_server_goes_away_is_recorded_and_alerts(heard, tmp_path):
     config = hanging_audit(tmp_path, "leased")
@@ -88,6 +90,7 @@ def test_a_run_whose_server_goes_away_is_recorded_and_alerts(heard, tmp_path):
             child.wait()
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("prefect")
 def test_serve_outlives_a_broken_config_and_tells_of_a_killed_run_and_a_deleted_config(prefect, heard, tmp_path):
     yearly = {"cron": "0 6 1 1 *"}

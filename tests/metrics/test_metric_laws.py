@@ -28,7 +28,10 @@ CASES = {
         },
     ),
 }
-pytestmark = [pytest.mark.parametrize("task", CASES), pytest.mark.parametrize("seed", [3, 4])]
+pytestmark = [
+    pytest.mark.parametrize("task", CASES),
+    pytest.mark.parametrize("seed", [3, pytest.param(4, marks=pytest.mark.slow)]),
+]
 
 
 def rows_of(task, seed):
