@@ -35,7 +35,8 @@ def _verdict_options(command: Callable[..., int]) -> Any:
         "--out", type=_PATH, metavar="DIR", help="Write result.json, report.html, summary.md and junit.xml here."
     )
     as_json = click.option("--json", "as_json", is_flag=True, help="Print result.json, and nothing else.")
-    for decorate in reversed([_CONFIG, _DATA, out, _AS_OF, as_json]):
+    verbose = click.option("--verbose", "-v", is_flag=True, help="Also print the tables, and every gate and note.")
+    for decorate in reversed([_CONFIG, _DATA, out, _AS_OF, as_json, verbose]):
         command = decorate(command)
     return command
 
@@ -57,20 +58,20 @@ def commands() -> None:
 
 @commands.command()
 @_verdict_options
-def run(config: Path, data: str | None, out: Path | None, as_of: datetime.date | None, as_json: bool) -> int:
+def run(config: Path, **options: Any) -> int:
     """Evaluate in a Prefect flow, record the run, and alert."""
     from evalsteps.cli import verdicts
 
-    return verdicts.run(config, data, out, as_of, as_json)
+    return verdicts.run(config, **options)
 
 
 @commands.command()
 @_verdict_options
-def check(config: Path, data: str | None, out: Path | None, as_of: datetime.date | None, as_json: bool) -> int:
+def check(config: Path, **options: Any) -> int:
     """The same verdict without Prefect, a history entry or alerts."""
     from evalsteps.cli import verdicts
 
-    return verdicts.check(config, data, out, as_of, as_json)
+    return verdicts.check(config, **options)
 
 
 @commands.command()

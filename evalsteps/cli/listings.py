@@ -73,7 +73,8 @@ def _history_table(runs: Sequence[ListedRun]) -> TextTable:
     for run, changed in runs:
         entry = run.entry
         figures = {gate.name: with_interval(gate, gate.unit) for gate in entry.gates}
-        row = [Cell(entry.as_of), Cell(entry.status), Cell(f"{entry.rows:,}" if entry.rows else "")]
+        status = "no gates" if entry.status == "pass" and not entry.gates else entry.status
+        row = [Cell(entry.as_of), Cell(status), Cell(f"{entry.rows:,}" if entry.rows else "")]
         row += [figures.get(name, Cell()) for name in names]
         row.append(Cell(_breached_gates(entry)))
         remarks = [

@@ -14,7 +14,9 @@ from evalsteps.support.errors import EXIT_CODES, ConfigError, EvalstepsError, Ru
 from evalsteps.support.words import one_line
 
 
-def check(path: Path, data: str | None, out: Path | None, as_of: datetime.date | None, as_json: bool) -> int:
+def check(
+    path: Path, data: str | None, out: Path | None, as_of: datetime.date | None, as_json: bool, verbose: bool = False
+) -> int:
     if out:
         clear(out)
     with quick_imports():
@@ -45,10 +47,12 @@ def check(path: Path, data: str | None, out: Path | None, as_of: datetime.date |
 
         result = with_trend(result, History.of(config))
         write_reports(result, out)
-    return _show(result, out, as_json)
+    return _show(result, out, as_json, verbose)
 
 
-def run(path: Path, data: str | None, out: Path | None, as_of: datetime.date | None, as_json: bool) -> int:
+def run(
+    path: Path, data: str | None, out: Path | None, as_of: datetime.date | None, as_json: bool, verbose: bool = False
+) -> int:
     with quick_imports():
         from evalsteps.flows.launch import launch
 
@@ -59,9 +63,9 @@ def run(path: Path, data: str | None, out: Path | None, as_of: datetime.date | N
         result = rejected.result
     except Unfinished as error:
         if error.result.status != "error" or as_json:
-            _show(error.result, None, as_json)
+            _show(error.result, None, as_json, verbose)
         raise
-    return _show(result, out, as_json)
+    return _show(result, out, as_json, verbose)
 
 
 def _report_error(result: Result, out: Path | None, as_json: bool) -> None:
@@ -72,22 +76,22 @@ def _report_error(result: Result, out: Path | None, as_json: bool) -> None:
         sys.stdout.write(to_json(result))
 
 
-def _show(result: Result, out: Path | None, as_json: bool) -> int:
+def _show(result: Result, out: Path | None, as_json: bool, verbose: bool) -> int:
     try:
-        _print(result, out, as_json)
+        _print(result, out, as_json, verbose)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader has seen enough, as `head` does, and the verdict stands
         abandon_stdout()
     return EXIT_CODES[result.status]
 
 
-def _print(result: Result, out: Path | None, as_json: bool) -> None:
+def _print(result: Result, out: Path | None, as_json: bool, verbose: bool) -> None:
     if as_json:
         sys.stdout.write(to_json(result))
         print(f"{result.status}: {result.reason}", file=sys.stderr)
     else:
         from evalsteps.reports.terminal import show
 
-        show(result, sys.stdout)
+        show(result, sys.stdout, verbose)
         if out:
             print(f"\nReport: {one_line(str(out / REPORT))}")

@@ -15,9 +15,9 @@ from evalsteps.metrics import Catalog, drifting_column
 from evalsteps.metrics.built_in.drift import EVERY_COLUMN
 from evalsteps.metrics.built_in.money import REDEEMED, TREATED
 from evalsteps.metrics.built_in.trial import ARM, DELIVERED, OFFER_MADE, OUTCOME, OUTCOME_WORTH, PROPENSITY
+from evalsteps.result.rows import PERIOD
 from evalsteps.tasks import Task
 
-PERIOD = "period"  # the name of the slice that data.period makes
 LABEL, WEIGHT, CLUSTER, TIME = "label", "weight", "cluster", "time"
 DAY = "day"  # each row's age in days, where errors may come in runs
 EXCLUDED = "\0excluded"  # a flag that `targets` adds to the rows. No column can have this name.

@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from evalsteps.config.roles import PERIOD
 from evalsteps.engine.measure import Measurement
 from evalsteps.result.doubts import RowSource
-from evalsteps.result.rows import MODEL, MetricRow, Slice
+from evalsteps.result.rows import MODEL, PERIOD, MetricRow, Slice
 from evalsteps.table.slices import Cut, slice_identity
 
 

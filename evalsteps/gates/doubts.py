@@ -71,11 +71,10 @@ def withheld(verdict: Verdict, gate: Gate, found: Evidence) -> Verdict:
     if not by_code or not (verdict.status == "pass" or (verdict.status == "skipped" and found.is_starved)):
         return verdict
     if standing := sorted(by_code.keys() - set(gate.accept or ())):
-        causes = " ".join(by_code[code].without_cells for code in standing)
-        accept = ", ".join(f'"{code}"' for code in sorted(by_code))
-        message = f"{verdict.message} That figure is in doubt. {causes} To judge it anyway, set accept = [{accept}]."
-        return replace(verdict, status="undefined", message=message)
-    return replace(verdict, message=f"{verdict.message} It is judged despite {' and '.join(sorted(by_code))}.")
+        causes = (f'{by_code[code].without_cells} To judge despite that, set accept = ["{code}"].' for code in standing)
+        message = f"{verdict.message} In doubt: {', '.join(standing)}."
+        return replace(verdict, status="undefined", message=message).with_caveats(*causes)
+    return replace(verdict, message=f"{verdict.message} Judged despite {', '.join(sorted(by_code))}.")
 
 
 def doubted_rows(study: Study, rows: Sequence[MetricRow], raised: Sequence[Doubt]) -> Sequence[MetricRow]:

@@ -108,8 +108,8 @@ def _of_vanished(verdict: Verdict, family: str, column: str) -> Verdict:
     if family != drift.MISSING and verdict.status in ("pass", "undefined"):
         where = f" for {slice_name(verdict.slice)}" if verdict.slice else ""
         message = f"{verdict.metric}{where} cannot be judged: the column has vanished."
-        return replace(verdict, status="undefined", message=message)
-    return replace(verdict, message=f"The column {column} has vanished. {verdict.message}")
+        return replace(verdict, status="undefined", message=message, remarks=None)
+    return verdict.with_remarks(f"The column {column} has vanished.", first=True)
 
 
 def _fewer(notes: Sequence[Note], gate: Gate, noun: str) -> list[Note]:

@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from evalsteps.campaigns.trials.controls import trial_of
 from evalsteps.config import Gate
 from evalsteps.engine.measure import Measurement
-from evalsteps.gates import messages
 from evalsteps.gates.comparators import Context, compare
 from evalsteps.gates.doubts import withheld
 from evalsteps.gates.evidence import Comparison, Evidence, Question
+from evalsteps.gates.messages import Words, words_for
 from evalsteps.gates.sequential import over_periods
 from evalsteps.gates.standing import standing_failures
 from evalsteps.metrics import Metric
-from evalsteps.metrics.estimated import CAVEAT
 from evalsteps.result import Note
 from evalsteps.result.encoding import number
 from evalsteps.result.rows import MODEL, GateStatus, Verdict
@@ -23,6 +22,7 @@ from evalsteps.table.no_labels import NoLabels
 from evalsteps.table.slices import cut_of, slice_identity
 
 _NO_VALUE = frozenset(MISSING_WORDS) - {"na"}  # in a slice's column, where NA may be a region
+_STANDS = "An optimistic gate that has failed stays breached until its value is within the limit."
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,11 @@ def _verdicts(question: Question, evidence: Sequence[Evidence], context: Context
     for found, (status, is_too_thin) in zip(evidence, statuses, strict=True):
         failed_on = standing.get(slice_identity(found.slice))
         status = "fail" if failed_on else status
-        message = messages.sentence(question, found, status, is_too_thin, context.currency)
+        words = words_for(question, found, status, is_too_thin, context.currency)
         if failed_on:
-            message += f" It failed in the run of {failed_on}, and stays breached until its value is within the limit."
-        verdicts.append(_verdict(question.gate, question.metric, found, status, message, question.confidence))
+            remarks = (f"It failed in the run of {failed_on}.", *words.remarks)
+            words = Words(words.line, remarks, (*words.caveats, _STANDS))
+        verdicts.append(_verdict(question.gate, question.metric, found, status, words, question.confidence))
     return verdicts
 
 
@@ -196,15 +197,13 @@ def _lack_of_gaps(gate: Gate, comparison: Comparison, verdicts: Sequence[Verdict
 def undefined_verdict(gate: Gate, metric: Metric, why: str) -> Verdict:
     """An `undefined` verdict on the gate as a whole."""
     no_evidence = Evidence(slice=dict(cut_of(gate).where), rows=0)
-    return _verdict(gate, metric, no_evidence, "undefined", f"{gate.title} {why}", gate.confidence)
+    return _verdict(gate, metric, no_evidence, "undefined", Words(f"{gate.title} {why}"), gate.confidence)
 
 
 def _verdict(
-    gate: Gate, metric: Metric, found: Evidence, status: GateStatus, message: str, confidence: float
+    gate: Gate, metric: Metric, found: Evidence, status: GateStatus, words: Words, confidence: float
 ) -> Verdict:
     limits = gate.limits(metric.direction)
-    if metric.estimate_of and found.value is not None and status != "skipped":
-        message = f"{message.rstrip()} {CAVEAT}"
     return Verdict(
         name=gate.title,
         metric=gate.metric,
@@ -219,7 +218,9 @@ def _verdict(
         unit="share" if gate.relative else metric.unit,
         versus=gate.versus_in_words,
         baseline=gate.baseline,
-        message=message.rstrip(),
+        message=words.line.rstrip(),
+        remarks=words.remarks or None,
+        caveats=words.caveats or None,
         rows=found.rows,
         judge=gate.judge,
         confidence=confidence,

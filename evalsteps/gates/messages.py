@@ -1,218 +1,229 @@
-"""A verdict in words: what, how much, against which limit, on how many rows."""
+"""A verdict in words: a line that leads with the figure, remarks on that entry, and caveats that others may share."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from evalsteps.config import Gate
 from evalsteps.gates.evidence import Accumulated, Evidence, Question
-from evalsteps.metrics import Metric
-from evalsteps.support.words import counted, figure, figures_apart, slice_name
+from evalsteps.metrics.estimated import CAVEAT
+from evalsteps.support.digits import Digits, as_stated
+from evalsteps.support.words import counted, figure, slice_name
+
+_UNPAIRED = ("previous", "reference")
 
 
-def sentence(question: Question, found: Evidence, status: str, is_too_thin: bool, currency: str) -> str:
+class Words(NamedTuple):
+    """See `Verdict` for what each part is."""
+
+    line: str
+    remarks: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
+
+
+def words_for(question: Question, found: Evidence, status: str, is_too_thin: bool, currency: str) -> Words:
     gate, metric, needed = question.gate, question.metric, question.needed_rows
     subject = f"{gate.metric} for {slice_name(found.slice)}" if found.slice else gate.metric
     if gate.name:
         subject = f"{gate.name}: {subject}"
     rows = counted(found.rows, question.row_noun)
     if found.lack:
-        return f"{subject} is not judged on {rows}: {found.lack}."
+        return Words(f"{subject} is not judged on {rows}: {found.lack}.")
     if found.rows < needed and (found.rows or not found.is_excused):
-        text = f"{subject} is not judged on {rows}: it needs {needed:,} (min_rows)."
-        if found.rows < found.actual_rows:
-            text += " The groups are so uneven that all the rows are worth only that many."
-        return text
+        uneven = "The groups are so uneven that all the rows are worth only that many."
+        line = f"{subject} is not judged on {rows}: it needs {needed:,} (min_rows)."
+        return Words(line, (uneven,) if found.rows < found.actual_rows else ())
     if is_too_thin:
         few = counted(math.floor(found.support.rows), "row")
-        return (
+        return Words(
             f"{subject} is not judged on {rows}: {found.support.whose} {metric.support_in_words} has {few}, "
             f"and it needs {question.needed_support}."
         )
     if found.value is None:
-        return f"{subject} {'is not judged' if status == 'skipped' else 'has no value'} on {rows}: {found.reason}."
+        outcome = "is not judged" if status == "skipped" else "has no value"
+        return Words(f"{subject} {outcome} on {rows}: {found.reason}.")
+    wording = _Wording(question, found, found.value, status, currency)
+    caveats = tuple(wording.caveats())
     if found.is_compared_with:
-        return f"{subject} is {figure(found.own, metric.unit, currency)}, on {rows}. The others are compared with it."
-    wording = _Wording(gate, metric, found, found.value, currency, question.estimator.is_clustered)
+        own = figure(found.own, metric.unit, currency, digits=3)
+        return Words(f"{subject} is {own}, and the others are compared with it.", (f"{rows}.",), caveats)
     if found.accumulated:
-        return f"{subject} {wording.over_periods(found.accumulated, rows)}"
-    claim = wording.better_or_worse() if gate.has_margin else wording.against_the_limit()
-    sentences = [f"{subject} {claim}." if metric.is_row_count else f"{subject} {claim}, on {rows}."]
-    if metric.remark and not gate.versus:
-        sentences.append(metric.remark(found.value))
-    if found.noise is not None and not gate.versus:
-        sentences.append(f"Noise alone gives up to {figure(found.noise, digits=2)} at this size.")
-    sentences.append(wording.uncertainty(status, question.confidence))
-    if gate.judge == "pessimistic" and question.candidates > 1 and found.low is not None:
-        sentences.append(f"The interval allows for choosing among {question.candidates:,} candidates.")
-    sentences += [wording.margin_in_the_noise(status), wording.what_widens(status)]
-    lacks_interval = gate.judge != "estimate" and found.low is None
-    if status == "undefined" and found.approximation_error and not lacks_interval:
-        sentences.append(
-            f"It is approximate within {found.approximation_error:.2g}, too near the limit to judge; "
-            "set exact = true under [compute]."
-        )
-    return " ".join(filter(None, sentences))
+        remarks = tuple(wording.remarks_on_periods(found.accumulated, rows))
+        return Words(f"{subject} {wording.over_periods(found.accumulated)}.", remarks, caveats)
+    return Words(f"{subject} {wording.claim()}.", tuple(wording.remarks(rows)), caveats)
 
 
 @dataclass(frozen=True)
 class _Wording:
-    gate: Gate
-    metric: Metric
+    """The words for evidence that has a value."""
+
+    question: Question
     found: Evidence
     value: float
+    status: str
     currency: str
-    is_clustered: bool
 
     @property
     def unit(self) -> str:
-        return "share" if self.gate.relative else self.metric.unit
+        return "share" if self.question.gate.relative else self.question.metric.unit
 
     @property
-    def is_nearer_the_minimum(self) -> bool:
-        least, most = self.gate.limits(self.metric.direction)
-        return self.value - least < most - self.value
+    def limits(self) -> tuple[float, float]:
+        return self.question.gate.limits(self.question.metric.direction)
+
+    @property
+    def interval(self) -> tuple[float, ...]:
+        low, high = self.found.low, self.found.high
+        return () if low is None or high is None else (low, high)
+
+    @property
+    def is_of_minimum(self) -> bool:
+        """Whether the limit that decides is the minimum."""
+        least, most = self.limits
+        at_minimum, at_maximum = self.found.held_to_limits(self.question.gate.judge)
+        if self.status != "fail" or not self.is_within or at_minimum is None or at_maximum is None:
+            at_minimum = at_maximum = self.value
+        return at_minimum - least < most - at_maximum
 
     @property
     def limit(self) -> float:
-        """The limit that is nearer to the value."""
-        least, most = self.gate.limits(self.metric.direction)
-        return least if self.is_nearer_the_minimum else most
+        return self.limits[0 if self.is_of_minimum else 1]
 
     @property
     def is_within(self) -> bool:
-        least, most = self.gate.limits(self.metric.direction)
+        least, most = self.limits
         return least - self.found.rounding <= self.value <= most + self.found.rounding
 
-    def against_the_limit(self) -> str:
-        found = self.found
-        if not self.gate.has_limit:
-            return f"is {figure(self.value, self.unit, self.currency)}"
-        value, limit = figures_apart(self.value, self.limit, self.unit, self.currency, found.rounding)
-        if self.gate.versus:
-            own, other = (figure(each, self.metric.unit, self.currency) for each in (found.own, found.other))
-            amount = f"is {own} against {other} for {found.other_name}: a difference of {value}"
+    @property
+    def straddles(self) -> bool:
+        rounding = self.found.rounding
+        return bool(self.interval) and self.interval[0] + rounding < self.limit < self.interval[1] - rounding
+
+    def claim(self) -> str:
+        """Such as "is 0.886 vs 0.899 for the reference: -0.013 (-0.021 to -0.005), below the minimum of -0.01"."""
+        gate, found = self.question.gate, self.found
+        is_difference = gate.versus is not None
+        sides = [found.own or 0.0, found.other or 0.0] if is_difference and not gate.relative else []
+        limits = [limit for limit in self.limits if math.isfinite(limit)]
+        digits = Digits.of(self.unit, self.value, self.interval, beside=sides, limits=limits, rounding=found.rounding)
+        amount = digits.show(self.value, "" if sides else self.currency, signed=is_difference)
+        if self.interval:
+            low, high = (digits.show(end, signed=is_difference) for end in self.interval)
+            amount += f" ({low} to {high}{_level(self.question.confidence)})"
+        if is_difference:
+            amount = f"{self._both_sides(digits if sides else None)}: {amount}"
         elif found.other_name:
-            amount = f"is {value} against {found.other_name}"
-        else:
-            amount = f"is {value}"
-        beyond, end = ("below", "minimum") if self.is_nearer_the_minimum else ("above", "maximum")
-        return f"{amount}, {'which meets' if self.is_within else beyond} the {end} of {limit}"
+            amount += f" against {found.other_name}"
+        return f"is {amount}, {self._against_the_limit()}" if gate.has_limit else f"is {amount}"
 
-    def better_or_worse(self) -> str:
-        gate, found = self.gate, self.found
-        assert found.own is not None and found.other is not None
-        own, other = figures_apart(found.own, found.other, self.metric.unit, self.currency, found.rounding)
-        allowed = gate.worse_by_at_most or gate.better_by_at_least or 0.0
-        gap, margin = figures_apart(abs(self.value), allowed, self.unit, self.currency, found.rounding)
-        if not self.value:
-            change = "no different"
-        else:
-            change = f"better by {gap}" if self.value * self.metric.direction > 0 else f"worse by {gap}"
-        if gate.worse_by_at_most:
-            rule = f"may be worse by at most {margin}"
-        elif gate.better_by_at_least:
-            rule = f"must be better by at least {margin}"
-        else:
-            rule = "must be no worse"
-        return (
-            f"is {own} against {other} for {found.other_name}: {change}, {'and' if self.is_within else 'but'} it {rule}"
+    def _both_sides(self, digits: Digits | None = None) -> str:
+        own, other = self.found.own or 0.0, self.found.other or 0.0
+        digits = digits or Digits.of(
+            self.question.metric.unit, own - other, beside=[own, other], rounding=1e-12 * abs(own)
         )
+        return f"{digits.show(own, self.currency)} vs {digits.show(other)} for {self.found.other_name}"
 
-    def over_periods(self, accumulated: Accumulated, rows: str) -> str:
-        gate, found = self.gate, self.found
-        least, most = gate.limits(self.metric.direction)
-        limit = least if accumulated.is_of_minimum else most
-        if not gate.has_margin:
-            end = "below the minimum" if accumulated.is_of_minimum else "above the maximum"
-            beyond = f"{end} of {figure(limit, self.unit, self.currency)}"
-            beyond += f" against {found.other_name}" if gate.versus else ""
-        elif gate.better_by_at_least:
-            beyond = f"short of beating {found.other_name} by {figure(abs(limit), self.unit, self.currency)}"
+    def _against_the_limit(self) -> str:
+        within, beyond, end = ("above", "below", "minimum") if self.is_of_minimum else ("below", "above", "maximum")
+        if self.is_within:
+            relation = f"not surely {within}" if self.status == "fail" else "which meets"
         else:
-            beyond = f"worse than {found.other_name}"
-            beyond += f" by more than {figure(abs(limit), self.unit, self.currency)}" if limit else ""
-        latest = f"In the period of {accumulated.latest} it is {figure(found.own, self.metric.unit, self.currency)}"
-        latest += f" against {figure(found.other, self.metric.unit, self.currency)}." if gate.versus else "."
-        evidence = f"{counted(accumulated.periods, 'period')} with {rows}"
-        if accumulated.since:
-            return f"has been {beyond} since {accumulated.since}, by more than chance, judged on {evidence}. {latest}"
-        text = f"shows no lasting run {beyond}, on {evidence}. {latest}"
-        if accumulated.height >= 0.5:
-            text += f" Its shortfalls add up to {math.floor(100 * accumulated.height)}% of a breach."
-        if accumulated.recovered:
-            text += f" It recovered from a breach in the period of {accumulated.recovered}."
-        if accumulated.findable is not None:
-            unit = self.metric.unit if gate.versus == "reference" else self.unit
-            size = figure(accumulated.findable, unit, self.currency, digits=2)
-            if accumulated.is_short:
-                return f"{text} So few periods show only a shortfall of {size} or more."
-            text += f" Its rows are not independent, so it soon finds only a lasting shortfall of {size} or more."
-        return text
+            relation = f"not surely {beyond}" if self.status == "pass" else beyond
+        return f"{relation} the {end} of {as_stated(self.limit, self.unit, signed=bool(self.question.gate.versus))}"
 
-    def uncertainty(self, status: str, confidence: float) -> str:
-        """The interval is mentioned where it is what is judged, or where it straddles the limit."""
-        gate, found = self.gate, self.found
-        if found.low is None or found.high is None:
-            return "" if gate.judge == "estimate" else f"It has no interval here, and judge = {gate.judge!r} needs one."
-        level = f"{100 * confidence:.{3 if confidence < 0.995 else 6}g}%"
-        interval = f"{level} interval {self._ends(found.low, found.high)}"
-        straddles = found.low < self.limit - found.rounding and self.limit + found.rounding < found.high
-        if not straddles:
-            return "" if gate.judge == "estimate" else f"The {interval}."
-        rows = "the labels will" if self.metric.estimate_of else self._rows_that_could_tell(found.low, found.high)
-        text = f"The data cannot tell which side of the limit is true: the {interval}; {rows}."
-        if self.is_within and status == "fail" and gate.judge == "pessimistic":
-            text += " A pessimistic gate needs the whole interval within the limit."
-        return text
+    def remarks(self, rows: str) -> Iterator[str]:
+        """The most needed first, since the line has room for only a few."""
+        gate, metric, found = self.question.gate, self.question.metric, self.found
+        lacks_interval = gate.judge != "estimate" and not self.interval
+        if lacks_interval:
+            yield f"It has no interval here, and judge = {gate.judge!r} needs one."
+        elif self.status == "undefined" and found.approximation_error:
+            yield f"It is approximate within {found.approximation_error:.2g}, too near the limit to judge."
+            yield "Set exact = true under [compute]."
+        on_its_power = list(self._on_its_power())
+        yield from on_its_power
+        if not metric.is_row_count:
+            yield f"{rows}."
+        if found.noise is not None and not gate.versus and (self.status != "fail" or 10 * found.noise > self.value):
+            yield f"Noise alone gives up to {figure(found.noise, digits=2)}."
+        if self.straddles and not on_its_power:
+            yield "The labels will settle it." if metric.estimate_of else self._rows_to_settle(*self.interval)
+        if metric.remark and not gate.versus and (remark := metric.remark(self.value)):
+            yield remark
 
-    def margin_in_the_noise(self, status: str) -> str:
-        """For a failure against other rows that an unchanged model would often have."""
-        gate, found = self.gate, self.found
-        if status != "fail" or gate.judge != "estimate" or gate.versus not in ("previous", "reference"):
-            return ""
-        if found.low is None or found.high is None or not found.low < self.limit < found.high:
-            return ""
-        noise = (found.high - found.low) / 2
-        least, most = gate.limits(self.metric.direction)
-        if abs(self.limit) >= noise or not least <= 0 <= most:  # a gate that asks for a gain has no margin
-            return ""
-        size = figure(noise, self.unit, self.currency, digits=2)
-        return (
-            f"The margin is below the noise: an unchanged model differs by up to {size} from run to run. "
-            'Set judge = "optimistic", or a margin above that.'
-        )
+    def _on_its_power(self) -> Iterator[str]:
+        """Where the gate would miss a real shortfall, or would often fail an unchanged model."""
+        gate = self.question.gate
+        if not self.interval:
+            return
+        low, high = self.interval
+        if self.found.has_runs and gate.judge == "optimistic" and self.status == "pass":
+            arm = high - self.value if self.is_of_minimum else self.value - low
+            yield f"It finds only a shortfall of {self._size(arm)} or more."
+        is_unpaired_failure = (self.status, gate.judge) == ("fail", "estimate") and gate.versus in _UNPAIRED
+        has_thin_margin = self.limits[0] <= 0 <= self.limits[1] and abs(self.limit) < (high - low) / 2
+        if is_unpaired_failure and has_thin_margin and self.straddles:
+            yield f"The margin is below the noise of {self._size((high - low) / 2)}."
+            yield 'Set judge = "optimistic", or a margin above that.'
 
-    def what_widens(self, status: str) -> str:
-        """Where the interval is judged and is wider than the rows alone suggest."""
-        found = self.found
-        if self.gate.judge == "estimate" or found.low is None or found.high is None:
-            return ""
-        if found.has_tail and found.low < self.limit < found.high:
-            return "The interval allows for a few more rows as costly as the largest that could have occurred."
-        if found.has_runs and self.gate.judge == "optimistic" and status == "pass":
-            arm = found.high - self.value if self.is_nearer_the_minimum else self.value - found.low
-            size = figure(arm, self.unit, self.currency, digits=2)
-            return f"Errors seem to come in runs, so it finds only a shortfall of {size} or more."
-        return "Errors seem to come in runs, which widens the interval." if found.has_runs and status == "fail" else ""
-
-    def _ends(self, low: float, high: float) -> str:
-        """Where the sentence says "better by", so does the interval: its signs would otherwise read the wrong way."""
-        if self.gate.has_margin:
-            worst, best = sorted([low * self.metric.direction, high * self.metric.direction])
-            return f"runs from {self._gain(worst)} to {self._gain(best)}"
-        ends = f"is {figure(low, self.unit, self.currency)} to {figure(high, self.unit, self.currency)}"
-        return f"of the difference {ends}" if self.gate.versus else ends
-
-    def _gain(self, gain: float) -> str:
-        return f"{'worse' if gain < 0 else 'better'} by {figure(abs(gain), self.unit, self.currency)}"
-
-    def _rows_that_could_tell(self, low: float, high: float) -> str:
-        """Says how many rows would settle the verdict. An interval narrows with the root of the rows."""
+    def _rows_to_settle(self, low: float, high: float) -> str:
+        """An interval narrows with the root of the rows."""
         gap = abs(self.value - self.limit)
         arm = self.value - low if self.value > self.limit else high - self.value
         if gap <= self.found.rounding or arm > 1e4 * gap:
-            return "no number of rows could, with the value this near the limit"
+            return "No number of rows would settle it."
         rows = self.found.rows * (arm / gap) ** 2
         second_digit = 10 ** max(0, math.floor(math.log10(max(rows, 1))) - 1)
-        whence = " over more days" if self.found.has_runs else " of more units" if self.is_clustered else ""
-        return f"about {math.ceil(rows / second_digit) * second_digit:,} rows{whence} could"
+        is_clustered = self.question.estimator.is_clustered
+        whence = " over more days" if self.found.has_runs else " of more units" if is_clustered else ""
+        return f"About {math.ceil(rows / second_digit) * second_digit:,} rows{whence} would settle it."
+
+    def caveats(self) -> Iterator[str]:
+        question, found = self.question, self.found
+        if question.metric.estimate_of and self.status != "skipped":
+            yield CAVEAT
+        if question.gate.judge not in ("pessimistic", "optimistic") or not self.interval:
+            return
+        if question.gate.judge == "pessimistic" and question.candidates > 1:
+            yield f"Pessimistic intervals allow for choosing among {question.candidates:,} candidates."
+        if found.has_tail and self.straddles:
+            yield "Intervals allow for a few more rows as costly as the largest that could have occurred."
+        if found.has_runs:
+            yield "Errors seem to come in runs, which widens the intervals."
+
+    def over_periods(self, accumulated: Accumulated) -> str:
+        gate = self.question.gate
+        limit = self.limits[0 if accumulated.is_of_minimum else 1]
+        if not gate.has_margin:
+            end = "below the minimum" if accumulated.is_of_minimum else "above the maximum"
+            beyond = f"{end} of {as_stated(limit, self.unit, signed=bool(gate.versus))}"
+        elif gate.better_by_at_least:
+            beyond = f"short of a gain of {as_stated(abs(limit), self.unit)}"
+        else:
+            beyond = f"worse by over {as_stated(abs(limit), self.unit)}" if limit else "worse"
+        amount = self._both_sides() if gate.versus else Digits.of(self.unit, self.value).show(self.value, self.currency)
+        latest = f"is {amount} in the period of {accumulated.latest}"
+        if accumulated.since:
+            return f"{latest}, and has been {beyond} since {accumulated.since}"
+        return f"{latest}, and not lastingly {beyond}"
+
+    def remarks_on_periods(self, accumulated: Accumulated, rows: str) -> Iterator[str]:
+        if not accumulated.since:
+            if accumulated.recovered:
+                yield f"It recovered in the period of {accumulated.recovered}."
+            if accumulated.height >= 0.5:
+                yield f"Its shortfalls make {math.floor(100 * accumulated.height)}% of a breach."
+            if accumulated.findable is not None:
+                is_own_scale = self.question.gate.versus == "reference"
+                size = self._size(accumulated.findable, self.question.metric.unit if is_own_scale else None)
+                why = "So few periods" if accumulated.is_short else "Such dependent rows"
+                yield f"{why} show only a shortfall of {size} or more."
+        yield f"{counted(accumulated.periods, 'period')}, {rows}."
+
+    def _size(self, amount: float, unit: str | None = None) -> str:
+        return figure(amount, unit or self.unit, self.currency, digits=2)
+
+
+def _level(confidence: float) -> str:
+    """Nothing for the usual 95%."""
+    return "" if math.isclose(confidence, 0.95) else f" at {100 * confidence:.{3 if confidence < 0.995 else 6}g}%"

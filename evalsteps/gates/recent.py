@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from evalsteps.config.roles import PERIOD
 from evalsteps.gates.judge import Judgement
 from evalsteps.result.origin import WindowRow
-from evalsteps.result.rows import Verdict
+from evalsteps.result.rows import PERIOD, Verdict
 from evalsteps.table.slices import slice_identity
 
 
@@ -29,4 +28,4 @@ def in_whole_periods(judgement: Judgement, whole: Sequence[str]) -> Judgement:
 
 
 def _of_recent_rows(verdict: Verdict, window: WindowRow) -> Verdict:
-    return replace(verdict, message=f"{verdict.message} That is of the newest rows, {window.days}.", window="recent")
+    return replace(verdict, window="recent").with_remarks(f"Newest rows, {window.days}.", first=True)

@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from evalsteps.config.roles import PERIOD
 from evalsteps.engine.gap_intervals import correlation
 from evalsteps.engine.intervals import z_for
 from evalsteps.gates import cusum
 from evalsteps.gates.comparators import Context, compare
 from evalsteps.gates.evidence import Accumulated, Comparison, Evidence, Question, Support
-from evalsteps.result.rows import Slice
+from evalsteps.result.rows import PERIOD, Slice
 from evalsteps.support.arrays import Array
 from evalsteps.table.slices import SliceIdentity, slice_identity
 

@@ -15,7 +15,7 @@ def waived(verdict: Verdict, waivers: Sequence[Waiver], as_of: str) -> Verdict:
     if not in_force:
         return verdict
     longest = max(in_force, key=lambda waiver: waiver.until)
-    message = f"Waived until {longest.until} ({longest.reason}): {verdict.message}"
+    message = f"{verdict.message} Waived until {longest.until} ({longest.reason})."
     return replace(verdict, waived_until=longest.until.isoformat(), message=message)
 
 

@@ -16,8 +16,8 @@ from evalsteps.support.arrays import Array, ratio
 
 PREFIX = "estimated_"
 CAVEAT = (
-    "It is estimated without labels, from scores calibrated on the reference, "
-    "and cannot see a change in how outcomes follow from the scores."
+    "Estimates come from scores calibrated on the reference, and cannot see a change in how outcomes follow from the "
+    "scores."
 )
 FEWEST_ROWS, FEWEST_OF_A_CLASS = 100, 10  # that a calibrator is fitted on
 MOST_OUTSIDE = 0.05  # of a slice's weight, with scores far outside the reference's range

@@ -8,9 +8,10 @@ from typing import Any
 from evalsteps.config import Config
 from evalsteps.config.drift import DriftSettings
 from evalsteps.config.filters import filters_of
-from evalsteps.config.roles import LABEL, PERIOD, declared_roles, drifting_columns
+from evalsteps.config.roles import LABEL, declared_roles, drifting_columns
 from evalsteps.pipeline.query_window import parameters_for
 from evalsteps.result import Note
+from evalsteps.result.rows import PERIOD
 from evalsteps.sources import Dataset, Request, load, wanted_by
 from evalsteps.sources.request import element_in, folded
 from evalsteps.support.bad_data import bad_data, blaming

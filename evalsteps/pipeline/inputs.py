@@ -8,7 +8,7 @@ from typing import Any
 
 from evalsteps.config import Config
 from evalsteps.config.filters import filters_of
-from evalsteps.config.roles import LABEL, OF_A_TRIAL, PERIOD, TIME, WEIGHT, sampling_roles
+from evalsteps.config.roles import LABEL, OF_A_TRIAL, TIME, WEIGHT, sampling_roles
 from evalsteps.config.sections import Labels
 from evalsteps.formulas.compiler import Kind
 from evalsteps.metrics.built_in.freshness import AGE
@@ -19,6 +19,7 @@ from evalsteps.pipeline.windows import Windowed, in_windows
 from evalsteps.result import Note, doubts
 from evalsteps.result.doubts import Doubt, doubt, found_in
 from evalsteps.result.origin import InputRow
+from evalsteps.result.rows import PERIOD
 from evalsteps.sources import Dataset, Request, load, readable_again, wanted_by
 from evalsteps.sources.dataset import Input
 from evalsteps.sources.request import folded

@@ -61,10 +61,8 @@ class Losses:
             or replace(verdict, value=verdict.value / left).margin >= 0
         ):
             return verdict
-        why = (
-            f"But outages leave {figure(left, 'share')} of its window, and the whole window's total would be beyond it."
-        )
-        return replace(verdict, status="undefined", message=f"{verdict.message} {why}")
+        why = f"But outages leave {figure(left, 'share')} of its window, and the whole would be beyond it."
+        return replace(verdict, status="undefined").with_remarks(why, first=True)
 
     def for_the_rest(self, gates: Sequence[Gate]) -> Config:
         """The config of the figures that leave the outages out, without those that have no row left."""

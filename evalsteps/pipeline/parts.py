@@ -16,6 +16,7 @@ from evalsteps.result import ResultFields, leading
 from evalsteps.result.doubts import as_notes
 from evalsteps.result.origin import OUTAGE
 from evalsteps.result.parts import RunPart
+from evalsteps.result.remarks import with_full_line
 from evalsteps.result.rows import MODEL, MetricRow, Slice, Verdict, status_of
 
 _OF_GATES = frozenset({OUTAGE, "nothing_to_compare", "slice_vanished"})  # notes that do not just repeat the audit's
@@ -41,13 +42,13 @@ def judged_in_parts(config: Config, run: AsOfDay) -> ResultFields:
     drifted = dict.fromkeys(drifting_column(each.metric) for each in verdicts if each.status == "fail")
     suspicion = notes_on_estimates(list(filter(None, drifted)), bool(estimates))
     verdicts = tuple(
-        replace(each, message=f"{each.message} {suspicion[0].message}")
+        each.with_remarks("It is suspect.", first=True).with_caveats(suspicion[0].message)
         if suspicion and each.status == "pass" and each.metric in estimates
         else each
         for each in verdicts
     )
     notes = as_notes([*result.notes, *run.history.notes, *suspicion])
-    return replace(result, gates=verdicts, status=status_of(verdicts), notes=notes)
+    return replace(result, gates=tuple(map(with_full_line, verdicts)), status=status_of(verdicts), notes=notes)
 
 
 def _by_version(config: Config, gates: Sequence[Gate], run: AsOfDay, span: str | None) -> ResultFields:
@@ -115,4 +116,4 @@ def _with_days(verdict: Verdict, judged: ResultFields) -> Verdict:
     definition = judged.definitions.get(verdict.metric)
     is_recent = drifting_column(verdict.metric) or (definition and definition.estimate_of)
     window = (is_recent and judged.recent_window) or judged.window
-    return replace(verdict, message=f"{verdict.message} That is of the rows {window.days}.") if window else verdict
+    return verdict.with_remarks(f"Rows {window.days}.", first=True) if window else verdict

@@ -6,6 +6,7 @@ from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from evalsteps.result import BaseResult
+from evalsteps.result.remarks import in_full
 from evalsteps.result.rows import Verdict
 from evalsteps.support.words import one_line, slice_name
 
@@ -21,13 +22,9 @@ def junit(result: BaseResult) -> str:
     name = one_line(result.name)
     cases = _cases(result)
     outcomes = Counter(case.outcome for case in cases)
-    totals = {
-        "tests": str(len(cases)),
-        "failures": str(outcomes["failure"]),
-        "errors": str(outcomes["error"]),
-        "skipped": str(outcomes["skipped"]),
-    }
-    suites = Element("testsuites", {"name": "evalsteps", **totals})
+    totals = {"tests": str(len(cases)), "failures": str(outcomes["failure"]), "errors": str(outcomes["error"])}
+    suites = Element("testsuites", {"name": "evalsteps", **totals})  # Jenkins' xUnit refuses `skipped` here
+    totals["skipped"] = str(outcomes["skipped"])
     suite = SubElement(suites, "testsuite", {"name": name, "timestamp": result.created[:19], "time": "0", **totals})
     seen: Counter[str] = Counter()
     for case in cases:
@@ -55,15 +52,16 @@ def _gate_case(verdict: Verdict) -> _Case:
     title = verdict.name if verdict.column is None else f"{verdict.name}: {verdict.column}"
     if verdict.slice:
         title += f" [{slice_name(verdict.slice)}]"
+    (message,) = in_full([verdict])  # each case is read by itself
     match verdict.mark:
         case "pass":
-            return _Case(title, None, verdict.message)
+            return _Case(title, None, message)
         case "fail":
-            return _Case(title, "failure", verdict.message)
+            return _Case(title, "failure", message)
         case "warn":  # must not turn a build red, and must not look like a pass either
-            return _Case(title, "skipped", f"Warning: {verdict.message}")
+            return _Case(title, "skipped", f"Warning: {message}")
         case "skipped":
-            return _Case(title, "skipped", verdict.message)
+            return _Case(title, "skipped", message)
 
 
 def _detail(case: _Case) -> Element:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from evalsteps.reports.drawing.labels import short
 from evalsteps.reports.drawing.tables import TextTable
+from evalsteps.reports.leads import lead_for
 from evalsteps.reports.sections import (
     causes,
     drift,
@@ -20,6 +21,7 @@ from evalsteps.reports.sections import (
 from evalsteps.result import BaseResult
 from evalsteps.result.causes_text import leading_cause
 from evalsteps.result.condensed import condensed
+from evalsteps.result.remarks import caveats_of
 
 _SIGNS = {"pass": "✅", "warn": "⚠️", "skipped": "➖", "fail": "❌", "invalid": "❌", "error": "❌"}
 # GitHub takes 65,536 characters.
@@ -40,8 +42,8 @@ def markdown(result: BaseResult) -> str:
 
 
 def _blocks(result: BaseResult) -> Iterator[str]:
-    yield f"## {_SIGNS[result.status]} {escaped(result.name)}: {verdict.headline(result).lower()}"
-    yield verdict.tally_sentence(result)
+    yield f"## {_SIGNS[verdict.tone(result)]} {escaped(result.name)}: {verdict.headline(result).lower()}"
+    yield escaped(lead_for(result).sentence(result))
     if result.candidates:
         yield escaped(leaderboard.choice(result))
     if cause := leading_cause(result):
@@ -50,20 +52,22 @@ def _blocks(result: BaseResult) -> Iterator[str]:
         yield " ".join(f"{sentence}." for sentence in verdict.windows(result))
     if result.error is not None:
         yield escaped(result.error)
-    sentences = money_text.sentences(result)
-    if sentences:
-        yield " ".join(escaped(sentence) for sentence in sentences)  # one by one, so that a long one cuts off no other
     yield from _list("Problems", [f"❌ {escaped(problem.without_cells)}" for problem in result.problems])
     verdicts = gates.by_mark(condensed(result.gates))
-    yield from _list("Gates", [f"{_SIGNS[each.mark]} **{each.mark}** {escaped(each.message)}" for each in verdicts])
+    lines = [f"{_SIGNS[each.mark]} **{each.mark}** {escaped(each.with_its_remarks)}" for each in verdicts]
+    yield from _list("Gates", lines)
     yield from _table("Candidates", leaderboard.table(result))
+    if sentences := money_text.sentences(result):
+        yield " ".join(escaped(sentence) for sentence in sentences)  # one by one, so that a long one cuts off no other
     yield from _table("Segments", causes.segment_table(result))
     for title, table in trial.tables(result) or request.request_tables(result):
         yield from _table(title, table)
     yield from _table("Money", money.comparison_table(result))
     yield from _table("Metrics", model.main_table(result))
     yield from _table("Drift", drift.leading_table(result))
-    yield from _list("Notes", [escaped(note.without_cells) for note in result.notes])
+    caveats = caveats_of(result.gates)
+    notes = [note.without_cells for note in result.notes if not any(note.without_cells in each for each in caveats)]
+    yield from _list("Notes", [escaped(text) for text in [*caveats, *notes]])
     yield f"evalsteps {result.version}, as of {result.as_of}"
 
 

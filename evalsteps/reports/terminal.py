@@ -1,8 +1,8 @@
-"""The verdict, the gates, the money and the main metrics, on one screen."""
+"""The verdict, the gates, and the cause or the money. The tables are for --verbose."""
 
 import errno
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 from rich import box
@@ -11,11 +11,25 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from evalsteps.reports.drawing.tables import TextTable
-from evalsteps.reports.sections import causes, drift, gates, leaderboard, model, money, request, trial, verdict
+from evalsteps.reports.leads import campaign, lead_for
+from evalsteps.reports.sections import (
+    causes,
+    drift,
+    gates,
+    leaderboard,
+    model,
+    money,
+    money_text,
+    request,
+    terms,
+    trial,
+    verdict,
+)
 from evalsteps.result import BaseResult
 from evalsteps.result.causes_text import leading_cause
 from evalsteps.result.condensed import condensed
-from evalsteps.support.words import one_line
+from evalsteps.result.remarks import caveats_of
+from evalsteps.support.words import counted, one_line
 
 _STYLES = {
     "pass": "green",
@@ -25,10 +39,13 @@ _STYLES = {
     "doubt": "yellow",
     "why": "cyan",
     "choice": "cyan",
-    "campaign": "cyan",
-    "measured": "green",
+    "money": "cyan",
+    "trial": "cyan",
+    "ungated": "none",
+    "": "none",
 }
-MOST_GATES = 10
+MOST_GATES, MOST_NOTES = 10, 3
+Marked = tuple[str, str]  # a line of text, after a word that says what it is
 
 
 class _Console(Console):
@@ -45,44 +62,65 @@ def style_of(status: str) -> str:
     return _STYLES.get(status, "red")
 
 
-def show(result: BaseResult, file: TextIO) -> None:
-    console = console_on(file)
-    headline = Text(verdict.headline(result).upper(), f"bold {style_of(result.status)}")
+def show(result: BaseResult, file: TextIO, verbose: bool = False) -> None:
+    console, tone = console_on(file), verdict.tone(result)
+    headline = Text(verdict.headline(result).upper(), "bold" if tone == verdict.UNJUDGED else f"bold {style_of(tone)}")
     console.print(Text.assemble(headline, f"  {one_line(result.name)}: {verdict.tally(result)}"))
-    _marked(console, _findings(result))
-    if result.candidates:
-        print_table(console, leaderboard.table(result))
-    if measured := trial.sentences(result):
-        _marked(console, [("measured", sentence) for sentence in measured])
-    elif said := " ".join(request.request_sentences(result)):
-        _marked(console, [("campaign", said)])
-    for table in (
-        *(table for _, table in trial.tables(result) or request.request_tables(result)),
-        causes.segment_table(result),
-        money.comparison_table(result),
-        model.main_table(result),
-        drift.leading_table(result),
-    ):
+    _marked(console, [*_gates(result, verbose), *_cause_or_money(result, verbose), *_notes(result, verbose)])
+    for table in [leaderboard.table(result), *(_tables(result) if verbose else ())]:
         if table.rows:
             print_table(console, table)
-    _marked(console, [("doubt" if note.is_doubt else "note", note.message) for note in result.notes])
 
 
-def _findings(result: BaseResult) -> list[tuple[str, str]]:
-    """A mark and a message for each problem, error and gate."""
-    lines = [("problem", problem.message) for problem in result.problems]
+def _gates(result: BaseResult, verbose: bool) -> Iterator[Marked]:
+    yield from (("problem", problem.message) for problem in result.problems)
     if result.error is not None:
-        lines.append(("error", result.error))
+        yield "error", result.error
     if result.candidates:
-        lines.append(("choice", leaderboard.choice(result)))
+        yield "choice", leaderboard.choice(result)
     verdicts = gates.by_mark(condensed(result.gates))
-    lines += [(each.mark, each.message) for each in verdicts[:MOST_GATES]]
-    left_out = Counter(each.mark for each in verdicts[MOST_GATES:])
-    if left_out:
-        lines.append(("", "and " + ", ".join(f"{count:,} more: {mark}" for mark, count in left_out.items())))
+    shown = len(verdicts) if verbose else MOST_GATES
+    for each in verdicts[:shown]:
+        yield each.mark, each.message
+        if each.remarks and (each.is_breach or verbose):
+            yield "", " ".join(each.remarks)
+    if left_out := Counter(each.mark for each in verdicts[shown:]):
+        yield "", "and " + ", ".join(f"{count:,} more: {mark}" for mark, count in left_out.items())
+
+
+def _cause_or_money(result: BaseResult, verbose: bool) -> Iterator[Marked]:
     if cause := leading_cause(result):
-        lines.append(("why", cause))
-    return lines
+        yield "why", cause
+    if lead_for(result) is campaign:
+        yield "money" if result.settings.campaign else "trial", campaign.verdict_on_money(result) + "."
+        if not verbose:
+            basis = terms.basis(result) if result.money.outlook and not result.trial else []
+            yield from (("", sentence) for sentence in [*trial.cautions(result), *basis])
+    elif (saving := money_text.projected_saving(result)) and not (verbose or (cause and result.breaches)):
+        yield "money", f"{saving[0].upper()}{saving[1:]}."
+    if verbose:
+        yield from (("money", sentence) for sentence in money_text.sentences(result))
+
+
+def _notes(result: BaseResult, verbose: bool) -> Iterator[Marked]:
+    """Every doubt and caveat once, and the first few notes."""
+    caveats = caveats_of(result.gates)
+    for note in (note for note in result.notes if note.is_doubt):
+        fuller = next((each for each in caveats if each.startswith(note.without_cells)), note.without_cells)
+        caveats = [each for each in caveats if each != fuller]
+        yield "doubt", note.message + fuller.removeprefix(note.without_cells)
+    yield from (("note", caveat) for caveat in caveats)
+    notes = [note.message for note in result.notes if not note.is_doubt and note.message not in caveats]
+    shown = len(notes) if verbose or len(notes) == MOST_NOTES + 1 else MOST_NOTES
+    yield from (("note", message) for message in notes[:shown])
+    if len(notes) > shown:
+        yield "", f"and {counted(len(notes) - shown, 'more note')}, with --verbose"
+
+
+def _tables(result: BaseResult) -> Iterator[TextTable]:
+    yield from (table for _, table in trial.tables(result) or request.request_tables(result))
+    yield from (causes.segment_table(result), money.comparison_table(result))
+    yield from (model.main_table(result), drift.leading_table(result))
 
 
 def print_table(console: Console, table: TextTable, holds_figures: bool = True) -> None:
@@ -95,7 +133,7 @@ def print_table(console: Console, table: TextTable, holds_figures: bool = True) 
     _print(console, grid)
 
 
-def _marked(console: Console, lines: Iterable[tuple[str, str]]) -> None:
+def _marked(console: Console, lines: Iterable[Marked]) -> None:
     grid = Grid.grid(padding=(0, 2))
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")

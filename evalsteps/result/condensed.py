@@ -40,14 +40,11 @@ def _of_one_gate(verdicts: Sequence[Verdict]) -> Iterator[Verdict]:
     in_full = breached if len(breached) <= BREACHES_IN_FULL else breached[: BREACHES_IN_FULL - 1]
     for worst in in_full:
         others = sum(each.is_breach and each.column == worst.column for each in verdicts) - 1
-        yield (
-            replace(worst, message=f"{worst.message} It is breached in {counted(others, 'more slice')}.")
-            if others
-            else worst
-        )
+        yield worst.with_remarks(f"It is breached in {counted(others, 'more slice')}.") if others else worst
     if rest := breached[len(in_full) :]:
         names = listing((verdict.column for verdict in rest), COLUMNS_NAMED)
-        yield replace(rest[0], message=f"{name} is breached in {counted(len(rest), f'more {noun}')}: {names}.")
+        message = f"{name} is breached in {counted(len(rest), f'more {noun}')}: {names}."
+        yield replace(rest[0], message=message, remarks=None)
     for status, words in (("skipped", "is skipped in"), ("pass", "holds in")):
         # A column with a slice that passed has passed, though another slice was skipped.
         alike = [each for each in verdicts if each.status == status]
@@ -55,5 +52,5 @@ def _of_one_gate(verdicts: Sequence[Verdict]) -> Iterator[Verdict]:
         left_out = passed | {each.column for each in breached}
         if some := worst_of_each_column([each for each in alike if each.column not in left_out]):
             count = f"{len(some):,} of {counted(len(columns), noun)}"
-            example = "Nearest the limit" if status == "pass" else "For one"
-            yield replace(some[0], message=f"{name} {words} {count}. {example}, {some[0].message}")
+            example = f"{'Nearest the limit' if status == 'pass' else 'For one'}, {some[0].with_its_remarks}"
+            yield replace(some[0], message=f"{name} {words} {count}.", remarks=(example,))

@@ -26,7 +26,7 @@ REALISED_CASH_OUT, REALISED_CUSTOMERS_KEPT, REALISED_ROI = (
 OF_COLUMNS = ("psi", "missing", "unseen")  # each with a column in brackets
 
 # Each list is in order of preference, and a result has only those of its task.
-IN_TILES = {MEASURED_SAVINGS_AMOUNT: "Measured saving", SAVINGS_AMOUNT: "Projected saving", SPEND: "Projected spend"}
+IN_TILES = {SAVINGS_AMOUNT: "Projected gain over the cheapest baseline"}
 IN_REQUEST_TILES = {
     NET_GAIN: "Projected net gain",
     CASH_OUT: "Cash out, already deducted",
@@ -34,9 +34,9 @@ IN_REQUEST_TILES = {
     CUSTOMERS_KEPT: "Customers kept",
 }
 IN_OVERVIEWS = {
-    REALISED_SAVINGS_AMOUNT: "Saved as it ran",
-    MEASURED_SAVINGS_AMOUNT: IN_TILES[MEASURED_SAVINGS_AMOUNT],
-    SAVINGS_AMOUNT: IN_TILES[SAVINGS_AMOUNT],
+    REALISED_SAVINGS_AMOUNT: "Net gain as it ran",
+    MEASURED_SAVINGS_AMOUNT: "Measured net gain",
+    SAVINGS_AMOUNT: "Projected saving",
 }
 IN_TABLES = (
     QINI,

@@ -98,6 +98,13 @@ class Settings:
     def has_periods(self) -> bool:
         return "period" in self._sections.get("data", {})
 
+    @property
+    def is_over_time(self) -> bool:
+        """Whether the config has a schedule, a window or periods, or a gate against an earlier run."""
+        has_days = not self._sections.get("data", {}).keys().isdisjoint({"window", "period"})
+        has_previous = any(gate.get("versus") == "previous" for gate in self._sections.get("gates", ()))
+        return has_days or has_previous or "cron" in self._sections.get("schedule", {})
+
     def threshold_of(self, candidate: str | None) -> float | None:
         """The threshold of that candidate, or else of the model, if one decides and it has no target."""
         model = self._sections.get("candidates", {}).get(candidate) or self._sections.get("model", {})

@@ -16,6 +16,7 @@ from evalsteps.result.first_release import upgrade_result
 from evalsteps.result.money import Money
 from evalsteps.result.origin import OUTAGE, InputRow, Note, Settings, WindowRow
 from evalsteps.result.parts import RunPart
+from evalsteps.result.remarks import in_full
 from evalsteps.result.rows import BaselineRow, Definition, MetricRow, Slice, Status, Verdict, status_of
 from evalsteps.result.trend import TrendRun
 from evalsteps.result.trial import TrialSummary
@@ -133,9 +134,7 @@ class BaseResult(ResultFields):
         """A message for each thing that is wrong."""
         if self.error is not None:
             return [self.error]
-        return [problem.message for problem in self.problems] + [
-            verdict.message for verdict in condensed(self.breaches)
-        ]
+        return [problem.message for problem in self.problems] + list(in_full(condensed(self.breaches)))
 
     @property
     def causes_without_cells(self) -> list[str]:

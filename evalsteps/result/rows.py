@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 from evalsteps.result.encoding import optional
 from evalsteps.result.leading import OF_COLUMNS
@@ -19,6 +19,7 @@ Mark = Literal["fail", "warn", "pass", "skipped"]
 MARKS: tuple[Mark, ...] = ("fail", "warn", "pass", "skipped")  # worst first
 # Whose figure a row is: a model's, by its name; the model's minus the champion's; or the best without a model.
 MODEL, CHAMPION, DIFFERENCE, NAIVE = "model", "champion", "difference", "naive"
+PERIOD = "period"  # the column of the slices that `data.period` makes
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -156,12 +157,19 @@ class GateOutcome:
         """A key to sort by."""
         return MARKS.index(self.mark), self.margin
 
+    @property
+    def most_telling_first(self) -> tuple[int, bool]:
+        """A key to sort gates by, for a trend. One on a count, such as `rows`, is flat unless it is breached."""
+        return MARKS.index(self.mark), self.unit == "count" and not self.is_breach
+
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict(GateOutcome):
     """One gate in one slice. Its interval is at `confidence`."""
 
-    message: str
+    message: str  # a line that leads with the figure
+    remarks: tuple[str, ...] | None = optional()  # further sentences on this entry, for which the line has no room
+    caveats: tuple[str, ...] | None = optional()  # sentences that other entries may share, such as a doubt's cause
     rows: int
     judge: str
     confidence: float
@@ -173,6 +181,17 @@ class Verdict(GateOutcome):
     periods: int | None = optional()  # that a sequential gate added up; its figures are those of the latest
     since: str | None = optional(null_beside="periods")  # the period in which its breach began
     window: Literal["recent"] | None = optional()  # where it is of the newest rows, in place of the mature ones
+
+    @property
+    def with_its_remarks(self) -> str:
+        return " ".join([self.message, *(self.remarks or ())])
+
+    def with_remarks(self, *remarks: str, first: bool = False) -> Self:
+        own = self.remarks or ()
+        return replace(self, remarks=((*remarks, *own) if first else (*own, *remarks)) or None)
+
+    def with_caveats(self, *caveats: str) -> Self:
+        return replace(self, caveats=(*(self.caveats or ()), *caveats))
 
 
 def status_of(verdicts: Iterable[Verdict]) -> Status:

@@ -9,11 +9,11 @@ import polars as pl
 
 from evalsteps.config import Config, Gate
 from evalsteps.config.fields import cell_text
-from evalsteps.config.roles import PERIOD, slice_key
+from evalsteps.config.roles import slice_key
 from evalsteps.config.sections import Data
 from evalsteps.result import Note
 from evalsteps.result.doubts import doubt, slicing
-from evalsteps.result.rows import Slice
+from evalsteps.result.rows import PERIOD, Slice
 from evalsteps.sources.cells.numbers import parse_text
 from evalsteps.support.arrays import Ints
 from evalsteps.support.errors import ConfigError

@@ -207,7 +207,7 @@ def test_against_the_reference_it_meets_the_measured_figure():
     result = estimated(unlabelled(4000), graded(), [gate])
     (verdict,) = result["gates"]
     assert verdict["other_value"] == approx(sk.fbeta_score(graded()["y"], graded()["p"] >= 0.5, beta=2))
-    assert verdict["status"] == "fail" and "estimated without labels" in verdict["message"]
+    assert verdict["status"] == "fail" and "cannot see a change" in verdict["caveats"][0]
     assert "cannot see" in result["definitions"]["estimated_f2"]["meaning"]
     assert result["definitions"]["estimated_f2"]["estimate_of"] == "f2"
 
@@ -308,9 +308,10 @@ def test_a_young_model_is_estimated_before_any_label_is_due():
     rows = five_weeks().drop("y").with_row_index("id")
     sequential, measured = evaluate(config, rows, reference=graded(10_000), as_of="2026-02-08").gates
     assert (sequential.status, sequential.since, measured.status) == ("fail", "2026-01-26", "skipped")
-    assert "estimated without labels" in sequential.message
+    assert "cannot see a change" in sequential.caveats[0]
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("prefect")
 def test_the_trend_and_the_previous_run(prefect, tmp_path):
     graded().write_csv(tmp_path / "r.csv")
@@ -333,4 +334,4 @@ def test_the_trend_and_the_previous_run(prefect, tmp_path):
         assert process("run", config, "--as-of", day).returncode == 0
     page = max((tmp_path / "h").glob("*/*/report.html")).read_text()
     assert "roc_auc, estimated and measured" in page
-    assert re.search(r"estimated_roc_auc is [\d.]+ against [\d.]+ for the run of 2026-01-25", page)
+    assert re.search(r"estimated_roc_auc is [\d.]+ vs [\d.]+ for the run of 2026-01-25", page)

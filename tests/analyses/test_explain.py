@@ -313,5 +313,5 @@ def test_the_cause_is_in_every_report_as_text():
     terminal.show(result, screen)
     ((_, alert),) = texts_within(message_for(result, None), lambda title, body: True, 100)
     assert leading_cause(fresh) in screen.getvalue()
-    for text in (html(result).split("</header>")[0], markdown(result), alert):
+    for text in (html(result).split('id="causes"')[1].split("</p>")[0], markdown(result), alert):
         assert "Since the reference, accuracy fell" in text and "west" in text and "<b>" not in text

@@ -136,7 +136,7 @@ def test_the_report_leads_with_the_request_in_amounts():
     result = evaluate(settings(model=BY_COST, campaign=UNCERTAIN | {"budget": 3000, "currency": "EUR"}), rows)
     result.write("out")
     summary, page = Path("out/summary.md").read_text(), Path("out/report.html").read_text()
-    assert summary.index("Against doing nothing") < summary.index("The model adds") < summary.index("Other budgets")
+    assert summary.index("against doing nothing") < summary.index("The model adds") < summary.index("Other budgets")
     assert "EUR on average" in summary and "fee" not in summary and "within the budget" in summary
     assert page.index("Projected net gain") < page.index("Cash out") < page.index("Customers kept")
 

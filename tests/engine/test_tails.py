@@ -68,7 +68,7 @@ def test_an_own_mean_far_from_zero_keeps_its_interval():
 def test_a_gate_says_what_its_interval_allows_for():
     gates = [{"metric": "cost", "max": 10_000, "judge": "pessimistic"}]
     (gate,) = judged(frauds(), costs={"fn": "fee"}, gates=gates)["gates"]
-    assert gate["status"] == "fail" and "as costly as the largest" in gate["message"]
+    assert gate["status"] == "fail" and "as costly as the largest" in gate["caveats"][0]
 
 
 def effect(control, treated):

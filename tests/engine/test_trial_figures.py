@@ -205,9 +205,9 @@ def test_assumptions_that_the_trial_refutes_or_ignores():
 
 def test_reports_lead_with_what_was_measured():
     result = Result(run(trial().with_columns(pl.col("arm").replace("offer", "<b>"))))
-    show(result, terminal := io.StringIO())
+    show(result, terminal := io.StringIO(), verbose=True)
     for text in (html(result), markdown(result), terminal.getvalue()):
-        assert text.index("As it ran, the campaign saved") < text.index("Rolled out to all") < text.index("rojected")
+        assert text.index("its net gain was") < text.index("Rolled out to all") < text.index("rojected")
     assert "<b>" not in html(result) + markdown(result)
 
 

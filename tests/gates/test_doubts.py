@@ -63,7 +63,7 @@ def test_a_doubt_withholds_a_pass_leaves_a_failure_and_can_be_accepted():
     assert [each["status"] for each in result["gates"]] == ["undefined", "fail", "pass", "undefined"]
     assert all(each["doubts"] == ["selective_labels"] for each in (*result["gates"], row(result, "recall")))
     assert "100.0% of the rows that it flags" in notes(result)["selective_labels"]
-    assert 'accept = ["selective_labels"]' in result["gates"][0]["message"]
+    assert 'accept = ["selective_labels"]' in result["gates"][0]["caveats"][0]
     assert "despite selective_labels" in result["gates"][2]["message"]
     assert Result(result).to_dict() == result and "doubts" not in row(result, "positive_rate")
 

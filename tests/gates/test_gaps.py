@@ -105,7 +105,7 @@ def test_without_two_sides_there_is_no_pass(rows, versus, more):
 def test_a_gap_may_be_limited_both_ways():
     result = gap(groups(a=(90, 100), b=(50, 100)), {"g": "b"}, worse_by_at_most=None, min=-0.1, max=0.1)
     assert of(result, "a")["message"].startswith(
-        "recall for g = a is 0.9 against 0.5 for g = b: a difference of 0.4, above"
+        "recall for g = a is 0.900 vs 0.500 for g = b: +0.400 (+0.278 to +0.506), above"
     )
 
 

@@ -45,15 +45,17 @@ def test_rounding_does_not_breach_a_limit():
 
 def test_a_breach_says_what_how_much_against_which_limit_on_how_many_rows():
     message = verdict(GOOD, metric="recall", min=0.95)["message"]
-    assert message == "recall is 0.8, below the minimum of 0.95, on 200 labelled rows."
-    assert "0.8, below the minimum of 0.80001" in verdict(GOOD, metric="recall", min=0.80001)["message"]
+    assert message == "recall is 0.800 (0.670 to 0.888), below the minimum of 0.95. 200 labelled rows."
+    assert (
+        "0.800 (0.670 to 0.888), below the minimum of 0.80001" in verdict(GOOD, metric="recall", min=0.80001)["message"]
+    )
 
 
 def test_an_open_question_says_how_many_rows_could_settle_it():
     message = verdict(GOOD, metric="recall", min=0.75, judge="pessimistic")["message"]
     # 200 * ((0.8 - 0.6696) / 0.05) ** 2 = 1,360
-    assert "cannot tell" in message
-    assert "about 1,400 rows" in message
+    assert "not surely above" in message
+    assert "About 1,400 rows" in message
 
 
 @pytest.mark.parametrize("judge", ["estimate", "pessimistic", "optimistic"])

@@ -125,7 +125,10 @@ def test_an_interval_is_worded_as_its_value_is():
     gate = {"metric": "mae", "versus": "champion", "better_by_at_least": 0, "judge": "pessimistic"}
     (verdict,) = judged(regression(), task="regression", champion={"prediction": "old"}, gates=[gate])["gates"]
     assert verdict["high"] < 0
-    assert f"runs from better by {-verdict['high']:.4g} to better by {-verdict['low']:.4g}." in verdict["message"]
+    assert (
+        f": {verdict['value']:.2f} ({verdict['low']:.2f} to {verdict['high']:.2f}), which meets the max"
+        in verdict["message"]
+    )
 
 
 def test_a_total_is_not_held_against_a_reference_of_another_size_in_silence():

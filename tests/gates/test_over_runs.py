@@ -58,7 +58,7 @@ def test_a_breach_stands_until_the_value_is_within_the_limit(recalls, expected):
     weeks = [week(at, recall or 1, positives=400 if recall else 2) for at, recall in enumerate(recalls)]
     results = weekly(weeks, RECALL)
     assert [each["gates"][0]["status"] for each in results] == expected.split()
-    assert "stays breached" in results[2]["gates"][0]["message"]
+    assert "stays breached" in results[2]["gates"][0]["caveats"][0]
 
 
 @pytest.mark.parametrize(
@@ -94,4 +94,4 @@ def test_a_failure_within_the_noise_says_what_would_serve(recall, is_said):
     (gate,) = weekly([week(0, 0.8), week(1, recall)], AS_BEFORE)[-1]["gates"]
     # 1.96 × √(0.8 × 0.2 / 400 + 0.78 × 0.22 / 400) is 0.056.
     assert gate["status"] == "fail"
-    assert ("below the noise: an unchanged model differs by up to 0.056" in gate["message"]) == is_said
+    assert ("below the noise of 0.056" in gate["message"]) == is_said

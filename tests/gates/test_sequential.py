@@ -54,7 +54,7 @@ def test_small_shortfalls_add_up_and_it_says_since_when():
     assert set(statuses(sequential(rows, judge="optimistic", by="period")).values()) == {"pass"}
     verdict = only(sequential(rows))
     assert (verdict["status"], verdict["since"], verdict["slice"], verdict["value"]) == ("fail", str(week(4)), {}, 0.77)
-    assert verdict["message"].startswith("recall has been below the minimum of 0.8 since 2026-02-02")
+    assert "has been below the minimum of 0.8 since 2026-02-02" in verdict["message"]
     early = only(sequential(weeks([330] * 4 + [308] * 3)))
     assert (early["status"], early["since"]) == ("pass", None) and "% of a breach" in early["message"]
 
@@ -67,7 +67,7 @@ def test_one_very_bad_period_is_enough_and_two_good_ones_clear_it():
 
 def test_a_maximum_and_both_limits():
     rows = weeks([320] * 3 + [380] * 3)
-    assert only(sequential(rows, min=0.7, max=0.85))["message"].startswith("recall has been above the maximum of 0.85")
+    assert "has been above the maximum of 0.85" in only(sequential(rows, min=0.7, max=0.85))["message"]
     assert only(sequential(rows, metric="fnr", max=0.1))["status"] == "pass"
 
 
@@ -92,7 +92,7 @@ def test_the_references_error_does_not_average_out(size, status):
 def test_against_the_champion_the_periods_are_paired():
     rows = weeks([316] * 8).with_columns(old=weeks([320] * 8)["p"])
     verdict = only(sequential(rows, sections={"champion": {"score": "old"}}, versus="champion", worse_by_at_most=0))
-    assert verdict["status"] == "fail" and "worse than the champion since 2026-01-05" in verdict["message"]
+    assert verdict["status"] == "fail" and "has been worse since 2026-01-05" in verdict["message"]
 
 
 @pytest.mark.parametrize(
@@ -158,5 +158,5 @@ def test_customers_who_return_every_week_are_not_new_evidence():
 
     assert gate(0.8)["status"] == "fail"
     assert gate(0.8, cluster="customer")["status"] == "pass"
-    assert "finds only a lasting shortfall of 0.04" in gate(0.8, cluster="customer")["message"]
+    assert "only a shortfall of 0.04" in gate(0.8, cluster="customer")["message"]
     assert gate(0.85, cluster="customer")["status"] == "fail"

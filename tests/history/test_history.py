@@ -107,7 +107,7 @@ def test_changed_settings_are_marked_in_the_list_and_the_report(command):
     assert [each["changed"] for each in listed(command)] == [[], [], ["costs"]]
     assert "costs changed" in command("history", config).out
     (report,) = Path("weekly").glob("*/report.html")
-    assert "changed" in report.read_text().partition('id="time"')[2].partition("</section>")[0]
+    assert "costs changed" in report.read_text().partition('id="lead-chart"')[2].partition("</figure>")[0]
 
 
 def recorder(dies_at=0):

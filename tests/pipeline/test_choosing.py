@@ -81,7 +81,7 @@ def test_a_pessimistic_gate_is_stricter_with_more_candidates():
     assert evaluate(config_for(["p"], gate | {"min": limit}), rows).passed
     result = evaluate(config_for(["p", "noise", "timid", "old"], gate | {"min": limit}), rows)
     assert not next(each for each in result.candidates if each.name == "p").passed
-    assert result.gates[0].confidence == approx(1 - 0.05 / 4) and "among 4 candidates" in result.gates[0].message
+    assert result.gates[0].confidence == approx(1 - 0.05 / 4) and "among 4 candidates" in result.gates[0].caveats[0]
 
 
 def test_a_candidate_without_a_figure_cannot_be_chosen():
@@ -94,7 +94,7 @@ def test_a_candidate_without_a_figure_cannot_be_chosen():
 def test_a_doubted_or_thin_figure_chooses_no_one():
     config, rows = config_for(["p", "old"], data={"id": "id"}), with_rivals()
     result = evaluate(config, rows, training={"id": [7]})
-    assert result.chosen is None and "choose_by: roc_auc is 0." in result.reason and "in doubt" in result.reason
+    assert result.chosen is None and "choose_by: roc_auc is 0." in result.reason and "In doubt" in result.reason
     assert evaluate(config, rows.head(20)).chosen is None
     passed = evaluate(config, rows)
     assert (passed.chosen, passed.threshold, passed.gates, passed.notes[0].code) == ("p", 0.5, (), "no_gates")
@@ -121,7 +121,7 @@ def test_a_class_that_only_a_rival_predicts_is_not_judged():
 def test_a_doubt_on_one_candidate_withholds_its_pass():
     rows = with_rivals(6000).with_columns(y=pl.when((pl.col("noise") > 0.5) | (pl.col("id") % 4 == 0)).then("y"))
     config = config_for(["noise", "p"], {"metric": "roc_auc", "min": 0.1}, data={"min_label_coverage": 0})
-    assert "in doubt" in evaluate(config, rows).candidates[1].reason
+    assert "In doubt" in evaluate(config, rows).candidates[1].reason
 
 
 def test_a_candidate_does_not_answer_for_the_drift_of_another():

@@ -164,7 +164,7 @@ def test_reports_and_targets(label, command, tmp_path):
     path = write_audit(tmp_path, ROWS.drop("y"), {"id": "id", "slices": ["tier"]}, **sections)
     text = path.read_text() + 'labels = {path = "none/*.csv", first_due = 2999-01-01}\n'
     path.write_text(text if label else path.read_text().replace('"label" = "y", ', ""))
-    done = command("check", path, "--out", "out")
+    done = command("check", path, "--out", "out", "--verbose")
     pages = [done.out, *(Path("out", name).read_text() for name in ("report.html", "summary.md"))]
     assert done.code == 0 and all("positive_rate" in page and ("2999" in page) == bool(label) for page in pages)
     assert "By tier" in pages[1] and f'skipped="{int(bool(label))}"' in Path("out/junit.xml").read_text()

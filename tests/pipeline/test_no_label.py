@@ -30,7 +30,7 @@ def test_only_what_needs_no_label_is_measured():
     assert value(result, "flip_rate") == approx(np.average(flagged != old, weights=weight))
     assert value(result, "spend") == approx(5 * weight[flagged].sum())
     assert (result["status"], result["money"]["currency"]) == ("pass", "EUR")
-    assert "on 400 rows" in result["gates"][0]["message"]
+    assert ". 400 rows." in result["gates"][0]["message"]
 
 
 def test_the_rate_has_wilsons_interval():

@@ -48,7 +48,7 @@ def test_a_gates_window_is_that_of_an_audit_of_its_own(gate):
     alone = judged(ROWS, data | {"window": "6w"}, DAY, gates=[gate], **sections)
     assert list(map(judgement, both["gates"][:-1])) == list(map(judgement, alone["gates"]))
     assert both["gates"][-1]["rows"] == value(both, "rows") == 1400
-    assert "That is of the rows from 2026-02-" in both["gates"][0]["message"]
+    assert "Rows from 2026-02-" in both["gates"][0]["message"]
 
 
 def test_previous_is_of_the_same_window():
@@ -222,5 +222,5 @@ def test_drift_says_where_and_since_when_and_casts_suspicion_on_estimates():
     data = DATA | {"window": "28d", "period": "1w", "slices": ["tier"]}
     gates = [{"metric": "psi[fee]", "max": 0.1}, {"metric": "estimated_recall", "min": 0.1}]
     drift, estimate = judged(rows, data, DAY, gates=gates, reference={"path": "before.parquet"})["gates"]
-    assert "worst for tier = pro" in drift["message"] and "in the period of 2026-03-16." in drift["message"]
+    assert "Worst for tier = pro" in drift["message"] and "Since the period of 2026-03-16." in drift["message"]
     assert "suspect" in estimate["message"]

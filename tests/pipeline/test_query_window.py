@@ -88,7 +88,7 @@ def test_a_time_that_is_cut_at_the_start_of_the_as_of_day_is_in_doubt(warehouse,
     fill(warehouse)
     gates = [{"metric": "rows", "min": 1}]
     (entry,) = warehouse.judged(f"{ALL} WHERE {condition}", DAYS | {"time": "seen"}, AS_OF, gates=gates)["gates"]
-    assert entry["status"] == "undefined" and ":window_end instead" in entry["message"]
+    assert entry["status"] == "undefined" and ":window_end instead" in entry["caveats"][0]
     assert warehouse.judged(f"{ALL} WHERE day < :as_of", DAYS, AS_OF, gates=gates)["status"] == "pass"
 
 

@@ -129,7 +129,7 @@ def test_junit_has_a_case_per_gate_and_slice_and_is_never_empty():
 
 def test_sections_with_nothing_to_show_are_left_out():
     sections = {kind: re.findall(r'<section id="(\w+)"', reports(kind)["report.html"]) for kind in KINDS}
-    assert sections["campaign"][:4] == ["gates", "money", "model", "slices"]
+    assert sections["campaign"] == ["plan", "terms", "gates", "notes", "money", "slices", "model"]
     assert sections["regression"] == ["gates", "model", "slices"]
     assert (sections["invalid"], sections["error"]) == (["problems"], [])
 
@@ -139,8 +139,8 @@ def test_breaches_come_first():
 
 
 def test_the_money_paragraph():
-    lead = re.search(r'class="lead">(.*?)</p>', reports("campaign")["report.html"])[1]
-    for part in ("of 3,000 customers", "projected to gain", "EUR, give or take", "60% of would-be", "breaks even"):
+    lead = reports("campaign")["report.html"].partition('id="terms"')[2].partition("</section>")[0]
+    for part in ("of 3,000 customers", "The model adds", "EUR (", "60% of would-be", "breaks even"):
         assert part in lead
 
 
@@ -158,7 +158,7 @@ def test_no_more_digits_than_the_interval_supports(figure, shown):
 
 def test_problems_are_listed_by_row_and_a_missing_figure_says_why():
     page = reports("invalid")["report.html"]
-    assert "<li>p: 400 rows with a value that is not a number</li>" in page
+    assert "<p>p: 400 rows with a value that is not a number</p>" in page
     assert "<li>row 2: <code>&lt;script&gt;" in page
     assert "No value: " in reports("one class")["report.html"]
 

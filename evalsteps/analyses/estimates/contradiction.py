@@ -10,14 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalsteps.config.roles import PERIOD
 from evalsteps.engine.estimator import Estimator
 from evalsteps.engine.gap_intervals import Reach, of_difference
 from evalsteps.engine.measure import Measurement
 from evalsteps.metrics import Metric
 from evalsteps.result import doubts
 from evalsteps.result.doubts import Doubt
-from evalsteps.result.rows import MODEL, Slice
+from evalsteps.result.rows import MODEL, PERIOD, Slice
 from evalsteps.support.words import figures_apart, slice_name
 from evalsteps.table.slices import Cut, sharing_rows_with, slice_identity
 

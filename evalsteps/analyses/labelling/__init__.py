@@ -10,7 +10,7 @@ from evalsteps.analyses.labelling.shares import Contrast, contrast
 from evalsteps.campaigns.trials.arms import Arms
 from evalsteps.campaigns.trials.controls import trial_of
 from evalsteps.config import Config
-from evalsteps.config.roles import LABEL, PERIOD
+from evalsteps.config.roles import LABEL
 from evalsteps.engine.intervals import z_for
 from evalsteps.engine.measure import Measurement, Measurements
 from evalsteps.engine.study import Analysis, Findings
@@ -20,7 +20,7 @@ from evalsteps.metrics.built_in.trial import CONTROL
 from evalsteps.metrics.rows import SAMPLE_WEIGHT, WEIGHT
 from evalsteps.result import doubts
 from evalsteps.result.doubts import Doubt, Ground, doubt, found_in
-from evalsteps.result.rows import MODEL, Slice
+from evalsteps.result.rows import MODEL, PERIOD, Slice
 from evalsteps.support.arrays import Array, ratio
 from evalsteps.support.words import figure, slice_name
 from evalsteps.table.slices import Cut, cuts_of_gates, sharing_rows_with, slice_identity

@@ -8,10 +8,11 @@ from evalsteps.config.checks.limits import limit_mistakes
 from evalsteps.config.checks.needs import WHAT_TO_ADD, built_in_baselines, needs_met
 from evalsteps.config.checks.trial import trial_gate_mistakes
 from evalsteps.config.gate import Gate
-from evalsteps.config.roles import PERIOD, with_offer_named
+from evalsteps.config.roles import with_offer_named
 from evalsteps.config.sections import Config
 from evalsteps.metrics.built_in.drift import EVERY_COLUMN
 from evalsteps.metrics.built_in.top_classes import TOP_K
+from evalsteps.result.rows import PERIOD
 from evalsteps.support.words import suggestion
 from evalsteps.tasks import ALWAYS, TREAT_ALL
 

@@ -12,3 +12,8 @@ def short(text: str, most: int) -> str:
 def slice_label(values: Slice) -> str:
     """A slice's values without the columns' names, which the heading gives."""
     return ", ".join("(empty)" if value is None else value for value in values.values())
+
+
+def few_words(text: str, most: int) -> str:
+    words = short(text, 20 * most).split()
+    return " ".join(words[:most]) + ("…" if len(words) > most else "")

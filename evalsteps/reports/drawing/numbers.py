@@ -2,11 +2,12 @@
 
 import math
 
-from evalsteps.reports.drawing.tables import Cell
+from evalsteps.reports.drawing.tables import Cell, Tile
 from evalsteps.result.rows import Figure, GateOutcome, MetricRow
 from evalsteps.support.words import figure
 
 Estimate = Figure | MetricRow | GateOutcome  # a value with its interval
+POINTS = "points"  # the unit of a difference between two shares
 _WHOLE_AMOUNTS_FROM = 500
 _MOST_DECIMALS = 9
 
@@ -25,8 +26,7 @@ def rounded(
             return f"{value:,.0f} {currency}".rstrip()
         return figure(value, unit, currency)
     scale = 100 if unit == "share" else 1
-    half_width = scale * (high - low) / 2
-    decimals = 1 - math.floor(math.log10(half_width))
+    decimals = _decimals(scale * (high - low) / 2)
     if decimals > _MOST_DECIMALS or abs(value) >= 1e15:
         return figure(value, unit, currency)
     shown = round(scale * value, decimals) + 0.0  # never -0
@@ -39,11 +39,15 @@ def rounded(
 
 
 def without_interval(estimate: Estimate, unit: str, currency: str = "") -> str:
+    if unit == POINTS:
+        return without_interval(estimate, "share").replace("%", " points")
     return rounded(estimate.value, unit, estimate.low, estimate.high, currency)
 
 
 def interval(estimate: Estimate, unit: str) -> str:
     """The interval as text, or "" if there is none."""
+    if unit == POINTS:
+        return interval(estimate, "share").replace("%", "")
     low, high = estimate.low, estimate.high
     if low is None or high is None:
         return ""
@@ -60,12 +64,17 @@ def with_interval(estimate: Estimate, unit: str, currency: str = "") -> Cell:
     return Cell(value, (ends,))
 
 
-def size_give_or_take(amount: Estimate, currency: str) -> str:
-    """An amount of money without its sign, and the farther end of its interval."""
-    if amount.value is None:
-        return "no value"
-    size = rounded(abs(amount.value), "money", amount.low, amount.high, currency)
-    if amount.low is None or amount.high is None:
-        return size
-    reach = max(amount.high - amount.value, amount.value - amount.low)
-    return f"{size}, give or take {rounded(reach, 'money', amount.low, amount.high)}"
+def as_tile(title: str, estimate: Estimate, unit: str, currency: str) -> Tile:
+    ends = interval(estimate, unit)
+    return Tile(title, without_interval(estimate, unit, currency), f"95% interval: {ends}" if ends else "")
+
+
+def rounded_like(amount: float, other: Estimate) -> float:
+    """An amount of money, rounded as the other one is shown."""
+    if other.low is None or other.high is None or not other.high > other.low:
+        return amount
+    return round(amount, _decimals((other.high - other.low) / 2))
+
+
+def _decimals(half_width: float) -> int:
+    return 1 - math.floor(math.log10(half_width))

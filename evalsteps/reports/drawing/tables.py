@@ -15,6 +15,15 @@ class Cell:
 
 
 @dataclass(frozen=True)
+class Tile:
+    """One large figure at the top of a page."""
+
+    title: str
+    value: str
+    aside: str
+
+
+@dataclass(frozen=True)
 class TextTable:
     """The first column names the row; the others hold figures."""
 

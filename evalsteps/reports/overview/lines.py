@@ -15,6 +15,7 @@ from evalsteps.support.words import counted
 
 TREND_RUNS = 12
 _AT_A_GLANCE = 200  # characters
+UNGATED = "ungated"
 WORDS = {
     "error": "could not run",
     "overdue": "overdue",
@@ -23,6 +24,7 @@ WORDS = {
     "fail": "failed",
     "warn": "warned",
     "pass": "passed",
+    UNGATED: "no gates",
 }
 
 
@@ -54,9 +56,14 @@ class Trend:
         ]
 
 
+def mark_of(standing: Standing) -> str:
+    """A run that had no gate has not passed any."""
+    return UNGATED if standing.mark == "pass" and standing.run and not standing.run.gates else standing.mark
+
+
 def counts(standings: Sequence[Standing]) -> dict[str, int]:
     """The number of audits with each mark, worst first."""
-    found = Counter(standing.mark for standing in standings)
+    found = Counter(map(mark_of, standings))
     return {mark: found[mark] for mark in WORDS if found[mark]}
 
 
@@ -64,7 +71,7 @@ def headline(standings: Sequence[Standing]) -> str:
     wrong, audits = sum(standing.exit_code > 0 for standing in standings), counted(len(standings), "audit")
     if wrong:
         return f"{wrong:,} of {audits} {'needs' if wrong == 1 else 'need'} attention"
-    return f"{audits} passed"
+    return f"None of {audits} needs attention" if UNGATED in counts(standings) else f"{audits} passed"
 
 
 def caution(standing: Standing) -> str:
@@ -104,18 +111,27 @@ def _money_metric(run: Entry) -> str | None:
 
 
 def trend(standing: Standing) -> Trend:
-    """The trend of a breached gate if there is one, or else of the first.
+    """The trend of the gate that was breached last, or else of the most telling one.
 
     A run that judged none takes the last that did.
     """
+    outcomes = [gate for run in reversed(standing.recent) for gate in sorted(run.gates, key=_most_telling_first)]
+    valued = {gate.name for gate in outcomes if gate.value is not None}
     for run in reversed(standing.recent):
-        if gates := [gate for gate in run.gates if gate.value is not None]:
-            return _of_gate(min(gates, key=lambda gate: gate.worst_first[0]), standing.recent)
+        if gates := [gate for gate in run.gates if gate.name in valued]:
+            names = {gate.name for gate in gates}
+            breached = next((gate.name for gate in outcomes if gate.is_breach and gate.name in names), None)
+            gates = [gate for gate in gates if gate.name == breached] or gates
+            return _of_gate(min(gates, key=_most_telling_first), standing.recent)
         for name in (*leading.IN_TRENDS, *leading.WITHOUT_LABELS):
             if name in run.metrics and run.metrics[name].value is not None:
                 figures = [each.metrics.get(name) for each in standing.recent]
                 return Trend(name, [figure.value if figure else None for figure in figures])
     return Trend("", [None] * len(standing.recent))
+
+
+def _most_telling_first(gate: GateOutcome) -> tuple[int, bool]:
+    return gate.most_telling_first
 
 
 def _of_gate(gate: GateOutcome, runs: Sequence[Entry]) -> Trend:

@@ -41,6 +41,7 @@ def page(standings: Sequence[Standing], now: datetime.datetime, folder: Path) ->
     rows = [
         {
             "audit": standing,
+            "mark": lines.mark_of(standing),
             "caution": lines.caution(standing),
             "reason": lines.reason_in_parts(standing),
             "money": lines.amount(standing),

@@ -25,8 +25,9 @@ def show(standings: Sequence[Standing], file: TextIO) -> None:
     console.print(Text.assemble((lines.headline(standings), "bold"), f": {tally}\n"))
     width = min(max(len(one_line(standing.name)) for standing in standings), _WIDEST_ALIGNED_NAME)
     for standing in standings:
+        mark = lines.mark_of(standing)
         line = Text.assemble(
-            (standing.mark.ljust(_INDENT), style_of(standing.mark)),
+            (("no gates" if mark == lines.UNGATED else mark).ljust(_INDENT), style_of(mark)),
             (one_line(standing.name).ljust(width), "bold"),
             f"  {standing.run.as_of}  " if standing.run else "",
             _bars(standing, _ASCII_BARS if console.options.ascii_only else _BARS),

@@ -6,7 +6,7 @@ from evalsteps.reports.drawing.numbers import rounded
 from evalsteps.reports.drawing.tables import Cell, TextTable
 from evalsteps.result import BaseResult
 from evalsteps.result.causes import Segment
-from evalsteps.result.causes_text import has_changed, name_of
+from evalsteps.result.causes_text import name_of
 from evalsteps.support.words import counted, figure
 
 MOST_CHANGES = 8
@@ -35,7 +35,6 @@ class Causes:
     segments: TextTable
     on_changes: str
     splits: list[SplitRow]
-    has_changed: bool  # if not, the split is mostly of noise
     columns: int  # that the change was split by
 
 
@@ -67,7 +66,6 @@ def section(result: BaseResult) -> Causes | None:
         segment_table(result),
         on_changes,
         _split_rows(result),
-        has_changed(found),
         len(result.changes or ()),
     )
 

@@ -12,9 +12,10 @@ from evalsteps.result.curves import DriftHistogram
 from evalsteps.result.rows import MARKS, MetricRow
 from evalsteps.support.words import counted, figure
 
-IN_VIEW = 12
+IN_VIEW = 24
 MOST_ROWS = 500
-FEWEST_CHARTS, MOST_CHARTS = 3, 6
+MOST_CHARTS = 6
+_NOTABLE_PSI = 0.1  # by the usual rule of thumb
 IN_SUMMARIES = 5
 _LEAST_SHOWN = 0.0005  # less rounds to 0
 
@@ -24,6 +25,7 @@ class DriftSection:
     lead: str
     worst: TextTable
     rest: TextTable
+    on_the_rest: str
     left_out: int
     charts: Sequence[Chart]
 
@@ -33,16 +35,25 @@ def section(result: BaseResult) -> DriftSection | None:
     if not columns:
         return None
     in_breach = sum(not breached.isdisjoint(_names(each)) for each in columns)
-    in_view = max(IN_VIEW, min(in_breach, 2 * IN_VIEW))
-    table = _table(result, columns[:MOST_ROWS])
-    drawn = columns[: FEWEST_CHARTS if in_breach <= FEWEST_CHARTS else MOST_CHARTS]
+    drifted = [each for each in columns if not breached.isdisjoint(_names(each)) or _is_notable(each, result)]
+    columns.sort(key=lambda each: each not in drifted)
+    in_view, table = min(len(drifted), IN_VIEW), _table(result, columns[:MOST_ROWS])
+    rest = len(table.rows) - in_view
     return DriftSection(
         lead=f"Of {counted(len(columns), 'column')} watched, {in_breach or 'none'} breached a gate.",
         worst=TextTable(table.header, table.rows[:in_view]),
         rest=TextTable(table.header, table.rows[in_view:]),
+        on_the_rest=counted(rest, "more column")
+        if len(drifted) > in_view
+        else f"{counted(rest, 'column')} without drift",
         left_out=max(0, len(columns) - MOST_ROWS),
-        charts=[_chart(histogram, result) for histogram in drawn if histogram.bins],
+        charts=[_chart(histogram, result) for histogram in drifted[:MOST_CHARTS] if histogram.bins],
     )
+
+
+def _is_notable(histogram: DriftHistogram, result: BaseResult) -> bool:
+    psi = result.overall().get(_names(histogram)[0])
+    return bool(histogram.has_vanished or (psi and (psi.value or 0) > max(_NOTABLE_PSI, psi.noise or 0)))
 
 
 def leading_table(result: BaseResult) -> TextTable:

@@ -7,16 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from evalsteps.reports.drawing.charts import ORANGE, Line
-from evalsteps.reports.drawing.numbers import size_give_or_take
+from evalsteps.reports.drawing.numbers import with_interval
 from evalsteps.result import BaseResult, leading
 from evalsteps.result.origin import ESTIMATE_SUSPECT
 from evalsteps.result.rows import MetricRow
 from evalsteps.support.words import counted, figure
-
-BLIND_SPOT = (
-    "Estimates come from scores calibrated on the reference, and cannot see a change in how outcomes follow from the "
-    "scores."
-)
 
 
 def estimates_in(result: BaseResult) -> dict[str, str]:
@@ -54,11 +49,10 @@ def expected_saving(result: BaseResult) -> list[str]:
         return []
     window = result.recent_window or result.window
     rows = counted(saved.rows, "row") + (f" up to {window.last}" if window and window.last else "")
+    amount = with_interval(saved, "money", result.currency).text
     found = [
-        f"Estimated without labels, the model is expected to {'save' if saved.value >= 0 else 'lose'} "
-        f"{size_give_or_take(saved, result.currency)}, on the {rows}.",
+        f"Estimated without labels, the model's gain over the cheapest baseline is {amount}, on the {rows}.",
         *([note.message for note in result.notes if note.code == ESTIMATE_SUSPECT] or _change(result, saved)),
-        BLIND_SPOT,
     ]
     if any(note.code == "estimate_refuted" for note in result.notes):
         found.append("The labels that have come refute that calibration, so do not rely on this estimate.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from evalsteps.reports.drawing import charts
-from evalsteps.reports.drawing.charts import BLUE, GREEN, GREY, ORANGE, RED, Range
+from evalsteps.reports.drawing.charts import BLUE, GREEN, GREY, ORANGE, RED, Chart, Range
 from evalsteps.reports.drawing.labels import short, slice_label
 from evalsteps.result import BaseResult
 from evalsteps.result.condensed import condensed
@@ -34,23 +34,30 @@ def by_mark(verdicts: Sequence[Verdict]) -> list[Verdict]:
     return sorted(verdicts, key=lambda verdict: MARKS.index(verdict.mark))
 
 
-def cards(result: BaseResult) -> list[GateCard]:
+def cards(result: BaseResult, drawn: Chart | None) -> list[GateCard]:
+    """`drawn` is on the page already."""
     verdicts_by_gate = result.verdicts_by_gate()
     names = list(dict.fromkeys(verdict.name for verdict in by_mark(result.gates)))
     found = []
     for at, name in enumerate(names[:MOST_CARDS]):
         verdicts = sorted(verdicts_by_gate[name], key=lambda verdict: verdict.worst_first)
         svg = _chart(verdicts, result.currency) if at < MOST_CHARTS else None
-        found.append(GateCard(name, verdicts[0].mark, _messages(verdicts), svg))
+        found.append(GateCard(name, verdicts[0].mark, _messages(verdicts), None if drawn and svg == drawn.svg else svg))
     return found
+
+
+def chart_of(result: BaseResult, name: str) -> Chart | None:
+    verdicts = sorted(result.verdicts_by_gate()[name], key=lambda verdict: verdict.worst_first)
+    svg = _chart(verdicts, result.currency)
+    return Chart(name, svg, "A dot is a figure, the band its interval, and the dashes the limit.") if svg else None
 
 
 def _messages(verdicts: Sequence[Verdict]) -> list[str]:
     if verdicts[0].column is not None:
-        return [short(verdict.message, 700) for verdict in condensed(verdicts)]
+        return [short(verdict.with_its_remarks, 700) for verdict in condensed(verdicts)]
     breaches = [verdict for verdict in verdicts if verdict.is_breach]
     shown = breaches[:MESSAGES_SHOWN] or verdicts[:1]
-    messages = [short(verdict.message, 700) for verdict in shown]
+    messages = [short(verdict.with_its_remarks, 700) for verdict in shown]
     if len(verdicts) > 1:
         marks = Counter(verdict.mark for verdict in verdicts)
         counts = ", ".join(f"{count:,} {mark}" for mark, count in marks.items())

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from evalsteps.reports.drawing import charts
+from evalsteps.reports.drawing.charts import GREEN, GREY, RED, Chart, Range
 from evalsteps.reports.drawing.labels import short
 from evalsteps.reports.drawing.numbers import with_interval
 from evalsteps.reports.drawing.tables import Cell, TextTable
@@ -31,8 +33,7 @@ def choice(result: BaseResult) -> str:
 def table(result: BaseResult) -> TextTable:
     """The chosen one is shown however far down it is."""
     candidates: Sequence[Candidate] = result.candidates or ()
-    definition = result.definitions.get(str(result.chosen_by))
-    unit = definition.unit if definition else "number"
+    unit = _unit(result)
     rows = [
         [
             Cell(short(each.name, 40), ("chosen",) if each.chosen and each.passed else ()),
@@ -51,6 +52,24 @@ def table(result: BaseResult) -> TextTable:
         rows.append([Cell(f"and {len(candidates) - len(rows):,} more"), *[Cell()] * 4])
     header = ["candidate", str(result.chosen_by), "against the best", "threshold", "gates"]
     return TextTable(header, rows).without_empty_columns()
+
+
+def chart(result: BaseResult) -> Chart | None:
+    shown = [each for at, each in enumerate(result.candidates or ()) if at < MOST_SHOWN or each.chosen]
+    rows = [
+        Range(each.name, each.value, each.low, each.high, (GREEN if each.chosen else GREY) if each.passed else RED)
+        for each in shown
+        if each.value is not None
+    ]
+    if not rows:
+        return None
+    svg = charts.ranges(rows, charts.axis_in(_unit(result), str(result.chosen_by), result.currency))
+    return Chart("Candidates, best first", svg, "With 95% intervals. Green is chosen, and red fails a gate.")
+
+
+def _unit(result: BaseResult) -> str:
+    definition = result.definitions.get(str(result.chosen_by))
+    return definition.unit if definition else "number"
 
 
 def _against_the_best(candidate: Candidate, is_best: bool) -> str:

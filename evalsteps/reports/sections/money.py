@@ -1,17 +1,19 @@
 """The money section: the model beside other policies and the baselines, and where the money goes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from evalsteps.reports.drawing import charts
 from evalsteps.reports.drawing.charts import BLUE, GREEN, GREY, ORANGE, SKY, ZERO_TO_ONE, Axis, Chart, Line, Range
 from evalsteps.reports.drawing.numbers import rounded, with_interval
 from evalsteps.reports.drawing.tables import Cell, TextTable, amounts_header
+from evalsteps.reports.sections.terms import BASELINES
 from evalsteps.result import BaseResult, leading
 from evalsteps.result.money import BudgetCurve, PolicyRow, Sensitivity, ThresholdCurve
 from evalsteps.result.rows import BaselineRow, Figure
 from evalsteps.support.words import figure
+from evalsteps.tasks import TREAT_NONE
 
 Kind = Literal["model", "champion", "advice", "limit", "baseline"]
 MOST_BASELINES = 8
@@ -40,7 +42,10 @@ _CAMPAIGN_OUTCOMES = {
 
 @dataclass(frozen=True, kw_only=True)
 class Option:
-    """A policy or a baseline, as a row of the comparison. Savings are against the cheapest baseline."""
+    """A policy or a baseline, as a row of the comparison.
+
+    A page has one yardstick for `saved`: doing nothing in a campaign, and otherwise the cheapest baseline.
+    """
 
     name: str
     short_name: str  # for a chart
@@ -54,7 +59,13 @@ class Option:
 def comparison_table(result: BaseResult, with_limit: bool = False) -> TextTable:
     """The limit is what knowing every outcome would save."""
     rows = [_comparison_row(option) for option in _options(result) if with_limit or option.kind != "limit"]
-    header = [amounts_header("projected", result.currency), "treated", "cost", "saves (95% interval)", "share"]
+    header = [
+        amounts_header("projected", result.currency),
+        "treated",
+        "cost",
+        f"{_gain(result)} (95% interval)",
+        "share",
+    ]
     return TextTable(header, rows).without_empty_columns()
 
 
@@ -79,9 +90,8 @@ def outcome_table(result: BaseResult) -> TextTable | None:
 def money_charts(result: BaseResult) -> Iterator[Chart]:
     money = result.money
     campaign = result.settings.campaign
-    options = [option for option in _options(result) if option.kind != "limit"]
-    if options:
-        yield _comparison_chart(options, result.currency)
+    if chart := comparison_chart(result):
+        yield chart
     if money.threshold_curve and money.recommended and len(money.threshold_curve.threshold) > 1:
         yield _threshold_chart(result, money.threshold_curve, money.recommended)
     if campaign and money.budget_curve and len(money.budget_curve.budget) > 2:
@@ -96,7 +106,19 @@ def _options(result: BaseResult) -> list[Option]:
         options.sort(key=lambda option: option.kind == "limit")
     else:
         options = list(_model_options(result))
-    return options + list(_baseline_options(result.baselines))
+    options += _baseline_options(result.baselines)
+    return [_against_nothing(option, result) for option in options] if result.settings.campaign else options
+
+
+def _against_nothing(option: Option, result: BaseResult) -> Option:
+    nothing = next((row.cost for row in result.baselines if row.name == TREAT_NONE and not row.slice), None)
+    measured = result.overall(option.kind).get(leading.NET_GAIN)
+    gain = measured.figure if measured else Figure(value=_difference(nothing, option.cost))
+    return replace(option, saved=gain, saved_share=None)
+
+
+def _gain(result: BaseResult) -> str:
+    return "net gain" if result.settings.campaign else "saving"
 
 
 def _policy_option(policy: PolicyRow) -> Option:
@@ -139,7 +161,7 @@ def _baseline_options(baselines: Sequence[BaselineRow]) -> Iterator[Option]:
             name += f", {figure(row.affordable_share, 'share')} within the budget"
         yield Option(
             name=f"{name} (cheapest baseline)" if row.naive else name,
-            short_name=row.name,
+            short_name=BASELINES.get(row.name, row.name),
             kind="baseline",
             cost=cost,
             saved=Figure(value=None if row.naive else lowest_cost - cost),
@@ -157,16 +179,19 @@ def _comparison_row(option: Option) -> list[Cell]:
 
 
 def _gain_axis(currency: str) -> Axis:
-    return charts.axis_in("money", "saving against doing nothing", currency)
+    return charts.axis_in("money", "net gain against doing nothing", currency)
 
 
-def _comparison_chart(options: Sequence[Option], currency: str) -> Chart:
+def comparison_chart(result: BaseResult) -> Chart | None:
+    if not (options := [option for option in _options(result) if option.kind != "limit"]):
+        return None
     rows = [
         Range(option.short_name, option.saved.value or 0.0, option.saved.low, option.saved.high, _COLORS[option.kind])
         for option in options
     ]
-    svg = charts.ranges(rows, charts.axis_in("money", "projected saving", currency), bars=True)
-    return Chart("Against the cheapest baseline", svg, "To the right is cheaper. Lines are 95% intervals.")
+    svg = charts.ranges(rows, charts.axis_in("money", f"projected {_gain(result)}", result.currency), bars=True)
+    title = "Each way to choose, against doing nothing" if result.settings.campaign else "Against the cheapest baseline"
+    return Chart(title, svg, "To the right is better. Lines are 95% intervals.")
 
 
 def _threshold_chart(result: BaseResult, curve: ThresholdCurve, tuned: PolicyRow) -> Chart:
@@ -179,24 +204,29 @@ def _threshold_chart(result: BaseResult, curve: ThresholdCurve, tuned: PolicyRow
         floor = -max(best_gain, baseline_gain or 0)
         points = [(threshold, gain) for threshold, gain in points if gain >= floor]
     thresholds = [threshold for threshold, _ in points]
-    ends = thresholds[:1] + thresholds[-1:]
-    series = [
-        Line("model", thresholds, [gain for _, gain in points]),
-        Line("cheapest baseline", ends, [baseline_gain] * len(ends), GREY, dashed=True),
-    ]
+    if result.settings.campaign:
+        ends, y = thresholds[:1] + thresholds[-1:], _gain_axis(result.currency)
+        series = [
+            Line("model", thresholds, [gain for _, gain in points]),
+            Line("cheapest baseline", ends, [baseline_gain] * len(ends), GREY, dashed=True),
+        ]
+    else:
+        y = charts.axis_in("money", "saving against the cheapest baseline", result.currency)
+        series = [Line("model", thresholds, [gain - (baseline_gain or 0) for _, gain in points])]
     marks = {}
     for threshold, word in ((tuned.threshold, "tuned"), (result.threshold, "configured")):
         if threshold is not None:
             marks[threshold] = word
-    svg = charts.lines(series, Axis("threshold"), _gain_axis(result.currency), marks, zero=True)
-    return Chart("Saving over the threshold", svg, _tuning_caption(tuned, result.currency))
+    svg = charts.lines(series, Axis("threshold"), y, marks, zero=True)
+    return Chart(f"{_gain(result).capitalize()} over the threshold", svg, _tuning_caption(tuned, result))
 
 
-def _tuning_caption(tuned: PolicyRow, currency: str) -> str:
+def _tuning_caption(tuned: PolicyRow, result: BaseResult) -> str:
     if tuned.threshold is None:
         return "No threshold beats treating no one."
-    saved = rounded(tuned.savings_amount, "money", tuned.low, tuned.high, currency)
-    return f"On unseen rows, {tuned.threshold!r} would save {saved} against the cheapest baseline."
+    amount = tuned.against_nothing if result.settings.campaign else tuned.savings_amount
+    shown = rounded(amount, "money", tuned.low, tuned.high, result.currency)
+    return f"On unseen rows, {tuned.threshold!r} would have a {_gain(result)} of {shown}."
 
 
 def _budget_chart(curve: BudgetCurve, budget: float | None, currency: str) -> Chart:
@@ -208,7 +238,7 @@ def _budget_chart(curve: BudgetCurve, budget: float | None, currency: str) -> Ch
     ]
     marks = {} if budget is None else {budget: "budget"}
     svg = charts.lines(series, charts.axis_in("money", "budget", currency), _gain_axis(currency), marks, zero=True)
-    return Chart("Saving over the budget", svg, "Where the line flattens, more budget buys little.")
+    return Chart("Net gain over the budget", svg, "Where the line flattens, more budget buys little.")
 
 
 def _acceptance_chart(curve: Sensitivity, break_even: float | None, assumed: float | str, currency: str) -> Chart:
@@ -221,7 +251,7 @@ def _acceptance_chart(curve: Sensitivity, break_even: float | None, assumed: flo
             marks[rate] = word
     x = Axis("would-be leavers who accept", "share", ZERO_TO_ONE)
     svg = charts.lines(series, x, _gain_axis(currency), marks, zero=True)
-    return Chart("Saving over the acceptance rate", svg, "The rate is an assumption until a control group measures it.")
+    return Chart("Net gain over the acceptance", svg, "The rate is an assumption until a control group measures it.")
 
 
 def _difference(first: float | None, second: float | None) -> float | None:

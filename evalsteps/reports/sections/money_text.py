@@ -1,14 +1,13 @@
-"""The paragraph on money, for a reader who will read nothing else."""
+"""The sentences on money that follow a report's first screen. An amount has one sign wherever it stands."""
 
-from evalsteps.reports.drawing.numbers import size_give_or_take
+from evalsteps.reports.drawing.labels import few_words
+from evalsteps.reports.drawing.numbers import with_interval
 from evalsteps.reports.sections import terms, trial
 from evalsteps.reports.sections.estimates import expected_saving
 from evalsteps.reports.sections.request import request_sentences
 from evalsteps.result import BaseResult, leading
-from evalsteps.result.rows import MetricRow
+from evalsteps.result.rows import BaselineRow, MetricRow
 from evalsteps.support.words import counted, figure
-
-_BASELINES = {"treat_all": "treating everyone", "treat_none": "treating no one", "best_constant": "the best constant"}
 
 
 def sentences(result: BaseResult) -> list[str]:
@@ -21,30 +20,46 @@ def sentences(result: BaseResult) -> list[str]:
     projected = result.overall().get(leading.SAVINGS_AMOUNT)
     if projected is None or projected.value is None:
         return expected_saving(result)
-    found = _projection(result, projected, is_saving=projected.value >= 0)
+    found = _projection(result, projected)
     measured = result.overall().get(leading.MEASURED_SAVINGS_AMOUNT)
     if measured is not None and measured.value is not None:  # of a stored run, which has no section on its trial
-        verb = "save" if measured.value >= 0 else "lose"
-        amount = size_give_or_take(measured, result.currency)
-        found.append(f"Measured against its control group, treating all whom it targets would {verb} {amount}.")
+        amount = with_interval(measured, "money", result.currency).text
+        found.append(f"Measured against its control group, treating all whom it targets has a net gain of {amount}.")
     return found + expected_saving(result)
 
 
-def _projection(result: BaseResult, saved: MetricRow, is_saving: bool) -> list[str]:
+def projected_saving(result: BaseResult) -> str:
+    """A clause of at most 17 words, or "" where nothing is priced."""
+    saved = result.overall().get(leading.SAVINGS_AMOUNT)
+    if saved is None or saved.value is None:
+        return ""
+    amount = with_interval(saved, "money", few_words(result.currency, 1)).text
+    against = _name_of(_cheapest(result))
+    if result.settings.campaign:
+        return f"the model is projected to add {amount} to {against}"
+    return f"the projected saving against {against} is {amount}"
+
+
+def _cheapest(result: BaseResult) -> BaselineRow:
+    return next(row for row in result.baselines if row.naive and not row.slice)
+
+
+def _name_of(baseline: BaselineRow) -> str:
+    return terms.BASELINES.get(baseline.name, f"“{few_words(baseline.name, 4)}”")
+
+
+def _projection(result: BaseResult, saved: MetricRow) -> list[str]:
     rows = result.value_of(leading.ROWS) or 0
-    campaign = result.settings.campaign
-    cheapest = next(row for row in result.baselines if row.naive and not row.slice)
-    against = _BASELINES.get(cheapest.name, f"“{cheapest.name}”")
-    amount = size_give_or_take(saved, result.currency)
+    campaign, cheapest = result.settings.campaign, _cheapest(result)
+    amount = with_interval(saved, "money", result.currency).text
+    against = f"{_name_of(cheapest)}, the cheapest way to do without it"
     found = [_who_is_treated(result, rows), *request_sentences(result)]
     if campaign is None:
-        verb = "save" if is_saving else "lose"
-        found.append(f"It is projected to {verb} {amount}, against {against}, the cheapest way to do without it.")
+        found.append(f"Against {against}, its projected saving is {amount}.")
         if (share := result.value_of(leading.SAVINGS_SHARE)) is not None:
-            found.append(f"That is {figure(abs(share), 'share')} of the cost.")
+            found.append(f"That is {figure(share, 'share')} of the cost.")
     else:
-        change = f"adds {amount}, to" if is_saving else f"falls {amount}, short of"
-        found.append(f"The model {change} {against}, the cheapest way to do without it.")
+        found.append(f"The model adds {amount} to {against}.")
     if (cheapest.affordable_share or 1) < 1:
         found.append(f"The budget lets that reach {figure(cheapest.affordable_share, 'share')} of its customers.")
     if saved.low is not None and saved.high is not None and saved.low < 0 < saved.high:

@@ -1,6 +1,8 @@
 """The section on time: this run's periods, and the runs before it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, takewhile
 
 from evalsteps.reports.drawing import charts
 from evalsteps.reports.drawing.charts import INK, Axis, Chart, Line
@@ -8,18 +10,77 @@ from evalsteps.reports.drawing.numbers import Estimate
 from evalsteps.reports.sections import estimates
 from evalsteps.reports.sections.slices import telling_metrics
 from evalsteps.result import BaseResult
-from evalsteps.result.rows import Figure, GateOutcome
+from evalsteps.result.rows import DIFFERENCE, MODEL, PERIOD, Figure, GateOutcome, Slice, Verdict
 from evalsteps.result.trend import TrendRun
+from evalsteps.result.whereabouts import whereabouts
+from evalsteps.support.words import slice_name
 
 MOST_PERIODS = 120
 MOST_TRENDS = 4
 _GAP = Figure(value=None)
-_AHEAD = f"Each measured figure stands at the run that estimated the same rows. {estimates.BLIND_SPOT}"
+_AHEAD = "Each measured figure stands at the run that estimated the same rows."
+_RUNS_FOR_A_TREND = 4  # with fewer, this run's periods show more
 
 
 def time_charts(result: BaseResult) -> Iterator[Chart]:
-    yield from _period_charts(result)
-    yield from _trend_charts(result)
+    """The breached gates come first."""
+    breached = [min(own, key=lambda each: each.worst_first) for own in result.verdicts_by_gate().values()]
+    breached = sorted((each for each in breached if each.is_breach), key=lambda each: each.worst_first[0])
+    drawn = list(filter(None, (chart_of_gate(result, verdict) for verdict in breached[:MOST_TRENDS])))
+    yield from drawn
+    titles = {chart.title for chart in drawn}
+    yield from (chart for chart in chain(_period_charts(result), _trend_charts(result)) if chart.title not in titles)
+
+
+def chart_of_gate(result: BaseResult, verdict: Verdict) -> Chart | None:
+    """The gate over the runs so far, or over this run's periods. A sequential gate judges those."""
+    runs = result.trend or ()
+    by_run = next(_gate_trend(verdict, result, *_axis_of_runs(runs)), None) if runs else None
+    if by_run and len(runs) >= _RUNS_FOR_A_TREND and not verdict.periods and PERIOD not in verdict.slice:
+        return by_run
+    return _gate_by_period(result, verdict) or by_run
+
+
+def first_breached_run(result: BaseResult, verdict: Verdict) -> str | None:
+    """The as-of day of the first of the latest runs that all breached the gate. None without an earlier run."""
+    runs = result.trend or ()
+    judged = [(run.as_of, outcome) for run in runs if (outcome := _same_gate(verdict, run.gates))]
+    streak = list(takewhile(lambda each: each[1].status != "pass", reversed(judged)))
+    days = [day for day, outcome in streak if outcome.is_breach]
+    return days[-1] if days and len(runs) > 1 else None
+
+
+def _gate_by_period(result: BaseResult, verdict: Verdict) -> Chart | None:
+    values = {column: value for column, value in verdict.slice.items() if column != PERIOD}
+    if verdict.metric not in result.definitions:
+        return None
+    is_paired = verdict.versus == "champion" and verdict.unit == result.definitions[verdict.metric].unit
+    figures = _by_period(result, verdict.metric, values, DIFFERENCE if is_paired else MODEL)
+    periods = sorted(figures)[-MOST_PERIODS:]
+    if not _make_a_line(list(figures.values())) or verdict.baseline:
+        return None
+    series = [_line_with_intervals([figures[period] for period in periods])]
+    for word, limit in (("min", verdict.min), ("max", verdict.max)):
+        if (level := limit if is_paired else _level_of(limit, verdict, result)) is not None:
+            series.append(_limit_line(word, [level] * len(periods)))
+    since = verdict.since or whereabouts(verdict, result.metric_rows).since
+    marks = {periods.index(since) - 0.5: "since"} if since in periods else {}
+    name = f"{verdict.metric} minus the champion's" if is_paired else verdict.metric
+    y = charts.axis_in(result.definitions[verdict.metric].unit, name, result.currency)
+    title = f"{verdict.metric} by period" + (f", for {slice_name(values)}" if values else "")
+    return Chart(title, charts.lines(series, _labelled_axis("period", periods), y, marks), "Bars are 95% intervals.")
+
+
+def _level_of(limit: float | None, verdict: Verdict, result: BaseResult) -> float | None:
+    """A limit on the metric's own scale, if it holds for each period. A window's total is no limit for one period."""
+    unit = result.definitions[verdict.metric].unit
+    if limit is None or (unit in ("count", "money") and not verdict.periods and PERIOD not in verdict.slice):
+        return None
+    if verdict.versus is None:
+        return limit
+    if verdict.versus not in ("reference", "previous") or verdict.other_value is None:
+        return None
+    return verdict.other_value + limit * (abs(verdict.other_value) if verdict.unit != unit else 1)
 
 
 def _period_charts(result: BaseResult) -> Iterator[Chart]:
@@ -36,19 +97,23 @@ def _period_charts(result: BaseResult) -> Iterator[Chart]:
         if len(periods) < 2 or not _make_a_line([*measured.values(), *expected.values()]):
             continue
         series = [_line_with_intervals([measured.get(period, _GAP) for period in periods])]
-        caption = "Bars are 95% intervals."
         if expected:
             series = estimates.beside(
                 series[0], _line_with_intervals([expected.get(period, _GAP) for period in periods])
             )
-            caption += f" {estimates.BLIND_SPOT}"
         y = charts.axis_in(result.definitions[name].unit, metric, result.currency)
-        yield Chart(f"{metric} by period", charts.lines(series, _labelled_axis("period", periods), y), caption)
+        yield Chart(
+            f"{metric} by period", charts.lines(series, _labelled_axis("period", periods), y), "Bars are 95% intervals."
+        )
 
 
-def _by_period(result: BaseResult, metric: str) -> dict[str, Figure]:
-    rows = (row for row in result.metric_rows if row.metric == metric and row.model == "model")
-    return {row.slice["period"] or "": row.figure for row in rows if list(row.slice) == ["period"]}
+def _by_period(result: BaseResult, metric: str, within: Slice | None = None, model: str = MODEL) -> dict[str, Figure]:
+    rows = (row for row in result.metric_rows if (row.metric, row.model) == (metric, model) and PERIOD in row.slice)
+    return {
+        row.slice[PERIOD] or "": row.figure
+        for row in rows
+        if row.slice == {**(within or {}), PERIOD: row.slice[PERIOD]}
+    }
 
 
 def _trend_charts(result: BaseResult) -> Iterator[Chart]:
@@ -58,9 +123,9 @@ def _trend_charts(result: BaseResult) -> Iterator[Chart]:
     if len(runs) < 2 or not judged:
         return
     latest = judged[-1]
-    x = _labelled_axis("run, by as-of date", [run.as_of for run in runs])
-    changes = {at - 0.5: f"{', '.join(run.changed)} changed" for at, run in enumerate(runs) if run.changed}
+    x, changes = _axis_of_runs(runs)
     if latest.gates:
+        latest = replace(latest, gates=tuple(sorted(latest.gates, key=lambda gate: gate.most_telling_first)))
         for gate in latest.gates[:MOST_TRENDS]:
             yield from _gate_trend(gate, result, x, changes)
         yield from _estimate_trends(result, latest, x, changes)
@@ -69,6 +134,12 @@ def _trend_charts(result: BaseResult) -> Iterator[Chart]:
         line = _line_with_intervals([run.metrics.get(name, _GAP) for run in runs])
         y = charts.axis_in(result.definitions[name].unit, name, result.currency)
         yield Chart(name, charts.lines([line], x, y, changes))
+
+
+def _axis_of_runs(runs: Sequence[TrendRun]) -> tuple[Axis, dict[float, str]]:
+    """The axis, and a mark wherever the settings changed."""
+    changes = {at - 0.5: f"{', '.join(run.changed)} changed" for at, run in enumerate(runs) if run.changed}
+    return _labelled_axis("run, by as-of date", [run.as_of for run in runs]), changes
 
 
 def _estimate_trends(result: BaseResult, latest: TrendRun, x: Axis, changes: Mapping[float, str]) -> Iterator[Chart]:
@@ -104,8 +175,6 @@ def _gate_trend(gate: GateOutcome, result: BaseResult, x: Axis, changes: Mapping
     measured = result.definitions[gate.metric].estimate_of if gate.metric in result.definitions else None
     if measured and _is_of_all_rows(gate):
         series, caption = _ahead_of_measured(series[0], measured, result), f"{caption} {_AHEAD}"
-    elif measured:
-        caption += f" {estimates.BLIND_SPOT}"
     if gate.min is not None:
         series.append(_limit_line("min", [outcome.min if outcome else None for outcome in outcomes]))
     if gate.max is not None:

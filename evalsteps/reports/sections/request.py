@@ -6,7 +6,7 @@ from itertools import zip_longest
 import numpy as np
 
 from evalsteps.reports.drawing.labels import slice_label
-from evalsteps.reports.drawing.numbers import interval, rounded, with_interval, without_interval
+from evalsteps.reports.drawing.numbers import interval, rounded, without_interval
 from evalsteps.reports.drawing.tables import Cell, TextTable, amounts_header
 from evalsteps.reports.sections.against_plan import is_wave
 from evalsteps.reports.sections.terms import basis
@@ -20,7 +20,7 @@ _SHARES_OF_SPEND = (0.25, 0.5, 1.5, 2.0)
 
 
 def request_sentences(result: BaseResult) -> Iterator[str]:
-    """What the campaign brings against doing nothing, whichever way its customers are chosen."""
+    """What there is to say besides the net gain, which the report leads with."""
     if result.money.outlook:
         yield from _on_outlook(result, result.money.outlook)
         return
@@ -28,10 +28,9 @@ def request_sentences(result: BaseResult) -> Iterator[str]:
     gain = rows.get(leading.NET_GAIN)
     if result.settings.campaign is None or gain is None or gain.value is None:
         return
-    yield f"Against doing nothing, the campaign is projected to {_gain_in_words(gain.figure, currency)}."
     if gain.interval_of_rows:
         alone = interval(Figure(value=gain.value, low=gain.interval_of_rows[0], high=gain.interval_of_rows[1]), "money")
-        yield f"Were the acceptance known, that range would be {alone}."
+        yield f"Were the acceptance known, the net gain's range would be {alone}."
     yield from _on_cash(rows[leading.CASH_OUT].figure, gain.value, rows[leading.CUSTOMERS_KEPT].value or 0, currency)
     if (chance := result.value_of(leading.CHANCE_OF_LOSS)) is not None:
         yield f"The chance of a loss is {'below 0.1%' if chance < 0.001 else figure(chance, 'share')}."
@@ -49,7 +48,6 @@ def _on_outlook(result: BaseResult, outlook: Outlook) -> Iterator[str]:
     else:
         allowed = rounded(budget, "money", currency=currency)
         yield f"Of a budget of {allowed}, the campaign reserves {reserved}, for {whom}."
-    yield f"Against doing nothing, it is expected to {_gain_in_words(outlook.net_gain, currency)}."
     yield from _on_cash(outlook.cash_out, outlook.net_gain.value, plans[0].customers_kept, currency)
     yield from basis(result)
 
@@ -61,18 +59,11 @@ def whole_budget(result: BaseResult) -> float | None:
     return campaign.budget * max(1, waves) if campaign and campaign.budget is not None else None
 
 
-def _gain_in_words(gain: Figure, currency: str) -> str:
-    if gain.value is None or gain.value >= 0:
-        return f"gain {with_interval(gain, 'money', currency).text}"
-    low, high = (None if end is None else -end for end in (gain.high, gain.low))
-    return f"lose {with_interval(Figure(value=-gain.value, low=low, high=high), 'money', currency).text}"
-
-
 def _on_cash(cash_out: Figure, gain: float, kept: float, currency: str) -> Iterator[str]:
     if cash_out.value:
         yield (
-            f"That is net of the {without_interval(cash_out, 'money', currency)} that it pays out: "
-            f"a return of {gain / cash_out.value:.0%}. It keeps about {kept:,.0f} customers."
+            f"It keeps about {kept:,.0f} customers, for a return of {gain / cash_out.value:.0%} on the "
+            f"{without_interval(cash_out, 'money', currency)} that it pays out."
         )
 
 

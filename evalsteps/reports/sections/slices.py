@@ -46,8 +46,10 @@ def telling_metrics(result: BaseResult) -> list[str]:
     """The metrics that best tell a good slice or period from a bad one."""
     # After a trial, what was saved as it ran comes first, since that is the headline. Then the first arm's effect.
     effects = [name for name in result.overall() if name.startswith(f"{leading.EFFECT}[")]
-    first = [leading.REALISED_SAVINGS_AMOUNT, *effects[:1]]
-    of_labels = [name for name in [*first, *leading.IN_SLICES] if result.value_of(name) is not None]
+    names = [leading.REALISED_SAVINGS_AMOUNT, *effects[:1], *leading.IN_SLICES]
+    if result.settings.campaign and not result.settings.is_over_time:  # its amounts are against doing nothing
+        names = [leading.NET_GAIN if name == leading.SAVINGS_SHARE else name for name in names]
+    of_labels = [name for name in names if result.value_of(name) is not None]
     return of_labels or [name for name in leading.WITHOUT_LABELS if result.value_of(name) is not None][:1]
 
 

@@ -8,6 +8,7 @@ from evalsteps.result import BaseResult
 from evalsteps.result.origin import CampaignTerms
 from evalsteps.support.words import counted, figure
 
+BASELINES = {"treat_all": "treating everyone", "treat_none": "treating no one", "best_constant": "the best constant"}
 _OUTCOMES = {"fn": "a miss", "fp": "a false alarm", "tp": "a hit", "tn": "a correct pass"}
 _OUTCOMES |= {"over": "each unit too much", "under": "each unit too little"}
 

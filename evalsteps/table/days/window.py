@@ -9,12 +9,13 @@ from functools import partial
 import polars as pl
 
 from evalsteps.config import Config
-from evalsteps.config.roles import PERIOD, TIME
+from evalsteps.config.roles import TIME
 from evalsteps.config.sections import Data
 from evalsteps.config.spans import before
 from evalsteps.metrics.built_in.freshness import AGE
 from evalsteps.result.doubts import RowSource
 from evalsteps.result.origin import WindowRow
+from evalsteps.result.rows import PERIOD
 from evalsteps.schemas import Problem
 from evalsteps.sources import Dataset
 from evalsteps.sources.assembly.derived import derive
