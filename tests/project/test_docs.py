@@ -1,5 +1,6 @@
 """Each page's code blocks, run in order in the demo's folder."""
 
+import io
 import os
 import pickle
 import re
@@ -8,7 +9,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -20,6 +21,7 @@ from pytest import approx
 from sklearn.metrics import mean_squared_log_error
 
 from evalsteps import evaluate, metrics
+from evalsteps.cli import run_command
 from evalsteps.cli.demo.retention import customers, write_demo
 from evalsteps.config import auditing, sections
 from evalsteps.sources import formats
@@ -29,6 +31,7 @@ from helpers import ROOT, binary, cells, eventually, judged, notes, regression, 
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 # .ci/run uses the Makefile itself, and the benchmarks have a test on fewer rows.
 RUN_ELSEWHERE = ("make ", "python benchmarks/")
+WITH_PREFECT = ("README.md", "large-data.md", "first-audit.md", "audits.md", "alerts.md")
 
 
 @pytest.fixture(autouse=True)
@@ -50,6 +53,25 @@ def output_of(*arguments, code=0):
     return done.stdout
 
 
+def printed_by(function, *arguments):
+    with redirect_stdout(io.StringIO()) as printed:
+        return function(*arguments), printed.getvalue()
+
+
+def plain_commands(text):
+    """The lines of a block that needs neither a shell nor Prefect, which saves starting a process for each."""
+    lines = text.replace("\\\n", "").splitlines()
+    plain = r"evalsteps (check|targets|history|backtest|metrics)[\w ./-]*( \|\| test \$\? = 1)?"
+    return lines if all(re.fullmatch(plain, line) for line in lines) else []
+
+
+def output_in_process(line):
+    command, _, expected = line.partition(" || ")
+    code, said = printed_by(run_command, command.split()[1:])
+    assert code == (1 if expected else 0), f"{line}\n{said}"
+    return said
+
+
 def follow(page):
     said = ""
     for language, text in blocks(page):
@@ -63,27 +85,34 @@ def follow(page):
                 first = serving.stdout.readline()
                 serving.send_signal(signal.SIGTERM)
             assert first.startswith("Serving")
+        elif language == "python" and "prefect" not in text:
+            said = printed_by(exec, text, {"__name__": "__main__"})[1]
+        elif commands := plain_commands(text):
+            said = "".join(map(output_in_process, commands))
         elif not text.startswith(RUN_ELSEWHERE):
             said = output_of(*{"sh": ["bash", "-ec"], "python": [sys.executable, "-c"]}[language], text)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page not in ("audits.md", "alerts.md", "large-data.md")])
+@pytest.mark.parametrize("page", [page for page in PAGES if page not in WITH_PREFECT])
 def test_a_page_runs_as_written(page):
     follow(page)
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("prefect")
-def test_the_page_on_large_data_runs_as_written(prefect):
-    follow("large-data.md")
+@pytest.mark.parametrize("page", ["README.md", "large-data.md"])
+def test_a_page_that_runs_the_flow_runs_as_written(page, prefect):
+    follow(page)
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("prefect")
 def test_the_pages_on_audits_and_alerts_run_as_written(prefect, receiver, monkeypatch):
     monkeypatch.setenv("OPS_ALERT_URL", f"json://{receiver.address}/ops")
-    monkeypatch.setenv("PING_URL", f"http://{receiver.address}/ping")
     monkeypatch.setenv("OPS_WEBHOOK_URL", f"http://{receiver.address}/hook")
+    follow("first-audit.md")
     follow("audits.md")
-    assert len(receiver.at("/ping")) == len(list(Path("history/churn-weekly").glob("*/result.json"))) == 2
+    assert len(list(Path("history/churn-weekly").glob("*/result.json"))) == 2
     assert receiver.at("/ops") == []
     follow("alerts.md")
     run = prefect.ask("/flow_runs/", {"flow_id": prefect.ask("/flows/name/audit")["id"], "name": "doomed"})
@@ -133,6 +162,10 @@ def test_every_config_key_is_documented():
     assert keys - set(re.findall(r"`\[*(\w+)\]*`", PAGES["config.md"].read_text())) == set()
 
 
+def test_the_readme_leads_to_every_page():
+    assert set(re.findall(r"\(docs/([\w-]+\.md)", PAGES["README.md"].read_text())) == PAGES.keys() - {"README.md"}
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https:)([^#)]*)#?([^)]*)\)", PAGES[page].read_text()):
@@ -143,6 +176,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("prefect")
 def test_the_training_flow_publishes_only_past_its_gate(prefect):
     example = str(ROOT / "examples" / "training_flow.py")
@@ -164,6 +198,7 @@ def test_the_github_gate_fails_and_leaves_its_summary(monkeypatch):
     assert "retention: failed" in Path("job.md").read_text()
 
 
+@pytest.mark.slow
 def test_the_speed_benchmark_runs():
     wanted = ["evalsteps", "csv", "campaign", "1000 slices", "10x text ids"]
     script = ROOT / "benchmarks" / "speed.py"
