@@ -187,8 +187,10 @@ def test_init_reads_decimal_commas_and_its_gate_fails_a_constant(separator, comm
 )
 def test_init_on_a_file_without_a_label(outputs, guesses, command):
     binary(2000).select("id", "tier", **outputs).write_csv("rows.csv")
-    Path("audit.toml").write_text(command("init", "rows.csv").out)
-    result = json.loads(command("check", "audit.toml", "--json").out)
+    printed = tomllib.loads(command("init", "rows.csv").out)
+    (question,) = printed.pop("TODO")
+    assert "no label was found" in question
+    result = evaluate(printed).to_dict()
     config = result["config"]
     assert "label" not in config["data"] and [each["status"] for each in result["gates"]] == ["pass"]
     assert {key: (config | config["data"] | config["model"]).get(key) for key in guesses} == guesses

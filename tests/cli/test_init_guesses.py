@@ -21,6 +21,7 @@ NOISE = RNG.integers(0, 2, ROWS)
 CHANCES = RNG.dirichlet([0.5] * 3, ROWS)
 KIND = (RNG.random(ROWS)[:, None] > CHANCES.cumsum(axis=1)).sum(axis=1)
 AMOUNT = RNG.normal(100, 20, ROWS)
+SMOOTH = np.random.default_rng(1).beta(4, 4, ROWS)
 DECIDED, WORDS = (CHANCE >= 0.5).astype(int), np.array(["No", "Yes"])
 FILES = {
     "a label of any name, among flags": (
@@ -79,6 +80,18 @@ FILES = {
         {"label": CHANCES.argmax(axis=1), "species": KIND} | {f"p{at}": CHANCES[:, at] for at in range(3)},
         {"label": "species", "prediction": "label"},
     ),
+    "a broken model that is inverted": (
+        {"Churn": np.where(LEFT, "Churned", "Stayed"), "churn_probability": 1 - CHANCE},
+        {"positive": "Churned"},
+    ),
+    "a broken forecast that repeats a feature": (
+        {"price": RNG.permutation(AMOUNT), "list_price": AMOUNT, "predicted_price": AMOUNT + 3 * NOISE},
+        {"label": "price"},
+    ),
+    "broken probabilities beside good decisions": (
+        {"y": KIND, "prediction": CHANCES.argmax(axis=1)} | {f"p{at}": CHANCES[::-1, at] for at in range(3)},
+        {"prediction": "prediction"},
+    ),
     "logits beside the predicted class": (
         {"label": KIND, "predicted_scores": np.log(CHANCES), "predicted_label": CHANCES.argmax(axis=1)},
         {"label": "label", "prediction": "predicted_label"},
@@ -88,7 +101,7 @@ FILES = {
         {"cluster": "msisdn", "id": None},
     ),
     "an amount among features": (
-        {"size": 3 * AMOUNT, "price": AMOUNT + RNG.normal(0, 10, ROWS), "target": NOISE, "prediction": AMOUNT},
+        {"size": 3 * AMOUNT, "price": AMOUNT + RNG.normal(0, 10, ROWS), "flag": NOISE, "prediction": AMOUNT},
         {"task": "regression", "label": "price"},
     ),
 }
@@ -99,7 +112,8 @@ UNSETTLED = {
     "a feature with a label's name": "'class'",
     "decisions only": "'a'",
     "deciles": "or a feature",
-    "an amount among features": "'target'",
+    "the commoner class is the positive one": "inverted",
+    "class numbers, and probabilities by name": "which probability",
 }
 
 
@@ -137,6 +151,19 @@ def test_the_guesses_are_how_the_file_was_made(shape, command):
         ({"label": LEFT, "prediction": LEFT}, "own answer"),
         ({"target": AMOUNT, "prediction": AMOUNT}, "own answer"),
         ({"churned": LEFT, "risk_score": CHANCE, "model_score": RNG.random(ROWS)}, "'model_score'"),
+        ({"survived": NOISE, "label": SMOOTH > 0.5, "score": SMOOTH.round(1)}, "own answer"),
+        ({"label": SMOOTH > 0.45 + 0.1 * NOISE, "score": SMOOTH}, "own answer"),
+        ({"sales": RNG.permutation(AMOUNT), "lag": AMOUNT, "prediction": AMOUNT + 3 * NOISE}, "'sales'"),
+        ({"status": NOISE, "default_on_file": MONTHLY, "score": CHANCE}, "'status'"),
+        ({"y": LEFT, "risk_score": CHANCE, "score": np.zeros(ROWS)}, "'score' is named like"),
+        ({"y": LEFT, "risk_score": CHANCE, "score": np.full(ROWS, np.nan)}, "'score' is named like"),
+        ({"y": LEFT, "credit_score": CHANCE, "xgb": RNG.random(ROWS)}, "'xgb'"),
+        ({"y": LEFT, "underwriter_decision": DECIDED, "xgb": RNG.random(ROWS)}, "or a feature"),
+        ({"churn": LEFT, "prob_stay": CHANCE, "prob_churn": 1 - CHANCE}, "which probability"),
+        ({"y": LEFT, "score": CHANCE, "prediction": np.where(NOISE, "leaves", "stays")}, "'prediction' is named"),
+        ({"species": np.array(["cat", "dog", "owl"])[KIND], "prediction": RNG.permutation(KIND)}, "'species'"),
+        ({"y": LEFT, "p": CHANCE, "customer_id": [None, *(np.arange(1, ROWS) % 40).tolist()]}, "customer_id"),
+        ({"y": LEFT, "p": CHANCE, "at": [None] + ["2024-01-31"] * (ROWS - 1)}, "at: 1 row"),
         ({"churned": LEFT, "Z_Score": CHANCE * 9 - 3, "output": RNG.random(ROWS)}, "Z_Score"),
     ],
 )
@@ -163,7 +190,7 @@ def test_noise_seldom_passes_the_first_gate_on_many_rows_or_on_few(command):
 def test_dates_bring_a_gate_on_freshness(command):
     last = datetime.date(2024, 5, 31)
     scored = [last - datetime.timedelta(at % 20) for at in range(ROWS)]
-    born = [day - datetime.timedelta(9000) for day in scored]
+    born = [last - datetime.timedelta(7000 + 5 * at) for at in range(ROWS)]
     pl.DataFrame({"born": born, "when": scored, "y": LEFT, "p": CHANCE}).write_csv("rows.csv")
     config = started(command, "rows.csv")
     assert [evaluate(config, as_of=last + datetime.timedelta(days)).status for days in (7, 8)] == ["pass", "fail"]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from evalsteps.cli.init import names
 from evalsteps.config.sections import Data, Source
 from evalsteps.sources import Request, load
 from evalsteps.sources.cells.numbers import gather_clues, parse_numbers, parse_text, settle_mark
@@ -33,6 +34,10 @@ _WORD_BREAK = re.compile(r"[_.\-]|(?<=[a-z])(?=[A-Z])")  # as in y_true, y.true,
 _LIKE_A_DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})\b|^\d{4}-\d\d-\d\dT"
 
 
+def words_in(name: str) -> str:
+    return " ".join(_WORD_BREAK.sub(" ", name).lower().split())
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     name: str
@@ -42,8 +47,22 @@ class Column:
 
     def is_named(self, pattern: str) -> bool:
         """`pattern` is looked for in the name's words, in lower case and with spaces between them."""
-        words = _WORD_BREAK.sub(" ", self.name).lower()
-        return bool(re.search(pattern, words))
+        return bool(re.search(pattern, self.words))
+
+    @cached_property
+    def words(self) -> str:
+        return words_in(self.name)
+
+    def has_only_words_of(self, label: "Column") -> bool:
+        """Whether its name has only words for an output, for that label and for its classes, as churn_prob_1 has."""
+        stems = {word[:4] for word in re.findall(r"[^\W\d_]+", f"{label.words} {' '.join(label.values).lower()}")}
+        own = re.findall(r"[^\W\d_]+", self.words)
+        return all(word in names.OUTPUT_WORDS or word[:4] in stems for word in own)
+
+    @cached_property
+    def keys(self) -> frozenset[str | None]:
+        """Its values, as they are compared."""
+        return frozenset(map(LabelRule().key, self.values))
 
     def equals(self, value: str) -> pl.Series:
         """Whether each cell equals the value, or null for an empty cell."""
@@ -56,30 +75,30 @@ class Column:
 
     @cached_property
     def days(self) -> list[datetime.date] | None:
-        """The distinct days in order. None unless every cell is a date, and empty if day and month cannot be told."""
-        if not self.text.str.contains(_LIKE_A_DATE).fill_null(False).all():
+        """The distinct days in order. None unless most cells are dates, and empty if day and month cannot be told."""
+        if 2 * self.text.str.contains(_LIKE_A_DATE).sum() <= len(self.text):
             return None
         try:
             calendar = make_calendar(day_texts(self.text, Data()), self.name)
         except BadData:  # the trial run will ask which is the month
             return []
         days = days_of(self.text, Data(), calendar)
-        return None if days.null_count() else days.unique().sort().to_list()
+        return days.drop_nulls().unique().sort().to_list()
 
-    @property
+    @cached_property
     def amounts(self) -> pl.Series:
         """The column's numbers, or all null if it holds none."""
         return self.text.clear(len(self.text)).cast(pl.Float64) if self.numbers is None else self.numbers
 
     @property
     def is_flag(self) -> bool:
-        return bool(self.values) and set(map(LabelRule().key, self.values)) <= {"0", "1", "true", "false"}
+        return bool(self.values) and self.keys <= {"0", "1", "true", "false"}
 
     @cached_property
     def is_probability(self) -> bool:
         return self.numbers is not None and self.numbers.is_between(0, 1).all() and not self.is_flag
 
-    @property
+    @cached_property
     def is_continuous(self) -> bool:
         """Whether the column holds numbers that are too many, or too fractional, to be classes."""
         if self.numbers is None:
@@ -93,6 +112,7 @@ class Column:
 
 class Sheet(NamedTuple):
     columns: list[Column]  # the usable ones, from rows spread evenly over the data
+    empty: list[Column]
     rows: int
     number: int | None = None  # from 1, in a workbook of several
 
@@ -119,11 +139,11 @@ def _each_sheet(data: str) -> Iterator[Sheet | BadData]:
                 return
 
 
-def _refuse_row_as_header(header: Sequence[str], columns: Sequence[Column]) -> None:
+def _refuse_row_as_header(columns: Sequence[Column]) -> None:
     """Names that could all be cells of their columns are a row of data. pandas' default names, 0, 1, 2, are names."""
     numeric = [each for each in columns if each.numbers is not None]
-    are_numbered = [name for name in header if name] == [str(at) for at in range(len(columns))]
-    if are_numbered and not all(each.name in each.values for each in columns):
+    fractions = [each.name for each in numeric if each.is_continuous]
+    if fractions and fractions == [str(at) for at in range(len(fractions))]:
         return
     is_cell = [
         bool(NUMBER.fullmatch(each.name)) if each in numeric else not each.values or each.name in each.values
@@ -137,23 +157,24 @@ def _look_at(data: str, sheet: int | None) -> Sheet:
     with Spill() as spill:
         dataset = load(Request(Source(sheet=sheet), "data", {}, spill, Threads(), everything=True), Path(), data)
         names_by_group = [{*each.columns, *each.constants} for each in dataset.row_groups]
-        names = [name for name in dataset.header if all(name in present for present in names_by_group)]
+        shared = [name for name in dataset.header if all(name in present for present in names_by_group)]
         stride = dataset.rows // ROWS_LOOKED_AT + 1
         samples = []
         for row_group in dataset.row_groups:
-            by_name = LazyBatch((row_group,)).read(names)
+            by_name = LazyBatch((row_group,)).read(shared)
             samples.append({name: cells.gather_every(stride) for name, cells in by_name.items()})
     columns = []
-    for name in names:
+    for name in shared:
         cells = stacked([sample[name] for sample in samples])
         if elements := _elements(cells):
             columns += [_describe(f"{name}[{at}]", each) for at, each in enumerate(elements)]
         elif name not in dataset.nested and not cells.dtype.is_nested() and cells.dtype not in (pl.Binary, pl.Duration):
             columns.append(_describe(name, cells))
-    columns = [column for column in columns if column.text.count()]
+    empty = [column for column in columns if not column.text.count()]
+    columns = [column for column in columns if column not in empty]
     if dataset.untyped:
-        _refuse_row_as_header(dataset.header, columns)
-    return Sheet(columns, dataset.rows, sheet)
+        _refuse_row_as_header(columns)
+    return Sheet(columns, empty, dataset.rows, sheet)
 
 
 def _elements(cells: pl.Series) -> list[pl.Series]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ import polars as pl
 from evalsteps.cli.init.columns import Column
 
 FEWEST_ROWS = 30  # in fewer, a label may follow from the outputs by luck
-_MOST_TIED = 0.02  # the share of the rows that may lie on a threshold, on either side of it, since scores are rounded
+_MOST_TIED = 0.35  # the share of the rows that may lie on a threshold, on either side of it, since scores are rounded
 _NOISE = 3  # standard errors of a correlation
 _FAINT = 0.15  # a correlation below this is that of an AUC below 0.6
 _MOST_BIAS = 0.03  # of the label's variance
@@ -59,6 +60,25 @@ def fit_of(pairs: Sequence[tuple[pl.Series, pl.Series]], *, on_one_scale: bool) 
     )
 
 
+def separation(label: Column, score: Column) -> float:
+    """The AUC, from 0.5 to 1 whichever class is the positive one (Mann and Whitney, 1947)."""
+    rows = pl.DataFrame({"first": label.equals(label.values[0]), "score": score.amounts}).drop_nulls()
+    first, rest = int(rows["first"].sum()), int((~rows["first"]).sum())
+    if not (first and rest):
+        return 0.5
+    auc = (float(rows["score"].rank().filter(rows["first"]).sum()) - first * (first + 1) / 2) / (first * rest)
+    return float(max(auc, 1 - auc))
+
+
+@lru_cache(maxsize=4096)  # each candidate for the label asks the same of the other columns
+def sum_to_one(columns: tuple[Column, ...]) -> bool:
+    if not all(each.is_probability for each in columns):
+        return False
+    total = pl.DataFrame([each.amounts.alias(each.name) for each in columns]).sum_horizontal(ignore_nulls=False)
+    return bool(total.count()) and total.is_between(0.98, 1.02).all()
+
+
+@lru_cache(maxsize=4096)
 def is_cut_from(decision: Column, score: Column) -> bool:
     """Whether one threshold on the score tells the decision's two values apart in every row."""
     if len(decision.values) != 2 or decision.text.count() < FEWEST_ROWS:

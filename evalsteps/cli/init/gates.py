@@ -24,6 +24,8 @@ def _on_skill(guess: Guess) -> Iterator[tuple[str, list[str]]]:
         return
     if guess.score:
         yield f"The ranking must be {surely}", ['metric = "roc_auc"', *_BEATS_NO_MODEL]
+    if guess.scores:
+        yield f"The ranking must be {surely}", ['metric = "roc_auc_macro"', *_BEATS_NO_MODEL]
     if guess.prediction or not guess.score:
         yield f"The decisions must be {surely}", ['metric = "balanced_accuracy"', *_BEATS_NO_MODEL]
 
@@ -42,5 +44,6 @@ def _on_freshness(guess: Guess) -> Iterator[tuple[str, list[str]]]:
         days = guess.time.days or []
         pauses = sorted((later - earlier).days for earlier, later in pairwise(days))
         most = max(_LEAST_AGE, 2 * pauses[len(pauses) // 2] if pauses else 0)
-        why = f"The newest row{f', now of {days[-1]},' if days else ''} must be fresh. For a fixed test set, delete this gate."
+        newest = f", now of {days[-1]}," if days else ""
+        why = f"The newest row{newest} must be fresh. For a fixed test set, delete this gate."
         yield why, ['metric = "age_days"', f"max = {most}"]

@@ -6,18 +6,21 @@ A wrong label is how a bad model passes: its own answer fits it perfectly, and s
 from collections.abc import Sequence
 
 from evalsteps.cli.init import names
-from evalsteps.cli.init.columns import Column
+from evalsteps.cli.init.columns import Column, Sheet, words_in
 from evalsteps.cli.init.guess import Guess
 from evalsteps.cli.init.outputs import is_binary, is_output, reading_for, reading_without_label, says_yes_or_no
 from evalsteps.support.words import listing
 
+_AN_ECHO = 0.8  # a correlation
 
-def best_reading(columns: list[Column]) -> Guess:
+
+def best_reading(sheet: Sheet) -> Guess:
+    columns = sheet.columns
     candidates = [each for each in columns if _may_be_label(each)]
     readings = [guess for label in candidates if (guess := reading_for(label, _but(label, columns)))]
     fitting = sorted(filter(_is_believable, readings), key=_plausibility, reverse=True)
     if not fitting:
-        return _without_label(columns, candidates, readings)
+        return _without_label([*columns, *sheet.empty], candidates, readings)
     best = fitting[0]
     others = [each for each in readings if each is not best and not _has_same_label(each, best)]
     if _is_settled(best, others):
@@ -29,14 +32,23 @@ def best_reading(columns: list[Column]) -> Guess:
 
 
 def _is_settled(best: Guess, others: Sequence[Guess]) -> bool:
-    """Outputs are calibrated to their label, and to no feature. Failing that, it takes the only name of a label."""
+    """Outputs are calibrated to their label, and to a feature only if they do little else than repeat it."""
     others = [each for each in others if not each.is_own_answer]
-    named = [each for each in others if _is_named(each)]
-    if best.fit.is_calibrated and _is_named(best):
-        return not any(each.fit.is_calibrated for each in named)
-    if named or any(each.fit.is_calibrated for each in others):
+    named, fit = [each for each in others if _is_named(each)], best.fit
+    if _is_surely_named(best) and not any(map(_is_surely_named, others)):
+        return fit.is_calibrated or not any(each.fit.is_calibrated for each in others if not _may_be_echoed(each))
+    if any(_is_surely_named(each) or each.fit.is_calibrated for each in others):
         return False
-    return best.fit.is_calibrated or _is_named(best) or _alone_has_the_predicted_classes(best, others)
+    if fit.is_calibrated:
+        is_alone = not any(each.task == best.task for each in others)
+        return is_alone or (not _may_be_echoed(best) and (_is_named(best) or not named))
+    is_harmless = _is_named(best) and not named and not fit.is_related  # its gates will fail
+    return is_harmless or _alone_has_the_predicted_classes(best, others)
+
+
+def _may_be_echoed(guess: Guess) -> bool:
+    """A forecast often repeats last period's value, and a score may repeat a flag."""
+    return guess.task == "regression" or guess.fit.correlation > _AN_ECHO
 
 
 def _alone_has_the_predicted_classes(best: Guess, others: Sequence[Guess]) -> bool:
@@ -48,23 +60,25 @@ def _alone_has_the_predicted_classes(best: Guess, others: Sequence[Guess]) -> bo
 
 def _without_label(columns: list[Column], candidates: list[Column], readings: Sequence[Guess]) -> Guess:
     named = [each for each in candidates if each.is_named(names.LABEL)]
-    guess = reading_without_label(columns)
+    guess = reading_without_label([each for each in columns if each.text.count()])
     if guess is None and not readings:
         return Guess(_task_of(named[0] if named else None), named[0] if named else None)
     guess = guess or Guess(readings[0].task, None)
-    # A column that the outputs do not fit is the label of a useless model, or a feature.
-    unfit = [_label_of(each) for each in readings if each.task == guess.task and not each.is_own_answer]
     if answers := [_label_of(each) for each in readings if each.is_own_answer]:
-        others = f", and may the label be {listing(unfit, 4)}" if unfit else ""
-        return guess.asking(
-            f"{listing(answers)} follows from the model's outputs in every row. Is it the model's own answer{others}? "
-            "If it is the label, set label under [data]"
+        guess = guess.asking(
+            f"{listing(answers)} follows from the model's outputs in every row. Is it the model's own answer?"
         )
-    if possible := list(dict.fromkeys([*(each.name for each in named), *unfit])):
-        return guess.asking(
-            f"the model's outputs fit no column. If the label is among {listing(possible, 4)}, set label under [data]"
-        )
+    # A column that the outputs do not fit is a feature, or else the label of a useless model.
+    unfit = [_label_of(each) for each in readings if each.task == guess.task]
+    rest = [each.name for each in columns if not (is_output(each) or _is_id_or_date(each))]
+    if possible := list(dict.fromkeys([*(each.name for each in named), *unfit, *rest])):
+        return guess.asking(f"no label was found. If it is among {listing(possible, 6)}, set label under [data]")
     return guess
+
+
+def _is_id_or_date(column: Column) -> bool:
+    is_fraction = column.numbers is not None and (column.numbers != column.numbers.floor()).any()
+    return (column.is_unique and not is_fraction) or column.days is not None
 
 
 def _but(label: Column, columns: list[Column]) -> list[Column]:
@@ -84,7 +98,16 @@ def _has_same_label(guess: Guess, other: Guess) -> bool:
 
 
 def _is_named(guess: Guess) -> bool:
-    return guess.label is not None and guess.label.is_named(names.LABEL)
+    return guess.label is not None and (guess.label.is_named(names.LABEL) or _is_surely_named(guess))
+
+
+def _is_surely_named(guess: Guess) -> bool:
+    """By a name that only labels have, or by the output's: `price` beside `predicted_price`."""
+    assert guess.label
+    outputs = {
+        frozenset(words_in(name).split()) - set(names.OUTPUT_WORDS) for name in (guess.prediction, guess.score) if name
+    }
+    return guess.label.is_named(names.ONLY_A_LABEL) or frozenset(guess.label.words.split()) in outputs
 
 
 def _is_believable(guess: Guess) -> bool:
@@ -97,8 +120,7 @@ def _is_believable(guess: Guess) -> bool:
 
 
 def _plausibility(guess: Guess) -> tuple[bool, bool, bool, float]:
-    is_named, fit = _is_named(guess), guess.fit
-    return is_named and fit.is_related and fit.skill > 0, fit.is_calibrated, is_named, fit.skill
+    return _is_surely_named(guess), guess.fit.is_calibrated, _is_named(guess), guess.fit.skill
 
 
 def _task_of(label: Column | None) -> str:

@@ -10,11 +10,13 @@ from evalsteps.cli.init import names
 from evalsteps.cli.init.columns import MOST_CLASSES, Column
 from evalsteps.cli.init.guess import Guess
 from evalsteps.cli.init.outputs import best, is_output
+from evalsteps.support.words import listing
 from evalsteps.table.ids.units import FEWEST_UNITS, names_an_occasion
 
 MOST_SLICES = 3
 MOST_SLICE_VALUES = 12
 _MOST_ROWS_OF_A_UNIT = 60  # on average
+_WIDEST = datetime.timedelta(days=3000)  # from the first tenth of the days to their middle
 _ALIKE = 0.3  # the correlation of labels within one value, from which that value is taken for a unit
 
 
@@ -25,7 +27,11 @@ def with_other_roles(guess: Guess, columns: list[Column]) -> Guess:
     # A class's name is left alone too: in the config it would stand both as a key of scores and as a column.
     taken = {guess.prediction, guess.score, guess.champion, *guess.costs.values()}
     free = [each for each in rest if each.name not in {*taken, *guess.scores, *guess.scores.values()}]
-    time = _time(free)
+    times = _times(free)
+    time = next(iter(times), None)
+    if time and times[1:]:
+        choices = listing(each.name for each in times[1:])
+        guess = guess.asking(f"were the rows scored at {listing([time.name])}, or at {choices}? Set time under [data]")
     free = [each for each in free if each.days is None]
     cluster = _cluster(free, guess.label, time)
     return replace(guess, id=_id(free), cluster=cluster, time=time, arm=_arm(free), slices=_slices(free))
@@ -51,25 +57,34 @@ def _with_champion_and_money(guess: Guess, rest: list[Column]) -> Guess:
 
 
 def _id(columns: list[Column]) -> str | None:
-    candidates = [each for each in columns if each.is_unique and (each.is_named(names.ID) or each.numbers is None)]
+    unique = [each for each in columns if each.is_unique and not is_output(each)]
+    candidates = [each for each in unique if each.is_named(names.ID) or each.numbers is None]
     found = best(candidates, lambda each: each.is_named(names.ID))
     return found.name if found else None
 
 
-def _time(columns: list[Column]) -> Column | None:
-    """Of the dates that are past, the latest: a customer signs up before being scored."""
-    tomorrow = datetime.date.today() + datetime.timedelta(days=1)
-    past = [each for each in columns if each.days is not None and all(day <= tomorrow for day in each.days[-1:])]
-    return best(past, lambda each: each.days[len(each.days) // 2].toordinal() if each.days else 0)
+def _times(columns: list[Column]) -> list[Column]:
+    """The columns that may say when a row was scored, latest first. Birthdays spread over decades."""
+    today = datetime.date.today()
+
+    def middle(column: Column) -> datetime.date:
+        return column.days[(len(column.days) - 1) // 2] if column.days else today
+
+    def may_be(column: Column) -> bool:
+        is_too_wide = bool(column.days and middle(column) - column.days[len(column.days) // 10] > _WIDEST)
+        return column.days is not None and middle(column) <= today and not is_too_wide
+
+    return sorted(filter(may_be, columns), key=middle, reverse=True)
 
 
 def _cluster(columns: list[Column], label: Column | None, time: Column | None) -> str | None:
     """The column whose values repeat as customers do. Too wide a unit only widens the intervals."""
 
     def is_unit(column: Column) -> bool:
-        units = column.text.n_unique()
+        units = column.text.drop_nulls().n_unique()
         is_fraction = column.numbers is not None and (column.numbers != column.numbers.floor()).any()
-        if not FEWEST_UNITS <= units < len(column.text) or column.text.null_count() or is_fraction:
+        fewest = 2 if column.is_named(names.PERSON) and column.is_named(names.ID) else FEWEST_UNITS
+        if not fewest <= units < column.text.count() or 2 * column.text.null_count() > len(column.text) or is_fraction:
             return False
         if column.is_named(names.ID):
             return not names_an_occasion(column.name)

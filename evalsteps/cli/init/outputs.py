@@ -8,11 +8,12 @@ import polars as pl
 
 from evalsteps.cli.init import names
 from evalsteps.cli.init.columns import Column
-from evalsteps.cli.init.fit import FEWEST_ROWS, LabelFit, fit_of, is_cut_from
+from evalsteps.cli.init.fit import FEWEST_ROWS, LabelFit, fit_of, is_cut_from, sum_to_one
 from evalsteps.cli.init.guess import Guess
 from evalsteps.support.spellings import LabelRule
 from evalsteps.support.words import listing
 
+_MOST_UNNAMED = 5
 _A_COPY = 0.9999  # a correlation
 
 
@@ -58,7 +59,7 @@ def is_binary(label: Column) -> bool:
 
 
 def says_yes_or_no(column: Column) -> bool:
-    return len(column.values) <= 2 and any(_key(value) in names.NO for value in column.values)
+    return len(column.values) <= 2 and not column.keys.isdisjoint(names.NO)
 
 
 def _key(value: str) -> str | None:
@@ -92,6 +93,7 @@ def _with_rivals(guess: Guess, chosen: Column, others: Iterable[Column], key: st
 
 def _regression(label: Column, rest: list[Column]) -> Guess | None:
     outputs = [each for each in rest if each.numbers is not None and is_output(each) and not each.is_flag]
+    outputs = [each for each in outputs if not each.is_named(names.BOUND)] or outputs
     outputs = [each for each in outputs if each.is_named(names.PREDICTION)] or outputs
     output = best(outputs, _is_current, lambda each: each.is_named(names.ONLY_AN_OUTPUT))
     if output is None or label.numbers is None:
@@ -99,19 +101,16 @@ def _regression(label: Column, rest: list[Column]) -> Guess | None:
     fit = fit_of([(label.numbers, output.amounts)], on_one_scale=True)
     is_copy = fit.rows >= FEWEST_ROWS and abs(fit.correlation) > _A_COPY
     guess = Guess("regression", label, output.name, fit=fit, is_own_answer=is_copy)
-    if not (output.is_named(names.PREDICTION) or output.is_named(names.ONLY_AN_OUTPUT)):
-        return guess.asking(f"is {listing([output.name])} the model's prediction, or a feature?")
     return _with_rivals(guess, output, outputs, "prediction")
 
 
 def _of_its_classes(label: Column, columns: list[Column]) -> list[Column]:
     """A column that has none of the label's classes is of something else, or in another spelling."""
-    classes = set(map(_key, label.values))
 
     def fits(column: Column) -> bool:
         if column.is_continuous or (is_binary(label) and len(column.values) > 2):
             return False
-        return not classes.isdisjoint(map(_key, column.values)) or (says_yes_or_no(column) and says_yes_or_no(label))
+        return not label.keys.isdisjoint(column.keys) or (says_yes_or_no(column) and says_yes_or_no(label))
 
     return list(filter(fits, columns))
 
@@ -122,8 +121,8 @@ def _decisions(label: Column, rest: list[Column]) -> list[Column]:
 
 def _multiclass(label: Column, rest: list[Column]) -> Guess | None:
     by_class = _probabilities_by_class(label, rest)
-    if len(by_class) < len(label.values):
-        by_class = _probabilities_in_order(label, rest)
+    in_order = _probabilities_in_order(label, rest) if len(by_class) < len(label.values) else {}
+    by_class = by_class if len(by_class) == len(label.values) else in_order
     alike = _of_its_classes(label, rest)
     decisions = _decisions(label, rest) or [each for each in alike if by_class and _is_likeliest(each, by_class)][:1]
     if not (decisions or by_class):  # a column of the same words, such as `label` beside `true_label`
@@ -138,7 +137,7 @@ def _multiclass(label: Column, rest: list[Column]) -> Guess | None:
     scores = {value: column.name for value, column in by_class.items()}
     is_answer = _is_likeliest(label, by_class) if by_class else fit.correlation > _A_COPY
     guess = Guess("multiclass", label, decision.name if decision else None, scores=scores, fit=fit)
-    guess = replace(guess, is_own_answer=is_answer and fit.rows >= FEWEST_ROWS)
+    guess = _asking_for_the_order(replace(guess, is_own_answer=is_answer and fit.rows >= FEWEST_ROWS), in_order)
     return _with_rivals(guess, decision, decisions, "prediction") if decision else guess
 
 
@@ -163,7 +162,7 @@ def _probabilities_by_class(label: Column, columns: list[Column]) -> dict[str, C
         last_word = re.compile(rf"(^p?|[\W_]){re.escape(value.casefold())}$")
         if column := best(each for each in probabilities if last_word.search(each.name.casefold())):
             by_class[value] = column
-    return by_class if len(by_class) < 2 or _sum_to_one(list(by_class.values())) else {}
+    return by_class if len(by_class) < 2 or sum_to_one(tuple(by_class.values())) else {}
 
 
 def _probabilities_in_order(label: Column, columns: list[Column]) -> dict[str, Column]:
@@ -172,20 +171,30 @@ def _probabilities_in_order(label: Column, columns: list[Column]) -> dict[str, C
     probabilities = [each for each in columns if each.is_probability]
     for start in range(len(probabilities) - len(classes) + 1):
         group = probabilities[start : start + len(classes)]
-        if _sum_to_one(group):
-            orders = [group, sorted(group, key=lambda each: each.name)]
+        if sum_to_one(tuple(group)):
+            orders = (
+                [group] if _are_numbered(group) else [group, sorted(group, key=lambda each: each.name), group[::-1]]
+            )
             choices = [dict(zip(classes, order, strict=True)) for order in orders]
             return max(choices, key=lambda by_class: _fit_of_probabilities(label, by_class).skill)
     return {}
 
 
-def _sum_to_one(columns: Sequence[Column]) -> bool:
-    total = pl.DataFrame([each.amounts.alias(each.name) for each in columns]).sum_horizontal()
-    return total.is_between(0.98, 1.02).all()
+def _are_numbered(columns: Iterable[Column]) -> bool:
+    return all(re.search(r"\d\]?$", each.name) for each in columns)
+
+
+def _asking_for_the_order(guess: Guess, in_order: Mapping[str, Column]) -> Guess:
+    """The order that fits best would also turn an inverted model round."""
+    if not in_order or _are_numbered(in_order.values()):
+        return guess
+    pairs = ", ".join(f"{listing([each.name])} of {listing([value])}" for value, each in in_order.items())
+    return guess.asking(f"the names do not say which probability is of which class. Is it {pairs}?")
 
 
 def _binary(label: Column, rest: list[Column]) -> Guess | None:
-    by_class = _probabilities_by_class(label, rest) or _probabilities_in_order(label, rest)
+    named = _probabilities_by_class(label, rest)
+    by_class = named or _probabilities_in_order(label, rest)
     # A word for yes, or else a class that has a column of probabilities, or else the rarer class.
     likely_positives = [value for value in label.values if _key(value) in names.YES]
     positive = [*likely_positives, *by_class, label.values[-1]][0]
@@ -195,6 +204,8 @@ def _binary(label: Column, rest: list[Column]) -> Guess | None:
     guess = Guess("binary", label, positive=positive)
     found = _with_confidence(guess, rest, scores) or _with_decisions(guess, rest, scores)
     found = found or _with_score_alone(guess, rest, scores, is_one_of_a_pair=len(by_class) == 2)
+    if found and found.score and not named:
+        found = _asking_for_the_order(found, by_class)
     return replace(found, positive=None) if found and label.is_flag else found
 
 
@@ -246,7 +257,11 @@ def _with_score_alone(
     if not scores:
         return None
     named = [each for each in scores if is_output(each)]
-    fitting = [each for each in scores if each in named or _with_score(guess, each).fit.is_calibrated]
+    # Outputs are written after the features, and trying each of many columns on each label would take long.
+    tried = scores[-_MOST_UNNAMED:]
+    fitting = [
+        each for each in scores if each in named or (each in tried and _with_score(guess, each).fit.is_calibrated)
+    ]
     score = scores[0] if is_one_of_a_pair else (fitting or scores)[0]
     found = _with_score(guess, score)
     if decision := next((each for each in _of_its_classes(guess.label, rest) if is_cut_from(each, score)), None):
@@ -276,11 +291,12 @@ def _with_score(guess: Guess, score: Column) -> Guess:
         return fit_of([(label.equals(of_class), score.amounts)], on_one_scale=score.is_probability)
 
     fit = fit_for(positive)
-    # Where the words do not say which class is the positive one, the scores do.
-    is_named_for_it = score.name.casefold().endswith(positive.casefold())
-    if fit.is_related and fit.correlation < 0 and not is_named_for_it and not says_yes_or_no(label):
+    # Where the words do not say which class is the positive one, the scores suggest it.
+    is_said = score.name.casefold().endswith(positive.casefold()) or _key(positive) in names.YES
+    if fit.is_related and fit.correlation < 0 and not is_said and not says_yes_or_no(label):
         positive = next(value for value in label.values if value != positive)
         fit = fit_for(positive)
+        guess = guess.asking(f"is {listing([positive])} the positive class, or is the score inverted?")
     is_answer = guess.is_own_answer or is_cut_from(label, score)
     ranks_only = not score.is_probability
     return replace(guess, score=score.name, ranks_only=ranks_only, positive=positive, fit=fit, is_own_answer=is_answer)

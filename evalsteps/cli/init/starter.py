@@ -9,6 +9,7 @@ from evalsteps.cli.init.gates import gates_text
 from evalsteps.cli.init.guess import Guess
 from evalsteps.cli.init.label import best_reading
 from evalsteps.cli.init.other_roles import with_other_roles
+from evalsteps.cli.init.questions import with_questions
 from evalsteps.cli.init.toml import settings_text, to_do_text
 from evalsteps.pipeline.steps import evaluate
 from evalsteps.public_result import Result
@@ -27,7 +28,7 @@ class Starter:
 
 def starter_config(data: str) -> Starter:
     sheet, guess = _sheet_with_the_table(data)
-    guess = with_other_roles(guess, sheet.columns)
+    guess = with_questions(with_other_roles(guess, sheet.columns), sheet)
     if not guess.has_outputs:
         names = listing((each.name for each in sheet.columns), 30)
         return _starter(data, guess.asking(f"name the model's score or prediction under [model]. The columns: {names}"))
@@ -42,12 +43,10 @@ def starter_config(data: str) -> Starter:
 
 def _sheet_with_the_table(data: str) -> tuple[Sheet, Guess]:
     """Any file but a workbook is one sheet."""
-    readings = [(sheet, replace(best_reading(sheet.columns), sheet=sheet.number)) for sheet in sheets_of(data)]
+    readings = [(sheet, replace(best_reading(sheet), sheet=sheet.number)) for sheet in sheets_of(data)]
     readings.sort(key=lambda each: (each[1].has_outputs, bool(each[1].label), each[0].rows), reverse=True)
     (sheet, guess), *others = readings
-    if rivals := [
-        str(each.number) for each, other in others if other.has_outputs and bool(other.label) == bool(guess.label)
-    ]:
+    if rivals := [str(each.number) for each, other in others if other.has_outputs]:
         guess = guess.asking(f"is the table on sheet {sheet.number}, or on {', '.join(rivals)}? Set sheet under [data]")
     return sheet, guess
 
@@ -73,8 +72,6 @@ def _amended(guess: Guess, problem: Problem, rows: int) -> Guess:
     if guess.id and problem.column == guess.id:
         is_repeated = problem.code != "missing_value"
         return replace(guess, id=None, cluster=guess.id if is_repeated else guess.cluster)
-    if guess.cluster and problem.column == guess.cluster and problem.code == "missing_value":
-        return replace(guess, cluster=None)
     if guess.champion and problem.column == guess.champion:
         return replace(guess, champion=None)
     if problem.column in (*guess.costs.values(), *(f"costs.{cell}" for cell in guess.costs)):
