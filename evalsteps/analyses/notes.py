@@ -55,9 +55,7 @@ class CommonMistakes(Analysis):
         for measured in measurements.in_use:
             notes += doubts.found_in(measured.study.population.source, _on_rules(measured, self.rules))
         if not self.has_gates:
-            notes.append(
-                Note("no_gates", "There are no gates, so no figure can fail this run. Add one under [[gates]].")
-            )
+            notes.append(Note("no_gates", "There are no gates, so no limit is checked. Add one under [[gates]]."))
         if not self.has_gates and not self.has_label:
             notes.append(Note("no_label", "There is no label under [data], so the figures are those that need none."))
         for name, model in judged.study.outputs.items():

@@ -3,6 +3,7 @@
 import datetime
 import json
 import math
+import os
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -212,6 +213,7 @@ def demo(folder: Path) -> int:
     from evalsteps.cli.demo.retention import write_demo
 
     write_demo(folder)
+    os.environ.setdefault("PREFECT_LOGGING_LEVEL", "WARNING")  # a first look needs no line for each task
     review, audit, out = folder / "retention.toml", folder / "audit.toml", folder / "audit-out"
     click.echo(f"Wrote {review} and its data. Running: evalsteps run {review} --out {folder / 'out'}", err=True)
     of_review = verdicts.run(review, data=None, out=folder / "out", as_of=None, as_json=False)

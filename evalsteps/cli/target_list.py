@@ -39,7 +39,7 @@ def _sentences(config: Config, options: ListOptions, listed: Listed, excluded: M
     files = " and ".join(map(str, options.files))
     yield f"Wrote {listed.treated:,} of {counted(listed.rows, 'customer')} to {files}{totals}."
     if listed.expected_gain is not None:
-        yield "That gain takes the scores at their word."
+        yield "That gain takes the scores at their word, uncalibrated."
     if config.offers:
         yield f"By offer: {', '.join(f'{listed.counts[each.name]:,} get {each.name!r}' for each in config.offers)}."
     for path, count in excluded.items():
@@ -56,7 +56,7 @@ def _on_trial(trial: PlannedTrial, listed: int, gain_of_treated: float | None, c
         return rounded(amount, "money", currency=currency)
 
     forgoes = "" if trial.forgone is None else f" That forgoes a projected gain of {money(trial.forgone)}."
-    yield f"{trial.controls:,} of them are the control arm, and must get no offer.{forgoes}"
+    yield f"{trial.controls:,} on the list are the control arm, and must get no offer.{forgoes}"
     if trial.in_share_staying is None:
         yield "One arm is empty, so the trial can show nothing."
         return
@@ -69,8 +69,9 @@ def _on_trial(trial: PlannedTrial, listed: int, gain_of_treated: float | None, c
     if trial.in_money and gain_of_treated is not None and trial.forgone is not None:
         projected = gain_of_treated + trial.forgone
         yield (
-            f"For the saving on all {listed:,}, that is {money(trial.in_money.give_or_take)} either way, and at least "
-            f"{money(trial.in_money.smallest_shown)} to show; {money(projected)} is projected."
+            f"Treating all {listed:,} is projected to gain {money(projected)}. The trial would know that to "
+            f"{money(trial.in_money.give_or_take)} either way, and show a gain of at least "
+            f"{money(trial.in_money.smallest_shown)}."
         )
         if projected < trial.in_money.smallest_shown:
             yield "So the trial may well not show the saving. Arms of equal size (--holdout 0.5) show the most."

@@ -72,7 +72,7 @@ def withheld(verdict: Verdict, gate: Gate, found: Evidence) -> Verdict:
         return verdict
     if standing := sorted(by_code.keys() - set(gate.accept or ())):
         causes = (f'{by_code[code].without_cells} To judge despite that, set accept = ["{code}"].' for code in standing)
-        message = f"{verdict.message} In doubt: {', '.join(standing)}."
+        message = f"{verdict.message} But in doubt: {', '.join(standing)}."
         return replace(verdict, status="undefined", message=message).with_caveats(*causes)
     return replace(verdict, message=f"{verdict.message} Judged despite {', '.join(sorted(by_code))}.")
 

@@ -111,7 +111,7 @@ class _Wording:
             low, high = (digits.show(end, signed=is_difference) for end in self.interval)
             amount += f" ({low} to {high}{_level(self.question.confidence)})"
         if is_difference:
-            amount = f"{self._both_sides(digits if sides else None)}: {amount}"
+            amount = f"{self._both_sides(digits if sides else None)}: {'relative ' * gate.relative}{amount}"
         elif found.other_name:
             amount += f" against {found.other_name}"
         return f"is {amount}, {self._against_the_limit()}" if gate.has_limit else f"is {amount}"
@@ -176,7 +176,8 @@ class _Wording:
         second_digit = 10 ** max(0, math.floor(math.log10(max(rows, 1))) - 1)
         is_clustered = self.question.estimator.is_clustered
         whence = " over more days" if self.found.has_runs else " of more units" if is_clustered else ""
-        return f"About {math.ceil(rows / second_digit) * second_digit:,} rows{whence} would settle it."
+        outcome = "make sure" if self.status == "pass" and self.is_within else "settle it"
+        return f"About {math.ceil(rows / second_digit) * second_digit:,} rows{whence} would {outcome}."
 
     def caveats(self) -> Iterator[str]:
         question, found = self.question, self.found
@@ -203,6 +204,8 @@ class _Wording:
             beyond = f"worse by over {as_stated(abs(limit), self.unit)}" if limit else "worse"
         amount = self._both_sides() if gate.versus else Digits.of(self.unit, self.value).show(self.value, self.currency)
         latest = f"is {amount} in the period of {accumulated.latest}"
+        if accumulated.since and self.is_within:
+            return f"{latest}, but has not recovered from being {beyond} since {accumulated.since}"
         if accumulated.since:
             return f"{latest}, and has been {beyond} since {accumulated.since}"
         return f"{latest}, and not lastingly {beyond}"

@@ -11,7 +11,9 @@ from evalsteps.support.words import figure, listing, slice_name
 
 def located(verdict: Verdict, rows: Iterable[MetricRow]) -> Verdict:
     """Adds the worst slice and the first period to a failure of all rows."""
-    found, remarks = whereabouts(verdict, rows), []
+    if verdict.slice or verdict.versus:
+        return verdict
+    found, remarks = whereabouts(verdict, rows, "number", {}), []
     if worst := found.worst:
         best = found.best
         against = f", against {figure(best.value, digits=2)} for {slice_name(best.slice)}" if best else ""

@@ -32,6 +32,7 @@ def html(result: BaseResult) -> str:
     sections["drift"] |= bool(drifted and drifted.worst.rows) and lead is not campaign
     sections["trial"] |= lead is release  # a choice among candidates on a trial
     caveats = caveats_of(result.gates)
+    notes = [note for note in result.notes if not any(note.message in caveat for caveat in caveats)]
     return template("report.html").render(
         result=result,
         is_campaign=lead is campaign,
@@ -51,7 +52,7 @@ def html(result: BaseResult) -> str:
         trial_charts=list(trial.trial_charts(result)),
         gates=gates.cards(result, drawn=chart),
         caveats=caveats,
-        notes=[note for note in result.notes if not any(note.message in caveat for caveat in caveats)],
+        notes=sorted(notes, key=lambda note: not note.is_doubt),
         choice=leaderboard.choice(result),
         leaderboard=leaderboard.table(result),
         gate_count=len(result.verdicts_by_gate()),

@@ -20,7 +20,7 @@ from evalsteps.reports.sections import (
 )
 from evalsteps.result import BaseResult
 from evalsteps.result.causes_text import leading_cause
-from evalsteps.result.condensed import condensed
+from evalsteps.result.condensed import condensed, each_gates_worst_first
 from evalsteps.result.remarks import caveats_of
 
 _SIGNS = {"pass": "✅", "warn": "⚠️", "skipped": "➖", "fail": "❌", "invalid": "❌", "error": "❌"}
@@ -53,7 +53,7 @@ def _blocks(result: BaseResult) -> Iterator[str]:
     if result.error is not None:
         yield escaped(result.error)
     yield from _list("Problems", [f"❌ {escaped(problem.without_cells)}" for problem in result.problems])
-    verdicts = gates.by_mark(condensed(result.gates))
+    verdicts = each_gates_worst_first(gates.by_mark(condensed(result.gates)), MOST_ITEMS)
     lines = [f"{_SIGNS[each.mark]} **{each.mark}** {escaped(each.with_its_remarks)}" for each in verdicts]
     yield from _list("Gates", lines)
     yield from _table("Candidates", leaderboard.table(result))

@@ -27,7 +27,8 @@ from evalsteps.reports.sections import (
 )
 from evalsteps.result import BaseResult
 from evalsteps.result.causes_text import leading_cause
-from evalsteps.result.condensed import condensed
+from evalsteps.result.condensed import condensed, each_gates_worst_first
+from evalsteps.result.origin import ESTIMATE_SUSPECT, OUTAGE
 from evalsteps.result.remarks import caveats_of
 from evalsteps.support.words import counted, one_line
 
@@ -45,6 +46,7 @@ _STYLES = {
     "": "none",
 }
 MOST_GATES, MOST_NOTES = 10, 3
+_NEVER_CUT = (OUTAGE, ESTIMATE_SUSPECT)
 Marked = tuple[str, str]  # a line of text, after a word that says what it is
 
 
@@ -80,6 +82,7 @@ def _gates(result: BaseResult, verbose: bool) -> Iterator[Marked]:
         yield "choice", leaderboard.choice(result)
     verdicts = gates.by_mark(condensed(result.gates))
     shown = len(verdicts) if verbose else MOST_GATES
+    verdicts = each_gates_worst_first(verdicts, shown)
     for each in verdicts[:shown]:
         yield each.mark, each.message
         if each.remarks and (each.is_breach or verbose):
@@ -109,6 +112,7 @@ def _notes(result: BaseResult, verbose: bool) -> Iterator[Marked]:
         fuller = next((each for each in caveats if each.startswith(note.without_cells)), note.without_cells)
         caveats = [each for each in caveats if each != fuller]
         yield "doubt", note.message + fuller.removeprefix(note.without_cells)
+    caveats += [note.message for note in result.notes if note.code in _NEVER_CUT and note.message not in caveats]
     yield from (("note", caveat) for caveat in caveats)
     notes = [note.message for note in result.notes if not note.is_doubt and note.message not in caveats]
     shown = len(notes) if verbose or len(notes) == MOST_NOTES + 1 else MOST_NOTES

@@ -25,6 +25,16 @@ def condensed(verdicts: Sequence[Verdict]) -> list[Verdict]:
     return found
 
 
+def each_gates_worst_first(verdicts: Sequence[Verdict], room: int) -> list[Verdict]:
+    """In a list with room for only so many, one gate's slices must not crowd out another gate, or its own worst."""
+    if len(verdicts) <= room:
+        return list(verdicts)
+    worst: dict[tuple[str, str], Verdict] = {}
+    for verdict in sorted(verdicts, key=lambda verdict: verdict.margin):
+        worst.setdefault((verdict.name, verdict.mark), verdict)
+    return sorted(verdicts, key=lambda each: (not each.is_breach, worst[each.name, each.mark] is not each))
+
+
 def worst_of_each_column(verdicts: Sequence[Verdict]) -> list[Verdict]:
     """The worst of one gate's verdicts for each column, worst first."""
     worst: dict[str | None, Verdict] = {}

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, Self
 
 from evalsteps.result.candidates import Candidate
 from evalsteps.result.causes import Change, Explanation, Segment
-from evalsteps.result.condensed import condensed
+from evalsteps.result.condensed import condensed, each_gates_worst_first
 from evalsteps.result.curves import Confusion, Curve, DecisionCurve, DriftHistogram
 from evalsteps.result.encoding import decode, encode, optional, stored_as
 from evalsteps.result.first_release import upgrade_result
@@ -134,7 +134,9 @@ class BaseResult(ResultFields):
         """A message for each thing that is wrong."""
         if self.error is not None:
             return [self.error]
-        return [problem.message for problem in self.problems] + list(in_full(condensed(self.breaches)))
+        return [problem.message for problem in self.problems] + list(
+            in_full(each_gates_worst_first(condensed(self.breaches), _CAUSES_IN_REASON))
+        )
 
     @property
     def causes_without_cells(self) -> list[str]:

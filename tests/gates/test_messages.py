@@ -37,7 +37,7 @@ def test_a_figure_keeps_its_side_of_the_limit(unit, limit, gap, side, width):
 @pytest.mark.parametrize(
     ("gate", "line"),
     [
-        ({"min": 0.7}, "which meets the minimum of 0.7. 100 labelled rows. About 350 rows would settle it."),
+        ({"min": 0.7}, "which meets the minimum of 0.7. 100 labelled rows. About 350 rows would make sure."),
         ({"min": 0.7, "judge": "pessimistic"}, "not surely above the minimum of 0.7."),
         ({"min": 0.8, "judge": "optimistic"}, "not surely below the minimum of 0.8."),
         ({"max": 0.5}, "above the maximum of 0.5. 100 labelled rows."),
@@ -71,4 +71,4 @@ def test_a_caveat_is_said_once_a_run(command):
     (doubt,) = (note.message for note in result.notes if note.is_doubt)
     pages = [shown, result.reason, Path("out/summary.md").read_text(), Path("out/report.html").read_text()]
     assert [page.count("To judge despite that") for page in pages] == [1] * 4
-    assert shown.count(doubt) == 1 and shown.count("In doubt: selective_labels") == 2
+    assert shown.count(doubt) == 1 and shown.count("in doubt: selective_labels") == 2

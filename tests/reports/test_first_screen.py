@@ -36,6 +36,12 @@ def shifted(rows):
     return weeks(rows).with_columns(fee=pl.when(is_hit).then(3 * pl.col("fee")).otherwise("fee"))
 
 
+def broken(newest, oldest):
+    """The scores are noise from so many days ago to so many."""
+    is_hit = (pl.col("id") % 56).is_between(newest, oldest - 1)
+    return weeks(binary(16_000)).with_columns(p=pl.when(is_hit).then(pl.col("p").reverse()).otherwise("p"))
+
+
 WEEKLY = {"time": "t", "window": "8w", "period": "1w", "slices": ["tier"]}
 RUNS = {
     "release": lambda: evaluate(settings(costs=COSTS, gates=ROWS_AND_AUC), binary()),
@@ -55,14 +61,22 @@ RUNS = {
         as_of=DAY,
     ),
     "losing campaign": lambda: evaluate(settings(campaign=LOSING), binary(3000)),
+    "useless model": lambda: evaluate(settings(campaign=TERMS), binary(3000).with_columns(pl.col("p").reverse())),
+    "doubted campaign": lambda: evaluate(settings({"id": "id"}, campaign=TERMS), binary(3000), training={"id": [7]}),
+    "late fall": lambda: evaluate(
+        settings(WEEKLY, gates=[{"metric": "roc_auc", "min": 0.76}]), broken(0, 21), as_of=DAY
+    ),
+    "past fall": lambda: evaluate(
+        settings(WEEKLY, gates=[{"metric": "brier", "max": 0.17}]), broken(28, 42), as_of=DAY
+    ),
     "request": lambda: evaluate(
         {"model": {"score": "p"}, "campaign": TERMS | {"budget": 900, "wave": "w"}, "gates": ROWS_AND_AUC[:1]}
         | {"scenarios": [{"name": "cheap", "offer": 5}]},
         binary(3000),
     ),
     "losing trial": lambda: evaluate(
-        settings(campaign=LOSING | {"wave": "w"}, trial={"arm": "arm", "control": "control"}, gates=ROWS_AND_AUC),
-        with_arms(binary(3000)),
+        settings(campaign=LOSING | {"wave": "month"}, trial={"arm": "arm", "control": "control"}, gates=ROWS_AND_AUC),
+        with_arms(binary(3000)).with_columns(month=pl.col("id") // 250),
     ),
 }
 
@@ -91,8 +105,12 @@ def lead_chart(text):
         ("wordy release", "recall for tier = ", WORDY),
         ("choice", "None of 2 candidates passed", "Candidates, best first"),
         ("drift", "since 2026-03-02, worst for tier = pro.", "psi[fee] by period"),
+        ("late fall", "since 2026-03-09", "roc_auc by period"),
+        ("past fall", "since 2026-02-16, until 2026-03-02", "brier by period"),
+        ("useless model", "but treating everyone would gain more", "Each way to choose"),
+        ("doubted campaign", "rests on figures that are in doubt", "Each way to choose"),
         ("losing campaign", "lose money: against doing nothing its net gain is -", "Each way to choose"),
-        ("request", "On a budget of 2,700 and uncalibrated scores", "Where the net gain comes from"),
+        ("request", "By uncalibrated scores, a budget of 2,700", "Where the net gain comes from"),
         ("losing trial", "lost money: against doing nothing its net gain was -", "Plan against actual"),
     ],
 )
@@ -147,6 +165,15 @@ def test_a_run_without_gates_has_not_passed_anywhere(command):
     others = [command(name, path).out for name in ("status", "history")]
     for shown in (done.out, Path("out/summary.md").read_text(), evaluate(path)._repr_html_(), *others):
         assert "no gates" in shown.lower() and "passed" not in shown.lower()
+
+
+def test_one_gates_slices_crowd_out_neither_another_gate_nor_their_own_worst(command):
+    rows = binary(6000).with_columns(store=pl.col("id") % 20)
+    rows = rows.with_columns(p=pl.when(store=9).then(0.0).otherwise("p"))
+    gates = [{"metric": "recall", "by": "store", "min": 0.95}, {"metric": "roc_auc", "min": 0.99}]
+    path = write_audit(Path(), rows, gates=gates)
+    for shown in (command("check", path).out, evaluate(path).reason):
+        assert "store = 9 is 0" in shown and "roc_auc is" in shown
 
 
 def test_the_terminal_keeps_its_tables_for_verbose(command):

@@ -65,8 +65,10 @@ def with_interval(estimate: Estimate, unit: str, currency: str = "") -> Cell:
 
 
 def as_tile(title: str, estimate: Estimate, unit: str, currency: str) -> Tile:
-    ends = interval(estimate, unit)
-    return Tile(title, without_interval(estimate, unit, currency), f"95% interval: {ends}" if ends else "")
+    ends, doubts = interval(estimate, unit), None if isinstance(estimate, Figure) else estimate.doubts
+    return Tile(
+        title, without_interval(estimate, unit, currency), f"95% interval: {ends}" if ends else "", doubts or ()
+    )
 
 
 def rounded_like(amount: float, other: Estimate) -> float:

@@ -21,6 +21,7 @@ class Tile:
     title: str
     value: str
     aside: str
+    doubts: tuple[str, ...] = ()  # the codes of those that touch it
 
 
 @dataclass(frozen=True)

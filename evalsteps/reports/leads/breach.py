@@ -1,6 +1,7 @@
 """The breach that a report leads with."""
 
 from evalsteps.reports.drawing.labels import few_words
+from evalsteps.reports.drawing.numbers import interval
 from evalsteps.reports.drawing.tables import Tile
 from evalsteps.result import BaseResult
 from evalsteps.result.rows import Verdict
@@ -21,32 +22,33 @@ def leading_breach(result: BaseResult) -> Verdict | None:
 
 
 def in_words(verdict: Verdict, currency: str) -> str:
-    """At most 16 words, such as "recall for region = west is 0.650, below its minimum of 0.7"."""
-    subject = few_words(f"{verdict.metric} for {slice_name(verdict.slice)}" if verdict.slice else verdict.metric, 6)
+    """At most 24 words, such as "recall for region = west is 0.650, below its minimum of 0.7"."""
+    subject = few_words(f"{verdict.metric} for {slice_name(verdict.slice)}" if verdict.slice else verdict.metric, 9)
+    return f"{subject} {_predicate(verdict, few_words(currency, 1))}{', but waived' if verdict.waived_until else ''}"
+
+
+def _predicate(verdict: Verdict, currency: str) -> str:
     if verdict.status == "undefined" or verdict.value is None:
-        return f"{subject} {'is in doubt' if verdict.is_withheld else 'cannot be judged'}"
+        return "is in doubt" if verdict.is_withheld else "cannot be judged"
     if verdict.since:
-        return f"{subject} has been beyond its limit"
-    value = _value(verdict, few_words(currency, 1))
-    if verdict.versus:
-        return f"{subject} differs by {value} from {_other_side(verdict)}"
+        return "has been beyond its limit"
+    value = _value(verdict, currency)
+    claim = f"differs by {value} from {_other_side(verdict)}" if verdict.versus else f"is {value}"
     if verdict.margin >= 0:
-        return f"{subject} is {value}, not surely within its limit"
+        return f"{claim}, not surely within its limit"
     is_low = verdict.min is not None and verdict.value < verdict.min
-    limit = as_stated((verdict.min if is_low else verdict.max) or 0.0, verdict.unit)
-    return f"{subject} is {value}, {'below its minimum' if is_low else 'above its maximum'} of {limit}"
+    limit = as_stated((verdict.min if is_low else verdict.max) or 0.0, verdict.unit, signed=bool(verdict.versus))
+    return f"{claim}, {'below its minimum' if is_low else 'above its maximum'} of {limit}"
 
 
 def tile(verdict: Verdict, currency: str) -> Tile:
     title = f"{verdict.metric}, against {_other_side(verdict)}" if verdict.versus else verdict.metric
-    limits = [
-        f"{word} {as_stated(limit, verdict.unit, signed=bool(verdict.versus))}"
-        for word, limit in (("minimum", verdict.min), ("maximum", verdict.max))
-        if limit is not None
-    ]
-    aside = ["in doubt"] if verdict.is_withheld else []
-    aside += ["in the latest period"] if verdict.periods else []
-    return Tile(title, "no value" if verdict.value is None else _value(verdict, currency), ", ".join(aside + limits))
+    asides = ["in the latest period"] if verdict.periods else list(filter(None, [interval(verdict, verdict.unit)]))
+    for word, limit in (("minimum", verdict.min), ("maximum", verdict.max)):
+        if limit is not None:
+            asides.append(f"{word} {as_stated(limit, verdict.unit, signed=bool(verdict.versus))}")
+    value = "no value" if verdict.value is None else _value(verdict, currency)
+    return Tile(f"Breached: {title}", value, "; ".join(asides), verdict.doubts or ())
 
 
 def _value(verdict: Verdict, currency: str) -> str:

@@ -1,17 +1,22 @@
 """A campaign leads with money: its plan, or what it did against that. Every amount is against doing nothing."""
 
+from dataclasses import replace
+
 from evalsteps.reports.drawing import charts
 from evalsteps.reports.drawing.charts import BLUE, GREY, Axis, Chart, Range
 from evalsteps.reports.drawing.labels import few_words, slice_label
 from evalsteps.reports.drawing.numbers import as_tile, rounded, with_interval, without_interval
 from evalsteps.reports.drawing.tables import Tile
+from evalsteps.reports.leads import breach
 from evalsteps.reports.sections import against_plan, money, trial
+from evalsteps.reports.sections.money_text import cheapest_baseline
 from evalsteps.reports.sections.request import whole_budget
 from evalsteps.reports.sections.verdict import gates_counted
 from evalsteps.result import BaseResult, leading
-from evalsteps.result.money import Outlook, Plan
+from evalsteps.result.money import Outlook
 from evalsteps.result.rows import Figure
 from evalsteps.result.trial import TrialSummary
+from evalsteps.support.words import counted
 
 SECTIONS = dict.fromkeys(("plan", "trial", "terms", "gates", "notes"), True)
 SECTIONS |= dict.fromkeys(("money", "slices", "model", "causes", "drift", "time", "candidates"), False)
@@ -23,28 +28,38 @@ def has_gain(result: BaseResult) -> bool:
 
 
 def sentence(result: BaseResult) -> str:
-    return f"{verdict_on_money(result)}; {gates_counted(result)}." if result.gates else f"{verdict_on_money(result)}."
+    text, worst = verdict_on_money(result), breach.leading_breach(result)
+    text += f"; {gates_counted(result)}" if result.gates else ""
+    return f"{text}, on {few_words(worst.metric, 1)}." if worst else f"{text}."
 
 
 def verdict_on_money(result: BaseResult) -> str:
+    """At most 33 words."""
     if result.trial:
         return _measured(result, result.trial)
     if result.money.outlook:
         return _expected(result, result.money.outlook)
     gain, cash = (result.overall()[name].figure for name in (leading.NET_GAIN, leading.CASH_OUT))
-    verb = _by_sign(gain, "is projected to pay off", "is projected to lose money", "may or may not pay off")
-    return f"The campaign {verb}: {_net_gain(result, gain, 'is')}, after {without_interval(cash, 'money')} paid out"
+    if not (gain.value or cash.value):
+        return "The campaign treats no one"
+    verb = _verb(result, gain, "is projected to pay off", "is projected to lose money", "may or may not pay off")
+    text = f"The campaign {verb}: {_net_gain(result, gain, 'is')}"
+    if (result.value_of(leading.SAVINGS_AMOUNT) or 0) < 0 < (gain.value or 0):
+        return f"{text}, but {cheapest_baseline(result)} would gain more"
+    return f"{text}, after {without_interval(cash, 'money')} paid out"
 
 
 def _expected(result: BaseResult, outlook: Outlook) -> str:
     if outlook.net_gain.value is None or not result.money.plans:
         return "The campaign's gain cannot be estimated"
-    budget = rounded(_budget(result, result.money.plans[0]), "money")
-    scores = "" if outlook.is_calibrated else " and uncalibrated scores"
-    verb = _by_sign(outlook.net_gain, "is expected to pay off", "is expected to lose money", "may or may not pay off")
-    cash = without_interval(outlook.cash_out, "money")
-    gain = _net_gain(result, outlook.net_gain, "is")
-    return f"On a budget of {budget}{scores}, the campaign {verb}: {gain}, after {cash} paid out"
+    if not result.money.plans[0].treated:
+        return "The campaign treats no one"
+    budget = whole_budget(result)
+    subject = "the campaign" if budget is None else f"a budget of {rounded(budget, 'money')}"
+    subject = subject.capitalize() if outlook.is_calibrated else f"By uncalibrated scores, {subject}"
+    gain, cash = outlook.net_gain, without_interval(outlook.cash_out, "money")
+    verb = _verb(result, gain, "is expected to pay off", "is expected to lose money", "may or may not pay off")
+    return f"{subject} {verb}: {_net_gain(result, gain, 'is')}, after {cash} paid out"
 
 
 def _measured(result: BaseResult, summary: TrialSummary) -> str:
@@ -53,20 +68,37 @@ def _measured(result: BaseResult, summary: TrialSummary) -> str:
     if summary.refusal:
         return "The trial shows nothing about the campaign"
     arm = summary.arms[1]
+    its_arm = f"arm “{few_words(arm.name, 3)}”"
     if realised is None or realised.value is None:
         if arm.effect is None or arm.effect.value is None:
-            return f"{opening} arm “{few_words(arm.name, 4)}” cannot be compared with a control group"
-        return f"{opening} arm “{few_words(arm.name, 4)}” had an effect of {trial.effect_in_words(summary, arm.effect)}"
-    is_one_of_several = any(each.is_the_campaign is False for each in summary.arms[1:])
-    what = f"arm “{few_words(arm.name, 4)}”" if is_one_of_several else "campaign"
-    verb = _by_sign(realised.figure, "paid off", "lost money", "may or may not have paid off")
-    text = f"{opening} {what} {verb}: {_net_gain(result, realised.figure, 'was')}"
+            return f"{opening} {its_arm} cannot be compared with a control group"
+        on = f"“{few_words(summary.outcome, 5)}”" if summary.outcome else "staying"
+        effect = "a doubted effect" if _doubts(result) else "an effect"
+        return f"{opening} {its_arm} had {effect} on {on} of {trial.effect_in_words(summary, arm.effect)}"
+    others = [each for each in summary.arms[1:] if each.is_the_campaign is False]
+    verb = _verb(result, realised.figure, "paid off", "lost money", "may or may not have paid off")
+    text = f"{opening} {its_arm if others else 'campaign'} {verb}: {_net_gain(result, realised.figure, 'was')}"
+    if losing := sum(bool(each.saving and (each.saving.value or 0) < 0) for each in others):
+        return f"{text}, and {counted(losing, 'other arm')} lost money"
     if plan := summary.parts and summary.parts[0].plan:
         text += f", where the plan was {rounded(plan.net_gain, 'money', realised.low, realised.high)}"
     return text
 
 
-def _by_sign(gain: Figure, if_gain: str, if_loss: str, if_unclear: str) -> str:
+def _doubts(result: BaseResult) -> tuple[str, ...]:
+    """The codes of those that touch the figure which leads. An expectation has no row, and takes every doubt."""
+    if result.trial and not result.trial.refusal:
+        names = [leading.REALISED_SAVINGS_AMOUNT, f"{leading.EFFECT}[{result.trial.arms[1].name}]"]
+    elif result.money.outlook:
+        return tuple(dict.fromkeys(note.code for note in result.notes if note.is_doubt))
+    else:
+        names = [leading.NET_GAIN]
+    return next((row.doubts or () for name in names if (row := result.overall().get(name))), ())
+
+
+def _verb(result: BaseResult, gain: Figure, if_gain: str, if_loss: str, if_unclear: str) -> str:
+    if _doubts(result):
+        return "rests on figures that are in doubt"
     if gain.low is None or gain.high is None or gain.low <= 0 <= gain.high:
         return if_unclear
     return if_gain if gain.low > 0 else if_loss
@@ -77,17 +109,14 @@ def _net_gain(result: BaseResult, gain: Figure, verb: str) -> str:
     return f"against doing nothing its net gain {verb} {amount}"
 
 
-def _budget(result: BaseResult, plan: Plan) -> float:
-    budget = whole_budget(result)
-    return plan.spend if budget is None else budget
-
-
 def tiles(result: BaseResult) -> list[Tile]:
     outlook, plans = result.money.outlook, result.money.plans
     if result.trial:
         figures = trial.leading_figures(result)
     elif outlook:
-        figures = [("Budget", Figure(value=_budget(result, plans[0])), "money")] if plans else []
+        budget = whole_budget(result)
+        figures = [("Budget", Figure(value=budget), "money")]
+        figures += [("Budget needed", Figure(value=plans[0].spend), "money")] if plans and budget is None else []
         figures += [("Expected net gain", outlook.net_gain, "money")]
         figures += [(leading.IN_REQUEST_TILES[leading.CASH_OUT], outlook.cash_out, "money")]
     else:
@@ -95,7 +124,10 @@ def tiles(result: BaseResult) -> list[Tile]:
             (title, result.overall()[name].figure, "share" if name == leading.ROI else result.definitions[name].unit)
             for name, title in leading.IN_REQUEST_TILES.items()
         ]
-    return [as_tile(*each, result.currency) for each in figures if each[1].value is not None][:MOST_TILES]
+    found = [as_tile(*each, result.currency) for each in figures if each[1].value is not None][:MOST_TILES]
+    found = [replace(tile, doubts=_doubts(result)) if tile.aside else tile for tile in found]  # those are estimates
+    worst = breach.leading_breach(result)
+    return [*found[: MOST_TILES - 1], breach.tile(worst, result.currency)] if worst else found
 
 
 def chart(result: BaseResult) -> Chart | None:

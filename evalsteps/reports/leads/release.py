@@ -28,6 +28,8 @@ def sentence(result: BaseResult) -> str:
     counts = counts[0].upper() + counts[1:]
     if worst:
         return f"{counts}: {cause}."
+    if any(verdict.doubts for verdict in result.gates):
+        return f"{counts}, despite a doubt that the config accepts."
     saving = money_text.projected_saving(result)
     return f"{counts}; {saving}." if saving else f"{counts}."
 

@@ -33,7 +33,7 @@ def choice(result: BaseResult) -> str:
 def table(result: BaseResult) -> TextTable:
     """The chosen one is shown however far down it is."""
     candidates: Sequence[Candidate] = result.candidates or ()
-    unit = _unit(result)
+    unit, if_unbreached = _unit(result), "pass" if result.gates else ""
     rows = [
         [
             Cell(short(each.name, 40), ("chosen",) if each.chosen and each.passed else ()),
@@ -41,7 +41,7 @@ def table(result: BaseResult) -> TextTable:
             Cell(_against_the_best(each, is_best=at == 0)),
             Cell("" if each.threshold is None else figure(each.threshold)),
             Cell(
-                ("warn" if each.breached else "pass") if each.passed else "fail",
+                ("warn" if each.breached else if_unbreached) if each.passed else "fail",
                 tuple(short(name, 50) for name in each.breached[:1]),
             ),
         ]

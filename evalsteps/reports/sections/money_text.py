@@ -29,15 +29,17 @@ def sentences(result: BaseResult) -> list[str]:
 
 
 def projected_saving(result: BaseResult) -> str:
-    """A clause of at most 17 words, or "" where nothing is priced."""
+    """A clause of at most 19 words, or "" where nothing is priced."""
     saved = result.overall().get(leading.SAVINGS_AMOUNT)
     if saved is None or saved.value is None:
         return ""
     amount = with_interval(saved, "money", few_words(result.currency, 1)).text
-    against = _name_of(_cheapest(result))
-    if result.settings.campaign:
-        return f"the model is projected to add {amount} to {against}"
-    return f"the projected saving against {against} is {amount}"
+    what = "the model's projected gain over" if result.settings.campaign else "the projected saving against"
+    return f"{what} {cheapest_baseline(result)} is {amount}{', but in doubt' if saved.doubts else ''}"
+
+
+def cheapest_baseline(result: BaseResult) -> str:
+    return _name_of(_cheapest(result))
 
 
 def _cheapest(result: BaseResult) -> BaselineRow:

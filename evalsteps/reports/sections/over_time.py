@@ -12,7 +12,7 @@ from evalsteps.reports.sections.slices import telling_metrics
 from evalsteps.result import BaseResult
 from evalsteps.result.rows import DIFFERENCE, MODEL, PERIOD, Figure, GateOutcome, Slice, Verdict
 from evalsteps.result.trend import TrendRun
-from evalsteps.result.whereabouts import whereabouts
+from evalsteps.result.whereabouts import level_of, whereabouts_in
 from evalsteps.support.words import slice_name
 
 MOST_PERIODS = 120
@@ -61,26 +61,16 @@ def _gate_by_period(result: BaseResult, verdict: Verdict) -> Chart | None:
         return None
     series = [_line_with_intervals([figures[period] for period in periods])]
     for word, limit in (("min", verdict.min), ("max", verdict.max)):
-        if (level := limit if is_paired else _level_of(limit, verdict, result)) is not None:
+        if (
+            level := limit if is_paired else level_of(limit, verdict, result.definitions[verdict.metric].unit)
+        ) is not None:
             series.append(_limit_line(word, [level] * len(periods)))
-    since = verdict.since or whereabouts(verdict, result.metric_rows).since
+    since = verdict.since or whereabouts_in(result, verdict).since
     marks = {periods.index(since) - 0.5: "since"} if since in periods else {}
     name = f"{verdict.metric} minus the champion's" if is_paired else verdict.metric
     y = charts.axis_in(result.definitions[verdict.metric].unit, name, result.currency)
     title = f"{verdict.metric} by period" + (f", for {slice_name(values)}" if values else "")
     return Chart(title, charts.lines(series, _labelled_axis("period", periods), y, marks), "Bars are 95% intervals.")
-
-
-def _level_of(limit: float | None, verdict: Verdict, result: BaseResult) -> float | None:
-    """A limit on the metric's own scale, if it holds for each period. A window's total is no limit for one period."""
-    unit = result.definitions[verdict.metric].unit
-    if limit is None or (unit in ("count", "money") and not verdict.periods and PERIOD not in verdict.slice):
-        return None
-    if verdict.versus is None:
-        return limit
-    if verdict.versus not in ("reference", "previous") or verdict.other_value is None:
-        return None
-    return verdict.other_value + limit * (abs(verdict.other_value) if verdict.unit != unit else 1)
 
 
 def _period_charts(result: BaseResult) -> Iterator[Chart]:

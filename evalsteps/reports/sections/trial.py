@@ -154,7 +154,7 @@ def _doubt(measured: Figure) -> str:
 def _arm_table(trial: TrialSummary) -> TextTable:
     rows = []
     for arm in trial.arms:
-        effect = with_interval(arm.effect, unit_of(trial)) if arm.effect else Cell()
+        effect = with_interval(arm.effect, "number" if trial.outcome else POINTS) if arm.effect else Cell()
         saved = with_interval(arm.saving, "money") if arm.saving else Cell()
         figures = [] if trial.refusal else [Cell(_mean(trial, arm)), effect, saved]
         rows.append([Cell(arm.name), Cell(f"{arm.rows:,}"), *figures])
