@@ -16,6 +16,7 @@ from evalsteps.alerts.services import Service
 from evalsteps.config.auditing import Alert
 from evalsteps.support.storage import Folder
 
+from cases import seeds
 from helpers import cells, settings
 
 pytestmark = pytest.mark.usefixtures("no_pauses")
@@ -78,7 +79,7 @@ def last_heard(receiver, path):
     )
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 @pytest.mark.parametrize("kind", ["once", "outage", "kill"])
 def test_the_last_message_is_the_truth(kind, seed, run, receiver):
     draw = random.Random(f"{kind} {seed}")

@@ -10,7 +10,7 @@ from scipy import optimize, stats
 
 from evalsteps import ConfigError, evaluate
 
-from helpers import binary, figures, judged, notes, process, row, same, settings, value, write_audit
+from helpers import binary, figures, judged, notes, row, same, settings, value, write_audit
 
 DISCOUNT = {"value": "fee", "offer": "0.1 * fee", "contact": 2, "acceptance": 0.3, "redemption": 0.8}
 UNCERTAIN = DISCOUNT | {"acceptance": {"mean": 0.3, "sd": 0.1}}  # beta(6, 14)
@@ -89,11 +89,11 @@ def test_each_customer_gets_the_best_offer_and_baselines_get_one():
 
 
 @pytest.mark.parametrize("budget, digits", [(150, 6), (1500, 0)])
-def test_within_a_budget_it_is_near_the_optimum_and_no_worse_than_one_offer(budget, digits):
+def test_within_a_budget_it_is_near_the_optimum_and_no_worse_than_one_offer(budget, digits, command):
     rows = binary(digits=digits)
     result = with_offers(rows, budget=budget)
     write_audit(Path(), rows, {"id": "id"}, model=BY_COST, campaign={"value": "fee", "budget": budget}, offers=OFFERS)
-    assert process("targets", "audit.toml", "--out", "list.csv").returncode == 0
+    assert command("targets", "audit.toml", "--out", "list.csv").code == 0
     listed = pl.read_csv("list.csv")
     expected, spends = gains(rows, "p")
     limits = np.vstack([spends.ravel(), np.tile(np.eye(400), 3)])
@@ -147,15 +147,15 @@ def test_a_profitable_campaign_hears_nothing_of_accuracy():
     assert "no_better_than_majority" not in notes(judged(binary(), campaign={"value": 99, "offer": 1}, **sections))
 
 
-def test_a_holdout_says_how_wide_the_trials_interval_will_be():
+def test_a_holdout_says_how_wide_the_trials_interval_will_be(command):
     rows = binary(20_000, digits=6)
     write_audit(Path(), rows, {"id": "id"}, campaign=DISCOUNT)
-    done = process("targets", "audit.toml", "--out", "list.csv", "--holdout", "0.2", "--seed", "5")
+    done = command("targets", "audit.toml", "--out", "list.csv", "--holdout", "0.2", "--seed", "5")
     listed = pl.read_csv("list.csv").join(rows, on="id")
     is_control = (listed["arm"] == "control").to_numpy()
     assert is_control.mean() == approx(0.2, abs=0.02)
     assert set(listed.select("arm", "propensity").rows()) == {("control", 0.2), ("treatment", 0.8)}
-    assert f"forgoes a projected gain of {listed['expected_gain'].filter(is_control).sum():,.0f}" in done.stdout
+    assert f"forgoes a projected gain of {listed['expected_gain'].filter(is_control).sum():,.0f}" in done.out
 
     random, p, fee = np.random.default_rng(0), listed["p"].to_numpy(), listed["fee"].to_numpy()
     savings = []
@@ -164,11 +164,11 @@ def test_a_holdout_says_how_wide_the_trials_interval_will_be():
         takes = got & np.where(leaves, luck < 0.3, luck < 0.8)
         cost = (leaves & ~takes) * fee + takes * 0.1 * fee + got * 2
         savings.append(len(p) * (cost[~got].mean() - cost[got].mean()))
-    stated = float(done.stdout.split("that is ")[1].split()[0].replace(",", ""))
+    stated = float(done.out.split("know that to ")[1].split()[0].replace(",", ""))
     assert stated == approx(1.96 * np.std(savings), rel=0.1)
 
 
-def test_a_holdout_needs_ids():
+def test_a_holdout_needs_ids(command):
     write_audit(Path(), binary())
-    done = process("targets", "audit.toml", "--out", "list.csv", "--holdout", "0.1")
-    assert done.returncode == 2 and "needs data.id" in done.stderr
+    done = command("targets", "audit.toml", "--out", "list.csv", "--holdout", "0.1")
+    assert done.code == 2 and "needs data.id" in done.err

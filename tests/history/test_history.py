@@ -114,6 +114,7 @@ def recorder(dies_at=0):
     return subprocess.Popen([sys.executable, "-c", RECORDER, str(dies_at)])
 
 
+@pytest.mark.slow
 def test_a_killed_run_leaves_nothing_and_eight_at_once_lose_nothing(command):
     Path("result.json").write_text(json.dumps(record(configured("."), 1, 80)))
     assert [each.wait() for each in [recorder(at) for at in (1, 2, 3)]] == [-signal.SIGKILL] * 3

@@ -15,7 +15,7 @@ from evalsteps import ConfigError, Result, evaluate
 from evalsteps.engine import passes
 
 from cases import draw, seeds
-from helpers import COSTS, binary, figures, multiclass, process, regression, same, settings, toml
+from helpers import COSTS, binary, figures, multiclass, regression, same, settings, toml
 
 RANKS = {"metric": "roc_auc", "min": 0.7}
 
@@ -94,7 +94,7 @@ def test_a_candidate_without_a_figure_cannot_be_chosen():
 def test_a_doubted_or_thin_figure_chooses_no_one():
     config, rows = config_for(["p", "old"], data={"id": "id"}), with_rivals()
     result = evaluate(config, rows, training={"id": [7]})
-    assert result.chosen is None and "choose_by: roc_auc is 0." in result.reason and "In doubt" in result.reason
+    assert result.chosen is None and "choose_by: roc_auc is 0." in result.reason and "in doubt" in result.reason
     assert evaluate(config, rows.head(20)).chosen is None
     passed = evaluate(config, rows)
     assert (passed.chosen, passed.threshold, passed.gates, passed.notes[0].code) == ("p", 0.5, (), "no_gates")
@@ -121,7 +121,7 @@ def test_a_class_that_only_a_rival_predicts_is_not_judged():
 def test_a_doubt_on_one_candidate_withholds_its_pass():
     rows = with_rivals(6000).with_columns(y=pl.when((pl.col("noise") > 0.5) | (pl.col("id") % 4 == 0)).then("y"))
     config = config_for(["noise", "p"], {"metric": "roc_auc", "min": 0.1}, data={"min_label_coverage": 0})
-    assert "In doubt" in evaluate(config, rows).candidates[1].reason
+    assert "in doubt" in evaluate(config, rows).candidates[1].reason
 
 
 def test_a_candidate_does_not_answer_for_the_drift_of_another():
@@ -212,15 +212,15 @@ def test_mistakes(changes, words):
         evaluate(config_for(["p", "old"]) | changes, binary())
 
 
-def test_every_report_has_the_leaderboard_and_names_stay_text():
+def test_every_report_has_the_leaderboard_and_names_stay_text(command):
     with_rivals().write_csv("rows.csv")
     Path("base.toml").write_text(toml(settings({"path": "rows.csv"}, gates=[RANKS])))
     candidates = {"<b>|new": {"score": "p"}, "noise": {"score": "noise"}}
     Path("own.toml").write_text(toml({"extends": "base.toml", "choose_by": "roc_auc", "candidates": candidates}))
-    done = process("check", "own.toml", "--out", "out")
+    done = command("check", "own.toml", "--out", "out")
     page, summary = Path("out/report.html").read_text(), Path("out/summary.md").read_text()
     notebook = Result(json.loads(Path("out/result.json").read_text()))._repr_html_()
-    assert done.returncode == 0 and "'<b>|new' is chosen" in done.stdout
-    for text in (done.stdout, page, summary, notebook):
-        assert "surely behind" in text and ("<b>|new" in text) == (text is done.stdout)
-    assert "decided model" in process("targets", "own.toml", "--out", "list.csv").stderr
+    assert done.code == 0 and "'<b>|new' is chosen" in done.out
+    for text in (done.out, page, summary, notebook):
+        assert "surely behind" in text and ("<b>|new" in text) == (text is done.out)
+    assert "decided model" in command("targets", "own.toml", "--out", "list.csv").err

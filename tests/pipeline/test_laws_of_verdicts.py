@@ -50,7 +50,9 @@ def spoilt(rows, which, by=1e6):
     return rows.with_columns(pl.when(is_changed).then(to).otherwise(name).alias(name) for name, to in changes.items())
 
 
-@pytest.mark.parametrize("seed", [*range(6), *range(26, 72, 12)])
+@pytest.mark.parametrize(
+    "seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in (4, 5, *range(26, 72, 12)))]
+)
 def test_making_one_row_worse_never_turns_a_breach_into_a_pass(seed, monkeypatch):
     """The limit is put just beyond the judged figure, so that the least improvement would pass."""
     case, choose = of_skill(seed), random.Random(seed).choice

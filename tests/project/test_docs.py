@@ -213,6 +213,7 @@ def test_the_benchmark_of_scaling_writes_partitions_that_are_pruned(monkeypatch)
     assert len(evaluate("check.toml", as_of=scaling["DAY"]).inputs) == 7
 
 
+@pytest.mark.slow
 def test_the_benchmark_of_limits_runs():
     table = output_of(sys.executable, ROOT / "benchmarks" / "limits.py", "data", "stray_cell.xlsx", "far_date.csv")
     assert table.count("| pass") == 2
@@ -224,6 +225,7 @@ def test_the_benchmark_of_many_audits_writes_histories_that_pass(command):
     assert "3 audits passed" in command("status", "audit-0.toml", "audit-1.toml", "previous.toml").out
 
 
+@pytest.mark.slow
 def test_the_benchmark_of_doubts_finds_each_fault_and_no_other(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["doubts.py", "--runs", "2", "--rows", "2000"])
     runpy.run_path(str(ROOT / "benchmarks/doubts.py"), run_name="__main__")
@@ -231,6 +233,7 @@ def test_the_benchmark_of_doubts_finds_each_fault_and_no_other(monkeypatch, caps
     assert cases and all(case.endswith("0 false,   1 found") for case in cases)
 
 
+@pytest.mark.slow
 def test_the_benchmark_of_estimates_runs():
     table = output_of(sys.executable, ROOT / "benchmarks" / "estimates.py", "coverage", "1")
     assert "| roc_auc |" in table and "Refuted" in table

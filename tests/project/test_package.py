@@ -26,6 +26,7 @@ PUBLIC = {
 }
 
 
+@pytest.mark.slow
 def test_a_wheel_works_beside_a_users_own_flows_and_schemas(tmp_path):
     unwanted = shutil.ignore_patterns(".*", "*.egg-info", "__pycache__", "build", "tests")
     shutil.copytree(ROOT, "clone", symlinks=True, ignore=unwanted)

@@ -46,6 +46,7 @@ if __name__ == "__main__":
         ("polars", "spawn", "pass"),
     ],
 )
+@pytest.mark.slow
 def test_a_worker_process_never_hangs(before, method, says, tmp_path):
     (tmp_path / "a.csv").write_text("y,p,at\n1,0.9,2026-01-01\n0,0.1,2026-01-01\n")
     (tmp_path / "script.py").write_text(SCRIPT)
