@@ -41,7 +41,7 @@ def _is_settled(best: Guess, others: Sequence[Guess]) -> bool:
         return False
     if fit.is_calibrated:
         is_alone = not any(each.task == best.task for each in others)
-        return is_alone or (not _may_be_echoed(best) and (_is_named(best) or not named))
+        return is_alone or (fit.is_closely_calibrated and not _may_be_echoed(best) and (_is_named(best) or not named))
     is_harmless = _is_named(best) and not named and not fit.is_related  # its gates will fail
     return is_harmless or _alone_has_the_predicted_classes(best, others)
 

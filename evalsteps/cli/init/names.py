@@ -5,11 +5,11 @@ LABEL = (
 )
 # A feature may be called `default`, `class` or `fraud_reports`, and hardly one of these.
 ONLY_A_LABEL = r"^(is |has )?((y|label|target|truth|true|actual|obs|observed|outcome|gt|churn(ed)?|fraud|exited) ?)+$"
-SCORE = r"^[ps]$|\b(score|prob|proba|probability|propensity|risk|likelihood|confidence)\b"
+SCORE = r"^[ps]$|\b(score|prob|proba|probability|propensity|risk|likelihood|confidence|logits?)\b"
 PREDICTION = r"^(p|yhat)$|\b(pred|predict|prediction|predicted|hat|estimate|forecast|fitted|decision)\b"
 OUTPUT_WORDS = (
     *("y", "s", "p", "hat", "yhat", "model", "raw", "output", "pred", "predict", "prediction", "predicted", "fitted"),
-    *("forecast", "decision", "score", "scored", "prob", "proba", "probability", "label", "class", "value"),
+    *("forecast", "decision", "score", "scored", "prob", "proba", "probability", "logit", "label", "class", "value"),
 )
 ONLY_AN_OUTPUT = rf"^(?=.*({SCORE}|{PREDICTION}|output)) ?(({'|'.join(OUTPUT_WORDS)}) ?)+$"
 BOUND = r"\b(lower|upper|low|high|min|max|std|sd|se|err|error)\b"
