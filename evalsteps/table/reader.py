@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 
 from evalsteps.config.roles import Purpose
+from evalsteps.sources.cells.narrowing import as_enum
 from evalsteps.sources.cells.numbers import parse_numbers, parse_text
 from evalsteps.table.classes import Classes
 from evalsteps.table.columns import Columns, Frame, LazyBatch
 from evalsteps.table.ids.hashing import Hashes, combine, hash_key, hash_numbers
 from evalsteps.table.ids.keys import as_key
 
-_GLANCE = 20_000  # rows
-_MOST_SPELLINGS = 20_000
+_MOST_SPELLINGS = 20_000  # more are no slices
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class RoleReader:
             elif role.holds_classes:
                 encoded[key] = self.classes.encode(column, predicted=role.purpose == "prediction")
             elif role.purpose == "slice" and column.dtype in (pl.String, pl.Categorical):
-                encoded[key] = _as_enum(column.cast(pl.String))
+                encoded[key] = as_enum(column.cast(pl.String), _MOST_SPELLINGS)
         return encoded
 
     def hash_contents(self, frame: Frame, keys: Sequence[str]) -> Hashes:
@@ -85,18 +85,6 @@ class RoleReader:
         places = texts.replace_strict(spellings, range(len(spellings)), return_dtype=pl.UInt32)
         hashes: Hashes = hash_key(as_key(spellings, by_value=True))[places.to_numpy()]
         return hashes
-
-
-def _as_enum(text: pl.Series) -> pl.Series:
-    """The column as an Enum, or as text if it has no value or too many to be a slice."""
-    # The first rows usually show every value, which saves looking at all rows twice.
-    for looked_at in (text.head(_GLANCE), text):
-        spellings = looked_at.unique().drop_nulls()
-        if 0 < len(spellings) <= _MOST_SPELLINGS:
-            coded = text.cast(pl.Enum(spellings.sort()), strict=False)
-            if coded.null_count() == text.null_count():
-                return coded
-    return text
 
 
 def _hash_any(column: pl.Series) -> Hashes:

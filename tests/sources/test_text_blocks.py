@@ -161,6 +161,12 @@ def test_the_limit_on_a_record():
     assert "longer than 16 MiB" in complaint(judged("a.jsonl"))
 
 
+@pytest.mark.parametrize("odd", ["1\n1,0.5,7", "1,0.5,7\n1", "1,0.\r5", "1,0.5\x00"])
+def test_plain_lines_whose_fields_only_add_up_are_refused(odd):
+    Path("rows.csv").write_bytes(("y,p\n" + "0,0.25\n" * 300 + odd + "\n" + "1,0.75\n" * 300).encode())
+    assert judged("rows.csv")["status"] == "invalid"
+
+
 def test_the_limit_on_fields():
     Path("a.csv").write_text("y,p\n1,0.9\n" + "1," * MIB)
     assert "line 3 has more than 100,000 fields" in complaint(judged("a.csv"))

@@ -12,6 +12,7 @@ from evalsteps.sources.dataset import RowGroup, keep
 from evalsteps.sources.request import Request
 
 FEW_SPELLINGS = 250
+_GLANCE = 20_000  # rows
 # By its length, the least number that is written with no sign and no leading zero.
 _LEAST = np.array([0, 0, *(10**digits for digits in range(1, 19))])
 
@@ -53,9 +54,19 @@ def narrowed(text: pl.Series) -> pl.Series:
         if numbers is not None:
             return numbers.shrink_dtype()
     if start.n_unique() <= FEW_SPELLINGS:
-        spellings = text.unique().drop_nulls()
-        if 0 < len(spellings) <= FEW_SPELLINGS:
-            return text.cast(pl.Enum(spellings.sort()))
+        return as_enum(text, FEW_SPELLINGS)
+    return text
+
+
+def as_enum(text: pl.Series, most_spellings: int) -> pl.Series:
+    """The column as an Enum, or as text if it has no value or too many."""
+    # The first rows usually show every value, which saves looking at all rows twice.
+    for looked_at in (text.head(_GLANCE), text):
+        spellings = looked_at.unique().drop_nulls()
+        if 0 < len(spellings) <= most_spellings:
+            coded = text.cast(pl.Enum(spellings.sort()), strict=False)
+            if coded.null_count() == text.null_count():
+                return coded
     return text
 
 

@@ -12,6 +12,7 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from evalsteps.sources.cells.narrowing import compacted, named
@@ -21,7 +22,9 @@ from evalsteps.sources.text.layout import HEAD_BYTES, Layout, split_rows, table_
 from evalsteps.sources.text.rows import TOTAL, Census, notes_on_titles
 from evalsteps.support.workers import Threads
 
-BLOCK_BYTES = 12 << 20
+BLOCK_BYTES = 24 << 20
+_LINE_FEED, _RETURN = b"\n\r"
+_NOT_PLAIN = b'"\x00\x1a'
 Fetch = Callable[[int, int], bytes]  # from one byte of the file to just before another
 
 
@@ -45,25 +48,56 @@ class _Block:
 
     def parsed(self, columns: Sequence[str]) -> tuple[pl.DataFrame, int]:
         """The cells as text, and how many empty rows were left out."""
-        mark, names = pl.escape_regex(self.separator), list(map(str, range(self.width)))
-        field, filled = rf'(?:"(?:[^"\r\n\x00]|"")*"|[^"{mark}\r\n\x00\x1a]*)', min(self.width, self.header_width)
-        row = rf"{field}(?:{mark}{field}){{{filled - 1}}}{mark}{{{self.width - filled}}}\r?\n"
-        blank = rf"(?:{mark}|[^\S\r\n])"
+        lines, names = self.fetch(self.start, self.stop).rstrip(b"\r\n"), list(map(str, range(self.width)))
+        # Under a header, or polars would take a first row such as x^2 for compressed.
+        header = self.separator.join(f'"{name}"' for name in names).encode()
         try:
-            text, empty = pl.Series([self.fetch(self.start, self.stop).rstrip(b"\r\n") + b"\n"]).cast(pl.String), 0
-            if text.str.contains(rf'(?:\A|\n)(?:{blank}|")*\r?\n').item():
-                empty = text.str.count_matches(rf"(?m)^{blank}+\r?\n").item()
-                text = text.str.replace_all(rf"(?m)^{blank}*\r?\n", "")
-                if text.str.contains(rf'(?m)^(?:{blank}|")+\r?$').item():
-                    raise Irregular
-            if not text.str.contains(rf"\A(?:{row})*\z").item():
-                raise Irregular
-            # Under a header, or polars would take a first row such as x^2 for compressed.
-            content = self.separator.join(f'"{name}"' for name in names).encode() + b"\n" + text.cast(pl.Binary).item()
-            scan = pl.scan_csv(content, separator=self.separator, schema=dict.fromkeys(names, pl.String))
+            ending, empty = b"\n", 0
+            if not self._are_plain(lines):
+                (lines, empty), ending = self._without_empty_rows(lines), b""
+            schema = dict.fromkeys(names, pl.String)
+            scan = pl.scan_csv(b"".join([header, b"\n", lines, ending]), separator=self.separator, schema=schema)
             return scan.select(columns).collect(), empty
         except pl.exceptions.PolarsError:  # it is not UTF-8, or has too many columns for one pattern
             raise Irregular from None
+
+    def _are_plain(self, lines: bytes) -> bool:
+        """Whether they are ASCII without quotes, and each starts with a cell and has all its fields.
+
+        Most large files are so, and counting takes a fraction of the time of the patterns below.
+        """
+        if (
+            not lines
+            or self.width > self.header_width
+            or not lines.isascii()
+            or any(each in lines for each in _NOT_PLAIN)
+        ):
+            return False
+        codes, mark = np.frombuffer(lines, np.uint8), ord(self.separator)
+        ends = np.flatnonzero((codes == mark) | (codes == _LINE_FEED))  # of each field but the very last
+        breaks = ends[self.width - 1 :: self.width]
+        if len(ends) % self.width != self.width - 1 or not np.array_equal(breaks, ends[codes[ends] == _LINE_FEED]):
+            return False
+        if b"\r" in lines and np.count_nonzero(codes == _RETURN) != np.count_nonzero(codes[breaks - 1] == _RETURN):
+            return False
+        firsts = codes[np.append(0, breaks + 1)]
+        return bool(((firsts > ord(" ")) & (firsts != mark)).all())
+
+    def _without_empty_rows(self, lines: bytes) -> tuple[bytes, int]:
+        """The other lines, and the number of those rows. Raises Irregular."""
+        mark = pl.escape_regex(self.separator)
+        field, filled = rf'(?:"(?:[^"\r\n\x00]|"")*"|[^"{mark}\r\n\x00\x1a]*)', min(self.width, self.header_width)
+        row = rf"{field}(?:{mark}{field}){{{filled - 1}}}{mark}{{{self.width - filled}}}\r?\n"
+        blank = rf"(?:{mark}|[^\S\r\n])"
+        text, empty = pl.Series([lines + b"\n"]).cast(pl.String), 0
+        if text.str.contains(rf'(?:\A|\n)(?:{blank}|")*\r?\n').item():
+            empty = text.str.count_matches(rf"(?m)^{blank}+\r?\n").item()
+            text = text.str.replace_all(rf"(?m)^{blank}*\r?\n", "")
+            if text.str.contains(rf'(?m)^(?:{blank}|")+\r?$').item():
+                raise Irregular
+        if not text.str.contains(rf"\A(?:{row})*\z").item():
+            raise Irregular
+        return text.cast(pl.Binary).item(), empty
 
 
 class _Parsed(NamedTuple):
@@ -123,10 +157,12 @@ def _spans(fetch: Fetch, start: int, size: int) -> Iterator[tuple[int, int]]:
 
 def _parse(columns: dict[str, str], keeping: tuple[list[str], Request] | None, block: _Block) -> _Parsed:
     frame, empty = block.parsed(list(dict.fromkeys(["0", *columns.values()])))
-    are_totals = frame["0"].str.contains(TOTAL)
+    firsts = frame["0"]
+    are_digits = str(firsts.min()) >= "0" and str(firsts.max()) < ":"  # far quicker than the pattern
+    are_totals = pl.Series([False]) if are_digits else firsts.str.contains(TOTAL)
     if keeping:
         header, request = keeping
         row_group = named(compacted(frame, request.kinds_by_place(header), request), columns)
     else:
         row_group = RowGroup(block, frame.height, columns, text=frozenset(columns))
-    return _Parsed(row_group, empty, int(are_totals.sum()), frame["0"][-1] if are_totals.tail(1).any() else None)
+    return _Parsed(row_group, empty, int(are_totals.sum()), firsts[-1] if are_totals.tail(1).any() else None)
