@@ -90,6 +90,7 @@ class Sources:
     notes: tuple[Note, ...]
     step: Step
     workers: Workers
+    spill: Spill  # that holds them
 
     def result_on(self, day: datetime.date, history: History, verdicts_only: bool = False) -> Result:
         config, loaded = self.config, self.loaded
@@ -105,7 +106,7 @@ class Sources:
             return Result(
                 replace(draft, problems=self.error.problems if self.error else (), notes=as_notes(self.notes))
             )
-        with Spill() as spill:
+        with Spill(within=self.spill) as spill:
             loaded = replace(loaded, dated=loaded.dated and loaded.dated.as_of_day(day, spill))
             run = AsOfDay(
                 day=day,
@@ -155,6 +156,7 @@ def opened(
                 notes=tuple(notes),
                 step=step,
                 workers=workers,
+                spill=spill,
             )
         finally:
             refuse_changed_files(loaded.files if loaded else [])

@@ -24,7 +24,9 @@ MEMORY_BYTES = 384 << 20
 class Spill:
     """A run's allowance of memory, and one temporary file for the rest."""
 
-    def __init__(self) -> None:
+    def __init__(self, within: "Spill | None" = None) -> None:
+        """One `within` another draws on that one's allowance, and gives its share back when it ends."""
+        self._within = within
         self._lock = threading.Lock()
         self._file: BinaryIO | None = None
         self._held = 0
@@ -33,6 +35,9 @@ class Spill:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._within:
+            with self._within._lock:
+                self._within._held -= self._held
         with self._lock, suppress(OSError):
             if self._file:
                 self._file.close()
@@ -40,7 +45,7 @@ class Spill:
     def fits(self, size: float) -> bool:
         """Claims room in memory, if there is any left."""
         with self._lock:
-            if self._held + size > MEMORY_BYTES:
+            if not (self._within.fits(size) if self._within else self._held + size <= MEMORY_BYTES):
                 return False
             self._held += int(size)
             return True

@@ -1,6 +1,8 @@
 import os
 import resource
 
+from evalsteps.support.spill import MEMORY_BYTES, Spill
+
 from helpers import binary, process, write_audit
 
 
@@ -16,3 +18,12 @@ def test_a_full_disk_exits_4_and_leaves_nothing(tmp_path):
     assert done.returncode == 4
     assert "The disk is full" in done.stderr
     assert os.listdir(scratch) == []
+
+
+def test_a_day_shares_the_runs_allowance_and_gives_it_back():
+    half = MEMORY_BYTES // 2
+    with Spill() as run:
+        assert run.fits(half)
+        for _ in range(2):
+            with Spill(within=run) as day:
+                assert day.fits(half) and not day.fits(1) and not run.fits(1)
