@@ -3,7 +3,7 @@
 import bisect
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import polars as pl
@@ -25,6 +25,13 @@ def batch_rows(width: int) -> int:
 
 class CellReader(Protocol):
     def read(self, columns: Sequence[str]) -> pl.DataFrame: ...
+
+
+@runtime_checkable
+class Divisible(Protocol):
+    """A reader that can read some of its rows without decoding the others."""
+
+    def piece(self, start: int, rows: int) -> CellReader: ...
 
 
 @dataclass(frozen=True)
@@ -94,13 +101,14 @@ class _Piece:
 
 
 def in_pieces(row_group: RowGroup, most: int) -> Iterator[RowGroup]:
-    """Each piece reads all of the row group's cells, so this serves where a few columns give many."""
+    """Unless the reader is divisible, each piece reads all of the row group's cells."""
     if row_group.rows <= most:
         yield row_group
         return
     for start in range(0, row_group.rows, most):
-        piece = _Piece(row_group.reader, start, min(most, row_group.rows - start))
-        yield replace(row_group, reader=piece, rows=piece.rows, first_row=row_group.first_row + start)
+        whole, rows = row_group.reader, min(most, row_group.rows - start)
+        piece = whole.piece(start, rows) if isinstance(whole, Divisible) else _Piece(whole, start, rows)
+        yield replace(row_group, reader=piece, rows=rows, first_row=row_group.first_row + start)
 
 
 def keep(frame: pl.DataFrame, columns: Mapping[str, str], spill: Spill, rows: int | None = None) -> RowGroup:

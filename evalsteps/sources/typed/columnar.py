@@ -42,6 +42,9 @@ class _Rows:
         with _reading(self.name, self.format, self.etag):
             return self.scan.slice(self.start, self.rows).select(pl.nth([self.places[c] for c in columns])).collect()
 
+    def piece(self, start: int, rows: int) -> "_Rows":
+        return replace(self, start=self.start + start, rows=rows)
+
 
 @dataclass(frozen=True)
 class _Remembered:
@@ -60,6 +63,10 @@ class _Remembered:
             if found[name].dtype.is_float() and self.spill.fits(found[name].estimated_size()):
                 self.kept[name] = found[name] = found[name].rechunk()  # or numpy would get a copy each time
         return pl.DataFrame(found)
+
+    def piece(self, start: int, rows: int) -> "_Remembered":
+        kept = {name: column.slice(start, rows) for name, column in self.kept.items()}
+        return replace(self, rows=self.rows.piece(start, rows), kept=kept)
 
 
 def read_columnar(
