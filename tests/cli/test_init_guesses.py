@@ -174,6 +174,14 @@ def test_what_it_cannot_settle_stops_the_check(columns, named, command):
     assert refused.code == 2 and named in refused.err
 
 
+def test_the_likeliest_class_alone_is_no_label_but_names_the_classes(command):
+    columns = {"target": CHANCES.argmax(axis=1)} | {f"prob_{at}": CHANCES[:, at] for at in range(3)}
+    pl.DataFrame(columns).write_parquet("rows.parquet")
+    config = started(command)
+    assert config["task"] == "multiclass" and config["model"]["scores"] == {str(at): f"prob_{at}" for at in range(3)}
+    assert "label" not in config["data"] and "own answer" in " ".join(config["TODO"])
+
+
 def test_a_confidence_becomes_the_chance_of_the_positive_class(command):
     columns = {"Churn": WORDS[LEFT], "prediction label": WORDS[DECIDED], "the score": np.maximum(CHANCE, 1 - CHANCE)}
     pl.DataFrame(columns).write_parquet("rows.parquet")

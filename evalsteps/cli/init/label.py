@@ -4,6 +4,7 @@ A wrong label is how a bad model passes: its own answer fits it perfectly, and s
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from evalsteps.cli.init import names
 from evalsteps.cli.init.columns import Column, Sheet, words_in
@@ -63,7 +64,9 @@ def _without_label(columns: list[Column], candidates: list[Column], readings: Se
     guess = reading_without_label([each for each in columns if each.text.count()])
     if guess is None and not readings:
         return Guess(_task_of(named[0] if named else None), named[0] if named else None)
-    guess = guess or Guess(readings[0].task, None)
+    # A column that follows from a probability for each class still says what the classes are.
+    of_classes = next((replace(each, label=None) for each in readings if each.is_own_answer and each.scores), None)
+    guess = of_classes or guess or Guess(readings[0].task, None)
     if answers := [_label_of(each) for each in readings if each.is_own_answer]:
         guess = guess.asking(
             f"{listing(answers)} follows from the model's outputs in every row. Is it the model's own answer?"

@@ -6,9 +6,11 @@ from evalsteps.reports.drawing.numbers import as_tile
 from evalsteps.reports.drawing.tables import Tile
 from evalsteps.reports.leads import breach
 from evalsteps.reports.sections import gates, leaderboard, money, money_text
+from evalsteps.reports.sections.estimates import estimates_in
 from evalsteps.reports.sections.model import main_metrics
 from evalsteps.reports.sections.verdict import tally
 from evalsteps.result import BaseResult, leading
+from evalsteps.result.origin import ESTIMATE_SUSPECT
 from evalsteps.support.words import counted
 
 SECTIONS = dict.fromkeys(("candidates", "gates", "causes", "money", "model", "notes"), True)
@@ -39,6 +41,8 @@ def tiles(result: BaseResult) -> list[Tile]:
     worst = breach.leading_breach(result)
     gated = [verdict.metric for verdict in result.gates if verdict.column is None and verdict.unit != "count"]
     names = dict.fromkeys([leading.SAVINGS_AMOUNT, *gated, *main_metrics(result)])
+    if any(note.code == ESTIMATE_SUSPECT for note in result.notes):  # it must not stand there as good news
+        names = {name: None for name in names if name not in estimates_in(result).values()}
     found = [breach.tile(worst, result.currency)] if worst else []
     for name in names:
         is_shown = worst is not None and worst.metric == name and not worst.versus
