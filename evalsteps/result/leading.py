@@ -3,6 +3,7 @@
 ROWS = "rows"
 PREVALENCE = "prevalence"  # the precision of guessing
 LABEL_COVERAGE = "label_coverage"  # slices can be ranked by it in every task
+OF_THE_FEED = (ROWS, "age_days", LABEL_COVERAGE)  # no weak segment of the model explains a breach of these
 WITHOUT_LABELS = ("positive_rate", "flip_rate", ROWS)  # lead where no figure of labels has a value
 
 COST = "cost"

@@ -150,6 +150,13 @@ def test_a_campaign_prints_on_two_pages_with_one_baseline(kind, browser):
     tab.close()
 
 
+def test_a_stale_feed_is_not_blamed_on_a_weak_segment():
+    rows = weeks(binary(6000)).with_columns(p=pl.when(tier="pro").then(1 - pl.col("p")).otherwise("p"))
+    config = settings(WEEKLY, explain={"columns": ["tier"]}, gates=[{"metric": "age_days", "max": 1}])
+    result = evaluate(config, rows, as_of=DAY + datetime.timedelta(3))
+    assert result.segments and sentence(page_of(result)).endswith("age_days is 3, above its maximum of 1.")
+
+
 def test_columns_that_did_not_drift_are_folded_away():
     shown, folded = page("drift").split('id="drift"')[1].split("<details>", 1)
     assert ">fee<" in shown and ">old<" not in shown and folded.startswith("<summary>1 column without drift")

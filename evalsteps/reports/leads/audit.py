@@ -74,5 +74,5 @@ def _where(result: BaseResult, verdict: Verdict) -> Tile | None:
 
 def _segment(result: BaseResult, verdict: Verdict) -> Segment | None:
     """Where the model is worst. That says nothing of a breach about the feed or a column."""
-    is_of_the_data = verdict.unit == "count" or verdict.metric.partition("[")[0] in leading.OF_COLUMNS
+    is_of_the_data = verdict.metric.partition("[")[0] in (*leading.OF_THE_FEED, *leading.OF_COLUMNS)
     return result.segments[0] if result.segments and verdict.status == "fail" and not is_of_the_data else None
