@@ -109,6 +109,7 @@ FILES = {
 
 # Where another reading fits too, with what the TODO must name.
 UNSETTLED = {
+    "a label of any name, among flags": "'monthly'",
     "a feature with a label's name": "'class'",
     "decisions only": "'a'",
     "deciles": "or a feature",

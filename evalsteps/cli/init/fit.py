@@ -14,7 +14,7 @@ FEWEST_ROWS = 30  # in fewer, a label may follow from the outputs by luck
 _MOST_TIED = 0.35  # the share of the rows that may lie on a threshold, on either side of it, since scores are rounded
 _NOISE = 3  # standard errors of a correlation
 _FAINT = 0.15  # a correlation below this is that of an AUC below 0.6
-_MOST_BIAS, _LEAST_BIAS = 0.03, 0.003  # of the label's variance
+_MOST_BIAS = 0.03  # of the label's variance
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,6 @@ class LabelFit:
     def is_calibrated(self) -> bool:
         """A feature that the model leans on may correlate more than the label does, but it is not on the same scale."""
         return self.is_related and self.bias is not None and self.bias < _MOST_BIAS + self._noise**2
-
-    @property
-    def is_closely_calibrated(self) -> bool:
-        """So closely that a feature would hardly be by chance."""
-        return self.is_calibrated and (self.bias or 0) < _LEAST_BIAS + self._noise**2
 
     @property
     def _noise(self) -> float:

@@ -33,7 +33,7 @@ def best_reading(sheet: Sheet) -> Guess:
 
 
 def _is_settled(best: Guess, others: Sequence[Guess]) -> bool:
-    """Outputs are calibrated to their label, and to a feature only if they do little else than repeat it."""
+    """A good fit alone settles nothing: a useless model may be calibrated to a feature that it leans on."""
     others = [each for each in others if not each.is_own_answer]
     named, fit = [each for each in others if _is_named(each)], best.fit
     if _is_surely_named(best) and not any(map(_is_surely_named, others)):
@@ -41,8 +41,7 @@ def _is_settled(best: Guess, others: Sequence[Guess]) -> bool:
     if any(_is_surely_named(each) or each.fit.is_calibrated for each in others):
         return False
     if fit.is_calibrated:
-        is_alone = not any(each.task == best.task for each in others)
-        return is_alone or (fit.is_closely_calibrated and not _may_be_echoed(best) and (_is_named(best) or not named))
+        return not any(each.task == best.task for each in others)
     is_harmless = _is_named(best) and not named and not fit.is_related  # its gates will fail
     return is_harmless or _alone_has_the_predicted_classes(best, others)
 
