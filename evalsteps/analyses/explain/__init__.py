@@ -29,9 +29,8 @@ from evalsteps.table.features.quoting import named_columns
 _NOTHING = Sections(segments=(), changes=())
 
 
-def explain_for(config: Config) -> Analysis | None:
-    if config.explain is None:
-        return None
+def explain_for(config: Config) -> Analysis:
+    assert config.explain is not None
     outputs = {name for model in config.models.values() for name in model.columns} - set(config.explain.columns or ())
     return Explain(
         catalog=config.catalog,

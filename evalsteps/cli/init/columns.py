@@ -99,11 +99,13 @@ class Column:
         return self.numbers is not None and self.numbers.is_between(0, 1).all() and not self.is_flag
 
     @cached_property
+    def has_fractions(self) -> bool:
+        return self.numbers is not None and bool((self.numbers != self.numbers.floor()).any())
+
+    @property
     def is_continuous(self) -> bool:
         """Whether the column holds numbers that are too many, or too fractional, to be classes."""
-        if self.numbers is None:
-            return False
-        return not self.values or bool((self.numbers != self.numbers.floor()).any())
+        return self.numbers is not None and (not self.values or self.has_fractions)
 
     @property
     def is_unique(self) -> bool:

@@ -79,8 +79,7 @@ def _without_label(columns: list[Column], candidates: list[Column], readings: Se
 
 
 def _is_id_or_date(column: Column) -> bool:
-    is_fraction = column.numbers is not None and (column.numbers != column.numbers.floor()).any()
-    return (column.is_unique and not is_fraction) or column.days is not None
+    return (column.is_unique and not column.has_fractions) or column.days is not None
 
 
 def _but(label: Column, columns: list[Column]) -> list[Column]:

@@ -82,9 +82,10 @@ def _cluster(columns: list[Column], label: Column | None, time: Column | None) -
 
     def is_unit(column: Column) -> bool:
         units = column.text.drop_nulls().n_unique()
-        is_fraction = column.numbers is not None and (column.numbers != column.numbers.floor()).any()
         fewest = 2 if column.is_named(names.PERSON) and column.is_named(names.ID) else FEWEST_UNITS
-        if not fewest <= units < column.text.count() or 2 * column.text.null_count() > len(column.text) or is_fraction:
+        if not fewest <= units < column.text.count() or 2 * column.text.null_count() > len(column.text):
+            return False
+        if column.has_fractions:
             return False
         if column.is_named(names.ID):
             return not names_an_occasion(column.name)

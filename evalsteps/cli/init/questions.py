@@ -22,14 +22,11 @@ def with_questions(guess: Guess, sheet: Sheet) -> Guess:
     return guess
 
 
-def _used(guess: Guess) -> set[str | None]:
-    return {guess.prediction, guess.score, guess.champion, *guess.scores.values(), *guess.rivals}
-
-
 def _others(guess: Guess, columns: Sequence[Column]) -> list[Column]:
     """The columns that have no role, and are not the other class's probability."""
     score = next((each for each in columns if each.name == guess.score), None)
-    unused = [each for each in columns if each is not guess.label and each.name not in _used(guess)]
+    used = {guess.prediction, guess.score, guess.champion, *guess.scores.values(), *guess.rivals}
+    unused = [each for each in columns if each is not guess.label and each.name not in used]
     return [each for each in unused if not (score and sum_to_one((score, each))) and not each.is_named(names.OLDER)]
 
 
@@ -51,9 +48,8 @@ def _on_the_fit(guess: Guess, label: Column, by_name: dict[str, Column]) -> Iter
         if sharpness > (_PERFECT if guess.fit.is_calibrated else _TOO_SHARP):
             yield f"{listing([label.name])} follows from the score in nearly every row. Is it the model's own answer?"
     if guess.task == "regression" and guess.prediction and not guess.is_own_answer:
-        are_whole = (label.amounts == label.amounts.floor()).all()
         is_exact = (label.amounts == by_name[guess.prediction].amounts) & (label.amounts != 0)
-        if are_whole and is_exact.sum() > _OFTEN_EXACT * len(is_exact):
+        if not label.has_fractions and is_exact.sum() > _OFTEN_EXACT * len(is_exact):
             yield f'are the numbers in {listing([label.name])} classes? Then set task = "multiclass"'
 
 

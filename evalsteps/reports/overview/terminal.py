@@ -27,7 +27,7 @@ def show(standings: Sequence[Standing], file: TextIO) -> None:
     for standing in standings:
         mark = lines.mark_of(standing)
         line = Text.assemble(
-            (("no gates" if mark == lines.UNGATED else mark).ljust(_INDENT), style_of(mark)),
+            ((lines.WORDS[mark] if mark == lines.UNGATED else mark).ljust(_INDENT), style_of(mark)),
             (one_line(standing.name).ljust(width), "bold"),
             f"  {standing.run.as_of}  " if standing.run else "",
             _bars(standing, _ASCII_BARS if console.options.ascii_only else _BARS),

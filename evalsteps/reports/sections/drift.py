@@ -34,13 +34,16 @@ def section(result: BaseResult) -> DriftSection | None:
     columns, breached = _ranked(result), _breached(result)
     if not columns:
         return None
-    in_breach = sum(not breached.isdisjoint(_names(each)) for each in columns)
-    drifted = [each for each in columns if not breached.isdisjoint(_names(each)) or _is_notable(each, result)]
-    columns.sort(key=lambda each: each not in drifted)
+    in_breach = {each.column for each in columns if not breached.isdisjoint(_names(each))}
+    drifted: list[DriftHistogram] = []
+    steady: list[DriftHistogram] = []
+    for each in columns:
+        (drifted if each.column in in_breach or _is_notable(each, result) else steady).append(each)
+    columns = drifted + steady
     in_view, table = min(len(drifted), IN_VIEW), _table(result, columns[:MOST_ROWS])
     rest = len(table.rows) - in_view
     return DriftSection(
-        lead=f"Of {counted(len(columns), 'column')} watched, {in_breach or 'none'} breached a gate.",
+        lead=f"Of {counted(len(columns), 'column')} watched, {len(in_breach) or 'none'} breached a gate.",
         worst=TextTable(table.header, table.rows[:in_view]),
         rest=TextTable(table.header, table.rows[in_view:]),
         on_the_rest=counted(rest, "more column")

@@ -30,8 +30,12 @@ def choice(result: BaseResult) -> str:
     return text
 
 
-def table(result: BaseResult) -> TextTable:
+def _shown(result: BaseResult) -> list[Candidate]:
     """The chosen one is shown however far down it is."""
+    return [each for at, each in enumerate(result.candidates or ()) if at < MOST_SHOWN or each.chosen]
+
+
+def table(result: BaseResult) -> TextTable:
     candidates: Sequence[Candidate] = result.candidates or ()
     unit, if_unbreached = _unit(result), "pass" if result.gates else ""
     rows = [
@@ -45,8 +49,7 @@ def table(result: BaseResult) -> TextTable:
                 tuple(short(name, 50) for name in each.breached[:1]),
             ),
         ]
-        for at, each in enumerate(candidates)
-        if at < MOST_SHOWN or each.chosen
+        for at, each in enumerate(_shown(result))
     ]
     if len(rows) < len(candidates):
         rows.append([Cell(f"and {len(candidates) - len(rows):,} more"), *[Cell()] * 4])
@@ -55,10 +58,9 @@ def table(result: BaseResult) -> TextTable:
 
 
 def chart(result: BaseResult) -> Chart | None:
-    shown = [each for at, each in enumerate(result.candidates or ()) if at < MOST_SHOWN or each.chosen]
     rows = [
         Range(each.name, each.value, each.low, each.high, (GREEN if each.chosen else GREY) if each.passed else RED)
-        for each in shown
+        for each in _shown(result)
         if each.value is not None
     ]
     if not rows:
